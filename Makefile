@@ -1,0 +1,51 @@
+# Each target installs what it needs, starting from Python 3.11 or later, a JDK and a C compiler.
+
+PYTHON ?= python3
+BIN := .venv/bin
+JAR := mstensor/java/mstensor.jar
+JAVA_SOURCES := $(shell find java/src java/native -type f) mstensor/_base/version.py scripts/build_java.py
+WITH_ADAPTER := scripts/with-adapter
+
+.PHONY: demo test lint test-python test-java bench bench-java setup clean
+
+# IMAGE reaches the recipe through the environment, so that no file name is taken for shell text.
+demo: export PICTURE := $(value IMAGE)
+demo: $(JAR)
+	javac -cp $(JAR) -d build/demo examples/java/Demo.java
+	$(WITH_ADAPTER) java -Dmstensor.device=gpu -cp "$$($(BIN)/mstensor classpath):build/demo" Demo $${PICTURE:+"$$PICTURE"}
+
+test: lint test-python test-java
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-python: setup
+	$(WITH_ADAPTER) $(BIN)/pytest
+
+test-java: setup
+	$(WITH_ADAPTER) scripts/gradle check
+
+bench: bench-java
+
+bench-java: $(JAR)
+	$(WITH_ADAPTER) scripts/gradle --quiet bench
+
+setup: .venv/dev.stamp $(JAR)
+
+clean:
+	rm -rf build dist $(JAR) mstensor/java/_lib
+
+$(JAR): $(JAVA_SOURCES) | .venv/base.stamp
+	$(BIN)/python scripts/build_java.py
+
+.venv/base.stamp: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/dev.stamp: .venv/base.stamp
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,270 @@
+package com.mindspore;
+
+import com.mindspore.internal.Bridge;
+import com.mindspore.internal.Handle;
+import com.mindspore.internal.Kind;
+import com.mindspore.internal.Metadata;
+import java.nio.ByteBuffer;
+
+/**
+ * A tensor on the CPU or a GPU, binary compatible with MindSpore Lite's class of this name.
+ *
+ * <p>Data is always copied in and out, and any thread may use any tensor. A tensor that was freed, or whose
+ * creation was refused, is <em>dead</em>: its {@link #getMSTensorPtr} is 0.
+ *
+ * <p>The methods that MindSpore Lite has never throw for bad input: they log the cause through
+ * {@code java.util.logging} and answer null, a dead tensor, false or an empty array. All the others throw
+ * {@link MSTensorException}, as does the first use when Python or the device cannot be started.
+ *
+ * <p>A {@link ByteBuffer} is raw native-order bytes, whatever its order flag says. All of it is used if its capacity
+ * is the tensor's size, and otherwise its remaining bytes. Its position and limit never move.
+ */
+public class MSTensor implements AutoCloseable {
+    private final Handle handle;
+
+    /** Makes a dead tensor. */
+    public MSTensor() {
+        this(Handle.NONE);
+    }
+
+    /**
+     * Makes a second wrapper of a tensor, or a dead tensor if no live wrapper has this number.
+     *
+     * @param tensorPtr another wrapper's {@link #getMSTensorPtr}
+     */
+    public MSTensor(long tensorPtr) {
+        this(Handle.ofTensor(tensorPtr));
+    }
+
+    private MSTensor(Handle handle) {
+        this.handle = handle;
+    }
+
+    /**
+     * Makes a tensor on the default device from raw bytes.
+     *
+     * @param tensorName any text
+     * @param dataType a code from {@link com.mindspore.config.DataType}
+     * @param tensorShape up to eight positive lengths
+     * @param buffer exactly the tensor's bytes
+     * @return the tensor; null for a null argument or an unknown type; a dead tensor for a wrong shape or size
+     */
+    public static MSTensor createTensor(String tensorName, int dataType, int[] tensorShape, ByteBuffer buffer) {
+        return Lite.create(tensorName, dataType, tensorShape, buffer);
+    }
+
+    /**
+     * Makes a tensor on the default device from Java values.
+     *
+     * @param tensorName any text
+     * @param obj a number, a boolean, or a rectangular array of them, boxed or not
+     * @return the tensor; null for any other object or an empty array; a dead tensor for a ragged array
+     */
+    public static MSTensor createTensor(String tensorName, Object obj) {
+        return Lite.create(tensorName, obj);
+    }
+
+    /** Returns the length of each axis. */
+    public int[] getShape() {
+        return handle.metadata().shape();
+    }
+
+    /** Returns a code from {@link com.mindspore.config.DataType}, or 0 if dead. */
+    public int getDataType() {
+        return handle.metadata().dataType;
+    }
+
+    /** Returns the size in bytes. */
+    public long size() {
+        return handle.metadata().bytes;
+    }
+
+    /** Returns the number of elements, or {@link Integer#MAX_VALUE} if there are more. */
+    public int elementsNum() {
+        return (int) Math.min(handle.metadata().elements, Integer.MAX_VALUE);
+    }
+
+    /** Returns the name, or null if dead. */
+    public String tensorName() {
+        return handle.metadata().name;
+    }
+
+    /** Returns a number that no other tensor ever has, or 0 if dead. It is not an address. */
+    public long getMSTensorPtr() {
+        return handle.metadata() == Metadata.DEAD ? 0 : handle.id();
+    }
+
+    /** Returns {@code "cpu"}, or {@code "gpu"} and then the adapter's name. */
+    public String device() {
+        return liveMetadata().device;
+    }
+
+    /** Returns the order of the axes; a rank-4 tensor is NCHW unless converted. */
+    public Format getFormat() {
+        return Format.ofCode(liveMetadata().format);
+    }
+
+    /** Returns a float[] for float32 and float16, an int[] for int32, a long[] for int64, else the bytes. */
+    public Object getData() {
+        return Lite.<Object>attempt("getData", handle, new byte[0], "tensor.read_natural", handle);
+    }
+
+    /** Returns the raw bytes, of any type. */
+    public byte[] getByteData() {
+        return Lite.read("getByteData", handle, new byte[0]);
+    }
+
+    /** Returns the elements of a float32 or float16 tensor, else an empty array. */
+    public float[] getFloatData() {
+        return Lite.read("getFloatData", handle, new float[0]);
+    }
+
+    /** Returns the elements of an int32 tensor, else an empty array. */
+    public int[] getIntData() {
+        return Lite.read("getIntData", handle, new int[0]);
+    }
+
+    /** Returns the elements of an int64 tensor, else an empty array. */
+    public long[] getLongData() {
+        return Lite.read("getLongData", handle, new long[0]);
+    }
+
+    /** Returns the elements of a float64 tensor. Any other type throws. */
+    public double[] getDoubleData() {
+        return Bridge.call("tensor.read", handle, Kind.DOUBLE.ordinal());
+    }
+
+    /** Returns the elements of a bool tensor. Any other type throws. */
+    public boolean[] getBooleanData() {
+        return Bridge.call("tensor.read", handle, Kind.BOOLEAN.ordinal());
+    }
+
+    /** Copies the raw bytes into a writable buffer of the tensor's size. */
+    public void copyTo(ByteBuffer destination) {
+        if (destination == null || destination.isReadOnly()) {
+            throw new MSTensorException("expected a writable buffer, got " + destination);
+        }
+        Bridge.callInto(Lite.contents(destination, size()), "tensor.read", handle, Kind.BYTE.ordinal());
+    }
+
+    /** Copies the raw bytes into an array of {@link #size} bytes. */
+    public void copyTo(byte[] destination) {
+        copyToArray(destination, Kind.BYTE);
+    }
+
+    /** Copies a float32 or float16 tensor into an array of {@link #elementsNum} elements. */
+    public void copyTo(float[] destination) {
+        copyToArray(destination, Kind.FLOAT);
+    }
+
+    /** Copies a float64 tensor into an array of {@link #elementsNum} elements. */
+    public void copyTo(double[] destination) {
+        copyToArray(destination, Kind.DOUBLE);
+    }
+
+    /** Copies an int32 tensor into an array of {@link #elementsNum} elements. */
+    public void copyTo(int[] destination) {
+        copyToArray(destination, Kind.INT);
+    }
+
+    /** Copies an int64 tensor into an array of {@link #elementsNum} elements. */
+    public void copyTo(long[] destination) {
+        copyToArray(destination, Kind.LONG);
+    }
+
+    /** Copies a bool tensor into an array of {@link #elementsNum} elements. */
+    public void copyTo(boolean[] destination) {
+        copyToArray(destination, Kind.BOOLEAN);
+    }
+
+    /** Replaces the raw bytes. Returns false, and changes nothing, if the size is wrong. */
+    public boolean setData(ByteBuffer data) {
+        return Lite.change("setData", handle, "tensor.write", Lite.contents(data, size()));
+    }
+
+    /** Replaces the raw bytes. Returns false, and changes nothing, if the size is wrong. */
+    public boolean setData(byte[] data) {
+        return Lite.change("setData", handle, "tensor.write", data);
+    }
+
+    /** Replaces a float32 or float16 tensor's elements. Returns false for another type or length. */
+    public boolean setData(float[] data) {
+        return Lite.change("setData", handle, "tensor.write", data);
+    }
+
+    /** Replaces an int32 tensor's elements. Returns false for another type or length. */
+    public boolean setData(int[] data) {
+        return Lite.change("setData", handle, "tensor.write", data);
+    }
+
+    /** Replaces an int64 tensor's elements. Returns false for another type or length. */
+    public boolean setData(long[] data) {
+        return Lite.change("setData", handle, "tensor.write", data);
+    }
+
+    /** Replaces a float64 tensor's elements and returns true. Another type or length throws. */
+    public boolean setData(double[] data) {
+        Bridge.call("tensor.write", handle, data);
+        return true;
+    }
+
+    /** Replaces a bool tensor's elements and returns true. Another type or length throws. */
+    public boolean setData(boolean[] data) {
+        Bridge.call("tensor.write", handle, data);
+        return true;
+    }
+
+    /** Changes the shape in place, cutting the elements off or adding zeros. Returns false for an invalid shape. */
+    public boolean setShape(int[] tensorShape) {
+        return Lite.change("setShape", handle, "tensor.set_shape", Bridge.tuple(tensorShape));
+    }
+
+    /** Returns a view of the same memory in another shape, in which one length may be -1. */
+    public MSTensor reshape(int... shape) {
+        return Bridge.call("tensor.reshape", handle, Bridge.tuple(shape));
+    }
+
+    /** Returns a view of the same memory with one axis. */
+    public MSTensor flatten() {
+        return reshape(-1);
+    }
+
+    /** Returns an independent tensor with the axes of this rank-4 tensor in the given order. */
+    public MSTensor convertLayout(Format format) {
+        return Bridge.call("tensor.convert_layout", handle, format == null ? null : format.name());
+    }
+
+    /** Returns an independent tensor with the same value on {@code "cpu"} or {@code "gpu"}. */
+    public MSTensor to(String device) {
+        return Bridge.call("tensor.to", handle, device);
+    }
+
+    /**
+     * Gives the memory back now, and kills every wrapper and view of this tensor. Freeing a view leaves its owner
+     * whole, and freeing twice does nothing.
+     */
+    public void free() {
+        handle.free();
+    }
+
+    /** The same as {@link #free}. */
+    @Override
+    public void close() {
+        free();
+    }
+
+    private Metadata liveMetadata() {
+        Metadata metadata = handle.metadata();
+        if (metadata == Metadata.DEAD) {
+            throw Handle.freed();
+        }
+        return metadata;
+    }
+
+    private void copyToArray(Object destination, Kind kind) {
+        if (destination == null) {
+            throw new MSTensorException("expected an array to copy into, got null");
+        }
+        Bridge.callInto(destination, "tensor.read", handle, kind.ordinal());
+    }
+}

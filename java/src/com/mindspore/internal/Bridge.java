@@ -1,0 +1,79 @@
+package com.mindspore.internal;
+
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedDeque;
+
+/**
+ * Calls Python. The name {@code "tensor.reshape"} means {@code reshape} in {@code mstensor/java/_calls/tensor.py}.
+ * Tests and benchmarks may also name any function in full, as {@code "module:function"}.
+ *
+ * <pre>
+ * Java argument                      Python                  Java result
+ * null, Boolean, String              None, bool, str         the same
+ * Byte to Long; Float, Double        int; float              Long; Double
+ * MSTensor                           Tensor                  MSTensor, in the thread's TensorScope
+ * primitive array, NestedArray       flat ndarray            primitive array
+ * ByteBuffer (its remaining bytes)   flat uint8 ndarray      byte[]
+ * Collection, Object[]; Map          tuple (or list); dict   List; Map
+ * Handle                             any object; Held(it)    Handle
+ * Callback                           callable
+ * </pre>
+ *
+ * <p>Arrays are copied once, large ones outside the GIL, and Python owns those it is given. A Python exception
+ * becomes an {@link com.mindspore.MSTensorException}. A call runs wholly on one operating system thread, but two
+ * calls of one virtual thread may not, so Python must keep nothing per thread between calls.
+ */
+public final class Bridge {
+    /** The Python function that gives every other one its number. */
+    private static final int LOOK_UP = 0;
+    private static final Map<String, Integer> FUNCTIONS = new ConcurrentHashMap<>();
+    /** Pooled rather than per thread, so that short-lived and virtual threads cost nothing. */
+    private static final Deque<Mailbox> IDLE = new ConcurrentLinkedDeque<>();
+
+    private Bridge() {
+    }
+
+    /** Calls a function and returns its result, as the type that the caller expects. */
+    @SuppressWarnings("unchecked")
+    public static <T> T call(String function, Object... arguments) {
+        Host.start();
+        return (T) invoke(function, null, arguments);
+    }
+
+    /** Calls a function whose array result must exactly fill an array, or a buffer's remaining bytes. */
+    public static void callInto(Object destination, String function, Object... arguments) {
+        Host.start();
+        invoke(function, destination, arguments);
+    }
+
+    /** Wraps a shape or a list of axes, so that it arrives as a tuple and not as an ndarray. Null stays null. */
+    public static List<Integer> tuple(int[] values) {
+        if (values == null) {
+            return null;
+        }
+        List<Integer> items = new ArrayList<>(values.length);
+        for (int value : values) {
+            items.add(value);
+        }
+        return items;
+    }
+
+    static Object invoke(String function, Object destination, Object[] arguments) {
+        Mailbox idle = IDLE.pollFirst();
+        Mailbox mailbox = idle == null ? new Mailbox() : idle;
+        try {
+            Integer number = FUNCTIONS.get(function);
+            if (number == null) {
+                number = ((Long) mailbox.call(LOOK_UP, null, new Object[] {function})).intValue();
+                FUNCTIONS.put(function, number);
+            }
+            return mailbox.call(number, destination, arguments);
+        } finally {
+            IDLE.addFirst(mailbox);
+        }
+    }
+}

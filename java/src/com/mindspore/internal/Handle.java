@@ -1,0 +1,131 @@
+package com.mindspore.internal;
+
+import com.mindspore.MSTensorException;
+import java.lang.ref.Cleaner;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
+
+/**
+ * One hold on a Python object, most often a tensor. Python keeps the object for as long as any hold lasts, and a
+ * hold that is forgotten ends when the garbage collector finds it.
+ */
+public final class Handle {
+    /** The handle of a tensor that was never made. */
+    public static final Handle NONE = new Handle();
+
+    /** Roughly what Python spends on an object, however little data it has. */
+    private static final long OVERHEAD_BYTES = 1024;
+
+    private final Hold hold;
+    private final Cleaner.Cleanable cleanable;
+    private volatile Metadata metadata;
+
+    private Handle() {
+        hold = new Hold(0, 0);
+        hold.held.set(false);
+        cleanable = null;
+    }
+
+    private Handle(long id, Metadata metadata) {
+        this.metadata = metadata;
+        hold = new Hold(id, OVERHEAD_BYTES + (metadata == null ? 0 : metadata.bytes));
+        cleanable = Reclaimer.watch(this, hold, hold.bytes);
+    }
+
+    /** Takes over a hold that Python has just counted. Only tensors have metadata, and only they join a scope. */
+    static Handle adopt(long id, Metadata metadata) {
+        Handle handle = new Handle(id, metadata);
+        if (metadata != null) {
+            Scope.join(handle);
+        }
+        return handle;
+    }
+
+    /** Returns a new hold on the tensor with this id, or {@link #NONE} if Java holds no such tensor. */
+    public static Handle ofTensor(long id) {
+        return id <= 0 || Host.engine() == null ? NONE : Wrappers.handleOf(Bridge.call("tensor.find", id));
+    }
+
+    /** Ends many holds with one call. */
+    static void releaseAll(List<Handle> handles) {
+        long[] ids = new long[handles.size()];
+        int count = 0;
+        for (Handle handle : handles) {
+            if (handle.end()) {
+                ids[count++] = handle.id();
+            }
+        }
+        if (count > 0) {
+            Bridge.call("host.release", Arrays.copyOf(ids, count));
+        }
+    }
+
+    /** Returns the exception for using what was freed. */
+    public static MSTensorException freed() {
+        return new MSTensorException("expected a live tensor, got one that was freed or never made");
+    }
+
+    public long id() {
+        return hold.id;
+    }
+
+    boolean isHeld() {
+        return hold.held.get();
+    }
+
+    /** Returns the tensor's present metadata, asking Python only if it has announced a change. */
+    public Metadata metadata() {
+        Metadata known = metadata;
+        if (!isHeld() || known == Metadata.DEAD) {
+            return Metadata.DEAD;
+        }
+        if (!known.isCurrent(id())) {
+            Metadata described = Bridge.call("tensor.describe", id());
+            known = described == null ? Metadata.DEAD : described;
+            metadata = known;
+        }
+        return known;
+    }
+
+    /** Ends this hold. The object lives on if anything else refers to it. */
+    public void release() {
+        releaseAll(List.of(this));
+    }
+
+    /** Frees the tensor, for everyone who holds it. */
+    public void free() {
+        if (end()) {
+            Bridge.call("tensor.free", id());
+        }
+    }
+
+    private boolean end() {
+        if (!hold.held.getAndSet(false)) {
+            return false;
+        }
+        cleanable.clean();
+        Reclaimer.released(hold.bytes);
+        return true;
+    }
+
+    /** The part that outlives a forgotten handle. */
+    private static final class Hold implements Runnable {
+        final long id;
+        final long bytes;
+        final AtomicBoolean held = new AtomicBoolean(true);
+
+        Hold(long id, long bytes) {
+            this.id = id;
+            this.bytes = bytes;
+        }
+
+        @Override
+        public void run() {
+            if (held.getAndSet(false)) {
+                Bridge.call("host.release", new long[] {id});
+                Reclaimer.collected(bytes);
+            }
+        }
+    }
+}

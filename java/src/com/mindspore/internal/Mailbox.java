@@ -1,0 +1,156 @@
+package com.mindspore.internal;
+
+import com.mindspore.MSTensorException;
+import java.lang.reflect.Array;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * A block of memory through which one call at a time crosses to Python and back. The JPype call itself carries
+ * nothing, because each JPype argument costs as much as the call. {@code mstensor/java/_wire.py} gives the layout.
+ */
+final class Mailbox {
+    /** Locations below this are offsets in the mailbox; larger ones are addresses of memory that Python lends. */
+    private static final int SIZE = 32 * 1024;
+
+    private static final int SUBJECT = 0;
+    private static final int LOCATION = 8;
+    private static final int COUNT = 16;
+    private static final int ON_LOAN = 24;
+    private static final int BODY = 32;
+
+    private static final int RESULT = -1;
+    private static final int ERROR = -2;
+    private static final int BORROW = -3;
+    private static final int GIVE_BACK = -4;
+
+    private final ByteBuffer memory = ByteBuffer.allocateDirect(SIZE).order(ByteOrder.nativeOrder());
+    private final Runnable answerInPython = Host.engine().connect(memory, this::answerCallback);
+    /** The callbacks and handles that this call has named, which must stay reachable until it ends. */
+    private final List<Object> named = new ArrayList<>();
+    private final Encoder encoder = new Encoder(this, named);
+    private int used;
+    private Throwable callbackFailure;
+
+    /** Calls a Python function by number. An array result goes into {@code destination} unless that is null. */
+    Object call(int function, Object destination, Object[] arguments) {
+        EmbeddedPython.prepareThread();
+        try {
+            post(function, arguments);
+            cross();
+            return receive().next(destination);
+        } finally {
+            named.clear();
+            callbackFailure = null;
+            giveBack();
+        }
+    }
+
+    /** Finds room for elements on their way to Python: here if they fit, else in an array that Python makes. */
+    long reserve(Kind kind, long count) {
+        long padded = (count * kind.width + 7) & -8;
+        if (padded < SIZE - used) {
+            used += (int) padded;
+            return used - padded;
+        }
+        memory.putLong(SUBJECT, BORROW).putLong(LOCATION, kind.ordinal()).putLong(COUNT, count);
+        cross();
+        return memory.getLong(LOCATION);
+    }
+
+    /** Copies the start of an array to a reserved location. */
+    void write(long location, Kind kind, Object array, int count) {
+        for (int done = 0, step; done < count; done += step) {
+            step = Math.min(count - done, NativeMemory.CHUNK / kind.width);
+            kind.put(view(location + (long) done * kind.width, step * kind.width), array, done, step);
+        }
+    }
+
+    /** Copies a buffer's remaining bytes to a reserved location, and leaves the buffer as it was. */
+    void write(long location, ByteBuffer source) {
+        for (int done = 0, step; done < source.remaining(); done += step) {
+            step = Math.min(source.remaining() - done, NativeMemory.CHUNK);
+            view(location + done, step).put(part(source, done, step));
+        }
+    }
+
+    /** Fills an array, or a buffer's next {@code count} bytes, and leaves a buffer's position as it was. */
+    void read(long location, Kind kind, Object destination, int count) {
+        for (int done = 0, step; done < count; done += step) {
+            step = Math.min(count - done, NativeMemory.CHUNK / kind.width);
+            ByteBuffer source = view(location + (long) done * kind.width, step * kind.width);
+            if (destination instanceof ByteBuffer) {
+                part((ByteBuffer) destination, done, step).put(source);
+            } else {
+                kind.get(source, destination, done, step);
+            }
+        }
+    }
+
+    Object read(long location, Kind kind, int count) {
+        Object array = Array.newInstance(kind.elementType(), count);
+        read(location, kind, array, count);
+        return array;
+    }
+
+    private static ByteBuffer part(ByteBuffer buffer, int offset, int length) {
+        int start = buffer.position() + offset;
+        return buffer.duplicate().position(start).limit(start + length);
+    }
+
+    private ByteBuffer view(long location, int length) {
+        if (location >= SIZE) {
+            return NativeMemory.at(location, length);
+        }
+        int offset = (int) location;
+        return memory.duplicate().order(ByteOrder.nativeOrder()).position(offset).limit(offset + length);
+    }
+
+    private void post(int subject, Object... values) {
+        used = BODY;
+        int count = encoder.encode(values);
+        long location = reserve(Kind.LONG, count);
+        write(location, Kind.LONG, encoder.words(), count);
+        memory.putLong(SUBJECT, subject).putLong(LOCATION, location).putLong(COUNT, count);
+    }
+
+    private Decoder receive() {
+        return new Decoder(this, (long[]) read(memory.getLong(LOCATION), Kind.LONG, (int) memory.getLong(COUNT)));
+    }
+
+    private void cross() {
+        answerInPython.run();
+        if (memory.getLong(SUBJECT) != ERROR) {
+            return;
+        }
+        if (callbackFailure instanceof RuntimeException) {
+            throw (RuntimeException) callbackFailure;
+        }
+        if (callbackFailure instanceof Error) {
+            throw (Error) callbackFailure;
+        }
+        throw new MSTensorException((String) receive().next(null));
+    }
+
+    private void giveBack() {
+        if (memory.getLong(ON_LOAN) != 0) {
+            memory.putLong(SUBJECT, GIVE_BACK);
+            answerInPython.run();
+        }
+    }
+
+    /** Run by Python, on the calling thread, in the middle of a call. */
+    private void answerCallback() {
+        try {
+            Callback callback = (Callback) named.get((int) memory.getLong(SUBJECT));
+            List<Object> arguments = receive().rest();
+            giveBack();
+            post(RESULT, new Object[] {callback.call(arguments)});
+        } catch (RuntimeException | Error e) {
+            callbackFailure = e;
+            memory.putLong(SUBJECT, ERROR);
+        }
+    }
+}

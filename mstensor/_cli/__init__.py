@@ -1,0 +1,1 @@
+"""The `mstensor` command. Each module is one subcommand, with `add_arguments(parser)` and `run(args)`."""

@@ -1,0 +1,119 @@
+"""The calls behind `MSTensor`'s own methods."""
+
+from math import prod
+
+import numpy as np
+
+from mstensor._backends.devices import resolve_device
+from mstensor._base import dtypes
+from mstensor._base.dtypes import NUMPY_TYPES, WIDTHS, Array, as_dtype
+from mstensor._base.errors import InvalidTypeError, InvalidValueError
+from mstensor._base.shapes import Shape, checked_shape
+from mstensor._tensor.tensor import Tensor
+from mstensor.java import _holds
+from mstensor.java._wire import KINDS, Description, check_array_length
+
+_BYTE, _FLOAT = 0, 4
+_BYTES, _FLOATS = KINDS[_BYTE], KINDS[_FLOAT]
+_NATURAL_KINDS = {dtypes.float32: _FLOAT, dtypes.float16: _FLOAT, dtypes.int32: 2, dtypes.int64: 3}
+
+
+def byte_size(code: int, shape: Shape) -> int:
+    """The size of a tensor that MindSpore Lite would agree to make."""
+    dtype = as_dtype(code)
+    size = prod(checked_shape(shape, dtype)) * WIDTHS[dtype]
+    if size == 0:
+        raise InvalidValueError(f"expected dimensions of 1 or more, got shape {shape}")
+    return size
+
+
+def from_bytes(name: str, code: int, shape: Shape, data: Array) -> Tensor:
+    """A tensor that takes over `data` and remembers its type code, even a generic one."""
+    size, dtype = byte_size(code, shape), as_dtype(code)
+    if data.size != size:
+        raise InvalidValueError(f"expected {size} bytes for {dtype} of shape {shape}, got {data.size}")
+    tensor = Tensor._from_host(data.view(NUMPY_TYPES[dtype]).reshape(shape), resolve_device(None))
+    tensor.name = name
+    tensor._type_code = code
+    return tensor
+
+
+def from_elements(name: str, shape: Shape, data: Array) -> Tensor:
+    """A tensor of the Java array's own type. Java's bytes are signed."""
+    dtype = dtypes.int8 if data.dtype == _BYTES else dtypes.from_numpy(data.dtype)
+    return from_bytes(name, dtype, shape, data.view(_BYTES))
+
+
+def find(handle: int) -> Tensor | None:
+    """The live tensor with this handle, among those that Java holds."""
+    tensor: Tensor | None = _holds.objects.get(handle)
+    return None if tensor is None or tensor._is_freed else tensor
+
+
+def describe(handle: int) -> Description | None:
+    """The metadata of a live tensor."""
+    tensor = find(handle)
+    return None if tensor is None else Description(tensor)
+
+
+def read(tensor: Tensor, kind: int) -> Array:
+    """The whole value, for Java to copy into an array of this kind."""
+    if kind == _BYTE:
+        check_array_length(tensor.nbytes)
+        return tensor._host().reshape(-1).view(_BYTES)
+    wanted, dtype = KINDS[kind], tensor.dtype
+    if NUMPY_TYPES[dtype] != wanted and (kind, dtype) != (_FLOAT, dtypes.float16):
+        raise InvalidTypeError(f"expected a {wanted} tensor, got {dtype}")
+    check_array_length(tensor.size)
+    return tensor._host().astype(wanted, copy=False)
+
+
+def read_natural(tensor: Tensor) -> Array:
+    """The value in the form that MindSpore Lite's `getData` gives."""
+    return read(tensor, _NATURAL_KINDS.get(tensor.dtype, _BYTE))
+
+
+def write(tensor: Tensor, data: Array | None) -> None:
+    """Make `data`, which Java has just filled, the new value."""
+    if data is None:
+        raise InvalidTypeError("expected an array, got null")
+    stored = NUMPY_TYPES[tensor.dtype]
+    if data.dtype == _BYTES:
+        if data.size != tensor.nbytes:
+            raise InvalidValueError(f"expected {tensor.nbytes} bytes for shape {tensor.shape}, got {data.size}")
+        data = data.view(stored)
+    elif data.dtype != stored:
+        if (data.dtype, tensor.dtype) != (_FLOATS, dtypes.float16):
+            raise InvalidTypeError(f"expected {tensor.dtype} elements, got {data.dtype}")
+        with np.errstate(over="ignore"):
+            data = data.astype(stored)
+    tensor._replace(data)
+
+
+def set_shape(tensor: Tensor, shape: Shape) -> None:
+    """Change the shape in place."""
+    tensor.set_shape(shape)
+
+
+def reshape(tensor: Tensor, shape: Shape) -> Tensor:
+    """A view."""
+    return tensor.reshape(shape)
+
+
+def convert_layout(tensor: Tensor, layout: str) -> Tensor:
+    """The same image with its axes in another order."""
+    return tensor.convert_layout(layout)
+
+
+def to(tensor: Tensor, device: str | None) -> Tensor:
+    """The same value on another device."""
+    if device is None:
+        raise InvalidValueError("expected the device 'cpu' or 'gpu', got null")
+    return tensor.to(device)
+
+
+def free(handle: int) -> None:
+    """Free the tensor, unless another wrapper has."""
+    tensor = _holds.forget(handle)
+    if tensor is not None:
+        tensor.free()

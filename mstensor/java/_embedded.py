@@ -1,0 +1,33 @@
+"""Python's start-up as the guest of a JVM. `mstensor_jni.c` calls `start` once."""
+
+import gc
+import io
+import signal
+import sys
+
+import _jpype
+import jpype
+
+from mstensor.java._engine import Engine
+from mstensor.java._installation import JNI_LIBRARY
+
+
+def start() -> None:
+    """Connect JPype to the running JVM, and give Java the engine."""
+    # Importing `signal` claims Ctrl-C if nobody has, as under -Xrs.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    jpype.startJVM(jvmpath=JNI_LIBRARY, classpath=[], interrupt=True)
+    Engine(jpype.JClass("java.lang.Thread").currentThread().getContextClassLoader())
+    behave_as_guest()
+
+
+def behave_as_guest() -> None:
+    """Adapt a Python that will never be finalised, and whose host's pauses matter."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(line_buffering=True)
+    # JPype has each side's collector set off the other's. The host's heap is not ours to collect at every growth of
+    # the process, and Python's turn is brief once it can skip what start-up made.
+    gc.callbacks.remove(_jpype._collect)
+    gc.freeze()

@@ -1,0 +1,75 @@
+"""The Python objects that Java holds, and the counters that tell Java when a tensor has changed."""
+
+import itertools
+import threading
+from array import array
+from typing import Any
+
+from mstensor._tensor.tensor import Tensor
+
+# Java reads this memory in place. Tensors that share a slot only cost each other one needless question.
+_SLOTS = 1 << 14
+epochs = array("q", bytes(8 * _SLOTS))
+_ticks = itertools.count(1)
+
+_lock = threading.Lock()
+_object_ids = itertools.count(-1, -1)  # Tensors use their handles, which are positive.
+_counts: dict[int, int] = {}
+objects: dict[int, Any] = {}
+
+
+class Held:
+    """Wraps a result that Java should hold as an opaque `Handle`. Passed back, the handle is `value` again."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+
+def hold_object(value: object) -> int:
+    """Keep `value` for Java, under a new id."""
+    key = next(_object_ids)
+    _hold(key, value)
+    return key
+
+
+def hold_tensor(tensor: Tensor) -> int:
+    """Count one more Java wrapper of `tensor`."""
+    key = tensor.handle
+    _hold(key, tensor)
+    if announce_change not in tensor._watchers:
+        tensor._watch(announce_change)
+    return key
+
+
+def release(key: int) -> None:
+    """End one hold. The object is not freed: it lives for as long as Python refers to it."""
+    with _lock:
+        if _counts.get(key, 0) > 1:
+            _counts[key] -= 1
+            return
+        _counts.pop(key, None)
+        last_reference = objects.pop(key, None)
+    del last_reference  # Outside the lock, since this can run any finalizer.
+
+
+def forget(key: int) -> Any:
+    """End every hold, and return the object or None."""
+    with _lock:
+        _counts.pop(key, None)
+        return objects.pop(key, None)
+
+
+def epoch(key: int) -> int:
+    """The counter that moves when this tensor changes."""
+    return epochs[key % _SLOTS]
+
+
+def announce_change(tensor: Tensor) -> None:
+    """Make every Java wrapper of `tensor` ask for its metadata again."""
+    epochs[tensor.handle % _SLOTS] = next(_ticks)
+
+
+def _hold(key: int, value: object) -> None:
+    with _lock:
+        _counts[key] = _counts.get(key, 0) + 1
+        objects[key] = value

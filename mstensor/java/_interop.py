@@ -1,0 +1,92 @@
+"""Python as the host."""
+
+import os
+import threading
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError, MissingDependencyError
+from mstensor._tensor.tensor import Tensor
+from mstensor.java import _holds, _installation
+
+if TYPE_CHECKING:
+    from mstensor.java._engine import Engine
+
+PathLike = str | os.PathLike[str]
+
+_starting = threading.Lock()
+
+
+def start(classpath: PathLike | Iterable[PathLike] = (), *, options: Iterable[str] = ()) -> None:
+    """Start a JVM in this process, with mstensor's jar and `classpath`; `options` are the JVM's, such as "-Xmx2g".
+
+    If a JVM is running already, this connects to it and adds `classpath`. Reach Java classes through JPype.
+    """
+    import jpype
+
+    from mstensor.java._engine import Engine
+
+    if isinstance(classpath, str | os.PathLike):
+        classpath = os.fspath(classpath).split(os.pathsep)
+    entries, options = list(classpath), list(options)
+    with _starting:
+        if not jpype.isJVMStarted():
+            start_jvm(entries, ["-Xrs", *options])  # Signals stay with Python.
+        elif options:
+            raise InvalidValueError(f"expected no options, since the JVM is running already, got {options}")
+        else:
+            for entry in entries if Engine.current else [*entries, jar()]:
+                jpype.addClassPath(entry)
+        if Engine.current is None:
+            Engine()
+
+
+def to_java(tensor: Tensor) -> Any:
+    """The `com.mindspore.MSTensor` for the same tensor. It starts a JVM if there is none."""
+    if not isinstance(tensor, Tensor):
+        raise InvalidTypeError(f"expected a Tensor, got {type(tensor).__name__}")
+    if tensor._is_freed:
+        raise FreedError("expected a live tensor, got one that was freed")
+    return _engine().wrap(tensor)
+
+
+def from_java(tensor: Any) -> Tensor:
+    """The `Tensor` behind a `com.mindspore.MSTensor`."""
+    if not isinstance(tensor, _engine().java_class("MSTensor")):
+        raise InvalidTypeError(f"expected a com.mindspore.MSTensor, got {type(tensor).__name__}")
+    found: Tensor | None = _holds.objects.get(int(tensor.getMSTensorPtr()))
+    if found is None:
+        raise FreedError("expected a live tensor, got one that was freed or never made")
+    return found
+
+
+def jar() -> str:
+    """The path of this installation's jar."""
+    if not _installation.JAR.exists():
+        raise MissingDependencyError(_installation.NO_JAR)
+    return str(_installation.JAR)
+
+
+def jvm_library() -> str:
+    """The path of the JVM that Python would start."""
+    import jpype
+
+    try:
+        return str(jpype.getDefaultJVMPath())
+    except (jpype.JVMNotFoundException, jpype.JVMNotSupportedException) as error:
+        raise MissingDependencyError("found no JVM. Install JDK 11 or later, and point JAVA_HOME at it") from error
+
+
+def start_jvm(classpath: Iterable[PathLike], options: Iterable[str]) -> None:
+    """Start the JVM, with none of JPype's signal handlers."""
+    import jpype
+
+    jpype.startJVM(*options, classpath=[jar(), *classpath], jvmpath=jvm_library(), interrupt=True)
+
+
+def _engine() -> "Engine":
+    from mstensor.java._engine import Engine
+
+    while Engine.current is None:
+        start()
+    return Engine.current

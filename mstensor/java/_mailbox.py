@@ -1,0 +1,71 @@
+"""Answers Java's calls, which name the functions in `mstensor.java._calls`."""
+
+import pkgutil
+import threading
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from mstensor._base.errors import InvalidValueError, MSTensorError
+from mstensor.java._wire import COUNT, LOCATION, SUBJECT, Wire
+
+# A subject of 0 or more is the number of a function, or of a callback.
+_RESULT, _ERROR, _BORROW, _GIVE_BACK = -1, -2, -3, -4
+
+
+class _CallbackError(MSTensorError):
+    """Unwinds Python while Java keeps the exception that its callback threw."""
+
+
+def _look_up(name: str) -> int:
+    function = pkgutil.resolve_name(name if ":" in name else f"mstensor.java._calls.{name.replace('.', ':')}")
+    _functions.append(function)
+    return _functions.index(function)
+
+
+_functions: list[Callable[..., object]] = [_look_up]
+
+
+class Mailbox:
+    """Python's end of one mailbox. Java lets one thread use it at a time."""
+
+    def __init__(self, memory: Any, answer_in_java: Any) -> None:
+        self._wire = Wire(memoryview(memory).cast("B"), self._make_callback)
+        self._answer_in_java = answer_in_java
+        self._calls_ended = 0
+
+    def run(self) -> None:
+        """Answer the message that Java has left."""
+        wire = self._wire
+        header = wire.header
+        subject = header[SUBJECT]
+        try:
+            if subject >= 0:
+                try:
+                    result = _functions[subject](*wire.read())
+                finally:
+                    self._calls_ended += 1
+                wire.write(_RESULT, (result,))
+            elif subject == _BORROW:
+                header[LOCATION] = wire.lend_empty(header[LOCATION], header[COUNT])
+            else:
+                wire.end_loans()
+        except MSTensorError as error:
+            wire.write(_ERROR, (str(error),))
+        except (Exception, SystemExit) as error:
+            summary = traceback.format_exception_only(error)[-1]
+            wire.write(_ERROR, (summary + traceback.format_exc().rstrip(),))
+
+    def _make_callback(self, number: int) -> Callable[..., Any]:
+        owner = threading.get_ident(), self._calls_ended
+
+        def call_java(*arguments: object) -> Any:
+            if owner != (threading.get_ident(), self._calls_ended):
+                raise InvalidValueError("expected a Java callback to run within its call and on its thread")
+            self._wire.write(number, arguments)
+            self._answer_in_java.run()
+            if self._wire.header[SUBJECT] == _ERROR:
+                raise _CallbackError("a Java callback threw an exception")
+            return self._wire.read()[0]
+
+        return call_java

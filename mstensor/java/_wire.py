@@ -1,0 +1,227 @@
+"""How values lie in a mailbox, the block of memory that one call shares with `Mailbox.java`.
+
+A mailbox starts with four 64-bit words: the message's subject, the location and the count of its words, and whether
+Python has lent Java any memory. In the words, each value is a tag and then:
+
+    NULL                      nothing
+    BOOLEAN, INTEGER, REAL    its bits
+    TEXT                      location, count of UTF-8 bytes
+    ARRAY                     kind, location, count
+    LIST, MAP                 count, then the items, or each key and value
+    HELD                      the id of an object that Java holds
+    METADATA                  epoch, type code, format, bytes, rank, dimensions, name and device as TEXT is
+    TENSOR                    id, then as METADATA
+    CALLBACK                  its number within this call
+
+A location below the mailbox's size is an offset in it. Any other is the address of an array that is on loan: Java
+copies to or from it without the GIL, and the loan keeps it alive meanwhile.
+"""
+
+import struct
+from array import array
+from collections.abc import Callable, Iterable, Mapping
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mstensor._backends.cpu.memory import host_empty
+from mstensor._base.dtypes import WIDTHS, Array
+from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError
+from mstensor._tensor.tensor import Tensor
+from mstensor.java import _holds
+
+SUBJECT, LOCATION, COUNT, ON_LOAN = range(4)
+_BODY = 32
+
+NULL, BOOLEAN, INTEGER, REAL, TEXT, ARRAY, LIST, MAP, HELD, TENSOR, METADATA, CALLBACK = range(12)
+
+KINDS: tuple[np.dtype[Any], ...] = tuple(map(np.dtype, ("u1", "i2", "i4", "i8", "f4", "f8", "?")))
+_KIND_OF = {dtype: kind for kind, dtype in enumerate(KINDS)} | {np.dtype("i1"): 0}
+
+_LONGEST_JAVA_ARRAY = 2**31 - 9
+_LARGEST_JAVA_INT = 2**31 - 1
+_LONG, _DOUBLE = struct.Struct("q"), struct.Struct("d")
+
+
+class Description(NamedTuple):
+    """A result that gives Java a tensor's metadata, and no new hold on it."""
+
+    tensor: Tensor
+
+
+def check_array_length(count: int) -> None:
+    """Refuse what no Java array can hold."""
+    if count > _LONGEST_JAVA_ARRAY:
+        raise InvalidValueError(f"expected at most {_LONGEST_JAVA_ARRAY} elements for a Java array, got {count}")
+
+
+class Wire:
+    """Reads and writes the messages of one mailbox."""
+
+    def __init__(self, memory: memoryview, make_callback: Callable[[int], Callable[..., Any]]) -> None:
+        self.header = memory.cast("q")
+        self._bytes = memory
+        self._size = len(memory)
+        self._elements = [np.frombuffer(memory, dtype) for dtype in KINDS]
+        self._make_callback = make_callback
+        self._loans: dict[int, Array] = {}
+        self._used = _BODY
+
+    def lend_empty(self, kind: int, count: int) -> int:
+        """The address of a new array for Java to fill."""
+        return self._lend(host_empty((count,), KINDS[kind]))
+
+    def end_loans(self) -> None:
+        """Stop keeping arrays alive for Java."""
+        self._loans.clear()
+        self.header[ON_LOAN] = 0
+
+    def read(self) -> list[Any]:
+        """The values of Java's message."""
+        header = self.header
+        location = header[LOCATION]
+        if location < self._size:
+            first = location >> 3
+            words = iter(header[first : first + header[COUNT]].tolist())
+        else:
+            words = iter(self._loans[location].tolist())
+        take, read_value = words.__next__, self._read_value
+        values = [read_value(tag, take) for tag in words]
+        if self._loans:
+            self.end_loans()
+        return values
+
+    def write(self, subject: int, values: Iterable[object]) -> None:
+        """Leave a message for Java."""
+        if self._loans:
+            self.end_loans()
+        self._used = _BODY
+        words: list[int] = []
+        held: list[int] = []
+        try:
+            for value in values:
+                self._write_value(value, words, held)
+            location = self._place(array("q", words).tobytes())
+        except BaseException:
+            for key in held:
+                _holds.release(key)
+            raise
+        header = self.header
+        header[SUBJECT] = subject
+        header[LOCATION] = location
+        header[COUNT] = len(words)
+
+    def _read_value(self, tag: int, take: Callable[[], int]) -> Any:
+        if tag == HELD:
+            try:
+                return _holds.objects[take()]
+            except KeyError:
+                raise FreedError("expected a live tensor, got one that was freed") from None
+        if tag == INTEGER:
+            return take()
+        if tag == ARRAY:
+            return self._read_array(take(), take(), take())
+        if tag == LIST:
+            return tuple([self._read_value(take(), take) for _ in range(take())])
+        if tag == TEXT:
+            location, count = take(), take()
+            data = self._bytes[location : location + count] if location < self._size else self._loans[location].data
+            return str(data, "utf-8")
+        if tag == REAL:
+            return _DOUBLE.unpack(_LONG.pack(take()))[0]
+        if tag == BOOLEAN:
+            return bool(take())
+        if tag == MAP:
+            return {self._read_value(take(), take): self._read_value(take(), take) for _ in range(take())}
+        if tag == CALLBACK:
+            return self._make_callback(take())
+        return None
+
+    def _read_array(self, kind: int, location: int, count: int) -> Array:
+        if location >= self._size:
+            return self._loans[location]
+        elements = self._elements[kind]
+        first = location // elements.itemsize
+        return elements[first : first + count].copy()
+
+    def _write_value(self, value: Any, words: list[int], held: list[int]) -> None:
+        if value is None:
+            words.append(NULL)
+        elif isinstance(value, np.ndarray):
+            self._write_array(value, words)
+        elif isinstance(value, Tensor):
+            held.append(_holds.hold_tensor(value))
+            words += TENSOR, held[-1]
+            self._write_metadata(value, words)
+        elif isinstance(value, Description):
+            words.append(METADATA)
+            self._write_metadata(value.tensor, words)
+        elif isinstance(value, bool | np.bool_):
+            words += BOOLEAN, int(value)
+        elif isinstance(value, int | np.integer):
+            if not -(2**63) <= value < 2**63:
+                raise InvalidValueError(f"expected an integer that fits a Java long, got {value}")
+            words += INTEGER, int(value)
+        elif isinstance(value, float | np.floating):
+            words += REAL, _LONG.unpack(_DOUBLE.pack(value))[0]
+        elif isinstance(value, str):
+            words.append(TEXT)
+            self._write_text(value, words)
+        elif isinstance(value, list | tuple):
+            words += LIST, len(value)
+            for item in value:
+                self._write_value(item, words, held)
+        elif isinstance(value, Mapping):
+            words += MAP, len(value)
+            for key, item in value.items():
+                self._write_value(key, words, held)
+                self._write_value(item, words, held)
+        elif isinstance(value, _holds.Held):
+            held.append(_holds.hold_object(value.value))
+            words += HELD, held[-1]
+        else:
+            raise InvalidTypeError(f"expected a value that Java can take, got {type(value).__name__}")
+
+    def _write_array(self, value: Array, words: list[int]) -> None:
+        kind = _KIND_OF.get(value.dtype)
+        if kind is None:
+            raise InvalidTypeError(f"expected an array of a Java primitive type, got {value.dtype}")
+        if value.nbytes < self._size:
+            location = self._place(value.tobytes())
+        else:
+            check_array_length(value.size)
+            location = self._lend(np.ascontiguousarray(value))
+        words += ARRAY, kind, location, value.size
+
+    def _write_metadata(self, tensor: Tensor, words: list[int]) -> None:
+        # The epoch comes first: a change after this line then shows as a newer epoch.
+        epoch = _holds.epoch(tensor.handle)
+        if tensor._is_freed:
+            raise FreedError("expected a live tensor, got one that was freed")
+        shape, layout = tensor.shape, tensor.layout
+        nbytes = WIDTHS[tensor.dtype] * prod(shape)
+        if shape and max(shape) > _LARGEST_JAVA_INT:
+            raise InvalidValueError(f"expected dimensions that fit a Java int, got shape {shape}")
+        words += epoch, tensor._type_code, -1 if layout is None else layout, nbytes, len(shape), *shape
+        self._write_text(tensor.name, words)
+        self._write_text(str(tensor.device), words)
+
+    def _write_text(self, text: str, words: list[int]) -> None:
+        data = text.encode("utf-8", "backslashreplace")
+        words += self._place(data), len(data)
+
+    def _place(self, data: bytes) -> int:
+        start = self._used
+        end = start + len(data)
+        if end >= self._size - 8:
+            return self._lend(np.frombuffer(bytearray(data or b"\0"), np.uint8))
+        self._bytes[start:end] = data
+        self._used = (end + 7) & -8
+        return start
+
+    def _lend(self, memory: Array) -> int:
+        address: int = memory.__array_interface__["data"][0]
+        self._loans[address] = memory
+        self.header[ON_LOAN] = 1
+        return address
