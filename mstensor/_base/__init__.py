@@ -1,0 +1,1 @@
+"""Types, errors and other plain definitions that every layer shares."""

@@ -1,0 +1,60 @@
+"""What each data type is, and how a user may name one."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from mstensor._base.data_type import TYPE_ROWS, DataType
+from mstensor._base.errors import InvalidTypeError
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+DTypeLike: TypeAlias = DataType | int | str | type | np.dtype[Any]
+
+NUMPY_TYPES: dict[DataType, np.dtype[Any]] = {dtype: np.dtype(row.numpy) for dtype, row in TYPE_ROWS.items()}
+WIDTHS = {dtype: row.width for dtype, row in TYPE_ROWS.items()}
+# NumPy's letters: "b" for bool, "i" and "u" for the integers, "f" for the floats.
+KINDS: dict[DataType, str] = {dtype: numpy_type.kind for dtype, numpy_type in NUMPY_TYPES.items()}
+
+# A generic code precedes the sized one that it is stored as, so the sized one wins.
+_BY_KIND_AND_WIDTH = {(KINDS[dtype], WIDTHS[dtype]): dtype for dtype in DataType}
+_STORED_AS: dict[int, DataType] = {dtype: _BY_KIND_AND_WIDTH[KINDS[dtype], WIDTHS[dtype]] for dtype in DataType}
+_NAMES = ", ".join(map(str, _BY_KIND_AND_WIDTH.values()))
+
+bool_ = DataType.kNumberTypeBool
+int8 = DataType.kNumberTypeInt8
+int16 = DataType.kNumberTypeInt16
+int32 = DataType.kNumberTypeInt32
+int64 = DataType.kNumberTypeInt64
+uint8 = DataType.kNumberTypeUInt8
+uint16 = DataType.kNumberTypeUInt16
+uint32 = DataType.kNumberTypeUInt32
+uint64 = DataType.kNumberTypeUInt64
+float16 = DataType.kNumberTypeFloat16
+float32 = DataType.kNumberTypeFloat32
+float64 = DataType.kNumberTypeFloat64
+
+PYTHON_DEFAULTS: dict[type, DataType] = {bool: bool_, int: int64, float: float32}
+
+
+def from_numpy(numpy_type: np.dtype[Any]) -> DataType:
+    """The data type that stores `numpy_type`, in either byte order."""
+    dtype = _BY_KIND_AND_WIDTH.get((numpy_type.kind, numpy_type.itemsize))
+    if dtype is None:
+        raise InvalidTypeError(f"expected one of {_NAMES}, got dtype {numpy_type}")
+    return dtype
+
+
+def as_dtype(dtype: DTypeLike) -> DataType:
+    """One of the 12 stored types, from a `DataType`, its code, or a NumPy type or its name."""
+    if isinstance(dtype, int):
+        if dtype not in _STORED_AS:
+            raise InvalidTypeError(f"expected a type code from {min(DataType):d} to {max(DataType):d}, got {dtype}")
+        return _STORED_AS[dtype]
+    if isinstance(dtype, type) and dtype in PYTHON_DEFAULTS:
+        return PYTHON_DEFAULTS[dtype]
+    try:
+        # NumPy would read None as float64.
+        numpy_type = np.dtype(object if dtype is None else dtype)
+    except (TypeError, ValueError, SyntaxError):
+        raise InvalidTypeError(f"expected one of {_NAMES}, got {dtype!r}") from None
+    return from_numpy(numpy_type)

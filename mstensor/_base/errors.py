@@ -1,0 +1,45 @@
+"""One family of errors, each of which is also the built-in that a caller would expect."""
+
+
+class MSTensorError(Exception):
+    """The base of every error that mstensor raises."""
+
+
+class InvalidValueError(MSTensorError, ValueError):
+    """A shape, size or other value does not fit."""
+
+
+class InvalidTypeError(MSTensorError, TypeError):
+    """A dtype or a Python type does not fit."""
+
+
+class InvalidIndexError(MSTensorError, IndexError):
+    """An index lies outside its axis."""
+
+
+class InvalidAxisError(InvalidValueError, IndexError):
+    """An axis lies outside its tensor. Like NumPy's, it is both a `ValueError` and an `IndexError`."""
+
+
+class FreedError(MSTensorError, ValueError):
+    """A tensor was used after it was freed, or a context after it was closed."""
+
+
+class ExportError(MSTensorError, BufferError):
+    """Memory cannot be handed over in the way that was asked for."""
+
+
+class OutOfMemoryError(MSTensorError, MemoryError):
+    """The host or the device has no room."""
+
+
+class DeviceError(MSTensorError, RuntimeError):
+    """A device is missing, lost or out of this process's reach."""
+
+
+class FileError(MSTensorError, OSError):
+    """The operating system refused a file."""
+
+
+class MissingDependencyError(MSTensorError, ImportError):
+    """An optional part is not installed."""

@@ -1,0 +1,111 @@
+"""Keeps released memory for a moment, since fresh memory costs several times a copy into it."""
+
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Generic, TypeVar
+
+IDLE_SECONDS = 2.0
+_MOST_BLOCKS = 256
+
+Block = TypeVar("Block")
+
+
+class _Idle(Generic[Block]):
+    __slots__ = ("block", "since", "size")
+
+    def __init__(self, size: int, block: Block) -> None:
+        self.size = size
+        self.block = block
+        self.since = time.monotonic()
+
+
+class Pool(Generic[Block]):
+    """Idle blocks by size, up to `limit` bytes in all. The oldest go first, and none stays for long.
+
+    Finalizers give blocks back from any thread and at any moment, even from inside `take`. So there is no lock:
+    whoever removes an entry from the dictionary owns it.
+    """
+
+    def __init__(self, limit: int, on_drop: Callable[[], object] = lambda: None) -> None:
+        self.limit = limit
+        self.nbytes = 0
+        self._on_drop = on_drop
+        self._idle: dict[_Idle[Block], bool] = {}
+        _pools.append(weakref.ref(self, _pools.remove))
+
+    def take(self, size: int) -> Block | None:
+        """The most recently used block of this size, which is the likeliest to be in cache."""
+        for entry in reversed(list(self._idle)):
+            if entry.size == size and self._claim(entry):
+                return entry.block
+        _start_sweeper()
+        return None
+
+    def give(self, size: int, block: Block) -> None:
+        """Offer a block that nothing uses any more."""
+        if size > self.limit:
+            self._on_drop()
+            return
+        self.nbytes += size
+        self._idle[_Idle(size, block)] = True
+        if self._is_overfull():
+            self._drop_oldest_while(lambda _: self._is_overfull())
+
+    def clear(self) -> None:
+        """Release every idle block."""
+        self._drop_oldest_while(lambda _: True)
+
+    def _sweep(self) -> None:
+        cutoff = time.monotonic() - IDLE_SECONDS
+        self._drop_oldest_while(lambda entry: entry.since < cutoff)
+
+    def _is_overfull(self) -> bool:
+        return self.nbytes > self.limit or len(self._idle) > _MOST_BLOCKS
+
+    def _drop_oldest_while(self, condition: Callable[[_Idle[Block]], bool]) -> None:
+        for entry in list(self._idle):
+            if not condition(entry):
+                return
+            if self._claim(entry):
+                self._on_drop()
+
+    def _claim(self, entry: _Idle[Block]) -> bool:
+        claimed = self._idle.pop(entry, False)
+        if claimed:
+            self.nbytes -= entry.size
+        return claimed
+
+
+_pools: list[weakref.ref[Pool[Any]]] = []
+_sweepers: dict[int, threading.Thread] = {}
+
+
+def clear_pools() -> None:
+    """Release all idle memory, on every device."""
+    _for_each_pool(Pool.clear)
+
+
+def _for_each_pool(action: Callable[[Pool[Any]], None]) -> None:
+    for reference in _pools:
+        if (pool := reference()) is not None:
+            action(pool)
+
+
+def _sweep_forever() -> None:
+    while True:
+        time.sleep(IDLE_SECONDS)
+        _for_each_pool(Pool._sweep)
+
+
+def _start_sweeper() -> None:
+    # Keyed by process, because a thread does not survive a fork.
+    process = os.getpid()
+    if process not in _sweepers:
+        thread = threading.Thread(target=_sweep_forever, name="mstensor-pools", daemon=True)
+        if _sweepers.setdefault(process, thread) is thread:
+            with suppress(RuntimeError):  # No thread can start at exit or under a tight cap; the bound still holds.
+                thread.start()

@@ -1,0 +1,22 @@
+"""The type in which operands of different types meet: MindSpore's rules, and NumPy's where MindSpore has none."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import KINDS, NUMPY_TYPES, PYTHON_DEFAULTS, from_numpy
+
+_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2}
+
+
+def promote(operands: Iterable[DataType | type]) -> DataType:
+    """The common type of tensors (given by dtype) and Python scalars (given by class).
+
+    The highest kind wins outright, so int64 and float16 give float16. A scalar decides the width only when no tensor
+    is of its kind.
+    """
+    typed = [(PYTHON_DEFAULTS[each], False) if isinstance(each, type) else (each, True) for each in operands]
+    top = max((_RANKS[KINDS[dtype]], is_tensor) for dtype, is_tensor in typed)
+    deciding = [NUMPY_TYPES[dtype] for dtype, is_tensor in typed if (_RANKS[KINDS[dtype]], is_tensor) == top]
+    return from_numpy(np.result_type(*deciding))
