@@ -1,0 +1,1 @@
+"""Evaluation and differentiation of graphs."""

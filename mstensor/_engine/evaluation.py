@@ -1,0 +1,94 @@
+"""Gives nodes their values. Eager mode is graph mode that evaluates after every op."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from mstensor._base.data_type import DataType
+from mstensor._engine.fusion import schedule
+from mstensor._graph.device import Program, Step
+from mstensor._graph.mode import mode
+from mstensor._graph.node import IDENTITY, LEAF, RESHAPE, Node, keep, unreshaped
+from mstensor._graph.ops import Elementwise
+from mstensor._graph.structure import TRANSFER
+
+
+def finish(node: Node) -> Node:
+    """The result of an op that was just built: left as it is in graph mode, and otherwise with its value."""
+    op, inputs = node.op, node.inputs
+    if mode.retains:
+        return node if mode.lazy else values([node])[0]
+    # A lone elementwise op is its own schedule.
+    if type(op) is not Elementwise or not node.size or node.data is not None:
+        return values([node])[0]
+    for each in inputs:
+        if each.data is None:
+            return values([node])[0]
+    data = node.device.elementwise(_single_step(op, node.dtype, len(inputs)), node, inputs)
+    result = Node(LEAF, (), node.shape, node.dtype, node.device, data)
+    result.private = True
+    return result
+
+
+def evaluate(roots: Sequence[Node]) -> list[Node]:
+    """The values of `roots`, computed along with those that this thread's deferred actions wait for."""
+    waiting, mode.deferred = mode.deferred, []
+    results = iter(values([*roots, *(node for each in waiting for node in each.nodes)]))
+    wanted = [next(results) for _ in roots]
+    for each in waiting:
+        each.action([next(results) for _ in each.nodes])
+    return wanted
+
+
+def values(roots: Sequence[Node]) -> list[Node]:
+    """New nodes that hold the values of `roots`, which stay as they are."""
+    computed = _compute(roots)
+    holders = Counter(map(_memory_owner, roots))
+    results = []
+    for root in roots:
+        if root.data is not None:
+            results.append(root.holding(keep(root).data))
+            continue
+        result = root.holding(computed[root].data)
+        owner = _memory_owner(root)
+        result.private = owner.data is None and holders[owner] == 1 and not mode.recording
+        results.append(result)
+    return results
+
+
+def _memory_owner(node: Node) -> Node:
+    node = unreshaped(node)
+    while node.op is IDENTITY and node.data is None:
+        node = unreshaped(node.inputs[0])
+    return node
+
+
+def _compute(roots: Sequence[Node]) -> dict[Node, Node]:
+    tasks = schedule(roots)
+    last_use = {each: at for at, task in enumerate(tasks) for each in task.inputs}
+    last_use.update(dict.fromkeys(roots, len(tasks)))
+    computed: dict[Node, Node] = {}
+    for at, (node, inputs, program) in enumerate(tasks):
+        data = _run(node, [computed.get(each, each) for each in inputs], program)
+        computed[node] = Node(LEAF, (), node.shape, node.dtype, node.device, data)
+        for each in inputs:
+            if last_use[each] == at:
+                computed.pop(each, None)
+    return computed
+
+
+def _run(node: Node, inputs: Sequence[Node], program: Program | None) -> Any:
+    device = node.device
+    if node.op is RESHAPE or node.op is IDENTITY:
+        return device.reshape(inputs[0].data, node.shape)
+    if node.size == 0:
+        return device.empty(node.shape, node.dtype)
+    if node.op is TRANSFER:
+        return device.adopt(inputs[0].device.host(inputs[0]))
+    return device.run(node, inputs) if program is None else device.elementwise(program, node, inputs)
+
+
+@cache
+def _single_step(op: Elementwise, dtype: DataType, operands: int) -> Program:
+    return (Step(op, dtype, tuple(range(operands))),)

@@ -1,0 +1,1 @@
+"""The op table, and the graph of immutable values that ops build."""

@@ -1,0 +1,154 @@
+"""Builds elementwise nodes: promotes types, broadcasts shapes, and refuses what does not fit."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import TypeAlias
+
+import numpy as np
+
+from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import KINDS, NUMPY_TYPES, bool_, float32, float64, int64, uint64
+from mstensor._base.errors import InvalidTypeError, InvalidValueError
+from mstensor._base.promotion import promote
+from mstensor._base.shapes import Shape, broadcast, checked_shape
+from mstensor._graph.device import Device
+from mstensor._graph.node import SCALAR, Node
+from mstensor._graph.ops import CONVERT, ELEMENTWISE, Elementwise, Rule
+
+Operand: TypeAlias = Node | bool | int | float
+
+_POW = ELEMENTWISE["pow"]
+_POWERS_WITH_OWN_OP = {2: ELEMENTWISE["square"], 0.5: ELEMENTWISE["sqrt"]}
+_KIND_NAMES = {"b": "bool", "i": "integer", "f": "float"}
+
+
+def describe(operands: Sequence[Operand]) -> str:
+    """The operands' types and shapes, for an error."""
+    return " and ".join(
+        f"{each.dtype} of shape {each.shape}" if isinstance(each, Node) else repr(each) for each in operands
+    )
+
+
+def common_device(name: str, nodes: Sequence[Node]) -> Device:
+    """The one device that all of `nodes` are on."""
+    device = nodes[0].device
+    for node in nodes:
+        if node.device is not device:
+            raise InvalidValueError(
+                f"{name} expected tensors on one device, got {device} and {node.device}: move one with to(device)"
+            )
+    return device
+
+
+def convert(node: Node, dtype: DataType, shape: Shape | None = None) -> Node:
+    """`node` cast to `dtype` and broadcast to `shape`."""
+    if shape is None:
+        shape = node.shape
+    if dtype is node.dtype and shape == node.shape:
+        return node
+    return Node(CONVERT, (node,), shape, dtype, node.device)
+
+
+def filled(value: float, shape: Shape, dtype: DataType, device: Device) -> Node:
+    """`value` in every element."""
+    return Node(CONVERT, (_scalar(value, dtype, device),), shape, dtype, device)
+
+
+def elementwise(op: Elementwise, *operands: Operand) -> Node:
+    """`op` of nodes and Python scalars, of which at least one is a node."""
+    first, last = operands[0], operands[-1]
+    # Operands that are alike need no promotion or broadcasting, and are the common case.
+    if (
+        type(first) is Node
+        and type(last) is Node
+        and len(operands) < 3
+        and first.shape == last.shape
+        and first.device is last.device
+        and first.dtype is last.dtype
+    ):
+        types = _types(op, first.dtype)
+        if types is not None and types[0] is first.dtype:
+            return Node(op, operands, first.shape, types[1], first.device)  # type: ignore[arg-type]
+    return _promoted(op, operands)
+
+
+def _promoted(op: Elementwise, operands: Sequence[Operand]) -> Node:
+    nodes = [each for each in operands if isinstance(each, Node)]
+    device = common_device(op.name, nodes)
+    conditions = 1 if op.rule is Rule.SELECT else 0
+    values = operands[conditions:]
+    types = _types(op, *[each.dtype if isinstance(each, Node) else type(each) for each in values])
+    if types is None:
+        kinds = " or ".join(name for kind, name in _KIND_NAMES.items() if kind in "".join(op.wgsl))
+        raise InvalidTypeError(f"{op.name} expected {kinds} operands, got {describe(operands)}")
+    computed, result = types
+    shape = nodes[0].shape if len(nodes) == 1 else _broadcast_shape(op, nodes, result)
+
+    if op.rule is Rule.TEST and len(operands) == 2 and (exact := _compare_beyond_range(op, computed, *operands)):
+        return exact
+    if op is _POW and not isinstance(exponent := operands[1], Node):
+        if exponent in _POWERS_WITH_OWN_OP:
+            return elementwise(_POWERS_WITH_OWN_OP[exponent], convert(nodes[0], computed))
+        if exponent < 0 and KINDS[computed] != "f":
+            raise InvalidValueError(f"pow expected an exponent of 0 or more for {describe(nodes)}, got {exponent}")
+
+    inputs = [_as_node(each, bool_, device) for each in operands[:conditions]]
+    try:
+        inputs += [_as_node(each, computed, device) for each in values]
+    except OverflowError:
+        raise InvalidValueError(f"{op.name} expected a scalar that fits {computed}, got {describe(operands)}") from None
+    return Node(op, tuple(inputs), shape, result, device)
+
+
+@cache
+def _types(op: Elementwise, *operands: DataType | type) -> tuple[DataType, DataType] | None:
+    """The types that `op` computes in and gives, or None if it does not take these operands."""
+    computed = promote(operands)
+    if op.rule is Rule.FLOAT and KINDS[computed] != "f":
+        computed = float32
+    if KINDS[computed] not in "".join(op.wgsl):
+        return None
+    return computed, bool_ if op.rule is Rule.TEST else computed
+
+
+def _broadcast_shape(op: Elementwise, nodes: Sequence[Node], dtype: DataType) -> Shape:
+    shapes = [node.shape for node in nodes]
+    shape = broadcast(shapes)
+    if shape is None:
+        raise InvalidValueError(f"{op.name} expected shapes that broadcast together, got {describe(nodes)}")
+    return shape if shape in shapes else checked_shape(shape, dtype)
+
+
+def _compare_beyond_range(op: Elementwise, computed: DataType, a: Operand, b: Operand) -> Node | None:
+    """The comparison of integers that no one integer type holds, which is exact as in NumPy; else None."""
+    if isinstance(a, Node) and isinstance(b, Node):
+        if computed is not float64 or "f" in (KINDS[a.dtype], KINDS[b.dtype]):
+            return None
+        signed, answer = (a, op.numpy(-1, 0)) if KINDS[a.dtype] == "i" else (b, op.numpy(0, -1))
+        is_negative = elementwise(ELEMENTWISE["less"], convert(signed, int64), 0)
+        unsigned = elementwise(op, convert(a, uint64), convert(b, uint64))
+        return elementwise(ELEMENTWISE["where"], is_negative, bool(answer), unsigned)
+    node, number = (a, b) if isinstance(a, Node) else (b, a)
+    if not isinstance(node, Node) or not isinstance(number, int) or KINDS[computed] not in "iu":
+        return None
+    limits = np.iinfo(NUMPY_TYPES[computed])
+    if limits.min <= number <= limits.max:
+        return None
+    side = 1 if number > 0 else -1
+    return filled(bool(op.numpy(0, side) if node is a else op.numpy(side, 0)), node.shape, bool_, node.device)
+
+
+def _as_node(operand: Operand, dtype: DataType, device: Device) -> Node:
+    return convert(operand, dtype) if isinstance(operand, Node) else _scalar(operand, dtype, device)
+
+
+def _scalar(value: float, dtype: DataType, device: Device) -> Node:
+    # 0.0 and -0.0 would be one key of the cache.
+    make = _scalar_array if value else _scalar_array.__wrapped__
+    return Node(SCALAR, (), (), dtype, device, make(value, dtype))
+
+
+@lru_cache(256, typed=True)
+def _scalar_array(value: float, dtype: DataType) -> object:
+    with np.errstate(over="ignore"):
+        return np.array(value, NUMPY_TYPES[dtype])

@@ -1,0 +1,39 @@
+"""Arithmetic notation for nodes, in which gradients and composed ops are written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from mstensor._graph.elementwise import elementwise
+from mstensor._graph.node import Node
+from mstensor._graph.ops import ELEMENTWISE
+
+
+class Term:
+    """A node with operators, and with every elementwise op as a method. It only builds; nothing is computed."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    def _apply(self, name: str, *others: Term | float) -> Term:
+        operands = [other.node if isinstance(other, Term) else other for other in others]
+        return Term(elementwise(ELEMENTWISE[name], self.node, *operands))
+
+    def __getattr__(self, name: str) -> Callable[..., Term]:
+        return partial(self._apply, name)
+
+    def __neg__(self) -> Term:
+        return self._apply("negative")
+
+    def __add__(self, other: Term | float) -> Term:
+        return self._apply("add", other)
+
+    def __sub__(self, other: Term | float) -> Term:
+        return self._apply("subtract", other)
+
+    def __mul__(self, other: Term | float) -> Term:
+        return self._apply("multiply", other)
+
+    def __truediv__(self, other: Term | float) -> Term:
+        return self._apply("divide", other)
