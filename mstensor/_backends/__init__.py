@@ -1,0 +1,1 @@
+"""The devices that hold values and run kernels."""

@@ -1,0 +1,56 @@
+"""Host memory. Large arrays come from a pool, because the page faults of a fresh one cost more than filling it."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from mstensor._base.dtypes import Array
+from mstensor._base.errors import OutOfMemoryError
+from mstensor._base.pool import Pool, clear_pools
+from mstensor._base.shapes import Shape
+
+POOL_LIMIT = 256 << 20
+_SMALLEST_POOLED = 256 << 10
+_CACHE_LINE = 64
+
+pool: Pool[tuple[Array, int]] = Pool(POOL_LIMIT)
+
+
+class _Lease:
+    """The base of a pooled array and of all its views, so it dies with the last of them."""
+
+    __slots__ = ("__array_interface__", "block", "nbytes")
+
+    def __init__(self, block: tuple[Array, int], nbytes: int, shape: Shape, dtype: np.dtype[Any]) -> None:
+        self.block = block
+        self.nbytes = nbytes
+        self.__array_interface__ = {"data": (block[1], False), "shape": shape, "typestr": dtype.str, "version": 3}
+
+    def __del__(self, pool: Pool[tuple[Array, int]] = pool) -> None:  # Bound early, as globals go first at exit.
+        pool.give(self.nbytes, self.block)
+
+
+def host_empty(shape: Shape, dtype: np.dtype[Any]) -> Array:
+    """An uninitialised contiguous array."""
+    nbytes = prod(shape) * dtype.itemsize
+    if nbytes < _SMALLEST_POOLED:
+        return _allocate(shape, dtype)
+    return np.asarray(_Lease(pool.take(nbytes) or _aligned_block(nbytes), nbytes, shape, dtype))
+
+
+def _aligned_block(nbytes: int) -> tuple[Array, int]:
+    memory = _allocate((nbytes + -nbytes % _CACHE_LINE + _CACHE_LINE,), np.dtype(np.uint8))
+    address = memory.__array_interface__["data"][0]
+    return memory, address + -address % _CACHE_LINE
+
+
+def _allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:
+    try:
+        return np.empty(shape, dtype)
+    except (MemoryError, ValueError):
+        clear_pools()
+    try:
+        return np.empty(shape, dtype)
+    except (MemoryError, ValueError):
+        raise OutOfMemoryError(f"the host has no room for {prod(shape) * dtype.itemsize} more bytes") from None

@@ -1,0 +1,64 @@
+"""Spreads blocks of NumPy work over the cores. NumPy releases the GIL inside each call."""
+
+from __future__ import annotations
+
+import contextvars
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
+# Beyond a few threads, memory and the GIL are the limit.
+THREADS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+
+Item = TypeVar("Item")
+
+
+class _Quiet(threading.local):
+    """`run(function, *args)` calls with NumPy's floating-point warnings off, as a GPU has none.
+
+    A ready context costs a tenth of entering `np.errstate`.
+    """
+
+    def __init__(self) -> None:
+        context = contextvars.Context()
+        context.run(np.seterr, all="ignore")
+        self.run = context.run
+
+
+quiet = _Quiet()
+
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:  # Keyed by process, because threads do not survive a fork.
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(THREADS - 1, f"mstensor-{process}")
+
+
+def share_out(work: Callable[[Iterator[Item]], None], items: Sequence[Item], threads: int) -> None:
+    """Run `work` on up to `threads` threads, this one among them, all drawing from one iterator over `items`."""
+    remaining = iter(items)
+
+    def draw() -> None:
+        with np.errstate(all="ignore"):
+            work(remaining)
+
+    started = []
+    # Where no thread can start (at exit, or under a memory cap), this one does all the work.
+    with suppress(RuntimeError):
+        for _ in range(min(threads, THREADS) - 1):
+            started.append(_helpers(os.getpid()).submit(draw))  # noqa: PERF401
+    try:
+        draw()
+    finally:
+        for future in started:
+            if not future.cancel():
+                future.result()

@@ -1,0 +1,106 @@
+"""Turns what a user passes as `device=` into a device."""
+
+from __future__ import annotations
+
+import os
+import threading
+from typing import TYPE_CHECKING, Self, TypeAlias
+from weakref import WeakValueDictionary
+
+from mstensor._backends.cpu.device import CPU
+from mstensor._base.errors import InvalidValueError
+from mstensor._graph.device import Device
+
+if TYPE_CHECKING:
+    import wgpu
+
+    from mstensor._backends.gpu.device import Gpu
+
+_lock = threading.RLock()
+_default: Device | None = None
+_shared_gpu: Gpu | None = None
+
+
+class GPUContext:
+    """A GPU device of its own, to pass as `device=`. Closing it frees every tensor on it."""
+
+    def __init__(self) -> None:
+        self._gpu = _open_gpu("context")
+        self._gpu.tensors = WeakValueDictionary()
+
+    @property
+    def device(self) -> wgpu.GPUDevice:
+        """The wgpu device, for running your own kernels on `Tensor.buffer`."""
+        self._gpu.queue.check()
+        return self._gpu.queue.device
+
+    def close(self) -> None:
+        """Free the context's tensors and release its device. Closing again does nothing."""
+        self._gpu.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return repr(self._gpu)
+
+
+DeviceLike: TypeAlias = str | GPUContext | Device | None
+
+
+def resolve_device(device: DeviceLike) -> Device:
+    """The device that `device` names. None is the default."""
+    if device is None:
+        return _default or _choose_default()
+    if isinstance(device, Device):
+        return device
+    if isinstance(device, GPUContext):
+        return device._gpu
+    if device == "cpu":
+        return CPU
+    # What `str(tensor.device)` gives names the device too.
+    if device == "gpu" or (_shared_gpu is not None and device == str(_shared_gpu)):
+        return _gpu()
+    raise InvalidValueError(f"expected the device 'cpu', 'gpu' or a GPUContext, got {device!r}")
+
+
+def set_default_device(device: DeviceLike) -> None:
+    """Overrule `MSTENSOR_DEVICE`."""
+    global _default  # noqa: PLW0603
+    _default = resolve_device(device)
+
+
+def adapter_summaries() -> list[str]:
+    """One line for each adapter that wgpu finds, the one that `gpu` would take first."""
+    from mstensor._backends.gpu import adapters
+
+    return [adapters.summary(adapter) for adapter in adapters.ranked()]
+
+
+def _choose_default() -> Device:
+    name = os.environ.get("MSTENSOR_DEVICE")
+    if not name:
+        from mstensor._backends.gpu import adapters
+
+        name = "gpu" if adapters.has_hardware() else "cpu"
+    elif name not in ("cpu", "gpu"):
+        raise InvalidValueError(f"expected MSTENSOR_DEVICE to be 'cpu' or 'gpu', got {name!r}")
+    set_default_device(name)
+    return resolve_device(None)
+
+
+def _gpu() -> Gpu:
+    global _shared_gpu  # noqa: PLW0603
+    if _shared_gpu is None:
+        with _lock:
+            _shared_gpu = _shared_gpu or _open_gpu("")
+    return _shared_gpu
+
+
+def _open_gpu(role: str) -> Gpu:
+    from mstensor._backends.gpu.device import Gpu
+
+    return Gpu(role)

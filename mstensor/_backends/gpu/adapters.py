@@ -1,0 +1,118 @@
+"""Finds adapters, and what each can do."""
+
+import os
+import tempfile
+import threading
+from dataclasses import dataclass
+from functools import cache
+
+import wgpu
+
+from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import KINDS, WIDTHS
+from mstensor._base.errors import DeviceError
+
+_PREFERENCE = ("DiscreteGPU", "IntegratedGPU", "VirtualGPU", "Unknown", "CPU")
+_lock = threading.Lock()
+_first_process: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Traits:
+    """What decides the form that kernels and transfers take on an adapter."""
+
+    # Hardware wants workgroups that cooperate through shared memory; a software adapter wants long serial threads.
+    cooperative: bool
+    # Storage buffers can be mapped with no loss, because the adapter works in the host's memory.
+    mappable: bool
+    int64: bool
+    float64: bool
+    max_buffer: int
+    max_binding: int
+    max_bindings: int
+    pool_limit: int
+
+    def computes(self, dtype: DataType) -> bool:
+        """Whether kernels can do arithmetic on `dtype`. They can move any."""
+        return WIDTHS[dtype] < 8 or (self.float64 if KINDS[dtype] == "f" else self.int64)
+
+    @property
+    def features(self) -> list[str]:
+        wanted = {"mappable-primary-buffers": self.mappable, "shader-int64": self.int64, "shader-f64": self.float64}
+        return [name for name, is_wanted in wanted.items() if is_wanted]
+
+
+def traits_of(adapter: wgpu.GPUAdapter) -> Traits:
+    kind, features, limits = adapter.info["adapter_type"], adapter.features, adapter.limits
+    return Traits(
+        cooperative=kind != "CPU",
+        mappable=kind in ("CPU", "IntegratedGPU") and "mappable-primary-buffers" in features,
+        int64="shader-int64" in features,
+        # NaN is told by its bits, which takes 64-bit integers.
+        float64={"shader-f64", "shader-int64"} <= set(features),
+        max_buffer=limits["max-buffer-size"],
+        max_binding=min(limits["max-storage-buffer-binding-size"], 1 << 31),
+        max_bindings=limits["max-storage-buffers-per-shader-stage"],
+        pool_limit=4 << 30 if kind == "DiscreteGPU" else 512 << 20,
+    )
+
+
+def is_forked() -> bool:
+    """Whether this process is the child of one that had started the driver, whose threads a fork leaves behind."""
+    return _first_process not in (None, os.getpid())
+
+
+def refuse_if_forked() -> None:
+    if is_forked():
+        raise DeviceError(
+            "the gpu cannot be used in a process that was forked after its parent used it: "
+            "start workers with multiprocessing's 'spawn' method"
+        )
+
+
+def ranked() -> list[wgpu.GPUAdapter]:
+    """The usable adapters, best first."""
+    refuse_if_forked()
+    with _lock:
+        return _enumerate()
+
+
+def best() -> wgpu.GPUAdapter:
+    adapters = ranked()
+    if not adapters:
+        raise DeviceError(
+            "expected a Vulkan, Metal or Direct3D 12 adapter for device 'gpu', found none: install your card's driver "
+            "or a software one (Debian: mesa-vulkan-drivers libvulkan1), or use device 'cpu'"
+        )
+    return adapters[0]
+
+
+def has_hardware() -> bool:
+    return not is_forked() and any(adapter.info["adapter_type"] != "CPU" for adapter in ranked())
+
+
+def summary(adapter: wgpu.GPUAdapter) -> str:
+    info = adapter.info
+    kind = "software" if info["adapter_type"] == "CPU" else "hardware"
+    return f"{info['device']} ({kind}, {info['backend_type']}, {info['description']})"
+
+
+@cache
+def _enumerate() -> list[wgpu.GPUAdapter]:
+    global _first_process  # noqa: PLW0603
+    _first_process = os.getpid()
+    # Mesa prints errors while it looks for a display without this variable.
+    is_unset = "XDG_RUNTIME_DIR" not in os.environ
+    os.environ.setdefault("XDG_RUNTIME_DIR", tempfile.gettempdir())
+    try:
+        found = wgpu.gpu.enumerate_adapters_sync()
+    finally:
+        if is_unset:
+            del os.environ["XDG_RUNTIME_DIR"]
+    # wgpu supports OpenGL only in part.
+    usable = [adapter for adapter in found if not adapter.info["backend_type"].startswith("OpenGL")]
+    return sorted(usable, key=lambda adapter: _rank(adapter.info["adapter_type"]))
+
+
+def _rank(kind: str) -> int:
+    return _PREFERENCE.index(kind if kind in _PREFERENCE else "Unknown")

@@ -1,0 +1,99 @@
+"""Device memory. Buffers are pooled and never destroyed: wgpu releases one once no queued work can use it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import wgpu
+
+from mstensor._backends.gpu.adapters import Traits
+from mstensor._backends.gpu.queue import Queue, is_out_of_memory
+from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import WIDTHS
+from mstensor._base.errors import OutOfMemoryError
+from mstensor._base.pool import Pool, clear_pools
+
+# Kernels count elements in 32 bits, with room for a workgroup to overshoot.
+MAX_ELEMENTS = (1 << 31) - 1
+_USAGE = wgpu.BufferUsage
+
+
+class Slab:
+    """A buffer, and the last batch that used it."""
+
+    __slots__ = ("batch", "buffer", "size")
+
+    def __init__(self, buffer: wgpu.GPUBuffer, size: int) -> None:
+        self.buffer = buffer
+        self.size = size
+        self.batch = -1
+
+
+class GpuArray:
+    """A value's hold on a slab, which goes back to the pool when the last node lets go."""
+
+    __slots__ = ("is_lent", "memory", "slab")
+
+    def __init__(self, slab: Slab, memory: Memory) -> None:
+        self.slab = slab
+        self.memory = memory
+        self.is_lent = False
+
+    def lend(self) -> wgpu.GPUBuffer:
+        """The buffer with all its pending work submitted, for a user to keep. It will never be reused."""
+        with self.memory.queue:
+            self.memory.queue.flush()
+            self.is_lent = True
+            self.memory.bind_groups.clear()
+        return self.slab.buffer
+
+    def __del__(self) -> None:
+        if not self.is_lent:
+            self.memory.pool.give(self.slab.size, self.slab)
+
+
+class Memory:
+    """One device's buffers."""
+
+    def __init__(self, queue: Queue, traits: Traits) -> None:
+        self.queue = queue
+        self.traits = traits
+        # Bind groups recur as pooled buffers do. They also keep their buffers alive, so they go when any buffer does.
+        self.bind_groups: dict[tuple[Any, ...], wgpu.GPUBindGroup] = {}
+        self.pool: Pool[Slab] = Pool(traits.pool_limit, self.bind_groups.clear)
+        self._usage = _USAGE.STORAGE | _USAGE.COPY_SRC | _USAGE.COPY_DST
+        if traits.mappable:
+            self._usage |= _USAGE.MAP_READ | _USAGE.MAP_WRITE
+
+    def allocate(self, count: int, dtype: DataType) -> GpuArray:
+        """Uninitialised room for `count` elements, padded to a multiple of four and never empty."""
+        size = (count + -count % 4 or 4) * WIDTHS[dtype]
+        self.queue.check()
+        slab = self.pool.take(size) if count <= MAX_ELEMENTS else None
+        if slab is None:
+            if size > self.traits.max_buffer or count > MAX_ELEMENTS:
+                raise OutOfMemoryError(
+                    f"expected a gpu tensor of at most {self.traits.max_buffer} bytes and {MAX_ELEMENTS} elements, "
+                    f"got {count * WIDTHS[dtype]} bytes in {count} elements"
+                )
+            slab = Slab(self.create(size, self._usage), size)
+        return GpuArray(slab, self)
+
+    def create(self, size: int, usage: int) -> wgpu.GPUBuffer:
+        """A new buffer, for which idle memory makes way."""
+        with self.queue:
+            if (buffer := self._try_create(size, usage)) is None:
+                clear_pools()
+                self.queue.wait()
+                buffer = self._try_create(size, usage)
+        if buffer is None:
+            raise OutOfMemoryError(f"the gpu has no room for {size} more bytes")
+        return buffer
+
+    def _try_create(self, size: int, usage: int) -> wgpu.GPUBuffer | None:
+        try:
+            return self.queue.device.create_buffer(size=size, usage=usage)
+        except wgpu.GPUError as error:
+            if not is_out_of_memory(error):
+                raise
+        return None

@@ -1,0 +1,140 @@
+"""The one way to a wgpu device: guards every use of it, and gathers dispatches into batches."""
+
+import ctypes
+import os
+import threading
+import weakref
+from typing import Any
+
+import wgpu
+
+from mstensor._backends.gpu import adapters
+from mstensor._base.errors import DeviceError, FreedError, MSTensorError, OutOfMemoryError
+
+PARAMS_WINDOW = 4096
+_BATCH = 64
+# A program that never reads would otherwise queue work without bound.
+_SUBMITS_BETWEEN_WAITS = 32
+
+
+class Queue:
+    """Use it as a context manager around any work on `device`: that takes the lock and translates wgpu's errors."""
+
+    def __init__(self, device: wgpu.GPUDevice) -> None:
+        self.device = device
+        # Counts submits, so that a buffer can tell whether the batch being gathered uses it.
+        self.batch = 0
+        self._lock = threading.RLock()
+        self._failure: tuple[type[MSTensorError], str] | None = None
+        self._forked = False
+        self._commands: list[tuple[Any, Any, int, int, int]] = []
+        self._writes = 0
+        self._params = bytearray()
+        self._alignment = device.limits["min-uniform-buffer-offset-alignment"]
+        usage = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_DST
+        self.params_buffer = device.create_buffer(size=(_BATCH + 1) * PARAMS_WINDOW, usage=usage)
+        _queues.add(self)
+
+    def check(self) -> None:
+        """Raise if the device cannot be used. wgpu would end the process or hang."""
+        if self._forked:
+            adapters.refuse_if_forked()
+        # Destroying a device is all that stops its poller.
+        if self._failure is None and self.device._poller is None:
+            self._failure = DeviceError, "the gpu device was lost: it was destroyed"
+        if self._failure is not None:
+            error, message = self._failure
+            raise error(message)
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+        try:
+            self.check()
+        except BaseException:
+            self._lock.release()
+            raise
+
+    def __exit__(self, _: object, error: BaseException | None, traceback: object) -> None:
+        self._lock.release()
+        if isinstance(error, wgpu.GPUError):
+            if is_out_of_memory(error):
+                raise OutOfMemoryError(f"the gpu has no room: {error}") from error
+            raise DeviceError(f"the gpu refused the work: {error}") from error
+
+    def dispatch(self, pipeline: Any, bind_group: Any, params: bytes, width: int, height: int) -> None:
+        """Add a dispatch to the batch."""
+        self._commands.append((pipeline, bind_group, len(self._params), width, height))
+        self._params += params + bytes(-len(params) % self._alignment)
+        if len(self._commands) >= _BATCH:
+            self.flush()
+
+    def write(self, buffer: wgpu.GPUBuffer, data: Any) -> None:
+        """Write a buffer ahead of the batch, which therefore must not use it."""
+        self.device.queue.write_buffer(buffer, 0, data)
+        self._writes += 1
+        if self._writes >= _BATCH:  # wgpu holds each write's staging memory until a submit.
+            self.flush()
+
+    def flush(self, copy: tuple[Any, int, Any, int, int] | None = None) -> None:
+        """Submit the batch, followed by a copy from one buffer and offset to another."""
+        if not (self._commands or self._writes or copy):
+            return
+        try:
+            self._submit(copy)
+        except wgpu.GPUError as error:
+            # Tensors already stand for this batch's results, so none of them can be trusted.
+            self._failure = DeviceError, f"the gpu device was lost: {error}"
+            self.check()
+        if self.batch % _SUBMITS_BETWEEN_WAITS == 0:
+            self.wait()
+
+    def _submit(self, copy: tuple[Any, int, Any, int, int] | None) -> None:
+        encoder = self.device.create_command_encoder()
+        if self._commands:
+            self.device.queue.write_buffer(self.params_buffer, 0, self._params)
+            compute = encoder.begin_compute_pass()
+            current = None
+            for pipeline, bind_group, offset, width, height in self._commands:
+                if pipeline is not current:
+                    compute.set_pipeline(current := pipeline)
+                compute.set_bind_group(0, bind_group, (offset,))
+                compute.dispatch_workgroups(width, height)
+            compute.end()
+        if copy is not None:
+            encoder.copy_buffer_to_buffer(*copy)
+        commands = encoder.finish()
+        self._commands, self._params, self._writes = [], bytearray(), 0
+        self.batch += 1
+        self.device.queue.submit([commands])
+
+    def wait(self) -> None:
+        """Block until all the work so far is done."""
+        self.flush()
+        self.device.queue.on_submitted_work_done_sync()
+
+    def close(self) -> None:
+        """Refuse all further work, and let go of the device."""
+        with self._lock:
+            self._failure = FreedError, "expected an open GPUContext, got one that was closed"
+            self._commands = []
+            # Releasing is safe at any time; destroying would end the process if a user still submitted work.
+            self.device = self.params_buffer = None
+
+    def _abandon(self) -> None:
+        self._forked, self._lock = True, threading.RLock()
+        # Releasing the device would wait for driver threads that only the parent has, so it is never released.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.device))
+
+
+def is_out_of_memory(error: wgpu.GPUError) -> bool:
+    return isinstance(error, wgpu.GPUOutOfMemoryError) or "not enough memory" in str(error).lower()
+
+
+def _abandon_all() -> None:
+    for queue in _queues:
+        queue._abandon()
+
+
+_queues: weakref.WeakSet[Queue] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_all)

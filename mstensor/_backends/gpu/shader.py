@@ -1,0 +1,137 @@
+"""Kernels, and their WGSL. A kernel reads and writes through generated functions, so it never sees a buffer.
+
+That hides two things: elements narrower than a word, and buffers larger than one binding, which are bound as
+consecutive pages from a base that the launcher chooses.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mstensor._backends.gpu import library
+from mstensor._backends.gpu.expressions import decode, encode, wgsl_type
+from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import WIDTHS
+
+
+class Binding(NamedTuple):
+    """An array that a kernel reads as `name(i)`, or as its output writes with `name(i, value)`.
+
+    With `quads`, `i` counts groups of four elements and values are `vec4`. Without, an output narrower than a word
+    must start as zeros.
+    """
+
+    name: str
+    dtype: DataType
+    quads: bool = False
+
+    @property
+    def cell_bytes(self) -> int:
+        return 4 * WIDTHS[self.dtype] if self.quads else max(4, WIDTHS[self.dtype])
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """`body` runs on `threads` threads of each workgroup.
+
+    It sees `group`, `lane` (within the group), `thread` (within the launch), each of `params` as a `u32` member of
+    `params`, its `declarations`, and the library.
+    """
+
+    inputs: Sequence[Binding]
+    output: Binding
+    params: Sequence[str]
+    threads: int
+    body: str
+    declarations: str = ""
+
+
+def assemble(kernel: Kernel, pages: Sequence[int], page_bytes: int, flushes: bool) -> str:
+    """The whole shader. `pages` has one count for each input and the output, with 0 for a buffer bound whole."""
+    bindings = [*kernel.inputs, kernel.output]
+    bases = [f"{binding.name}_base" for binding, count in zip(bindings, pages, strict=True) if count]
+    members = ", ".join(f"{name}: u32" for name in ["zero", "first_group", "groups", *kernel.params, *bases])
+    parts = [
+        f"const FLUSHES = {str(flushes).lower()};",
+        f"struct Params {{ {members} }}",
+        "@group(0) @binding(0) var<uniform> params: Params;",
+    ]
+    slot = 1
+    for at, (binding, count) in enumerate(zip(bindings, pages, strict=True)):
+        is_output = at == len(kernel.inputs)
+        access, cell = "read_write" if is_output else "read", _cell_type(binding, is_output)
+        for page in range(count or 1):
+            parts.append(f"@group(0) @binding({slot}) var<storage, {access}> {binding.name}_{page}: array<{cell}>;")
+            slot += 1
+        parts.append((_writer if is_output else _reader)(binding, count, page_bytes // binding.cell_bytes))
+    main = f"""
+@compute @workgroup_size({kernel.threads})
+fn main(
+    @builtin(workgroup_id) place: vec3<u32>,
+    @builtin(num_workgroups) grid: vec3<u32>,
+    @builtin(local_invocation_index) lane: u32,
+) {{
+    let nth = place.y * grid.x + place.x;
+    if nth >= params.groups {{ return; }}
+    let group = params.first_group + nth;
+    let thread = group * {kernel.threads}u + lane;
+{kernel.body}
+}}"""
+    return library.link("\n".join([*parts, kernel.declarations, main]))
+
+
+def _value_type(binding: Binding) -> str:
+    return f"vec4<{wgsl_type(binding.dtype)}>" if binding.quads else wgsl_type(binding.dtype)
+
+
+def _cell_type(binding: Binding, is_output: bool) -> str:
+    width = WIDTHS[binding.dtype]
+    if width >= 4:
+        return _value_type(binding)
+    if binding.quads:
+        return "u32" if width == 1 else "vec2<u32>"
+    return "atomic<u32>" if is_output else "u32"
+
+
+def _on_page(binding: Binding, pages: int, cells: int, index: str, statement: str) -> str:
+    """`statement`, with `{}` standing for the cell at `index`."""
+    name = binding.name
+    if pages <= 1:
+        return statement.format(f"{name}_0[{index}{f' - params.{name}_base' if pages else ''}]")
+    cases = [
+        f"{f'case {page}u' if page else 'default'}: {{ {statement.format(f'{name}_{page}[at - {page * cells}u]')} }}"
+        for page in range(pages)
+    ]
+    return f"let at = {index} - params.{name}_base; switch at / {cells}u {{ {' '.join(cases)} }}"
+
+
+def _reader(binding: Binding, pages: int, cells: int) -> str:
+    dtype, width = binding.dtype, WIDTHS[binding.dtype]
+    index, value = "i", "cell"
+    if width < 4 and binding.quads:
+        words = [f"cell >> {8 * k}u" for k in range(4)]
+        if width == 2:
+            words = ["cell.x", "cell.x >> 16u", "cell.y", "cell.y >> 16u"]
+        value = f"vec4({', '.join(decode(word, dtype) for word in words)})"
+    elif width < 4:
+        index, value = f"i / {4 // width}u", decode(f"cell >> (i % {4 // width}u * {8 * width}u)", dtype)
+    fetch = _on_page(binding, pages, cells, index, "cell = {};")
+    return (
+        f"fn {binding.name}(i: u32) -> {_value_type(binding)} {{\n"
+        f"    var cell: {_cell_type(binding, False)}; {fetch}\n    return {value};\n}}"
+    )
+
+
+def _writer(binding: Binding, pages: int, cells: int) -> str:
+    dtype, width = binding.dtype, WIDTHS[binding.dtype]
+    index, cell, statement = "i", "value", "{} = cell;"
+    if width < 4 and binding.quads:
+        x, y, z, w = (encode(f"value.{part}", dtype) for part in "xyzw")
+        cell = f"{x} | ({y} << 8u) | ({z} << 16u) | ({w} << 24u)"
+        if width == 2:
+            cell = f"vec2({x} | ({y} << 16u), {z} | ({w} << 16u))"
+    elif width < 4:
+        index, cell = f"i / {4 // width}u", f"{encode('value', dtype)} << (i % {4 // width}u * {8 * width}u)"
+        statement = "atomicOr(&{}, cell);"
+    store = _on_page(binding, pages, cells, index, statement)
+    return f"fn {binding.name}(i: u32, value: {_value_type(binding)}) {{\n    let cell = {cell}; {store}\n}}"

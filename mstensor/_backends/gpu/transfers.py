@@ -1,0 +1,98 @@
+"""Copies between host and device. wgpu's own `write_buffer` and `read_buffer` take 9 to 16 times a plain copy."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import wgpu
+
+from mstensor._backends.cpu.kernels import copy
+from mstensor._backends.gpu.memory import GpuArray, Memory
+from mstensor._base.dtypes import Array
+from mstensor._base.errors import DeviceError
+from mstensor._base.pool import Pool
+
+STAGING_SIZE = 16 << 20
+# Up to here, a queued write is quicker than waiting for a map.
+_SMALL_WRITE = 256 << 10
+_READ, _WRITE = wgpu.MapMode.READ, wgpu.MapMode.WRITE
+_STAGING_USAGE = {
+    _READ: wgpu.BufferUsage.MAP_READ | wgpu.BufferUsage.COPY_DST,
+    _WRITE: wgpu.BufferUsage.MAP_WRITE | wgpu.BufferUsage.COPY_SRC,
+}
+
+
+class Transfers:
+    """Maps storage buffers where the adapter shares the host's memory, and otherwise goes through pooled staging."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._queue = memory.queue
+        self.staging: dict[int, Pool[wgpu.GPUBuffer]] = {mode: Pool(2 * STAGING_SIZE) for mode in _STAGING_USAGE}
+
+    def upload(self, source: Array, target: GpuArray) -> None:
+        """Copy a contiguous array into fresh device memory."""
+        data, slab, queue = source.reshape(-1).view(np.uint8), target.slab, self._queue
+        with queue:
+            if slab.batch == queue.batch:  # The batch still reads what the buffer held before.
+                queue.flush()
+            if data.size <= _SMALL_WRITE:
+                queue.write(slab.buffer, data.tobytes() + bytes(-data.size % 4))
+            elif self._memory.traits.mappable:
+                with _mapped(slab.buffer, _WRITE):
+                    slab.buffer.write_mapped(data)
+            else:
+                for start in range(0, data.size, STAGING_SIZE):
+                    piece = data[start : start + STAGING_SIZE]
+                    with self._staging(_WRITE, piece.size) as staging:
+                        with _mapped(staging, _WRITE):
+                            staging.write_mapped(piece)
+                        queue.flush((staging, 0, slab.buffer, start, _whole_words(piece.size)))
+
+    def download(self, source: GpuArray, target: Array) -> None:
+        """Copy device memory into a contiguous array."""
+        data, buffer, queue = target.reshape(-1).view(np.uint8), source.slab.buffer, self._queue
+        with queue:
+            if self._memory.traits.mappable:
+                queue.flush()
+                _read(buffer, data)
+                return
+            for start in range(0, data.size, STAGING_SIZE):
+                piece = data[start : start + STAGING_SIZE]
+                with self._staging(_READ, piece.size) as staging:
+                    queue.flush((buffer, start, staging, 0, _whole_words(piece.size)))
+                    _read(staging, piece)
+
+    @contextmanager
+    def _staging(self, mode: int, nbytes: int) -> Iterator[wgpu.GPUBuffer]:
+        size = max(256, 1 << (nbytes - 1).bit_length())
+        buffer = self.staging[mode].take(size) or self._memory.create(size, _STAGING_USAGE[mode])
+        yield buffer
+        self.staging[mode].give(size, buffer)
+
+
+def _whole_words(nbytes: int) -> int:
+    return nbytes + -nbytes % 4
+
+
+def _read(buffer: wgpu.GPUBuffer, target: Array) -> None:
+    with _mapped(buffer, _READ):
+        # The view dangles once the buffer is unmapped, so it gets no name that could outlive this line.
+        copy(np.frombuffer(buffer.read_mapped(copy=False), np.uint8, target.size), target)
+
+
+@contextmanager
+def _mapped(buffer: wgpu.GPUBuffer, mode: int) -> Iterator[None]:
+    promise = buffer.map_async(mode)
+    try:
+        try:
+            promise.sync_wait()
+        except RuntimeError as error:
+            raise DeviceError(f"the gpu device was lost: {error}") from error
+        except BaseException:
+            promise.sync_wait()  # Even after Ctrl-C: work on a buffer left mapped would end the process.
+            raise
+        yield
+    finally:
+        if buffer.map_state == "mapped":
+            buffer.unmap()
