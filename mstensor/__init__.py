@@ -1,0 +1,169 @@
+"""One tensor for Java and Python, in one process, on any GPU."""
+
+import importlib as _importlib
+import typing as _typing
+
+from mstensor._backends.devices import GPUContext
+from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import bool_ as bool
+from mstensor._base.dtypes import float16, float32, float64, int8, int16, int32, int64, uint8, uint16, uint32, uint64
+from mstensor._base.errors import MSTensorError
+from mstensor._base.layout import Format
+from mstensor._base.records import QuantParam, SharedBuffer, TensorDescriptor
+from mstensor._base.stats import stats
+from mstensor._base.version import __version__
+from mstensor._functions.composed import astype, clip, matmul, softmax
+from mstensor._functions.creation import create_tensor, empty, from_dlpack, tensor
+from mstensor._functions.elementwise import (
+    abs,
+    add,
+    bitwise_and,
+    bitwise_invert,
+    bitwise_or,
+    bitwise_xor,
+    ceil,
+    cos,
+    divide,
+    equal,
+    exp,
+    floor,
+    floor_divide,
+    greater,
+    greater_equal,
+    isinf,
+    isnan,
+    less,
+    less_equal,
+    log,
+    log1p,
+    maximum,
+    minimum,
+    multiply,
+    negative,
+    not_equal,
+    pow,
+    relu,
+    remainder,
+    round,
+    sigmoid,
+    sign,
+    sin,
+    sqrt,
+    square,
+    subtract,
+    tanh,
+    where,
+)
+from mstensor._functions.gradients import grad, parameter, value_and_grad
+from mstensor._functions.graphs import evaluate, graph_mode
+from mstensor._functions.manipulation import broadcast_to, concat, expand_dims, permute_dims, squeeze, stack, take
+from mstensor._functions.reductions import all, any, argmax, argmin, max, mean, min, prod, sum
+from mstensor._tensor.tensor import Tensor
+
+# These load on first use, so that importing the package stays nearly as quick as importing NumPy.
+_LAZY = {"java": "mstensor.java", "vision": "mstensor.vision", "Model": "mstensor._features.model"}
+
+if _typing.TYPE_CHECKING:
+    from mstensor import java as java
+    from mstensor import vision as vision
+    from mstensor._features.model import Model as Model
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'mstensor' has no attribute {name!r}")
+        module = _importlib.import_module(_LAZY[name])
+        return module if module.__name__.endswith(name) else getattr(module, name)
+
+
+__all__ = [
+    "DataType",
+    "Format",
+    "GPUContext",
+    "MSTensorError",
+    "QuantParam",
+    "SharedBuffer",
+    "Tensor",
+    "TensorDescriptor",
+    "__version__",
+    "abs",
+    "add",
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "astype",
+    "bitwise_and",
+    "bitwise_invert",
+    "bitwise_or",
+    "bitwise_xor",
+    "bool",
+    "broadcast_to",
+    "ceil",
+    "clip",
+    "concat",
+    "cos",
+    "create_tensor",
+    "divide",
+    "empty",
+    "equal",
+    "evaluate",
+    "exp",
+    "expand_dims",
+    "float16",
+    "float32",
+    "float64",
+    "floor",
+    "floor_divide",
+    "from_dlpack",
+    "grad",
+    "graph_mode",
+    "greater",
+    "greater_equal",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "isinf",
+    "isnan",
+    "less",
+    "less_equal",
+    "log",
+    "log1p",
+    "matmul",
+    "max",
+    "maximum",
+    "mean",
+    "min",
+    "minimum",
+    "multiply",
+    "negative",
+    "not_equal",
+    "parameter",
+    "permute_dims",
+    "pow",
+    "prod",
+    "relu",
+    "remainder",
+    "round",
+    "sigmoid",
+    "sign",
+    "sin",
+    "softmax",
+    "sqrt",
+    "square",
+    "squeeze",
+    "stack",
+    "stats",
+    "subtract",
+    "sum",
+    "take",
+    "tanh",
+    "tensor",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "value_and_grad",
+    "where",
+]

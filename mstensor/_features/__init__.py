@@ -1,0 +1,1 @@
+"""Features built on the public tensor and its functions."""

@@ -1,0 +1,55 @@
+"""Arithmetic that is neither one row of the op table nor a reduction."""
+
+import numpy as np
+
+from mstensor._base.dtypes import KINDS, NUMPY_TYPES, DTypeLike
+from mstensor._base.errors import InvalidTypeError
+from mstensor._base.shapes import Axes
+from mstensor._engine.evaluation import finish
+from mstensor._graph import reductions, structure
+from mstensor._graph.elementwise import elementwise
+from mstensor._graph.node import Node
+from mstensor._graph.ops import ELEMENTWISE, Elementwise
+from mstensor._graph.term import Term
+from mstensor._tensor.operators import Operand, any_operand, operand
+from mstensor._tensor.tensor import Tensor
+
+
+def astype(x: Tensor, dtype: DTypeLike, /) -> Tensor:
+    """Cast to another type as NumPy does: floats are truncated, and integers wrap."""
+    if not isinstance(x, Tensor):
+        raise InvalidTypeError(f"expected a Tensor, got {type(x).__name__}")
+    return x.astype(dtype)
+
+
+def clip(x: Tensor, /, min: "Operand | None" = None, max: "Operand | None" = None) -> Tensor:
+    """Limit the elements to a range. A bound may be left out, and NaN stays NaN."""
+    node = operand(x)
+    for bound, beyond in ((min, "less"), (max, "greater")):
+        if bound is not None:
+            node = _bounded(node, any_operand(bound, node.device), ELEMENTWISE[beyond])
+    result = Tensor(finish(node))
+    result._layout = x._layout
+    return result
+
+
+def _bounded(x: Node, bound: Node | float, beyond: Elementwise) -> Node:
+    # Unlike `maximum`, a selection passes the whole gradient to an element that equals its bound.
+    if isinstance(bound, Node):
+        replaced = Term(elementwise(beyond, x, bound)).bitwise_or(Term(bound).isnan()).node
+        return elementwise(ELEMENTWISE["where"], replaced, bound, x)
+    if isinstance(bound, int) and KINDS[x.dtype] in "iu":
+        limits = np.iinfo(NUMPY_TYPES[x.dtype])
+        if beyond.numpy(bound, limits.min if beyond.name == "less" else limits.max):
+            return x  # The bound excludes nothing that the type can hold.
+    return elementwise(ELEMENTWISE["where"], bound != bound or elementwise(beyond, x, bound), bound, x)
+
+
+def softmax(x: Tensor, /, axis: Axes = -1) -> Tensor:
+    """Take exponentials that sum to 1 along an axis."""
+    return Tensor(finish(reductions.softmax(operand(x), axis)))
+
+
+def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
+    """Multiply matrices. Leading dimensions broadcast, and a vector counts as one row or one column."""
+    return Tensor(finish(structure.matmul(operand(x1), operand(x2))))

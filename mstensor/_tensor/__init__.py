@@ -1,0 +1,1 @@
+"""The `Tensor` class: a mutable handle on an immutable value."""

@@ -1,0 +1,95 @@
+"""Python's protocols: NumPy, DLPack, sequences, numbers, copying and text."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from mstensor._backends.cpu.device import CPU
+from mstensor._base.dtypes import KINDS, Array
+from mstensor._base.errors import ExportError, FreedError, InvalidTypeError, InvalidValueError, MSTensorError
+from mstensor._graph.node import IDENTITY, Node
+from mstensor._tensor.exports import export_array
+from mstensor._tensor.operators import Operators
+from mstensor._tensor.text import format_node
+
+_DLPACK_HOST = 1, 0
+
+
+class Protocols(Operators):
+    """What lets a tensor stand in for Python's own objects."""
+
+    def item(self) -> Any:
+        """The one element, as a Python bool, int or float."""
+        if self.size != 1:
+            raise InvalidValueError(f"expected a tensor of 1 element, got {self.size} of shape {self.shape}")
+        return self._host().item()
+
+    def tolist(self) -> Any:
+        """The value as nested lists of Python scalars."""
+        return self._host().tolist()
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __index__(self) -> int:
+        if KINDS[self.dtype] not in "iu" or self.ndim:
+            raise InvalidTypeError(f"expected an integer of shape () as an index, got {self.dtype} of {self.shape}")
+        return int(self.item())
+
+    def __len__(self) -> int:
+        if not (shape := self.shape):
+            raise InvalidTypeError("expected a tensor of 1 or more dimensions to have a length, got shape ()")
+        return shape[0]
+
+    def __iter__(self) -> Iterator[Self]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if self.device is CPU:
+            if copy:
+                return np.array(self._host(), dtype)
+            return np.array(export_array(self), dtype, copy=copy)
+        if copy is False:
+            raise InvalidValueError(f"expected a cpu tensor for an array without a copy, got one on {self.device}")
+        return np.asarray(self._host(), dtype)
+
+    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+        if copy is False and self.device is not CPU:
+            raise ExportError(f"expected a cpu tensor for DLPack without a copy, got one on {self.device}")
+        return self.__array__(copy=copy).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        # No other library can take a wgpu buffer, so a gpu tensor offers a copy on the host.
+        return _DLPACK_HOST
+
+    def __copy__(self) -> Self:
+        return self._sharing(self._kept())._labelled_like(self)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.__copy__()
+
+    @classmethod
+    def _sharing(cls, node: Node) -> Self:
+        """An independent tensor with a kept node's value. It needs no copy, as values do not change."""
+        if node.data is not None:
+            return cls(node.holding(node.data))
+        return cls(Node(IDENTITY, (node,), node.shape, node.dtype, node.device))
+
+    def __repr__(self) -> str:
+        try:
+            with self._turn():
+                return "Tensor(<none>)" if self._is_none else format_node(self._value())
+        except FreedError:
+            return "Tensor(<freed>)"
+        except MSTensorError as error:
+            return f"Tensor(<unreadable: {error}>)"
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else repr(self)

@@ -1,0 +1,254 @@
+"""Which value a tensor points at, and for how long.
+
+An owner points at a node; a view points at its owner. A write or a free only swaps that pointer. A reader takes the
+node once and so holds its memory, which is why no read is ever torn or left dangling.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from math import prod
+from typing import Any, Protocol, Self
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from mstensor._backends.cpu.memory import host_empty
+from mstensor._base.dtypes import NUMPY_TYPES, WIDTHS, Array, from_numpy
+from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError
+from mstensor._base.records import SharedBuffer
+from mstensor._base.shapes import Shape, ShapeLike, checked_shape
+from mstensor._base.stats import counters
+from mstensor._graph.device import Device
+from mstensor._graph.node import Node, keep, leaf, reshape
+
+# Guards the swaps. Nothing slow happens under it.
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+_handles = itertools.count(1)
+
+
+class Region(Protocol):
+    """Shared memory under a tensor. It is written in place, so this process's reads and writes take turns."""
+
+    record: SharedBuffer
+    lock: AbstractContextManager[Any]
+
+
+class Storage:
+    """A tensor's lifetime. Most tensors are short-lived results, so all but the node has a class-level default."""
+
+    name = ""
+    _node: Node | None = None  # None in a view, and once freed.
+    _owner: Self | None = None
+    _view_shape: Shape = ()
+    _region: Region | None = None
+    _made_as_zeros = False
+    _watchers: tuple[Callable[[Any], None], ...] = ()
+    _watched_views: WeakValueDictionary[int, Storage] | None = None
+
+    def __init__(self, node: Node) -> None:
+        try:
+            if node.data is not None:
+                counters.live_bytes += node.size * WIDTHS[node.dtype]
+        except AttributeError:
+            raise InvalidTypeError("Tensor cannot be called: make one with mstensor.tensor(data)") from None
+        self._node = node
+        counters.live_tensors += 1
+        if node.device.tensors is not None:
+            node.device.tensors[id(self)] = self
+
+    def __del__(self, counters: Any = counters, widths: Any = WIDTHS) -> None:  # Bound early: globals go first at exit.
+        node = self._node
+        if node is not None:
+            counters.live_tensors -= 1
+            if node.data is not None:
+                counters.live_bytes -= node.size * widths[node.dtype]
+
+    @classmethod
+    def _from_host(cls, array: Array, device: Device) -> Self:
+        """A tensor that takes over a contiguous array which nothing else holds."""
+        return cls(leaf(device.adopt(array), array.shape, from_numpy(array.dtype), device))
+
+    def free(self) -> None:
+        """Release the tensor, and with an owner its memory and its views. Freeing again does nothing."""
+        with _lock:
+            if self._node is None and self._owner is None:
+                return
+            self._point_at(None)
+            self._owner = self._region = None
+        self._notify()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.free()
+
+    @property
+    def handle(self) -> int:
+        """A number that no other tensor of this process ever has. It is Java's `getMSTensorPtr()`."""
+        handle: int = vars(self).get("_handle") or vars(self).setdefault("_handle", next(_handles))
+        return handle
+
+    def set_shape(self, shape: ShapeLike) -> None:
+        """Change the shape in place, keeping the elements in order: extra ones are cut, and new ones are zeros.
+
+        Another element count means other memory, so it ends the tie between a view and its owner.
+        """
+        while not self._try_set_shape(shape):
+            pass
+        self._notify()
+
+    def _try_set_shape(self, shape: ShapeLike) -> bool:
+        owner = self._root()
+        before, node = owner._node, self._value()
+        dims = checked_shape(shape, node.dtype)
+        resized = None if prod(dims) == node.size else self._resized(dims)
+        with _lock:
+            if before is None or owner._node is not before or self._root() is not owner:
+                return False
+            if resized is not None:
+                self._point_at(resized)
+                self._owner, self._made_as_zeros = None, False
+            elif owner is self:
+                self._point_at(reshape(before, dims))
+            else:
+                self._view_shape = dims
+            self._shape_changed(node.shape, dims)
+        return True
+
+    def _resized(self, shape: Shape) -> Node:
+        node = self._concrete()
+        if self._root()._region is not None:
+            raise InvalidValueError(f"expected a shape with the {node.size} elements in shared memory, got {shape}")
+        array = host_empty(shape, NUMPY_TYPES[node.dtype])
+        flat, kept = array.reshape(-1), min(array.size, node.size)
+        flat[:kept] = node.device.host(node).reshape(-1)[:kept]
+        flat[kept:] = 0
+        return leaf(node.device.adopt(array), shape, node.dtype, node.device)
+
+    def _shape_changed(self, old: Shape, new: Shape) -> None:
+        """Lets a subclass drop what described the old shape."""
+
+    def _view(self, shape: Shape) -> Self:
+        view = type(self).__new__(type(self))
+        view._owner, view._view_shape = self._root(), shape
+        return view
+
+    def _root(self) -> Self:
+        owner = self._owner
+        return self if owner is None else owner
+
+    @property
+    def _is_freed(self) -> bool:
+        try:
+            self._value()
+        except FreedError:
+            return True
+        return False
+
+    def _value(self) -> Node:
+        """The current node, for use within one call."""
+        node = self._node
+        if node is not None:
+            return node
+        owner, shape = self._owner, self._view_shape
+        node = self._node if owner is None else owner._node
+        if node is None:
+            raise self._freed("was freed" if owner is None else "is a view of one that was freed")
+        if owner is not None and node.size != prod(shape):
+            raise self._freed(f"is a view of shape {shape} on one that was resized to {node.shape}")
+        return node if owner is None else reshape(node, shape)
+
+    def _freed(self, how: str) -> FreedError:
+        return FreedError(f"expected a live tensor, but {repr(self.name) if self.name else 'this one'} {how}")
+
+    def _concrete(self) -> Node:
+        node = self._value()
+        if node.data is None:
+            raise InvalidValueError(
+                f"expected a tensor with a value, got an unevaluated one of shape {node.shape}: call evaluate() first"
+            )
+        return node
+
+    def _turn(self) -> AbstractContextManager[Any]:
+        region = self._root()._region
+        return nullcontext() if region is None else region.lock
+
+    def _kept(self) -> Node:
+        """The current node, in a form that no later write can change."""
+        with self._turn():
+            return keep(self._value())
+
+    def _host(self) -> Array:
+        """The value as a contiguous host array that the caller must not write. Holding it pins its memory."""
+        node = self._concrete() if self._root()._region is None else self._kept()
+        return node.device.host(node)
+
+    def _replace(self, array: Array) -> None:
+        """Make a contiguous array that nothing else holds the new value."""
+        node = self._value()
+        if array.dtype != NUMPY_TYPES[node.dtype]:
+            raise InvalidTypeError(f"expected {node.dtype} data, got {array.dtype}")
+        self._write(array, node.device.adopt)
+
+    def _write(self, array: Array, to_device: Callable[[Array], Any]) -> None:
+        region, node = self._root()._region, self._value()
+        if array.size != node.size:
+            raise InvalidValueError(f"expected {node.size} elements, got {array.size}")
+        if region is None:
+            self._commit(to_device(array), node.size)
+            return
+        with region.lock:
+            np.copyto(node.data, array.reshape(node.shape))
+
+    def _commit(self, data: object, size: int) -> None:
+        """Make fresh device memory with `size` elements the new value."""
+        with _lock:
+            # Another thread may have freed or resized the tensor while the data was copied.
+            if (expected := self._value().size) != size:
+                raise InvalidValueError(f"expected {expected} elements, got {size}")
+            owner = self._root()
+            old, owner._made_as_zeros = owner._value(), False
+            owner._point_at(leaf(old.device.reshape(data, old.shape), old.shape, old.dtype, old.device))
+
+    def _point_at(self, node: Node | None) -> None:
+        """Swap the node, under the lock."""
+        old, self._node = self._node, node
+        for each, sign in ((old, -1), (node, 1)):
+            if each is not None:
+                nbytes = 0 if each.data is None else each.nbytes
+                counters.live_tensors += sign
+                counters.live_bytes += sign * nbytes
+        if old is None and node is not None and node.device.tensors is not None:
+            node.device.tensors[id(self)] = self
+
+    def _swap(self, expected: Node, node: Node) -> None:
+        """Point at `node` unless another thread has moved on from `expected`."""
+        with _lock:
+            if self._node is expected:
+                self._point_at(node)
+
+    def _watch(self, callback: Callable[[Self], None]) -> None:
+        """Call `callback(self)` after the shape changes or the tensor becomes unusable, whoever causes it."""
+        with _lock:
+            self._watchers = (*self._watchers, callback)
+            if (owner := self._owner) is not None:
+                if owner._watched_views is None:
+                    owner._watched_views = WeakValueDictionary()
+                owner._watched_views[id(self)] = self
+
+    def _notify(self) -> None:
+        for callback in self._watchers:
+            callback(self)
+        if self._watched_views is not None:
+            with _lock:
+                views = list(self._watched_views.values())
+            for view in views:
+                view._notify()

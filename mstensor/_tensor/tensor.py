@@ -1,0 +1,191 @@
+"""The public tensor: reading, writing and moving it."""
+
+from __future__ import annotations
+
+from collections.abc import Coroutine
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+import numpy as np
+
+from mstensor._backends.cpu.device import CPU
+from mstensor._backends.cpu.memory import host_empty
+from mstensor._backends.devices import DeviceLike, resolve_device
+from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import NUMPY_TYPES, Array, DTypeLike, as_dtype, float16, float32, int32, int64
+from mstensor._base.errors import DeviceError, InvalidTypeError, InvalidValueError
+from mstensor._base.layout import Format, LayoutLike, as_format
+from mstensor._base.records import Quantization, QuantParam
+from mstensor._base.shapes import ShapeLike, reshaped
+from mstensor._engine.evaluation import evaluate, finish
+from mstensor._graph import structure
+from mstensor._graph.elementwise import convert
+from mstensor._graph.node import Node, leaf
+from mstensor._tensor.conversion import as_array, as_replacement
+from mstensor._tensor.exports import lend
+from mstensor._tensor.operators import operand
+from mstensor._tensor.protocols import Protocols
+
+if TYPE_CHECKING:
+    import wgpu
+
+_PICKLE_FORMAT = 1
+
+
+class Tensor(Protocols):
+    """An array of up to 8 dimensions on the `cpu` or a `gpu`. Make one with `mstensor.tensor` or another maker."""
+
+    def numpy(self, out: Array | None = None) -> Array:
+        """A copy of the value, in `out` if it is given."""
+        with self._turn():
+            return _read(self._concrete(), out)
+
+    def download(self) -> Coroutine[Any, Any, Array]:
+        """Await a copy of the value as it is now, without blocking the event loop."""
+        import asyncio
+
+        self._concrete()
+        return asyncio.to_thread(_read, self._kept(), None)
+
+    def get_float_data(self) -> Array:
+        """The elements of a float32 or float16 tensor, as a flat float32 array."""
+        return self._flat("get_float_data", float32, float16)
+
+    def get_int_data(self) -> Array:
+        """The elements of an int32 tensor, as a flat array."""
+        return self._flat("get_int_data", int32)
+
+    def get_long_data(self) -> Array:
+        """The elements of an int64 tensor, as a flat array."""
+        return self._flat("get_long_data", int64)
+
+    def get_byte_data(self) -> bytes:
+        """The bytes of a tensor of any type, in native order."""
+        return self._host().tobytes()
+
+    def _flat(self, getter: str, *accepted: DataType) -> Array:
+        if self.dtype not in accepted:
+            raise InvalidTypeError(f"{getter} expected a {' or '.join(map(str, accepted))} tensor, got {self.dtype}")
+        return self.numpy().reshape(-1).astype(NUMPY_TYPES[accepted[0]], copy=False)
+
+    def set_data(self, data: Any) -> None:
+        """Copy in a new value: raw bytes, or elements of the tensor's kind, flat or in its shape.
+
+        Views see it. Graphs, and arrays exported earlier, keep the old value. On an error nothing changes.
+        """
+        node = self._value()
+        if isinstance(data, Tensor):
+            source = data._concrete()
+            if source.device is node.device is not CPU and (source.dtype, source.shape) == (node.dtype, node.shape):
+                self._commit(node.device.duplicate(source), node.size)
+                return
+            data = data._host()
+        self._write(as_replacement(data, node.dtype, node.shape), node.device.upload)
+
+    @property
+    def buffer(self) -> wgpu.GPUBuffer:
+        """The storage buffer of a `gpu` tensor, which may be longer than `nbytes`. `set_data` moves to another."""
+        device = self.device
+        if device is CPU:
+            raise InvalidValueError("expected a gpu tensor to have a buffer, got one on cpu: move it with to('gpu')")
+        return lend(self, lambda data: data.lend())
+
+    def reshape(self, *shape: ShapeLike) -> Tensor:
+        """A view with another shape, given as one sequence or as integers. One of them may be -1."""
+        node = self._value()
+        dims = reshaped(node.shape, shape[0] if len(shape) == 1 else shape, node.dtype)  # type: ignore[arg-type]
+        view = self._view(dims)._labelled_like(self)
+        view._shape_changed(node.shape, dims)
+        return view
+
+    def flatten(self) -> Tensor:
+        """A view with one dimension."""
+        return self.reshape(self.size)
+
+    def convert_layout(self, layout: LayoutLike) -> Tensor:
+        """A new tensor with the same four dimensions in the order `"NCHW"` or `"NHWC"`."""
+        source, target = self._format, as_format(layout)
+        if self.ndim != 4:
+            raise InvalidValueError(f"expected 4 dimensions to convert the layout of, got shape {self.shape}")
+        if Format.NONE in (source, target):
+            raise InvalidValueError(f"expected to convert between NCHW and NHWC, got {source.name} to {target.name}")
+        order = [source.name.index(letter) for letter in target.name]
+        result = self._derived(structure.permute(operand(self), order))
+        result._layout = target
+        if result._quantization is not None and (axis := result._quantization.axis) is not None:
+            result._quantization = result._quantization._replace(axis=order.index(axis))
+        return result
+
+    def astype(self, dtype: DTypeLike) -> Tensor:
+        """A new tensor of another type, cast as NumPy casts: floats are truncated, and integers wrap."""
+        result = Tensor(finish(convert(operand(self), as_dtype(dtype))))
+        result._layout = self._layout
+        return result
+
+    def to(self, device: DeviceLike) -> Tensor:
+        """A new tensor with this value on `device`."""
+        return self._derived(structure.transfer(operand(self), resolve_device(device)))
+
+    def evaluate(self) -> Tensor:
+        """A new tensor with this one's value, computing it if need be. This one stays as it is."""
+        return Tensor(evaluate([operand(self)])[0])._labelled_like(self)
+
+    def _derived(self, node: Node) -> Tensor:
+        """A tensor that means what this one means."""
+        return Tensor(finish(node))._labelled_like(self)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        self._concrete()
+        node = self._kept()
+        # NumPy pickles the array, out of band under protocol 5. Whoever gets that buffer must not write our value.
+        array = node.device.host(node).view()
+        array.flags.writeable = False
+        params, axis = self._quantization or ((), None)
+        labels = {
+            "name": self.name,
+            "device": node.device.kind,
+            "format": None if self._layout is None else int(self._layout),
+            "quant_params": [(each.num_bits, each.zero_point, each.scale) for each in params],
+            "quant_axis": axis,
+            "is_none": self._is_none,
+            "is_parameter": self._is_parameter,
+            "requires_grad": self._requires_grad,
+        }
+        return _unpickle, (_PICKLE_FORMAT, array, labels)
+
+
+def _unpickle(version: int, array: Array, labels: dict[str, Any]) -> Tensor:
+    """Stored pickles name this function and its module, so neither may move."""
+    if version != _PICKLE_FORMAT:
+        raise InvalidValueError(
+            f"expected a tensor pickled in format {_PICKLE_FORMAT}, got {version}: upgrade mstensor"
+        )
+    array = as_array(array)
+    try:
+        device = resolve_device(labels["device"])
+        data = device.upload(array)
+    except DeviceError:
+        # The data must open even here, where there is no adapter or the process is a forked worker.
+        device, data = CPU, CPU.upload(array)
+    tensor = Tensor(leaf(data, array.shape, as_dtype(array.dtype), device))
+    tensor.name, tensor._is_none = labels["name"], labels["is_none"]
+    tensor._is_parameter, tensor._requires_grad = labels["is_parameter"], labels["requires_grad"]
+    if labels["format"] is not None:
+        tensor._layout = Format(labels["format"])
+    if labels["quant_params"]:
+        params = tuple(QuantParam(*each) for each in labels["quant_params"])
+        tensor._quantization = Quantization(params, labels["quant_axis"])
+    return tensor
+
+
+def _read(node: Node, out: Array | None) -> Array:
+    dtype = NUMPY_TYPES[node.dtype]
+    if out is None:
+        out = host_empty(node.shape, dtype)
+    elif not isinstance(out, np.ndarray) or out.dtype != dtype:
+        raise InvalidTypeError(f"expected out to be a {dtype} array, got {getattr(out, 'dtype', type(out).__name__)}")
+    elif out.shape != node.shape:
+        raise InvalidValueError(f"expected out to have shape {node.shape}, got {out.shape}")
+    elif not out.flags.writeable:
+        raise InvalidValueError("expected out to be writable, got a read-only array")
+    node.device.download(node, out)
+    return out

@@ -1,0 +1,23 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import mstensor as mst
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("HYPOTHESIS_EXAMPLES", "25")),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=["cpu", "gpu"], scope="session")
+def device(request):
+    """Both devices. With no adapter the `gpu` tests fail; they are never skipped."""
+    assert str(mst.empty(1, device=request.param).device).startswith(request.param)
+    return request.param
