@@ -13,7 +13,7 @@
   </module>
   <module name="SuppressionSingleFilter">
     <property name="checks" value="MissingJavadoc"/>
-    <property name="files" value="[\\/](internal|test|benchmarks|examples)[\\/]"/>
+    <property name="files" value="[\\/](internal|tests?|benchmarks|examples)[\\/]"/>
   </module>
   <module name="TreeWalker">
     <module name="AvoidStarImport"/>

@@ -12,6 +12,7 @@ from mstensor._tensor.tensor import Tensor
 from mstensor.java import _holds
 from mstensor.java._installation import version_mismatch
 from mstensor.java._mailbox import Mailbox
+from mstensor.java._wire import check_dimensions
 
 
 class Engine:
@@ -34,6 +35,7 @@ class Engine:
 
     def wrap(self, tensor: Tensor) -> Any:
         """A new Java wrapper of `tensor`."""
+        check_dimensions(tensor.shape)  # Raised here, it is Python's error and not Java's.
         key = _holds.hold_tensor(tensor)
         try:
             return self.java_class("internal.Bridge").call("tensor.find", jpype.JLong(key))

@@ -45,8 +45,6 @@ def to_java(tensor: Tensor) -> Any:
     """The `com.mindspore.MSTensor` for the same tensor. It starts a JVM if there is none."""
     if not isinstance(tensor, Tensor):
         raise InvalidTypeError(f"expected a Tensor, got {type(tensor).__name__}")
-    if tensor._is_freed:
-        raise FreedError("expected a live tensor, got one that was freed")
     return _engine().wrap(tensor)
 
 

@@ -10,7 +10,7 @@ from mstensor._base.errors import InvalidValueError, MSTensorError
 from mstensor.java._wire import COUNT, LOCATION, SUBJECT, Wire
 
 # A subject of 0 or more is the number of a function, or of a callback.
-_RESULT, _ERROR, _BORROW, _GIVE_BACK = -1, -2, -3, -4
+_RESULT, _ERROR, _BORROW, _GIVE_BACK, _NOTHING = -1, -2, -3, -4, -5
 
 
 class _CallbackError(MSTensorError):
@@ -45,16 +45,19 @@ class Mailbox:
                     result = _functions[subject](*wire.read())
                 finally:
                     self._calls_ended += 1
-                wire.write(_RESULT, (result,))
+                if result is None:
+                    header[SUBJECT] = _NOTHING
+                else:
+                    wire.write(_RESULT, result)
             elif subject == _BORROW:
                 header[LOCATION] = wire.lend_empty(header[LOCATION], header[COUNT])
             else:
                 wire.end_loans()
         except MSTensorError as error:
-            wire.write(_ERROR, (str(error),))
+            wire.write(_ERROR, str(error))
         except (Exception, SystemExit) as error:
             summary = traceback.format_exception_only(error)[-1]
-            wire.write(_ERROR, (summary + traceback.format_exc().rstrip(),))
+            wire.write(_ERROR, summary + traceback.format_exc().rstrip())
 
     def _make_callback(self, number: int) -> Callable[..., Any]:
         owner = threading.get_ident(), self._calls_ended
@@ -62,7 +65,7 @@ class Mailbox:
         def call_java(*arguments: object) -> Any:
             if owner != (threading.get_ident(), self._calls_ended):
                 raise InvalidValueError("expected a Java callback to run within its call and on its thread")
-            self._wire.write(number, arguments)
+            self._wire.write(number, *arguments)
             self._answer_in_java.run()
             if self._wire.header[SUBJECT] == _ERROR:
                 raise _CallbackError("a Java callback threw an exception")

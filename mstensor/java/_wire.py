@@ -8,8 +8,9 @@ Python has lent Java any memory. In the words, each value is a tag and then:
     TEXT                      location, count of UTF-8 bytes
     ARRAY                     kind, location, count
     LIST, MAP                 count, then the items, or each key and value
+    INTEGERS                  count, then the integers of a tuple
     HELD                      the id of an object that Java holds
-    METADATA                  epoch, type code, format, bytes, rank, dimensions, name and device as TEXT is
+    METADATA                  epoch, type code, format, bytes, rank, dimensions, then device, NUL and name as TEXT
     TENSOR                    id, then as METADATA
     CALLBACK                  its number within this call
 
@@ -17,24 +18,26 @@ A location below the mailbox's size is an offset in it. Any other is the address
 copies to or from it without the GIL, and the loan keeps it alive meanwhile.
 """
 
+import ctypes
 import struct
 from array import array
-from collections.abc import Callable, Iterable, Mapping
-from math import prod
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mstensor._backends.cpu.memory import host_empty
-from mstensor._base.dtypes import WIDTHS, Array
+from mstensor._base.dtypes import Array
 from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError
+from mstensor._base.shapes import Shape
 from mstensor._tensor.tensor import Tensor
 from mstensor.java import _holds
 
 SUBJECT, LOCATION, COUNT, ON_LOAN = range(4)
 _BODY = 32
 
-NULL, BOOLEAN, INTEGER, REAL, TEXT, ARRAY, LIST, MAP, HELD, TENSOR, METADATA, CALLBACK = range(12)
+NULL, BOOLEAN, INTEGER, REAL, TEXT, ARRAY, LIST, MAP, HELD, TENSOR, METADATA, CALLBACK, INTEGERS = range(13)
 
 KINDS: tuple[np.dtype[Any], ...] = tuple(map(np.dtype, ("u1", "i2", "i4", "i8", "f4", "f8", "?")))
 _KIND_OF = {dtype: kind for kind, dtype in enumerate(KINDS)} | {np.dtype("i1"): 0}
@@ -54,6 +57,12 @@ def check_array_length(count: int) -> None:
     """Refuse what no Java array can hold."""
     if count > _LONGEST_JAVA_ARRAY:
         raise InvalidValueError(f"expected at most {_LONGEST_JAVA_ARRAY} elements for a Java array, got {count}")
+
+
+def check_dimensions(shape: Shape) -> None:
+    """Refuse a shape that Java's `int[]` cannot hold."""
+    if shape and max(shape) > _LARGEST_JAVA_INT:
+        raise InvalidValueError(f"expected dimensions that fit a Java int, got shape {shape}")
 
 
 class Wire:
@@ -83,16 +92,15 @@ class Wire:
         location = header[LOCATION]
         if location < self._size:
             first = location >> 3
-            words = iter(header[first : first + header[COUNT]].tolist())
+            words = header[first : first + header[COUNT]].tolist()
         else:
-            words = iter(self._loans[location].tolist())
-        take, read_value = words.__next__, self._read_value
-        values = [read_value(tag, take) for tag in words]
+            words = self._loans[location].tolist()
+        values = self._read_values(iter(words), -1)
         if self._loans:
             self.end_loans()
         return values
 
-    def write(self, subject: int, values: Iterable[object]) -> None:
+    def write(self, subject: int, *values: object) -> None:
         """Leave a message for Java."""
         if self._loans:
             self.end_loans()
@@ -112,38 +120,52 @@ class Wire:
         header[LOCATION] = location
         header[COUNT] = len(words)
 
-    def _read_value(self, tag: int, take: Callable[[], int]) -> Any:
-        if tag == HELD:
-            try:
-                return _holds.objects[take()]
-            except KeyError:
-                raise FreedError("expected a live tensor, got one that was freed") from None
-        if tag == INTEGER:
-            return take()
-        if tag == ARRAY:
-            return self._read_array(take(), take(), take())
-        if tag == LIST:
-            return tuple([self._read_value(take(), take) for _ in range(take())])
-        if tag == TEXT:
-            location, count = take(), take()
-            data = self._bytes[location : location + count] if location < self._size else self._loans[location].data
-            return str(data, "utf-8")
-        if tag == REAL:
-            return _DOUBLE.unpack(_LONG.pack(take()))[0]
-        if tag == BOOLEAN:
-            return bool(take())
-        if tag == MAP:
-            return {self._read_value(take(), take): self._read_value(take(), take) for _ in range(take())}
-        if tag == CALLBACK:
-            return self._make_callback(take())
-        return None
+    def _read_values(self, words: Iterator[int], count: int) -> list[Any]:
+        """The next `count` values, or all of them for -1. It is one loop because a call costs more than a value."""
+        values: list[Any] = []
+        value: Any
+        for tag in words if count < 0 else islice(words, count):
+            if tag == HELD:
+                try:
+                    value = _holds.objects[next(words)]
+                except KeyError:
+                    raise FreedError("expected a live tensor, got one that was freed") from None
+            elif tag == INTEGER:
+                value = next(words)
+            elif tag == ARRAY:
+                kind, location, length = next(words), next(words), next(words)
+                if location < self._size:
+                    first = location // KINDS[kind].itemsize
+                    value = self._elements[kind][first : first + length].copy()
+                else:
+                    value = self._loans[location]
+            elif tag == INTEGERS:
+                value = tuple(islice(words, next(words)))
+            elif tag == TEXT:
+                location, length = next(words), next(words)
+                inside = location < self._size
+                value = str(
+                    self._bytes[location : location + length] if inside else self._loans[location].data, "utf-8"
+                )
+            else:
+                value = self._read_rarer_value(tag, words)
+            values.append(value)
+        return values
 
-    def _read_array(self, kind: int, location: int, count: int) -> Array:
-        if location >= self._size:
-            return self._loans[location]
-        elements = self._elements[kind]
-        first = location // elements.itemsize
-        return elements[first : first + count].copy()
+    def _read_rarer_value(self, tag: int, words: Iterator[int]) -> Any:
+        if tag == NULL:
+            return None
+        word = next(words)
+        if tag == REAL:
+            return _DOUBLE.unpack(_LONG.pack(word))[0]
+        if tag == BOOLEAN:
+            return bool(word)
+        if tag == LIST:
+            return tuple(self._read_values(words, word))
+        if tag == MAP:
+            items = self._read_values(words, 2 * word)
+            return dict(zip(items[::2], items[1::2], strict=True))
+        return self._make_callback(word)
 
     def _write_value(self, value: Any, words: list[int], held: list[int]) -> None:
         if value is None:
@@ -151,12 +173,13 @@ class Wire:
         elif isinstance(value, np.ndarray):
             self._write_array(value, words)
         elif isinstance(value, Tensor):
-            held.append(_holds.hold_tensor(value))
-            words += TENSOR, held[-1]
-            self._write_metadata(value, words)
+            key = _holds.hold_tensor(value)
+            held.append(key)
+            words += TENSOR, key
+            self._write_metadata(value, key, words)
         elif isinstance(value, Description):
             words.append(METADATA)
-            self._write_metadata(value.tensor, words)
+            self._write_metadata(value.tensor, value.tensor.handle, words)
         elif isinstance(value, bool | np.bool_):
             words += BOOLEAN, int(value)
         elif isinstance(value, int | np.integer):
@@ -194,18 +217,16 @@ class Wire:
             location = self._lend(np.ascontiguousarray(value))
         words += ARRAY, kind, location, value.size
 
-    def _write_metadata(self, tensor: Tensor, words: list[int]) -> None:
+    def _write_metadata(self, tensor: Tensor, key: int, words: list[int]) -> None:
         # The epoch comes first: a change after this line then shows as a newer epoch.
-        epoch = _holds.epoch(tensor.handle)
-        if tensor._is_freed:
-            raise FreedError("expected a live tensor, got one that was freed")
-        shape, layout = tensor.shape, tensor.layout
-        nbytes = WIDTHS[tensor.dtype] * prod(shape)
-        if shape and max(shape) > _LARGEST_JAVA_INT:
-            raise InvalidValueError(f"expected dimensions that fit a Java int, got shape {shape}")
-        words += epoch, tensor._type_code, -1 if layout is None else layout, nbytes, len(shape), *shape
-        self._write_text(tensor.name, words)
-        self._write_text(str(tensor.device), words)
+        epoch = _holds.epoch(key)
+        node = tensor._value()
+        shape = node.shape
+        if not 0 < node.size <= _LARGEST_JAVA_INT:
+            check_dimensions(shape)
+        layout = tensor._format if len(shape) == 4 else -1
+        words += epoch, tensor._generic_code or node.dtype, layout, node.nbytes, len(shape), *shape
+        self._write_text(f"{node.device}\0{tensor.name}", words)
 
     def _write_text(self, text: str, words: list[int]) -> None:
         data = text.encode("utf-8", "backslashreplace")
@@ -221,7 +242,9 @@ class Wire:
         return start
 
     def _lend(self, memory: Array) -> int:
-        address: int = memory.__array_interface__["data"][0]
+        # The first way is several times faster, but is not open to read-only memory.
+        writable = memory.flags.writeable and memory.size
+        address = ctypes.addressof(ctypes.c_char.from_buffer(memory)) if writable else memory.ctypes.data
         self._loans[address] = memory
         self.header[ON_LOAN] = 1
         return address

@@ -1,6 +1,8 @@
 """The calls behind `MSTensor`'s own methods."""
 
+from functools import lru_cache
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -18,21 +20,26 @@ _BYTES, _FLOATS = KINDS[_BYTE], KINDS[_FLOAT]
 _NATURAL_KINDS = {dtypes.float32: _FLOAT, dtypes.float16: _FLOAT, dtypes.int32: 2, dtypes.int64: 3}
 
 
-def byte_size(code: int, shape: Shape) -> int:
-    """The size of a tensor that MindSpore Lite would agree to make."""
+@lru_cache(maxsize=256)
+def _size_and_type(code: int, shape: Shape) -> tuple[int, np.dtype[Any]]:
     dtype = as_dtype(code)
     size = prod(checked_shape(shape, dtype)) * WIDTHS[dtype]
     if size == 0:
         raise InvalidValueError(f"expected dimensions of 1 or more, got shape {shape}")
-    return size
+    return size, NUMPY_TYPES[dtype]
+
+
+def byte_size(code: int, shape: Shape) -> int:
+    """The size of a tensor that MindSpore Lite would agree to make."""
+    return _size_and_type(code, shape)[0]
 
 
 def from_bytes(name: str, code: int, shape: Shape, data: Array) -> Tensor:
     """A tensor that takes over `data` and remembers its type code, even a generic one."""
-    size, dtype = byte_size(code, shape), as_dtype(code)
-    if data.size != size:
-        raise InvalidValueError(f"expected {size} bytes for {dtype} of shape {shape}, got {data.size}")
-    tensor = Tensor._from_host(data.view(NUMPY_TYPES[dtype]).reshape(shape), resolve_device(None))
+    size, stored = _size_and_type(code, shape)
+    if data.nbytes != size:
+        raise InvalidValueError(f"expected {size} bytes for {stored} of shape {shape}, got {data.nbytes}")
+    tensor = Tensor._from_host(np.ndarray(shape, stored, data), resolve_device(None))
     tensor.name = name
     tensor._type_code = code
     return tensor
@@ -41,7 +48,7 @@ def from_bytes(name: str, code: int, shape: Shape, data: Array) -> Tensor:
 def from_elements(name: str, shape: Shape, data: Array) -> Tensor:
     """A tensor of the Java array's own type. Java's bytes are signed."""
     dtype = dtypes.int8 if data.dtype == _BYTES else dtypes.from_numpy(data.dtype)
-    return from_bytes(name, dtype, shape, data.view(_BYTES))
+    return from_bytes(name, dtype, shape, data)
 
 
 def find(handle: int) -> Tensor | None:
@@ -58,13 +65,14 @@ def describe(handle: int) -> Description | None:
 
 def read(tensor: Tensor, kind: int) -> Array:
     """The whole value, for Java to copy into an array of this kind."""
+    node = tensor._value()
     if kind == _BYTE:
-        check_array_length(tensor.nbytes)
+        check_array_length(node.nbytes)
         return tensor._host().reshape(-1).view(_BYTES)
-    wanted, dtype = KINDS[kind], tensor.dtype
+    wanted, dtype = KINDS[kind], node.dtype
     if NUMPY_TYPES[dtype] != wanted and (kind, dtype) != (_FLOAT, dtypes.float16):
         raise InvalidTypeError(f"expected a {wanted} tensor, got {dtype}")
-    check_array_length(tensor.size)
+    check_array_length(node.size)
     return tensor._host().astype(wanted, copy=False)
 
 

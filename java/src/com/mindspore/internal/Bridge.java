@@ -1,8 +1,6 @@
 package com.mindspore.internal;
 
-import java.util.ArrayList;
 import java.util.Deque;
-import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedDeque;
@@ -51,15 +49,8 @@ public final class Bridge {
     }
 
     /** Wraps a shape or a list of axes, so that it arrives as a tuple and not as an ndarray. Null stays null. */
-    public static List<Integer> tuple(int[] values) {
-        if (values == null) {
-            return null;
-        }
-        List<Integer> items = new ArrayList<>(values.length);
-        for (int value : values) {
-            items.add(value);
-        }
-        return items;
+    public static Object tuple(int[] values) {
+        return values == null ? null : new Encoder.Tuple(values);
     }
 
     static Object invoke(String function, Object destination, Object[] arguments) {

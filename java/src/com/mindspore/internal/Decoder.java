@@ -72,7 +72,8 @@ final class Decoder {
         for (int axis = 0; axis < shape.length; axis++) {
             shape[axis] = (int) word();
         }
-        return new Metadata(epoch, dataType, format, bytes, shape, text(), text());
+        String[] deviceAndName = text().split("\0", 2);
+        return new Metadata(epoch, dataType, format, bytes, shape, deviceAndName[1], deviceAndName[0]);
     }
 
     private Object array(Object destination) {

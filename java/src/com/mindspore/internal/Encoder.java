@@ -53,6 +53,12 @@ final class Encoder {
             word(Tag.TEXT).addElements(Kind.BYTE, ((String) value).getBytes(StandardCharsets.UTF_8));
         } else if (value instanceof ByteBuffer) {
             addBuffer((ByteBuffer) value);
+        } else if (value instanceof Tuple) {
+            int[] items = ((Tuple) value).items;
+            word(Tag.INTEGERS).word(items.length);
+            for (int item : items) {
+                word(item);
+            }
         } else if (value instanceof Object[]) {
             add(Arrays.asList((Object[]) value));
         } else if (Kind.ofArrayType(value.getClass()) != null) {
@@ -126,5 +132,14 @@ final class Encoder {
         }
         words[count++] = word;
         return this;
+    }
+
+    /** Integers that Python should see as a tuple. */
+    static final class Tuple {
+        final int[] items;
+
+        Tuple(int[] items) {
+            this.items = items;
+        }
     }
 }

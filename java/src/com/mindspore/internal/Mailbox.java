@@ -25,6 +25,7 @@ final class Mailbox {
     private static final int ERROR = -2;
     private static final int BORROW = -3;
     private static final int GIVE_BACK = -4;
+    private static final int NOTHING = -5;
 
     private final ByteBuffer memory = ByteBuffer.allocateDirect(SIZE).order(ByteOrder.nativeOrder());
     private final Runnable answerInPython = Host.engine().connect(memory, this::answerCallback);
@@ -40,7 +41,7 @@ final class Mailbox {
         try {
             post(function, arguments);
             cross();
-            return receive().next(destination);
+            return memory.getLong(SUBJECT) == NOTHING ? null : receive().next(destination);
         } finally {
             named.clear();
             callbackFailure = null;
@@ -62,31 +63,26 @@ final class Mailbox {
 
     /** Copies the start of an array to a reserved location. */
     void write(long location, Kind kind, Object array, int count) {
-        for (int done = 0, step; done < count; done += step) {
-            step = Math.min(count - done, NativeMemory.CHUNK / kind.width);
-            kind.put(view(location + (long) done * kind.width, step * kind.width), array, done, step);
-        }
+        Pieces.copy(count, kind.width, (first, length) ->
+            kind.put(view(location + (long) first * kind.width, length * kind.width), array, first, length));
     }
 
     /** Copies a buffer's remaining bytes to a reserved location, and leaves the buffer as it was. */
     void write(long location, ByteBuffer source) {
-        for (int done = 0, step; done < source.remaining(); done += step) {
-            step = Math.min(source.remaining() - done, NativeMemory.CHUNK);
-            view(location + done, step).put(part(source, done, step));
-        }
+        Pieces.copy(source.remaining(), 1, (first, length) ->
+            view(location + first, length).put(part(source, first, length)));
     }
 
     /** Fills an array, or a buffer's next {@code count} bytes, and leaves a buffer's position as it was. */
     void read(long location, Kind kind, Object destination, int count) {
-        for (int done = 0, step; done < count; done += step) {
-            step = Math.min(count - done, NativeMemory.CHUNK / kind.width);
-            ByteBuffer source = view(location + (long) done * kind.width, step * kind.width);
+        Pieces.copy(count, kind.width, (first, length) -> {
+            ByteBuffer source = view(location + (long) first * kind.width, length * kind.width);
             if (destination instanceof ByteBuffer) {
-                part((ByteBuffer) destination, done, step).put(source);
+                part((ByteBuffer) destination, first, length).put(source);
             } else {
-                kind.get(source, destination, done, step);
+                kind.get(source, destination, first, length);
             }
-        }
+        });
     }
 
     Object read(long location, Kind kind, int count) {

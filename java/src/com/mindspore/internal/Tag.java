@@ -14,6 +14,7 @@ final class Tag {
     static final int TENSOR = 9;
     static final int METADATA = 10;
     static final int CALLBACK = 11;
+    static final int INTEGERS = 12;
 
     private Tag() {
     }

@@ -1,0 +1,29 @@
+"""The Python side of the Java benchmarks."""
+
+import jpype
+import numpy as np
+
+import mstensor as mst
+
+
+def offer_empty_call() -> None:
+    """Give Java a JPype proxy that does nothing."""
+    jpype.JClass("bench.SmallCalls").emptyCall = jpype.JProxy("java.lang.Runnable", {"run": lambda: None})
+
+
+def numpy_round_trip(count: int) -> object:
+    """A function that copies `count` floats twice with NumPy, for Java to hold."""
+    from mstensor.java._holds import Held
+
+    source, middle, target = (np.full(count, value, np.float32) for value in (1, 2, 3))
+
+    def copy_twice() -> None:
+        np.copyto(middle, source)
+        np.copyto(target, middle)
+
+    return Held(copy_twice)
+
+
+def is_on_gpu(tensor: mst.Tensor) -> bool:
+    """Whether the value lies in a device buffer."""
+    return tensor.buffer.size >= tensor.nbytes

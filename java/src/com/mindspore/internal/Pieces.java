@@ -1,0 +1,87 @@
+package com.mindspore.internal;
+
+import com.mindspore.MSTensorException;
+import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/**
+ * Copies in pieces, with a second core's help where the copy is large. The caller works from the front and the
+ * helper from the back, so each tends to keep its part in its own cache, and a helper that never comes costs nothing.
+ */
+final class Pieces implements Runnable {
+    private static final int PIECE_BYTES = 256 << 10;
+    private static final int LEAST_SHARED_PIECES = 8;
+    private static final int SPINS = 2000;
+    private static final int CORES = Runtime.getRuntime().availableProcessors();
+    private static final AtomicInteger COPYING = new AtomicInteger();
+
+    private final Copier copier;
+    private final int count;
+    private final int step;
+    private final int pieces;
+    private final AtomicInteger unclaimed;
+    private final AtomicInteger unfinished;
+    private volatile Throwable failure;
+
+    /** Copies one range of elements. */
+    interface Copier {
+        void copy(int first, int length);
+    }
+
+    private Pieces(Copier copier, int count, int step) {
+        this.copier = copier;
+        this.count = count;
+        this.step = step;
+        pieces = (count - 1) / step + 1;
+        unclaimed = new AtomicInteger(pieces);
+        unfinished = new AtomicInteger(pieces);
+    }
+
+    /** Returns only when no thread is copying any more, so the memory may then go. */
+    static void copy(int count, int width, Copier copier) {
+        int step = PIECE_BYTES / width;
+        if (count / step < LEAST_SHARED_PIECES) {
+            copier.copy(0, count);
+            return;
+        }
+        try {
+            new Pieces(copier, count, step).share(COPYING.incrementAndGet() * 2 <= CORES);
+        } finally {
+            COPYING.decrementAndGet();
+        }
+    }
+
+    /** The helper's part. */
+    @Override
+    public void run() {
+        work(pieces - 1, -1);
+    }
+
+    private void share(boolean coreIsFree) {
+        if (coreIsFree) {
+            ForkJoinPool.commonPool().execute(this);
+        }
+        work(0, 1);
+        for (int waits = 0; unfinished.get() > 0; waits++) {
+            if (waits < SPINS) {
+                Thread.onSpinWait();
+            } else {
+                Thread.yield();
+            }
+        }
+        if (failure != null) {
+            throw new MSTensorException("could not copy: " + failure, failure);
+        }
+    }
+
+    private void work(int firstPiece, int direction) {
+        for (int piece = firstPiece; unclaimed.getAndDecrement() > 0; piece += direction) {
+            try {
+                copier.copy(piece * step, Math.min(step, count - piece * step));
+            } catch (RuntimeException | Error e) {
+                failure = e;
+            }
+            unfinished.decrementAndGet();
+        }
+    }
+}

@@ -1,0 +1,47 @@
+"""Python functions that the JUnit tests call."""
+
+import mstensor as mst
+from mstensor.java import _holds
+from mstensor.java._mailbox import Mailbox
+
+
+def echo(value: object) -> object:
+    return value
+
+
+def type_name(value: object) -> str:
+    return type(value).__name__
+
+
+def stat(name: str) -> int:
+    return mst.stats()[name]
+
+
+def hold(value: object) -> _holds.Held:
+    return _holds.Held(value)
+
+
+def holds() -> int:
+    return len(_holds.objects)
+
+
+def unsendable_after(tensor: mst.Tensor) -> list[object]:
+    return [tensor.reshape(-1), object()]
+
+
+def calls_so_far() -> int:
+    import gc
+
+    return sum(each._calls_ended for each in gc.get_objects() if isinstance(each, Mailbox))
+
+
+def thread_states() -> int:
+    import ctypes
+
+    api = ctypes.PyDLL(None)
+    for function in api.PyInterpreterState_Main, api.PyInterpreterState_ThreadHead, api.PyThreadState_Next:
+        function.restype = ctypes.c_void_p
+    count, state = 0, api.PyInterpreterState_ThreadHead(ctypes.c_void_p(api.PyInterpreterState_Main()))
+    while state:
+        count, state = count + 1, api.PyThreadState_Next(ctypes.c_void_p(state))
+    return count
