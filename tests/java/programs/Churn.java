@@ -1,0 +1,27 @@
+import com.mindspore.MSTensor;
+import com.mindspore.config.DataType;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/** Makes, reads and frees 1,000 tensors of 4.9 MB, and prints by how many megabytes the process grew at most. */
+public final class Churn {
+    public static void main(String[] arguments) throws IOException {
+        ByteBuffer frame = ByteBuffer.allocateDirect(3 * 640 * 640 * Float.BYTES);
+        long before = 0;
+        for (int round = 0; round <= 1000; round++) {
+            int[] shape = {1, 3, 640, 640};
+            try (MSTensor tensor = MSTensor.createTensor("frame", DataType.kNumberTypeFloat32, shape, frame)) {
+                tensor.copyTo(frame);
+            }
+            before = round == 0 ? kilobytes("VmRSS:") : before;
+        }
+        System.out.println((kilobytes("VmHWM:") - before) / 1024);
+    }
+
+    private static long kilobytes(String field) throws IOException {
+        return Files.readAllLines(Path.of("/proc/self/status")).stream().filter(line -> line.startsWith(field))
+            .mapToLong(line -> Long.parseLong(line.replaceAll("\\D", ""))).sum();
+    }
+}
