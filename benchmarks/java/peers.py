@@ -4,6 +4,7 @@ import jpype
 import numpy as np
 
 import mstensor as mst
+from mstensor.java._holds import Held
 
 
 def offer_empty_call() -> None:
@@ -11,10 +12,8 @@ def offer_empty_call() -> None:
     jpype.JClass("bench.SmallCalls").emptyCall = jpype.JProxy("java.lang.Runnable", {"run": lambda: None})
 
 
-def numpy_round_trip(count: int) -> object:
+def numpy_round_trip(count: int) -> Held:
     """A function that copies `count` floats twice with NumPy, for Java to hold."""
-    from mstensor.java._holds import Held
-
     source, middle, target = (np.full(count, value, np.float32) for value in (1, 2, 3))
 
     def copy_twice() -> None:

@@ -1,5 +1,8 @@
 """Python functions that the JUnit tests call."""
 
+import ctypes
+import gc
+
 import mstensor as mst
 from mstensor.java import _holds
 from mstensor.java._mailbox import Mailbox
@@ -30,14 +33,10 @@ def unsendable_after(tensor: mst.Tensor) -> list[object]:
 
 
 def calls_so_far() -> int:
-    import gc
-
     return sum(each._calls_ended for each in gc.get_objects() if isinstance(each, Mailbox))
 
 
 def thread_states() -> int:
-    import ctypes
-
     api = ctypes.PyDLL(None)
     for function in api.PyInterpreterState_Main, api.PyInterpreterState_ThreadHead, api.PyThreadState_Next:
         function.restype = ctypes.c_void_p

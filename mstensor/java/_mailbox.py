@@ -7,10 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mstensor._base.errors import InvalidValueError, MSTensorError
-from mstensor.java._wire import COUNT, LOCATION, SUBJECT, Wire
-
-# A subject of 0 or more is the number of a function, or of a callback.
-_RESULT, _ERROR, _BORROW, _GIVE_BACK, _NOTHING = -1, -2, -3, -4, -5
+from mstensor.java._wire import BORROW, COUNT, ERROR, LOCATION, SUBJECT, Wire
 
 
 class _CallbackError(MSTensorError):
@@ -45,19 +42,16 @@ class Mailbox:
                     result = _functions[subject](*wire.read())
                 finally:
                     self._calls_ended += 1
-                if result is None:
-                    header[SUBJECT] = _NOTHING
-                else:
-                    wire.write(_RESULT, result)
-            elif subject == _BORROW:
+                wire.write_result(result)
+            elif subject == BORROW:
                 header[LOCATION] = wire.lend_empty(header[LOCATION], header[COUNT])
             else:
                 wire.end_loans()
         except MSTensorError as error:
-            wire.write(_ERROR, str(error))
+            wire.write(ERROR, str(error))
         except (Exception, SystemExit) as error:
             summary = traceback.format_exception_only(error)[-1]
-            wire.write(_ERROR, summary + traceback.format_exc().rstrip())
+            wire.write(ERROR, summary + traceback.format_exc().rstrip())
 
     def _make_callback(self, number: int) -> Callable[..., Any]:
         owner = threading.get_ident(), self._calls_ended
@@ -67,7 +61,7 @@ class Mailbox:
                 raise InvalidValueError("expected a Java callback to run within its call and on its thread")
             self._wire.write(number, *arguments)
             self._answer_in_java.run()
-            if self._wire.header[SUBJECT] == _ERROR:
+            if self._wire.header[SUBJECT] == ERROR:
                 raise _CallbackError("a Java callback threw an exception")
             return self._wire.read()[0]
 

@@ -14,6 +14,9 @@ Python has lent Java any memory. In the words, each value is a tag and then:
     TENSOR                    id, then as METADATA
     CALLBACK                  its number within this call
 
+The two commonest results need no words: the subject NOTHING is None, and ELEMENTS minus a kind is one array, at the
+header's location and count.
+
 A location below the mailbox's size is an offset in it. Any other is the address of an array that is on loan: Java
 copies to or from it without the GIL, and the loan keeps it alive meanwhile.
 """
@@ -36,6 +39,9 @@ from mstensor.java import _holds
 
 SUBJECT, LOCATION, COUNT, ON_LOAN = range(4)
 _BODY = 32
+
+# A subject of 0 or more is the number of a function, or of a callback.
+RESULT, ERROR, BORROW, GIVE_BACK, NOTHING, ELEMENTS = range(-1, -7, -1)
 
 NULL, BOOLEAN, INTEGER, REAL, TEXT, ARRAY, LIST, MAP, HELD, TENSOR, METADATA, CALLBACK, INTEGERS = range(13)
 
@@ -99,6 +105,19 @@ class Wire:
         if self._loans:
             self.end_loans()
         return values
+
+    def write_result(self, result: object) -> None:
+        """Leave a function's result for Java."""
+        header = self.header
+        if result is None:
+            header[SUBJECT] = NOTHING
+        elif type(result) is np.ndarray and (size := result.nbytes) < self._size - _BODY and result.dtype in _KIND_OF:
+            self._bytes[_BODY : _BODY + size] = result.tobytes()
+            header[SUBJECT] = ELEMENTS - _KIND_OF[result.dtype]
+            header[LOCATION] = _BODY
+            header[COUNT] = result.size
+        else:
+            self.write(RESULT, result)
 
     def write(self, subject: int, *values: object) -> None:
         """Leave a message for Java."""

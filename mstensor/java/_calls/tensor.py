@@ -85,14 +85,13 @@ def write(tensor: Tensor, data: Array | None) -> None:
     """Make `data`, which Java has just filled, the new value."""
     if data is None:
         raise InvalidTypeError("expected an array, got null")
-    stored = NUMPY_TYPES[tensor.dtype]
+    node = tensor._value()
+    stored = NUMPY_TYPES[node.dtype]
     if data.dtype == _BYTES:
-        if data.size != tensor.nbytes:
-            raise InvalidValueError(f"expected {tensor.nbytes} bytes for shape {tensor.shape}, got {data.size}")
+        if data.size != node.nbytes:
+            raise InvalidValueError(f"expected {node.nbytes} bytes for shape {node.shape}, got {data.size}")
         data = data.view(stored)
-    elif data.dtype != stored:
-        if (data.dtype, tensor.dtype) != (_FLOATS, dtypes.float16):
-            raise InvalidTypeError(f"expected {tensor.dtype} elements, got {data.dtype}")
+    elif node.dtype is dtypes.float16 and data.dtype == _FLOATS:
         with np.errstate(over="ignore"):
             data = data.astype(stored)
     tensor._replace(data)

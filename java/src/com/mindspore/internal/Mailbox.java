@@ -26,6 +26,7 @@ final class Mailbox {
     private static final int BORROW = -3;
     private static final int GIVE_BACK = -4;
     private static final int NOTHING = -5;
+    private static final int ELEMENTS = -6;
 
     private final ByteBuffer memory = ByteBuffer.allocateDirect(SIZE).order(ByteOrder.nativeOrder());
     private final Runnable answerInPython = Host.engine().connect(memory, this::answerCallback);
@@ -113,7 +114,11 @@ final class Mailbox {
     }
 
     private Decoder receive() {
-        return new Decoder(this, (long[]) read(memory.getLong(LOCATION), Kind.LONG, (int) memory.getLong(COUNT)));
+        long subject = memory.getLong(SUBJECT);
+        long location = memory.getLong(LOCATION);
+        long count = memory.getLong(COUNT);
+        return new Decoder(this, subject <= ELEMENTS ? new long[] {Tag.ARRAY, ELEMENTS - subject, location, count}
+            : (long[]) read(location, Kind.LONG, (int) count));
     }
 
     private void cross() {
