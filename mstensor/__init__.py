@@ -3,6 +3,7 @@
 import importlib as _importlib
 import typing as _typing
 
+from mstensor import initializers
 from mstensor._backends.devices import GPUContext
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import bool_ as bool
@@ -12,6 +13,10 @@ from mstensor._base.layout import Format
 from mstensor._base.records import QuantParam, SharedBuffer, TensorDescriptor
 from mstensor._base.stats import stats
 from mstensor._base.version import __version__
+from mstensor._features.files import NpyFile, load, save
+from mstensor._features.printing import log_tensor, print
+from mstensor._features.quantization import dequantize, quantize
+from mstensor._features.sharing import from_descriptor, share
 from mstensor._functions.composed import astype, clip, matmul, softmax
 from mstensor._functions.creation import create_tensor, empty, from_dlpack, tensor
 from mstensor._functions.elementwise import (
@@ -56,9 +61,12 @@ from mstensor._functions.elementwise import (
 )
 from mstensor._functions.gradients import grad, parameter, value_and_grad
 from mstensor._functions.graphs import evaluate, graph_mode
+from mstensor._functions.makers import eye, full, none, ones, zeros
 from mstensor._functions.manipulation import broadcast_to, concat, expand_dims, permute_dims, squeeze, stack, take
 from mstensor._functions.reductions import all, any, argmax, argmin, max, mean, min, prod, sum
+from mstensor._functions.sampling import random_normal, uniform
 from mstensor._tensor.tensor import Tensor
+from mstensor.initializers import InitType, initialize
 
 # These load on first use, so that importing the package stays nearly as quick as importing NumPy.
 _LAZY = {"java": "mstensor.java", "vision": "mstensor.vision", "Model": "mstensor._features.model"}
@@ -80,7 +88,9 @@ __all__ = [
     "DataType",
     "Format",
     "GPUContext",
+    "InitType",
     "MSTensorError",
+    "NpyFile",
     "QuantParam",
     "SharedBuffer",
     "Tensor",
@@ -104,22 +114,28 @@ __all__ = [
     "concat",
     "cos",
     "create_tensor",
+    "dequantize",
     "divide",
     "empty",
     "equal",
     "evaluate",
     "exp",
     "expand_dims",
+    "eye",
     "float16",
     "float32",
     "float64",
     "floor",
     "floor_divide",
+    "from_descriptor",
     "from_dlpack",
+    "full",
     "grad",
     "graph_mode",
     "greater",
     "greater_equal",
+    "initialize",
+    "initializers",
     "int8",
     "int16",
     "int32",
@@ -128,8 +144,10 @@ __all__ = [
     "isnan",
     "less",
     "less_equal",
+    "load",
     "log",
     "log1p",
+    "log_tensor",
     "matmul",
     "max",
     "maximum",
@@ -138,14 +156,21 @@ __all__ = [
     "minimum",
     "multiply",
     "negative",
+    "none",
     "not_equal",
+    "ones",
     "parameter",
     "permute_dims",
     "pow",
+    "print",
     "prod",
+    "quantize",
+    "random_normal",
     "relu",
     "remainder",
     "round",
+    "save",
+    "share",
     "sigmoid",
     "sign",
     "sin",
@@ -164,6 +189,8 @@ __all__ = [
     "uint16",
     "uint32",
     "uint64",
+    "uniform",
     "value_and_grad",
     "where",
+    "zeros",
 ]

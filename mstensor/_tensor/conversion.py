@@ -79,14 +79,17 @@ def _is_plain_python(data: object) -> bool:
 def _with_exact_integers(data: Any, array: Array) -> tuple[Array, DataType | None]:
     """NumPy reads integers beyond int64 as floats or objects; keep them whole. Also gives the default dtype."""
     kind = array.dtype.kind
-    if kind == "O" or (kind == "f" and array.size and np.abs(array).max() >= 2.0**63):
+    if kind == "O" or (kind == "f" and array.size and 2.0**63 <= float(np.abs(array).max()) <= 2.0**64):
         exact = np.array(data, object)
         if all(isinstance(item, int) for item in exact.flat):
             return exact, int64
         if not all(isinstance(item, int | float | np.number) for item in exact.flat):
             strange = next(item for item in exact.flat if not isinstance(item, int | float | np.number))
             raise InvalidTypeError(f"expected numbers or bools, got {type(strange).__name__}")
-        return exact.astype(np.float64), float32
+        try:
+            return exact.astype(np.float64), float32
+        except OverflowError:
+            raise InvalidValueError("expected numbers within the range of floats, got an integer beyond it") from None
     return array, {"f": float32, "i": int64, "u": int64}.get(kind)
 
 

@@ -64,7 +64,7 @@ class Tensor(Protocols):
 
     def _flat(self, getter: str, *accepted: DataType) -> Array:
         if self.dtype not in accepted:
-            raise InvalidTypeError(f"{getter} expected a {' or '.join(map(str, accepted))} tensor, got {self.dtype}")
+            raise InvalidTypeError(f"{getter} expected a tensor of {' or '.join(map(str, accepted))}, got {self.dtype}")
         return self.numpy().reshape(-1).astype(NUMPY_TYPES[accepted[0]], copy=False)
 
     def set_data(self, data: Any) -> None:
@@ -146,11 +146,19 @@ class Tensor(Protocols):
             "format": None if self._layout is None else int(self._layout),
             "quant_params": [(each.num_bits, each.zero_point, each.scale) for each in params],
             "quant_axis": axis,
+            "generic_code": self._generic_code,
             "is_none": self._is_none,
             "is_parameter": self._is_parameter,
             "requires_grad": self._requires_grad,
         }
         return _unpickle, (_PICKLE_FORMAT, array, labels)
+
+
+def checked_tensor(value: object) -> Tensor:
+    """`value`, if it is a tensor."""
+    if not isinstance(value, Tensor):
+        raise InvalidTypeError(f"expected a Tensor, got {type(value).__name__}")
+    return value
 
 
 def _unpickle(version: int, array: Array, labels: dict[str, Any]) -> Tensor:
@@ -167,7 +175,7 @@ def _unpickle(version: int, array: Array, labels: dict[str, Any]) -> Tensor:
         # The data must open even here, where there is no adapter or the process is a forked worker.
         device, data = CPU, CPU.upload(array)
     tensor = Tensor(leaf(data, array.shape, as_dtype(array.dtype), device))
-    tensor.name, tensor._is_none = labels["name"], labels["is_none"]
+    tensor.name, tensor._generic_code, tensor._is_none = labels["name"], labels["generic_code"], labels["is_none"]
     tensor._is_parameter, tensor._requires_grad = labels["is_parameter"], labels["requires_grad"]
     if labels["format"] is not None:
         tensor._layout = Format(labels["format"])

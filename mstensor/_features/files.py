@@ -1,0 +1,144 @@
+"""Saves and loads tensors as npy files."""
+
+from __future__ import annotations
+
+import errno
+import os
+import threading
+import weakref
+from typing import TYPE_CHECKING, Self
+
+from mstensor._backends.devices import DeviceLike, resolve_device
+from mstensor._base.dtypes import Array
+from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError
+from mstensor._features.npy import read_array, write_array
+from mstensor._features.paths import PathLike, as_path, file_errors
+from mstensor._tensor.tensor import Tensor, checked_tensor
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+
+def save(path: PathLike, t: Tensor) -> None:
+    """Write a tensor's value as an npy file, making missing folders. On an error the old file stays whole."""
+    checked_tensor(t)._concrete()  # An unreadable tensor must not leave new folders behind.
+    with NpyFile(path, "wb") as file:
+        file.save(t)
+
+
+def load(path: PathLike, *, device: DeviceLike = None) -> Tensor:
+    """The first tensor in an npy file."""
+    with NpyFile(path, "rb") as file:
+        return file.load(device=device)
+
+
+class NpyFile:
+    """Several tensors in one file, one after another, as repeated `numpy.save` calls write them.
+
+    `mode` is `"rb"` or `"wb"`. A file that is never closed loses nothing, and is closed when it is collected.
+    """
+
+    def __init__(self, path: PathLike, mode: str) -> None:
+        if mode not in ("rb", "wb"):
+            raise InvalidValueError(f"expected the mode 'rb' or 'wb', got {mode!r}")
+        self._path, self._mode, self._lock = as_path(path), mode, threading.Lock()
+        with file_errors(self._path):
+            # Opening a pipe would block, and replacing a device would destroy it.
+            if self._path.exists() and not self._path.is_file():
+                raise OSError(errno.EISDIR if self._path.is_dir() else errno.EINVAL, "expected a regular file")
+            self._stream = _Reader(self._path) if mode == "rb" else _Writer(self._path)
+        self._release = weakref.finalize(self, self._stream.release)
+
+    def save(self, t: Tensor) -> None:
+        """Write the next tensor. On an error the file stays as it was."""
+        with self._lock, file_errors(self._path):
+            if not isinstance(stream := self._open_stream(), _Writer):
+                raise InvalidValueError(f"expected the mode 'wb' to save, got 'rb' for {self._path}")
+            stream.append(t)
+
+    def load(self, *, device: DeviceLike = None) -> Tensor:
+        """Read the next tensor. After the last one, the error is also an `EOFError`."""
+        target = resolve_device(device)
+        with self._lock, file_errors(self._path):
+            if not isinstance(stream := self._open_stream(), _Reader):
+                raise InvalidValueError(f"expected the mode 'rb' to load, got 'wb' for {self._path}")
+            return Tensor._from_host(stream.next_array(), target)
+
+    def close(self) -> None:
+        """Release the file. Closing again does nothing."""
+        with self._lock, file_errors(self._path):
+            try:
+                if self._release.alive and isinstance(self._stream, _Writer) and self._stream.is_untouched:
+                    self._stream.publish()  # A sequence of no tensors is an empty file.
+            finally:
+                self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if error is not None:
+            self._release()
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"NpyFile({str(self._path)!r}, {self._mode!r})"
+
+    def _open_stream(self) -> _Reader | _Writer:
+        if not self._release.alive:
+            raise FreedError(f"expected an open file, but {self._path} was closed")
+        return self._stream
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file = path.open("rb")
+
+    def next_array(self) -> Array:
+        start = self._file.tell()
+        try:
+            return read_array(self._file)
+        except BaseException as error:
+            self._file.seek(start)
+            if isinstance(error, InvalidValueError | InvalidTypeError):
+                error.args = (f"cannot load {self._path}: {error}",)
+            raise
+
+    def release(self) -> None:
+        self._file.close()
+
+
+class _Writer:
+    """Writes to a draft beside the file. The draft takes the file's place once it holds one whole tensor."""
+
+    def __init__(self, path: Path) -> None:
+        self.is_untouched = True
+        self._path = path.resolve()  # A link is written through, not replaced.
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        if self._path.exists() and not os.access(self._path, os.W_OK):
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+        self._draft = self._path.with_name(f".mstensor-{os.urandom(8).hex()}.tmp")
+        self._file = self._draft.open("xb", buffering=0)
+        self._is_published = False
+
+    def append(self, t: Tensor) -> None:
+        self.is_untouched = False
+        start = self._file.tell()
+        try:
+            write_array(self._file, checked_tensor(t)._host())
+            self.publish()
+        except BaseException:
+            self._file.truncate(self._file.seek(start))
+            raise
+
+    def publish(self) -> None:
+        if not self._is_published:
+            if self._path.exists():
+                self._draft.chmod(self._path.stat().st_mode & 0o777)
+            self._draft.replace(self._path)
+            self._is_published = True
+
+    def release(self) -> None:
+        self._file.close()
+        self._draft.unlink(missing_ok=True)

@@ -1,0 +1,116 @@
+"""Tensors in shared memory.
+
+A region is an anonymous file. It has no name to clean up, so the kernel frees it with its last descriptor or mapping,
+however their processes end.
+"""
+
+import os
+import stat
+import threading
+import weakref
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import NUMPY_TYPES, WIDTHS, Array, as_dtype
+from mstensor._base.errors import InvalidTypeError, InvalidValueError
+from mstensor._base.records import SharedBuffer, TensorDescriptor
+from mstensor._base.shapes import Shape, as_integers, checked_shape
+from mstensor._features.paths import file_errors
+from mstensor._features.quantization import check_storage, checked_quantization
+from mstensor._tensor.exports import borrow
+from mstensor._tensor.tensor import Tensor, checked_tensor
+
+
+class _Region:
+    """Owns a descriptor, which closes with the last tensor on it. Each array keeps its own mapping alive."""
+
+    def __init__(self, record: SharedBuffer) -> None:
+        self.record = record
+        self.lock: AbstractContextManager[Any] = threading.RLock()
+        self.close = weakref.finalize(self, os.close, record.fd)
+
+    def map(self, shape: Shape, dtype: DataType) -> Array:
+        import mmap
+
+        record = self.record
+        if record.data_size == 0:  # There is no mapping of no bytes.
+            return np.empty(shape, NUMPY_TYPES[dtype])
+        skipped = record.offset % mmap.ALLOCATIONGRANULARITY
+        memory = mmap.mmap(record.fd, skipped + record.data_size, offset=record.offset - skipped)
+        return np.frombuffer(memory, NUMPY_TYPES[dtype], offset=skipped).reshape(shape)
+
+
+def share(t: Tensor) -> Tensor:
+    """A new `cpu` tensor with `t`'s value in shared memory. Its `describe()` tells another process where that is."""
+    import fcntl
+
+    node = checked_tensor(t)._concrete()
+    size = max(node.nbytes, 1)
+    with file_errors(f"{size} bytes of shared memory"):
+        fd = os.memfd_create("mstensor", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+        region = _Region(SharedBuffer(fd, size, 0, node.nbytes))
+        try:
+            # Touching a page that the kernel cannot supply, or that a peer has cut off, would kill the process.
+            os.posix_fallocate(fd, 0, size)
+            fcntl.fcntl(fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW)
+            return _tensor_on(region, t.numpy(out=region.map(node.shape, node.dtype)))._labelled_like(t)
+        except BaseException:
+            region.close()  # The error's traceback would keep it open.
+            raise
+
+
+def from_descriptor(d: TensorDescriptor, *, fd: int | None = None) -> Tensor:
+    """A `cpu` tensor on the shared memory that a record describes, with no copy.
+
+    `fd` stands in for the record's own, whose number means nothing in another process. The tensor keeps a duplicate,
+    so the descriptor stays the caller's to close.
+    """
+    if not (isinstance(d, TensorDescriptor) and isinstance(d.data, SharedBuffer)):
+        raise InvalidTypeError(f"expected a TensorDescriptor with a SharedBuffer, got {d!r}")
+    dtype = as_dtype(d.data_type)
+    shape = checked_shape(d.dims, dtype)
+    record = _checked_record(d.data if fd is None else replace(d.data, fd=fd), shape, dtype)
+    quantization = checked_quantization(d.quant_params, d.quant_axis, shape) if d.quant_params else None
+    if quantization is not None:
+        check_storage(quantization, dtype)
+    with file_errors(f"descriptor {record.fd}"):
+        region = _Region(replace(record, fd=os.dup(record.fd)))
+        try:
+            result = _tensor_on(region, region.map(shape, dtype))._labelled(d.name, d.format)
+        except BaseException:
+            region.close()
+            raise
+    result._quantization = quantization
+    return result
+
+
+def _checked_record(record: SharedBuffer, shape: Shape, dtype: DataType) -> SharedBuffer:
+    fields = record.fd, record.buffer_size, record.offset, record.data_size
+    fd, buffer_size, offset, data_size = as_integers(fields, "SharedBuffer")
+    width = WIDTHS[dtype]
+    if not 0 <= fd < 2**31:
+        raise InvalidValueError(f"expected the record of a tensor from share(), got one with fd {fd}")
+    if data_size != prod(shape) * width:
+        raise InvalidValueError(f"expected data_size {prod(shape) * width} for {dtype} of {shape}, got {data_size}")
+    if not 0 <= offset <= buffer_size - data_size:
+        raise InvalidValueError(f"expected data within buffer_size {buffer_size}, got {data_size} bytes at {offset}")
+    if offset % width:
+        raise InvalidValueError(f"expected an offset that is a multiple of {width} for {dtype}, got {offset}")
+    with file_errors(f"descriptor {fd}"):
+        status = os.fstat(fd)
+    if not stat.S_ISREG(status.st_mode):
+        raise InvalidValueError(f"expected shared memory behind descriptor {fd}, got a socket, pipe, folder or device")
+    if status.st_size < buffer_size:
+        raise InvalidValueError(f"expected a region of {buffer_size} bytes behind fd {fd}, got {status.st_size}")
+    return SharedBuffer(fd, buffer_size, offset, data_size)
+
+
+def _tensor_on(region: _Region, array: Array) -> Tensor:
+    result = Tensor(borrow(array))
+    result._region = region
+    return result

@@ -1,0 +1,58 @@
+"""Constant tensors. They are filled on their device, and have a value in graph mode too."""
+
+from typing import Any
+
+from mstensor._backends.devices import DeviceLike, resolve_device
+from mstensor._base.dtypes import DTypeLike, as_dtype, float32, from_numpy
+from mstensor._base.errors import InvalidValueError
+from mstensor._base.shapes import ShapeLike, checked_shape
+from mstensor._engine.evaluation import values
+from mstensor._graph.elementwise import filled
+from mstensor._graph.node import Node, leaf
+from mstensor._graph.structure import Window, assemble
+from mstensor._tensor.conversion import as_array
+from mstensor._tensor.tensor import Tensor
+
+
+def zeros(shape: ShapeLike, dtype: DTypeLike = float32, *, device: DeviceLike = None) -> Tensor:
+    """A tensor of zeros, whose `is_zero` holds until it is written."""
+    result = _constant(shape, 0, dtype, device)
+    result._made_as_zeros = True
+    return result
+
+
+def ones(shape: ShapeLike, dtype: DTypeLike = float32, *, device: DeviceLike = None) -> Tensor:
+    """A tensor of ones."""
+    return _constant(shape, 1, dtype, device)
+
+
+def full(shape: ShapeLike, fill_value: Any, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Tensor:
+    """A tensor with one number in every element. The number gives the type, or must fit `dtype`, as in `tensor`."""
+    value = as_array(fill_value, None if dtype is None else as_dtype(dtype))
+    if value.ndim:
+        raise InvalidValueError(f"expected one number to fill with, got data of shape {value.shape}")
+    return _constant(shape, value.item(), from_numpy(value.dtype), device)
+
+
+def eye(n: int, m: int | None = None, dtype: DTypeLike = float32, *, device: DeviceLike = None) -> Tensor:
+    """A matrix of `n` rows and `m` columns (by default `n`), with ones on its diagonal and zeros elsewhere."""
+    stored = as_dtype(dtype)
+    rows, columns = checked_shape((n, n if m is None else m), stored)
+    diagonal = Window((min(rows, columns),), (columns + 1,))
+    return _computed(assemble([filled(1, diagonal.shape, stored, resolve_device(device))], [diagonal], (rows, columns)))
+
+
+def none(dtype: DTypeLike = float32, *, device: DeviceLike = None) -> Tensor:
+    """A placeholder for a tensor that is absent. It has no elements, and its `is_none` holds."""
+    result = _constant((0,), 0, dtype, device)
+    result._is_none = True
+    return result
+
+
+def _constant(shape: ShapeLike, value: float, dtype: DTypeLike, device: DeviceLike) -> Tensor:
+    stored = as_dtype(dtype)
+    return _computed(filled(value, checked_shape(shape, stored), stored, resolve_device(device)))
+
+
+def _computed(node: Node) -> Tensor:
+    return Tensor(leaf(values([node])[0].data, node.shape, node.dtype, node.device))
