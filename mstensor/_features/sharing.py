@@ -8,7 +8,7 @@ import os
 import stat
 import threading
 import weakref
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from math import prod
 from typing import Any
@@ -51,17 +51,16 @@ def share(t: Tensor) -> Tensor:
 
     node = checked_tensor(t)._concrete()
     size = max(node.nbytes, 1)
-    with file_errors(f"{size} bytes of shared memory"):
+    with file_errors(f"{size} bytes of shared memory"), ExitStack() as undo:
         fd = os.memfd_create("mstensor", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
         region = _Region(SharedBuffer(fd, size, 0, node.nbytes))
-        try:
-            # Touching a page that the kernel cannot supply, or that a peer has cut off, would kill the process.
-            os.posix_fallocate(fd, 0, size)
-            fcntl.fcntl(fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW)
-            return _tensor_on(region, t.numpy(out=region.map(node.shape, node.dtype)))._labelled_like(t)
-        except BaseException:
-            region.close()  # The error's traceback would keep it open.
-            raise
+        undo.callback(region.close)  # An error's traceback would keep it open.
+        # Touching a page that the kernel cannot supply, or that a peer has cut off, would kill the process.
+        os.posix_fallocate(fd, 0, size)
+        fcntl.fcntl(fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW)
+        array = t.numpy(out=region.map(node.shape, node.dtype))
+        undo.pop_all()
+    return _tensor_on(region, array)._labelled_like(t)
 
 
 def from_descriptor(d: TensorDescriptor, *, fd: int | None = None) -> Tensor:
@@ -78,13 +77,11 @@ def from_descriptor(d: TensorDescriptor, *, fd: int | None = None) -> Tensor:
     quantization = checked_quantization(d.quant_params, d.quant_axis, shape) if d.quant_params else None
     if quantization is not None:
         check_storage(quantization, dtype)
-    with file_errors(f"descriptor {record.fd}"):
+    with file_errors(f"descriptor {record.fd}"), ExitStack() as undo:
         region = _Region(replace(record, fd=os.dup(record.fd)))
-        try:
-            result = _tensor_on(region, region.map(shape, dtype))._labelled(d.name, d.format)
-        except BaseException:
-            region.close()
-            raise
+        undo.callback(region.close)
+        result = undo.enter_context(_tensor_on(region, region.map(shape, dtype)))._labelled(d.name, d.format)
+        undo.pop_all()
     result._quantization = quantization
     return result
 

@@ -3,8 +3,9 @@
 from typing import Any
 
 from mstensor._backends.devices import DeviceLike, resolve_device
+from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import DTypeLike, as_dtype, float32, from_numpy
-from mstensor._base.errors import InvalidValueError
+from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import ShapeLike, checked_shape
 from mstensor._engine.evaluation import values
 from mstensor._graph.elementwise import filled
@@ -28,6 +29,7 @@ def ones(shape: ShapeLike, dtype: DTypeLike = float32, *, device: DeviceLike = N
 
 def full(shape: ShapeLike, fill_value: Any, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Tensor:
     """A tensor with one number in every element. The number gives the type, or must fit `dtype`, as in `tensor`."""
+    refuse_dtype("fill_value", fill_value)
     value = as_array(fill_value, None if dtype is None else as_dtype(dtype))
     if value.ndim:
         raise InvalidValueError(f"expected one number to fill with, got data of shape {value.shape}")
@@ -36,6 +38,7 @@ def full(shape: ShapeLike, fill_value: Any, dtype: DTypeLike | None = None, *, d
 
 def eye(n: int, m: int | None = None, dtype: DTypeLike = float32, *, device: DeviceLike = None) -> Tensor:
     """A matrix of `n` rows and `m` columns (by default `n`), with ones on its diagonal and zeros elsewhere."""
+    refuse_dtype("m", m)
     stored = as_dtype(dtype)
     rows, columns = checked_shape((n, n if m is None else m), stored)
     diagonal = Window((min(rows, columns),), (columns + 1,))
@@ -47,6 +50,12 @@ def none(dtype: DTypeLike = float32, *, device: DeviceLike = None) -> Tensor:
     result = _constant((0,), 0, dtype, device)
     result._is_none = True
     return result
+
+
+def refuse_dtype(name: str, value: object) -> None:
+    """A `DataType` is an integer, so one in the wrong position would pass for a number."""
+    if isinstance(value, DataType):
+        raise InvalidTypeError(f"expected a number as {name}, got the type {value}: pass it as dtype=")
 
 
 def _constant(shape: ShapeLike, value: float, dtype: DTypeLike, device: DeviceLike) -> Tensor:

@@ -14,6 +14,7 @@ from mstensor._backends.devices import DeviceLike, resolve_device
 from mstensor._base.dtypes import KINDS, Array, DTypeLike, as_dtype, float32
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import ShapeLike, checked_shape
+from mstensor._functions.makers import refuse_dtype
 from mstensor._tensor.tensor import Tensor
 
 Source: TypeAlias = "np.random.Generator | np.random.RandomState"
@@ -69,6 +70,7 @@ def truncated_normal(
 
 def checked_spread(name: str, value: object) -> float:
     """`value` as a float, if it can be the width of a distribution."""
+    refuse_dtype(name, value)
     if not isinstance(value, Real):
         raise InvalidTypeError(f"expected a number as {name}, got {type(value).__name__}")
     if not 0 <= float(value) < math.inf:

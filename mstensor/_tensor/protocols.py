@@ -82,6 +82,11 @@ class Protocols(Operators):
             return cls(node.holding(node.data))
         return cls(Node(IDENTITY, (node,), node.shape, node.dtype, node.device))
 
+    def __sizeof__(self) -> int:
+        # Dask decides by this what to move and what to spill. As in NumPy, a view's elements count for its owner.
+        node = self._node
+        return object.__sizeof__(self) + (0 if node is None or node.data is None else node.nbytes)
+
     def __repr__(self) -> str:
         try:
             with self._turn():
