@@ -19,6 +19,8 @@ def as_array(data: Any, dtype: DataType | None = None) -> Array:
     if _is_plain_python(data):
         array, default = _with_exact_integers(data, array)
         dtype = dtype or default
+    elif array.dtype.hasobject and array is not data:
+        raise InvalidTypeError(f"expected a number, nested sequences or an array, got {data!r:.80}")
     dtype = dtype or from_numpy(array.dtype)
     checked_shape(array.shape, dtype)
     target = NUMPY_TYPES[dtype]

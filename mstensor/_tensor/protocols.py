@@ -63,7 +63,10 @@ class Protocols(Operators):
     def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
         if copy is False and self.device is not CPU:
             raise ExportError(f"expected a cpu tensor for DLPack without a copy, got one on {self.device}")
-        return self.__array__(copy=copy).__dlpack__(**options)
+        try:
+            return self.__array__(copy=copy).__dlpack__(**options)
+        except BufferError as error:
+            raise ExportError(f"expected a DLPack request that host memory can meet, got: {error}") from None
 
     def __dlpack_device__(self) -> tuple[int, int]:
         # No other library can take a wgpu buffer, so a gpu tensor offers a copy on the host.

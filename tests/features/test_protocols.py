@@ -42,6 +42,8 @@ def test_a_cpu_import_is_no_copy_unless_it_must_be():
 def test_read_only_memory_stays_read_only():
     t = mst.from_dlpack(np.frombuffer(b"\x01", "u1"))
     assert not np.asarray(t).flags.writeable
+    with pytest.raises(mst.MSTensorError, match="DLPack"):
+        t.__dlpack__()  # The unversioned protocol cannot say "read-only".
     t.set_data([2])
     assert t.item() == 2
 
@@ -130,6 +132,8 @@ def test_conversions_that_keep_the_meaning(device, data, dtype, expected):
         ([10**400], "float64", "within"),
         ([[1], [2, 3]], None, "equal length"),
         ([1, None], None, "NoneType"),
+        ({1: 2}, None, "sequences or an array, got {1: 2}"),
+        (iter([1]), "int8", "list_iterator"),
         ("12", None, "<U2"),
         ([1j], None, "complex"),
         (np.ma.masked_all(1), None, "mask"),
