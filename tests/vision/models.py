@@ -1,0 +1,35 @@
+"""Models for the tests of both languages, and what ONNX Runtime itself makes of the pretrained one."""
+
+import numpy as np
+import onnx
+import onnxruntime
+from huggingface_hub import hf_hub_download
+
+from .shapes import Graph
+
+
+def scaler():
+    """Multiplies any number of rows by a factor. Its second output's shape depends on the values."""
+    op = Graph()
+    op("Mul", "x", op("Cast", "factor", to=onnx.TensorProto.FLOAT), name="scaled")
+    op("NonZero", "scaled", name="positive")
+    inputs = [("x", "float32", ["rows", 2]), ("factor", "int64", [1])]
+    return op.model(inputs, [("scaled", "float32", ["rows", 2]), ("positive", "int64", [2, None])], purpose="test")
+
+
+def scaler_bytes():
+    return np.frombuffer(scaler(), np.uint8)
+
+
+def minilm_file(name):
+    return hf_hub_download("Xenova/all-MiniLM-L6-v2", name)
+
+
+def minilm_reference(ids, rows):
+    """The hidden states for rows of token ids that are padded with 0, and their means over the real tokens."""
+    ids = ids.reshape(rows, -1)
+    mask = (ids != 0).astype(np.int64)
+    session = onnxruntime.InferenceSession(minilm_file("onnx/model.onnx"))
+    (states,) = session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids})
+    means = [state[real == 1].mean(axis=0) for state, real in zip(states, mask, strict=True)]
+    return states, np.array(means)

@@ -1,0 +1,127 @@
+import struct
+import subprocess
+import sys
+import zlib
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+import mstensor as mst
+from mstensor.vision import preprocess
+
+# Four flat quarters, which JPEG keeps well and every turn or flip changes.
+RGB = np.array([[(200, 40, 40), (40, 200, 40)], [(40, 40, 200), (220, 220, 90)]], np.uint8).repeat(16, 0).repeat(32, 1)
+GREY = RGB[:, :, 0]
+
+
+def pixels(image):
+    return preprocess(image, RGB.shape[:2], layout="NHWC", dtype=mst.uint8, device="cpu")[0].numpy()[0]
+
+
+def assert_shows(image, expected, tolerance=0):
+    np.testing.assert_allclose(pixels(image), np.broadcast_to(np.atleast_3d(expected), RGB.shape), 0, tolerance)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_rotation_is_as_opencv_applies_it(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    stored = RGB if orientation < 5 else RGB.transpose(1, 0, 2)
+    Image.fromarray(stored).save(path := tmp_path / "turned.jpg", exif=exif, subsampling=0)
+    assert_shows(path, cv2.imread(str(path))[:, :, ::-1], 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "expected", "tolerance"),
+    [
+        ("cmyk.jpg", "CMYK", RGB, 3),
+        ("grey.jpg", "L", GREY, 2),
+        ("街道 é.png", "RGB", RGB, 0),
+        ("alpha.png", "RGBA", RGB, 0),
+        ("grey alpha.png", "LA", GREY, 0),
+        ("a.bmp", "RGB", RGB, 0),
+        ("a.tiff", "RGB", RGB, 0),
+        ("a.gif", "RGB", RGB, 0),
+    ],
+)
+def test_modes_and_formats(tmp_path, name, mode, expected, tolerance):
+    Image.fromarray(expected).convert(mode).save(tmp_path / name)
+    assert_shows(str(tmp_path / name), expected, tolerance)
+
+
+def test_palette_with_transparency(tmp_path):
+    Image.fromarray(RGB).quantize(4).save(path := tmp_path / "palette.png", transparency=bytes([255, 128, 0, 255]))
+    assert_shows(path, RGB)
+
+
+@pytest.mark.parametrize(("name", "levels"), [("a.png", GREY), ("a.png", RGB), ("a.pgm", GREY), ("a.tiff", GREY)])
+def test_16_bits(tmp_path, name, levels):
+    cv2.imwrite(str(tmp_path / name), np.atleast_3d(levels)[:, :, ::-1].astype(np.uint16) * 257)
+    assert_shows(tmp_path / name, levels)
+
+
+def test_color_describes_only_arrays(tmp_path, device):
+    Image.fromarray(RGB).save(path := tmp_path / "a.png")
+    images = [path, Image.fromarray(RGB), RGB[:, :, ::-1].copy()]
+    batch, _ = preprocess(images, RGB.shape[:2], color="bgr", layout="NHWC", dtype=mst.uint8, device=device)
+    np.testing.assert_array_equal(batch.numpy(), [RGB] * 3)
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [9000, 12000, 60000])
+def test_a_huge_picture_is_refused_by_its_header(tmp_path, side):
+    data = bytearray(cv2.imencode(".png", RGB)[1])
+    data[16:24] = struct.pack(">II", side, side)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    (path := tmp_path / "huge.png").write_bytes(data)
+    with pytest.raises(mst.MSTensorError, match=r"80,000,000 pixels.*huge\.png"):
+        pixels(path)
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b"", "other data"),
+        (b"<html>", "other data"),
+        (cv2.imencode(".jpg", RGB)[1].tobytes()[:-60], "damaged"),
+        (cv2.imencode(".png", RGB)[1].tobytes()[:80], "damaged"),
+        (cv2.imencode(".tiff", GREY.astype(np.float32))[1].tobytes(), "16 bits a channel, got float32"),
+        (None, "No such file"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_named_with_its_cause(tmp_path, data, words):
+    path = tmp_path / "bad.jpg"
+    if data is not None:
+        path.write_bytes(data)
+    with pytest.raises(mst.MSTensorError, match=words) as caught:
+        pixels(path)
+    assert "bad.jpg" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("module", "extra", "call"),
+    [
+        ("cv2", "vision", lambda: pixels(RGB)),
+        ("cv2", "vision", lambda: mst.vision.draw(RGB, [])),
+        ("PIL.Image", "vision", lambda: pixels("a.jpg")),
+        ("onnxruntime", "model", lambda: mst.Model("a.onnx")),
+    ],
+)
+def test_a_missing_extra_gives_the_install_command(monkeypatch, module, extra, call):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match=rf"pip install 'mstensor\[{extra}\]'") as caught:
+        call()
+    assert isinstance(caught.value, mst.MSTensorError)
+
+
+def test_the_gpu_and_decoding_need_no_extra():
+    program = """
+import sys, numpy as np, mstensor as mst
+mst.vision.preprocess(np.zeros((8, 8, 3), np.uint8), 8, device="gpu")
+assert mst.vision.decode(np.ones((1, 5, 100), np.float32))[0]
+assert not {"cv2", "PIL", "onnxruntime"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
