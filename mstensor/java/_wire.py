@@ -263,7 +263,7 @@ class Wire:
     def _lend(self, memory: Array) -> int:
         # The first way is several times faster, but is not open to read-only memory.
         writable = memory.flags.writeable and memory.size
-        address = ctypes.addressof(ctypes.c_char.from_buffer(memory)) if writable else memory.ctypes.data
+        address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) if writable else memory.ctypes.data
         self._loans[address] = memory
         self.header[ON_LOAN] = 1
         return address

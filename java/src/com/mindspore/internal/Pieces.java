@@ -58,19 +58,27 @@ final class Pieces implements Runnable {
     }
 
     private void share(boolean coreIsFree) {
-        if (coreIsFree) {
-            ForkJoinPool.commonPool().execute(this);
+        try {
+            if (coreIsFree) {
+                ForkJoinPool.commonPool().execute(this);
+            }
+        } finally {
+            // Even a pool that failed to start a thread may run the helper later, when it must find nothing to do.
+            work(0, 1);
+            awaitHelper();
         }
-        work(0, 1);
+        if (failure != null) {
+            throw new MSTensorException("could not copy: " + failure, failure);
+        }
+    }
+
+    private void awaitHelper() {
         for (int waits = 0; unfinished.get() > 0; waits++) {
             if (waits < SPINS) {
                 Thread.onSpinWait();
             } else {
                 Thread.yield();
             }
-        }
-        if (failure != null) {
-            throw new MSTensorException("could not copy: " + failure, failure);
         }
     }
 
