@@ -30,10 +30,13 @@ class Pool(Generic[Block]):
     whoever removes an entry from the dictionary owns it.
     """
 
-    def __init__(self, limit: int, on_drop: Callable[[], object] = lambda: None) -> None:
+    def __init__(
+        self, limit: int, on_drop: Callable[[Block], None] = lambda _: None, on_sweep: Callable[[], None] = lambda: None
+    ) -> None:
         self.limit = limit
         self.nbytes = 0
         self._on_drop = on_drop
+        self._on_sweep = on_sweep
         self._idle: dict[_Idle[Block], bool] = {}
         _pools.append(weakref.ref(self, _pools.remove))
 
@@ -48,7 +51,7 @@ class Pool(Generic[Block]):
     def give(self, size: int, block: Block) -> None:
         """Offer a block that nothing uses any more."""
         if size > self.limit:
-            self._on_drop()
+            self._on_drop(block)
             return
         self.nbytes += size
         self._idle[_Idle(size, block)] = True
@@ -62,6 +65,7 @@ class Pool(Generic[Block]):
     def _sweep(self) -> None:
         cutoff = time.monotonic() - IDLE_SECONDS
         self._drop_oldest_while(lambda entry: entry.since < cutoff)
+        self._on_sweep()
 
     def _is_overfull(self) -> bool:
         return self.nbytes > self.limit or len(self._idle) > _MOST_BLOCKS
@@ -71,7 +75,7 @@ class Pool(Generic[Block]):
             if not condition(entry):
                 return
             if self._claim(entry):
-                self._on_drop()
+                self._on_drop(entry.block)
 
     def _claim(self, entry: _Idle[Block]) -> bool:
         claimed = self._idle.pop(entry, False)

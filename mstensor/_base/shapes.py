@@ -21,7 +21,7 @@ Axes: TypeAlias = int | Sequence[int] | None
 def as_integers(values: ShapeLike, what: str) -> tuple[int, ...]:
     """One integer for each dimension, from one or several; `what` names them in an error."""
     try:
-        several = values if isinstance(values, Iterable) else (values,)
+        several = values if isinstance(values, Iterable) and getattr(values, "shape", None) != () else (values,)
         integers = tuple(map(operator.index, islice(several, MAX_RANK + 1)))
     except TypeError:
         raise InvalidTypeError(f"expected integers for the {what}, got {values!r}") from None

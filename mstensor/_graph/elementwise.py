@@ -77,7 +77,8 @@ def _promoted(op: Elementwise, operands: Sequence[Operand]) -> Node:
     device = common_device(op.name, nodes)
     conditions = 1 if op.rule is Rule.SELECT else 0
     values = operands[conditions:]
-    types = _types(op, *[each.dtype if isinstance(each, Node) else type(each) for each in values])
+    given: list[DataType | type] = [each.dtype if isinstance(each, Node) else type(each) for each in values]
+    types = _types(op, *given)
     if types is None:
         kinds = " or ".join(name for kind, name in _KIND_NAMES.items() if kind in "".join(op.wgsl))
         raise InvalidTypeError(f"{op.name} expected {kinds} operands, got {describe(operands)}")

@@ -70,7 +70,7 @@ def _slice_range(item: slice, dim: int) -> range:
 
 def _position(item: object, axis: int, dim: int) -> int:
     # NumPy reads a bool as a mask, and only an array with no dimensions as an integer.
-    if isinstance(item, bool | np.bool_) or not isinstance(item, SupportsIndex) or getattr(item, "ndim", 0):
+    if isinstance(item, bool | np.bool_) or not isinstance(item, SupportsIndex) or getattr(item, "shape", ()) != ():
         raise InvalidTypeError(
             f"expected an integer, a slice, '...' or None as an index, got {type(item).__name__}: "
             "use take for a tensor of indices, and where for a mask"

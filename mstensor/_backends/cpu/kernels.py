@@ -107,7 +107,8 @@ def _take(node: Node, inputs: Sequence[Array], out: Array) -> None:
 def _untake(node: Node, inputs: Sequence[Array], out: Array) -> None:
     slices, indices = inputs
     out.fill(0)
-    np.add.at(out, (*[slice(None)] * node.params, checked_positions(indices, out.shape[node.params])), slices)
+    positions = checked_positions(indices, out.shape[node.params])
+    np.add.at(out.swapaxes(0, node.params), positions, slices.swapaxes(0, node.params))
 
 
 def _matmul(_: Node, inputs: Sequence[Array], out: Array) -> None:

@@ -34,23 +34,19 @@ class _Lease:
 def host_empty(shape: Shape, dtype: np.dtype[Any]) -> Array:
     """An uninitialised contiguous array."""
     nbytes = prod(shape) * dtype.itemsize
-    if nbytes < _SMALLEST_POOLED:
-        return _allocate(shape, dtype)
-    return np.asarray(_Lease(pool.take(nbytes) or _aligned_block(nbytes), nbytes, shape, dtype))
+    try:
+        if nbytes < _SMALLEST_POOLED:
+            return np.empty(shape, dtype)
+        return np.asarray(_Lease(pool.take(nbytes) or _aligned_block(nbytes), nbytes, shape, dtype))
+    except (MemoryError, ValueError):  # NumPy calls a size beyond the address space a ValueError.
+        raise OutOfMemoryError(f"the host has no room for {nbytes} more bytes") from None
 
 
 def _aligned_block(nbytes: int) -> tuple[Array, int]:
-    memory = _allocate((nbytes + -nbytes % _CACHE_LINE + _CACHE_LINE,), np.dtype(np.uint8))
+    try:
+        memory = np.empty(nbytes + _CACHE_LINE, np.uint8)
+    except MemoryError:
+        clear_pools()
+        memory = np.empty(nbytes + _CACHE_LINE, np.uint8)
     address = memory.__array_interface__["data"][0]
     return memory, address + -address % _CACHE_LINE
-
-
-def _allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:
-    try:
-        return np.empty(shape, dtype)
-    except (MemoryError, ValueError):
-        clear_pools()
-    try:
-        return np.empty(shape, dtype)
-    except (MemoryError, ValueError):
-        raise OutOfMemoryError(f"the host has no room for {prod(shape) * dtype.itemsize} more bytes") from None

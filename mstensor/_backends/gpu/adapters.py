@@ -3,10 +3,12 @@
 import os
 import tempfile
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
 import wgpu
+from wgpu.backends.wgpu_native.extras import set_instance_extras
 
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, WIDTHS
@@ -101,6 +103,9 @@ def summary(adapter: wgpu.GPUAdapter) -> str:
 def _enumerate() -> list[wgpu.GPUAdapter]:
     global _first_process  # noqa: PLW0603
     _first_process = os.getpid()
+    # wgpu supports OpenGL only in part, and its driver crashes a forked child at exit, so it is not even loaded.
+    with suppress(RuntimeError):  # The program may have started wgpu before us.
+        set_instance_extras(backends=["Primary"])
     # Mesa prints errors while it looks for a display without this variable.
     is_unset = "XDG_RUNTIME_DIR" not in os.environ
     os.environ.setdefault("XDG_RUNTIME_DIR", tempfile.gettempdir())
@@ -109,7 +114,6 @@ def _enumerate() -> list[wgpu.GPUAdapter]:
     finally:
         if is_unset:
             del os.environ["XDG_RUNTIME_DIR"]
-    # wgpu supports OpenGL only in part.
     usable = [adapter for adapter in found if not adapter.info["backend_type"].startswith("OpenGL")]
     return sorted(usable, key=lambda adapter: _rank(adapter.info["adapter_type"]))
 

@@ -46,13 +46,14 @@ def cast(value: str, source: DataType, target: DataType) -> str:
     if KINDS[source] == "f" and KINDS[target] != "f":
         bits = new[1:]
         in_range = f"less_{old}(abs_{old}({value}), {old}(0x1p{int(bits) - 1}))"
-        signed = f"{new}(select(i{bits}(1) << {int(bits) - 1}u, i{bits}({value}), {in_range}))"
+        signed = f"{new}(select(~i{bits}({(1 << int(bits) - 1) - 1}), i{bits}({value}), {in_range}))"
         if KINDS[target] == "u" and WIDTHS[target] >= 4:
             return f"select({new}({value}), {signed}, is_negative_{old}({value}))"
         return _narrowed(signed, target)
     if KINDS[source] == "f" and old != new:
         return _narrowed(f"{new}_from_{old}({value})", target)
-    return _narrowed(f"u64(i64({value}))" if (old, new) == ("i32", "u64") else f"{new}({value})", target)
+    # The width changes first: wgpu's compiler would extend by the new type's sign.
+    return _narrowed(f"{new}({value})" if KINDS[target] == "f" else f"{new}({old[0]}{new[1:]}({value}))", target)
 
 
 def _narrowed(value: str, dtype: DataType) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import wgpu
@@ -10,7 +11,7 @@ from mstensor._backends.gpu.adapters import Traits
 from mstensor._backends.gpu.queue import Queue, is_out_of_memory
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import WIDTHS
-from mstensor._base.errors import OutOfMemoryError
+from mstensor._base.errors import MSTensorError, OutOfMemoryError
 from mstensor._base.pool import Pool, clear_pools
 
 # Kernels count elements in 32 bits, with room for a workgroup to overshoot.
@@ -44,7 +45,7 @@ class GpuArray:
         with self.memory.queue:
             self.memory.queue.flush()
             self.is_lent = True
-            self.memory.bind_groups.clear()
+            self.memory.forget(self.slab)
         return self.slab.buffer
 
     def __del__(self) -> None:
@@ -60,7 +61,11 @@ class Memory:
         self.traits = traits
         # Bind groups recur as pooled buffers do. They also keep their buffers alive, so they go when any buffer does.
         self.bind_groups: dict[tuple[Any, ...], wgpu.GPUBindGroup] = {}
-        self.pool: Pool[Slab] = Pool(traits.pool_limit, self.bind_groups.clear)
+        # A tensor in a garbage cycle returns its slab to the pool. Without this root, the collector would finalise the
+        # buffer in the same pass, and the pool would hand out a released one.
+        self._slabs: set[Slab] = set()
+        self.pool: Pool[Slab] = Pool(traits.pool_limit, self.forget, self._reclaim)
+        self._has_forgotten = False
         self._usage = _USAGE.STORAGE | _USAGE.COPY_SRC | _USAGE.COPY_DST
         if traits.mappable:
             self._usage |= _USAGE.MAP_READ | _USAGE.MAP_WRITE
@@ -77,7 +82,22 @@ class Memory:
                     f"got {count * WIDTHS[dtype]} bytes in {count} elements"
                 )
             slab = Slab(self.create(size, self._usage), size)
+            self._slabs.add(slab)
         return GpuArray(slab, self)
+
+    def forget(self, slab: Slab) -> None:
+        """Let a slab's buffer be released."""
+        self._slabs.discard(slab)
+        self.bind_groups.clear()
+        self._has_forgotten = True
+
+    def _reclaim(self) -> None:
+        """wgpu frees released buffers only during a submit, which an idle program never makes."""
+        if self._has_forgotten:
+            self._has_forgotten = False
+            with suppress(MSTensorError), self.queue:
+                self.queue.flush()
+                self.queue.device.queue.submit([])
 
     def create(self, size: int, usage: int) -> wgpu.GPUBuffer:
         """A new buffer, for which idle memory makes way."""

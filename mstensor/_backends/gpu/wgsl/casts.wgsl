@@ -21,7 +21,7 @@ fn f64_from_f32(x: f32) -> f64 {
 }
 
 fn f32_from_f64(x: f64) -> f32 {
-    let units = u32(round(abs_f64(left_f64(x)) * f64(0x1p149)));
+    let units = u32(round_f64(abs_f64(left_f64(x)) * f64(0x1p149)));
     let tiny = bitcast<f32>(units | select(0u, 0x80000000u, is_negative_f64(x)));
     return select(f32(left_f64(x)), tiny, less_f64(abs_f64(x), f64(0x1p-126)));
 }

@@ -89,7 +89,7 @@ fn lifted_$T(x: $T) -> $T {
 
 // x / 2^$LIFT.
 fn lowered_$T(x: $T) -> $T {
-    let tiny = signed_$T($U(round(abs_$T(left_$T(x)) * $UNITS_IN_LIFTED)), x);
+    let tiny = signed_$T($U(round_$T(abs_$T(left_$T(x)) * $UNITS_IN_LIFTED)), x);
     return select(left_$T(x) * $DOWN, tiny, magnitude_$T(x) < $LIFTED_NORMAL);
 }
 
@@ -134,8 +134,10 @@ fn floor_$T(x: $T) -> $T {
     return signed_$T(magnitude_$T(whole), x);
 }
 
+// Adding 2^$FRACTION leaves no bits for a fraction. The built-in rounds an f64 1.5 to 1 on Mesa.
 fn round_$T(x: $T) -> $T {
-    return signed_$T(magnitude_$T(round(left_$T(x))), x);
+    let whole = left_$T(abs_$T(left_$T(x)) + $T(0x1p$FRACTION)) - $T(0x1p$FRACTION);
+    return select(x, signed_$T(magnitude_$T(whole), x), less_$T(abs_$T(x), $T(0x1p$FRACTION)));
 }
 
 // C's fmod, which is exact: long division of the significands.

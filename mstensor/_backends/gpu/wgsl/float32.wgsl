@@ -48,10 +48,10 @@ fn pow_f32(a: f32, b: f32) -> f32 {
         product = left_f32(product * select(1.0, square, (count & bit) != 0u));
         square = left_f32(square * square);
     }
-    if is_whole & (count < 64u) & (magnitude_f32(product) - 0x01000000u < 0x7d000000u) {
-        result = select(product, 1.0 / product, is_negative_f32(b));
+    if is_whole & (count < 64u) & (magnitude_f32(product) - 0x01000000u < 0x7e800000u) {
+        result = select(product, divide_f32(1.0, product), is_negative_f32(b));
     }
-    result = select(result, 1.0, is_zero_f32(b) | (equal_f32(base, 1.0) & (!isnan_f32(b) | !is_negative_f32(a))));
+    result = select(result, 1.0, is_zero_f32(b) | equal_f32(base, 1.0));
     result = select(result, negative_f32(result), is_negative_f32(a) & is_whole & ((count & 1u) != 0u));
     return select(result, nan_f32(), less_f32(a, 0.0) & !isinf_f32(a) & !is_whole);
 }
