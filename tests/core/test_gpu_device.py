@@ -1,0 +1,172 @@
+"""Contexts, buffers, and what keeps wgpu's limits and traps from users."""
+
+import gc
+import os
+
+import numpy as np
+import pytest
+import wgpu
+from support import assert_matches, assert_same_bits, counting, on_the_adapter, random_bits, run_python, small_numbers
+
+import mstensor as mst
+from mstensor._backends.gpu.device import Gpu
+
+
+def test_a_context_owns_its_device_and_its_tensors():
+    with counting() as growth, mst.GPUContext() as context:
+        tensor = mst.tensor([1.0, 2.0], device=context)
+        view, doubled, copy = tensor.reshape(2, 1), tensor * 2, tensor.to("gpu")
+        with mst.graph_mode():
+            pending = (tensor + 1).to("cpu")
+        assert isinstance(context.device, wgpu.GPUDevice)
+        assert np.frombuffer(context.device.queue.read_buffer(doubled.buffer), "f", 2).tolist() == [2, 4]
+        with pytest.raises(ValueError, match="one device"):
+            tensor + copy
+    context.close()
+    assert (growth.live_tensors, copy.tolist()) == (2, [1, 2])
+    for use in (tensor.numpy, view.numpy, doubled.numpy):
+        with pytest.raises(mst.MSTensorError, match="freed"):
+            use()
+    for use in (pending.evaluate, lambda: mst.empty(1, device=context), lambda: context.device):
+        with pytest.raises(mst.MSTensorError, match="closed"):
+            use()
+
+
+def test_a_buffer_is_shared_with_views_and_never_with_graphs():
+    with mst.GPUContext() as context:
+        tensor = mst.tensor([1.0, 2.0, 3.0, 4.0], device=context)
+        with mst.graph_mode():
+            before = tensor + 0
+        buffer = tensor.buffer
+        assert buffer is tensor.flatten().buffer
+        assert buffer.usage & wgpu.BufferUsage.STORAGE
+        eager = tensor + 0
+        with mst.graph_mode():
+            after = tensor + 0
+        context.device.queue.write_buffer(buffer, 0, np.zeros(4, "f"))
+        assert tensor.tolist() == [0, 0, 0, 0]
+        assert before.evaluate().tolist() == after.evaluate().tolist() == eager.tolist() == [1, 2, 3, 4]
+        tensor.free()
+        mst.tensor([9.0] * 4, device=context).numpy()
+        assert not any(context.device.queue.read_buffer(buffer))
+
+
+def test_a_cpu_tensor_has_no_buffer():
+    with pytest.raises(ValueError, match="expected a gpu tensor"):
+        _ = mst.empty(1, device="cpu").buffer
+
+
+def test_a_buffer_is_not_rewritten_while_batched_work_reads_it():
+    results = [mst.tensor([float(each)] * 3, device="gpu") + 1 for each in range(200)]
+    assert [each.tolist()[0] for each in results] == list(range(1, 201))
+
+
+def test_a_tensor_in_a_garbage_cycle_leaves_a_usable_buffer_behind():
+    cycle = [mst.empty(12_345, device="gpu")]
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    assert mst.sum(mst.tensor(np.ones(12_345, "f"), device="gpu")).item() == 12_345
+
+
+def test_forty_million_elements():
+    array = (np.arange(40_000_003, dtype=np.int32) % 3 - 1).astype("f")
+    array[-1] = 1000
+    tensor = mst.tensor(array, device="gpu")
+    with on_the_adapter("gpu"):
+        assert np.array_equal((tensor + tensor).numpy(), array + array)
+        assert mst.sum(tensor).item() == array.sum(dtype=float)
+        assert mst.argmax(tensor).item() == 40_000_002
+        assert np.array_equal(tensor[::-1001].numpy(), array[::-1001])
+
+
+def test_more_workgroups_than_one_axis_takes():
+    array = small_numbers((70_000, 256), "int8")
+    with on_the_adapter("gpu"):
+        assert_matches(mst.max(mst.tensor(array, device=Gpu(cooperative=True)), axis=1), array.max(1))
+
+
+@pytest.mark.parametrize("cooperative", [False, True])
+def test_an_inner_dimension_of_200_000(cooperative):
+    device, a, b = Gpu(cooperative=cooperative), small_numbers((64, 200_000)), small_numbers((200_000, 64), seed=1)
+    with on_the_adapter(device):
+        assert_matches(mst.tensor(a, device=device) @ mst.tensor(b, device=device), a @ b)
+
+
+def test_an_adapter_without_64_bits_moves_them_itself_and_computes_them_on_the_host():
+    device, array = Gpu(int64=False, float64=False), random_bits((1, 3, 4, 5), "int64")
+    tensor = mst.tensor(array, device=device)
+    with on_the_adapter(device):
+        assert_same_bits(tensor.convert_layout("NHWC"), array.transpose(0, 2, 3, 1))
+    with on_the_adapter(device, host_fallbacks=2):
+        assert_matches(mst.sum(tensor + 1), (array + 1).sum())
+
+
+def test_an_array_with_more_pages_than_bindings_moves_on_the_host():
+    device, array = Gpu(max_binding=1 << 12, max_bindings=4), small_numbers((100, 100))
+    with on_the_adapter(device, host_fallbacks=1):
+        assert_same_bits(mst.permute_dims(mst.tensor(array, device=device), (1, 0)), array.T)
+
+
+def test_a_tensor_beyond_the_adapter_is_refused():
+    with pytest.raises(MemoryError, match=r"at most \d+ bytes .* got 1099511627776"):
+        mst.empty(1 << 38, device="gpu")
+
+
+@pytest.mark.parametrize("casualty", ["context.device", "tensor.buffer"])
+def test_what_a_user_destroys_gives_errors(casualty):
+    program = f"""
+        import mstensor as mst
+        context = mst.GPUContext()
+        tensor = mst.tensor([1.0], device=context)
+        tensor + 1
+        {casualty}.destroy()
+        for use in (tensor.numpy, lambda: (tensor + 1).numpy()):
+            try:
+                use()
+            except mst.MSTensorError:
+                print("refused")
+        context.close()
+        print(mst.tensor([2.0], device="gpu").tolist())
+    """
+    assert run_python(program).split() == ["refused", "refused", "[2.0]"]
+
+
+def test_a_forked_child_is_told_to_spawn():
+    program = """
+        import os, sys, mstensor as mst
+        tensor = mst.tensor([1.0], device="gpu") + 1
+        if os.fork() == 0:
+            for use in (tensor.numpy, lambda: tensor + 1, lambda: mst.empty(1, device="gpu"), mst.GPUContext):
+                try:
+                    use()
+                except mst.MSTensorError as error:
+                    print("spawn" in str(error))
+            tensor.free()
+            print(mst.sum(mst.tensor(range(3_000_000), device="cpu") * 0).item())
+            sys.exit()
+        print(os.wait()[1], tensor.item())
+    """
+    assert run_python(program).split() == ["True"] * 4 + ["0", "0", "2.0"]
+
+
+def test_without_a_driver_the_default_is_cpu_and_gpu_names_the_remedy():
+    program = """
+        import mstensor as mst
+        print(mst.empty(1).device)
+        try:
+            mst.empty(1, device="gpu")
+        except mst.MSTensorError as error:
+            print(error)
+    """
+    hidden = {**os.environ, "VK_ICD_FILENAMES": os.devnull, "VK_DRIVER_FILES": os.devnull, "MSTENSOR_DEVICE": ""}
+    default, message = run_python(program, env=hidden).splitlines()
+    assert default == "cpu"
+    assert "mesa-vulkan-drivers" in message
+
+
+def test_the_environment_chooses_the_default_device():
+    program = "import mstensor as mst; print(mst.empty(1).device)"
+    assert run_python(program, env={**os.environ, "MSTENSOR_DEVICE": "gpu"}).startswith("gpu")
+    with pytest.raises(AssertionError, match="expected MSTENSOR_DEVICE to be 'cpu' or 'gpu', got 'cuda'"):
+        run_python(program, env={**os.environ, "MSTENSOR_DEVICE": "cuda"})

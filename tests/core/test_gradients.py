@@ -1,0 +1,158 @@
+"""Gradients against central differences, taken in float64 on the host."""
+
+import numpy as np
+import pytest
+from support import on_the_adapter
+
+import mstensor as mst
+from mstensor._graph.ops import ELEMENTWISE
+
+FLAT = {"floor_divide", "sign", "floor", "ceil", "round"}
+UNARY = [name for name, op in ELEMENTWISE.items() if op.operands == "x" and (op.gradient or name in FLAT)]
+BINARY = [name for name, op in ELEMENTWISE.items() if op.operands == "x1 x2" and (op.gradient or name in FLAT)]
+POSITIVE = {"sqrt", "log", "log1p", "pow"}
+
+CASES = {
+    **{name: (getattr(mst, name), [(2, 3)]) for name in UNARY},
+    **{name: (getattr(mst, name), [(2, 1, 3), (4, 1)]) for name in BINARY},
+    **{
+        f"{name} over {axis}": (lambda x, name=name, axis=axis: getattr(mst, name)(x, axis=axis), [(2, 3, 2)])
+        for name in ("sum", "mean", "prod", "max", "min")
+        for axis in (None, 1, (0, 2))
+    },
+    "scalars": (lambda x: 2**x + 3 / (x * x + 1) - x**3 + (1 - x) % 0.7, [(5,)]),
+    "where": (lambda a, b: mst.where(a > b, a * a, b), [(2, 3), (3,)]),
+    "clip": (lambda x, low: mst.clip(x, low, 0.9), [(3, 4), (4,)]),
+    "softmax": (lambda x: mst.softmax(x, axis=0), [(3, 4)]),
+    "matmul": (mst.matmul, [(2, 1, 3, 4), (3, 4, 2)]),
+    "matmul of a stack and a matrix": (mst.matmul, [(2, 3, 4), (4, 2)]),
+    "matmul of a matrix and a stack": (mst.matmul, [(3, 4), (2, 4, 2)]),
+    "matmul of vectors": (lambda a, m, b: a @ m @ b, [(3,), (3, 4), (4,)]),
+    "permute_dims": (lambda x: mst.permute_dims(x, (2, 0, 1)), [(2, 3, 4)]),
+    "convert_layout": (lambda x: x.convert_layout("NHWC"), [(1, 3, 2, 2)]),
+    "indexing": (lambda x: x[1, None, ::-2] * x[0, 1:3], [(2, 4)]),
+    "concat": (lambda a, b: mst.concat([a, b, a], axis=1), [(2, 1), (2, 3)]),
+    "stack": (lambda a, b: mst.stack([a, b], axis=1), [(3,), (3,)]),
+    "take": (lambda x: mst.take(x, [[2, 0], [2, -1]], axis=1), [(2, 4, 2)]),
+    "broadcast_to": (lambda x: mst.broadcast_to(x, (2, 3, 4)), [(3, 1)]),
+    "views": (lambda x: mst.squeeze(mst.expand_dims(x.reshape(3, 2), axis=0)).flatten(), [(2, 3)]),
+    "astype and to": (lambda x: x.astype("float64").to("cpu").to(x.device).astype(x.dtype), [(3,)]),
+    "evaluate inside": (lambda x: (x * x).evaluate() * x, [(3,)]),
+    "a gradient inside": (lambda x: mst.grad(lambda y: mst.sum(mst.take(y, [0, 0, 2]) ** 3) * mst.prod(y))(x), [(3,)]),
+}
+
+
+def differences(loss, arrays, at):
+    result = np.zeros_like(arrays[at])
+    for index in np.ndindex(result.shape):
+        for sign in (1, -1):
+            moved = [each.copy() for each in arrays]
+            moved[at][index] += sign * 1e-6
+            result[index] += sign * loss(*(mst.tensor(each, device="cpu") for each in moved)).item() / 2e-6
+    return result
+
+
+@pytest.mark.parametrize("lazy", [False, True], ids=["eager", "graph"])
+@pytest.mark.parametrize("name", CASES)
+def test_against_finite_differences(name, lazy, device):
+    function, shapes = CASES[name]
+    random = np.random.default_rng(0)
+    arrays = [random.uniform(0.3 if name in POSITIVE else -2, 2, shape) for shape in shapes]
+
+    def loss(*tensors):
+        result = function(*tensors)
+        weights = np.cos(np.arange(result.size)).reshape(result.shape)
+        return mst.sum(result * mst.tensor(weights, result.dtype, device=result.device))
+
+    tensors = [mst.tensor(each, "float32", device=device) for each in arrays]
+    gradient = mst.grad(loss, range(len(arrays)))
+    with on_the_adapter(device):
+        gradients = mst.graph_mode()(gradient)(*tensors) if lazy else gradient(*tensors)
+        for at, actual in enumerate(gradients):
+            assert (actual.is_concrete, actual.dtype, actual.device) == (not lazy, mst.float32, tensors[at].device)
+            np.testing.assert_allclose(actual.evaluate().numpy(), differences(loss, arrays, at), 1e-3, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("function", "point", "expected"),
+    [
+        (mst.prod, [2, 0, 3], [0, 6, 0]),
+        (mst.prod, [0, 0, 3], [0, 0, 0]),
+        (mst.max, [5, 1, 5], [0.5, 0, 0.5]),
+        (lambda x: mst.maximum(x, x), [1], [1]),
+        (lambda x: x**0 + 0**x, [0], [0]),
+        (lambda x: mst.sum(mst.relu(x) + abs(x)), [-1, 0, 1], [-1, 0, 2]),
+        (lambda x: mst.sum(mst.clip(x, 0, 1)), [-1, 0, 1], [0, 1, 1]),
+        (lambda x: x.astype("int32").astype("float32"), [1.5], [0]),
+    ],
+)
+def test_kinks_and_zeros(function, point, expected, device):
+    assert mst.grad(function)(mst.tensor(point, "float32", device=device)).tolist() == expected
+
+
+def test_an_index_that_repeats_more_than_a_shader_may_loop(device):
+    gradient = mst.grad(lambda x: mst.sum(mst.take(x, np.ones(70_000, int))))(mst.tensor([0.0, 0.0], device=device))
+    assert gradient.tolist() == [0, 70_000]
+
+
+def test_value_and_grad_keeps_the_form_of_its_arguments(device):
+    x, unused = mst.tensor(3.0, device=device), mst.tensor([1.0, 2.0], "float16", device=device)
+    value, gradient = mst.value_and_grad(lambda tree, scale: tree["a"][0] * x * scale)(
+        {"a": [x], "b": (unused,)}, scale=2
+    )
+    assert (value.item(), gradient["a"][0].item()) == (18, 6)
+    assert (gradient["b"][0].tolist(), gradient["b"][0].dtype) == ([0, 0], mst.float16)
+
+
+def test_eager_functions_may_branch_on_values(device):
+    gradient = mst.grad(lambda x: x * x if x > 0 else -x)
+    assert [gradient(mst.tensor(each, device=device)).item() for each in (3.0, -3.0)] == [6, -1]
+
+
+def test_parameters(device):
+    plain = mst.tensor([1.0, 2.0], device=device)
+    weight = mst.parameter(plain, "weight")
+    assert (plain.name, plain.is_parameter, plain.requires_grad) == ("", False, False)
+    assert (weight.name, weight.is_parameter, weight.requires_grad) == ("weight", True, True)
+    gradient = mst.grad(lambda w: mst.sum(w * w))
+    assert gradient(weight).tolist() == [2, 4]
+    weight.requires_grad = False
+    assert gradient(weight).tolist() == [0, 0]
+
+
+def test_what_a_gradient_captured_may_change_or_be_freed(device):
+    def loss(x):
+        with mst.tensor([2.0, 3.0], device=device) as factor:
+            exported = np.asarray(factor)
+            product = mst.exp(x) * factor
+            exported[:] = 0
+            factor.set_data([9.0, 9.0])
+        total = mst.sum(product * product)
+        np.asarray(product)[:] = 0
+        return total
+
+    np.testing.assert_allclose(mst.grad(loss)(mst.tensor([0.0, 0.0], device=device)).numpy(), [8, 18])
+
+
+def test_a_long_chain_needs_no_recursion():
+    def chain(x):
+        for _ in range(5000):
+            x = x + x * 1e-4
+        return x
+
+    assert mst.grad(chain)(mst.tensor(1.0, "float64", device="cpu")).item() == pytest.approx(1.0001**5000)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda x: mst.grad(lambda y: y)(x), ValueError, r"1 element, got shape \(2,\)"),
+        (lambda x: mst.grad(lambda y: 1.0)(x), TypeError, "return a Tensor, got float"),
+        (lambda x: mst.grad(mst.argmax)(x), TypeError, "float tensor, got int64"),
+        (lambda x: mst.grad(mst.sum)(x.astype("int8")), TypeError, "float tensor to differentiate, got int8"),
+        (lambda x: mst.grad(mst.sum, 1)(x), ValueError, "among the 1 positional"),
+    ],
+)
+def test_refusals(call, error, message, device):
+    with pytest.raises(error, match=message):
+        call(mst.tensor([1.0, 2.0], device=device))

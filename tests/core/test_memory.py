@@ -1,0 +1,91 @@
+"""Memory stays bounded, comes back, and runs out cleanly."""
+
+import time
+
+import numpy as np
+import pytest
+from support import run_python
+
+import mstensor as mst
+from mstensor._base import pool as pools
+
+RESIDENT = """
+        import mstensor as mst, numpy as np, resource
+        def megabytes(field="VmRSS"):
+            return int(next(line for line in open("/proc/self/status") if line.startswith(field)).split()[1]) / 1024
+"""
+
+
+def test_ten_thousand_rounds_hold_constant_memory(device):
+    program = f"""{RESIDENT}
+        x = mst.tensor(np.zeros(10_000, "f"), device="{device}")
+        for round in range(12_000):
+            if round == 2000:
+                before = megabytes()
+            x = x + 1
+        print(megabytes() - before, x.numpy()[0])
+    """
+    growth, value = map(float, run_python(program).split())
+    assert growth < 10
+    assert value == 12_000
+
+
+def test_freed_memory_returns_to_the_system(device):
+    program = f"""{RESIDENT}
+        import time
+        ones = np.ones(1 << 24, "f")
+        mst.sum(mst.tensor(ones[:9999], device="{device}") + 1).item()
+        before = megabytes()
+        for cut in range(12):
+            (mst.tensor(ones[cut * 4:], device="{device}") + 1).free()
+        pooled = megabytes() - before
+        deadline = time.monotonic() + 60
+        while megabytes() - before > 50 and time.monotonic() < deadline:
+            time.sleep(0.2)
+        print(pooled, megabytes() - before)
+    """
+    pooled, kept = map(float, run_python(program).split())
+    assert pooled < (256 if device == "cpu" else 512) + 200
+    assert kept <= 50
+
+
+def test_running_out_is_an_error_and_the_engine_goes_on(device):
+    program = f"""{RESIDENT}
+        source = mst.tensor(np.ones(1 << 24, "f"), device="{device}")
+        mst.sum(source + 1).item()
+        cap = int(megabytes("VmSize") + 500) << 20
+        resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+        held = []
+        try:
+            while len(held) < 100:
+                held.append(source + 1)
+        except MemoryError as error:
+            print(isinstance(error, mst.MSTensorError), len(held) > 1)
+        held.clear()
+        print(mst.sum(source + 1).item() == 1 << 25)
+    """
+    assert run_python(program).split() == ["True"] * 3
+
+
+def test_a_request_that_no_host_can_meet_is_refused():
+    with pytest.raises(MemoryError, match=f"no room for {1 << 62} more bytes") as caught:
+        mst.empty(1 << 60, device="cpu")
+    assert isinstance(caught.value, mst.MSTensorError)
+
+
+def test_pooled_memory_is_not_reused_while_an_array_views_it():
+    part = mst.tensor(np.ones(1 << 20, "f"), device="cpu").numpy()[5:10]
+    others = [mst.tensor(np.zeros(1 << 20, "f"), device="cpu") for _ in range(4)]
+    assert (part.tolist(), others[0].numpy()[5]) == ([1] * 5, 0)
+
+
+def test_a_pool_drops_its_oldest_blocks_to_stay_within_its_limit(monkeypatch):
+    dropped = []
+    pool = pools.Pool(10, dropped.append)
+    for size, block in [(4, "a"), (4, "b"), (4, "c"), (11, "too large")]:
+        pool.give(size, block)
+    assert (dropped, pool.nbytes, pool.take(4), pool.take(5)) == (["a", "too large"], 8, "c", None)
+    later = time.monotonic() + 2 * pools.IDLE_SECONDS
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+    pool._sweep()
+    assert (dropped[-1], pool.nbytes) == ("b", 0)
