@@ -18,7 +18,11 @@ from mstensor._features.paths import file_errors
 if TYPE_CHECKING:
     from mstensor._base.dtypes import Array
 
-_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm"}
+# The last three cannot be read, but are pictures, and so are reported rather than passed over.
+_SUFFIXES = {
+    ".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm",
+    ".heic", ".heif", ".avif",
+}  # fmt: skip
 _SECONDS_BETWEEN_REPORTS = 2.0
 
 

@@ -44,4 +44,8 @@ class CpuCanvas:
         rows = out[box.top : bottom]
         for margin in (out[: box.top], out[bottom:], rows[:, : box.left], rows[:, right:]):
             margin.fill(self._levels[PADDING])
-        self._cv2.LUT(scaled, self._levels, rows[:, box.left : right])
+        inside = rows[:, box.left : right]
+        if out.dtype == np.float32:  # Vectorised, where a table is not.
+            self._cv2.addWeighted(scaled, 1 / 255, scaled, 0, 0, inside, self._cv2.CV_32F)
+        else:
+            self._cv2.LUT(scaled, self._levels, inside)

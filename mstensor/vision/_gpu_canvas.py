@@ -16,7 +16,6 @@ from mstensor._base.shapes import Shape
 from mstensor.vision._letterbox import PADDING, Letterbox
 from mstensor.vision._pixels import Nv12Frame, Pixels
 
-_THREADS = 32
 _NV12 = 0  # In place of a number of channels.
 _PARAMS = (
     *("start", "width", "height", "row_bytes", "chroma_start"),
@@ -31,7 +30,8 @@ class GpuCanvas:
         self._gpu = gpu
         self._height, self._width = shape[2:] if is_planar else shape[1:3]
         self._elements = prod(shape[1:])
-        self._form = is_planar, dtype, self._width % 4 == 0
+        # A software adapter runs eight threads as one vector, and gains nothing from more.
+        self._form = is_planar, dtype, self._width % 4 == 0, 128 if gpu.traits.cooperative else 8
         # Narrow elements that are written one by one are merged into their word, which must start as zeros.
         is_merged = self._width % 4 and dtype is not float32
         self.data = gpu.upload(np.zeros(shape, NUMPY_TYPES[dtype])) if is_merged else gpu.empty(shape, dtype)
@@ -62,11 +62,10 @@ def _axis(margin: int, scaled: int, length: int) -> list[int]:
 
 
 @cache
-def _kernel(channels: int, is_bgr: bool, is_planar: bool, dtype: DataType, in_quads: bool) -> Kernel:
+def _kernel(channels: int, is_bgr: bool, is_planar: bool, dtype: DataType, in_quads: bool, threads: int) -> Kernel:
     """A workgroup paints a row, and a thread four pixels at a time if that keeps its writes aligned."""
     count = 4 if in_quads else 1
     level = "vec3<u32>({} + 0.5)" if dtype is uint8 else "{} * (1.0 / 255.0)"
-    pixels = [f"let p{k} = {level.format(f'pixel(x + {k}u, rows)')};" for k in range(count)]
     if is_planar:
         elements = [f"p{k}.{channel}" for channel in "rgb" for k in range(count)]
         first, step = "group * params.width + x", f"params.width * params.height / {count}u"
@@ -74,16 +73,23 @@ def _kernel(channels: int, is_bgr: bool, is_planar: bool, dtype: DataType, in_qu
         elements = [f"p{k}.{channel}" for k in range(count) for channel in "rgb"]
         first, step = "(group * params.width + x) * 3u", "1u"
     values = [f"{'vec4' * in_quads}({', '.join(elements[k * count : (k + 1) * count])})" for k in range(3)]
-    body = f"""
-    let rows = tap(group, params.y_margin, params.y_scaled, params.y_length, params.y_whole, params.y_fraction);
-    for (var x = lane * {count}u; x < params.width; x += {_THREADS * count}u) {{
-        {" ".join(pixels)}
+
+    def paint_if(condition: str, color: str) -> str:
+        # The condition is the loop's, because a software adapter runs both sides of an `if`.
+        return f"""
+    for (var x = lane * {count}u; {condition} && x < params.width; x += {threads * count}u) {{
+        {" ".join(f"let p{k} = {level.format(color.format(k))};" for k in range(count))}
         let at = (params.start + {first}) / {count}u;
         {" ".join(f"out(at + {k}u * ({step}), {value});" for k, value in enumerate(values))}
     }}"""
+
+    body = f"""
+    let rows = tap(group, params.y_margin, params.y_scaled, params.y_length, params.y_whole, params.y_fraction);
+    {paint_if("rows.is_inside", "pixel(x + {}u, rows)")}
+    {paint_if("!rows.is_inside", "PADDING")}"""
     sampling = Template(files(__package__).joinpath("_sampling.wgsl").read_text(encoding="utf-8")).substitute(
         PAIR={_NV12: "nv12_pair", 1: "grey_pair", 3: "packed_pair", 4: "word_pair"}[channels],
         ORDER="bgr" if is_bgr else "rgb",
         PADDING=PADDING,
     )
-    return Kernel([Binding("words", uint32)], Binding("out", dtype, in_quads), _PARAMS, _THREADS, body, sampling)
+    return Kernel([Binding("words", uint32)], Binding("out", dtype, in_quads), _PARAMS, threads, body, sampling)

@@ -59,8 +59,8 @@ def host_candidates(output: Array, head: Head, confidence: float) -> Candidates:
         chosen = best_first(scores, confidence)
         columns = output.take(chosen, axis=1).astype(np.float32, copy=False)
         return Candidates(columns[:4], scores[chosen], columns[4:].argmax(axis=0))
-    # No class score is above 1, so the objectness alone rules out most rows.
-    likely = (output[:, 4].astype(np.float32, copy=False) > confidence).nonzero()[0]
+    # No class score is above 1, so the objectness alone rules out most rows. Copied, it compares faster.
+    likely = (output[:, 4].astype(np.float32) > confidence).nonzero()[0]
     rows = output.take(likely, axis=0).astype(np.float32, copy=False)
     class_ids = rows[:, 5:].argmax(axis=1)
     scores = rows[:, 4] * rows[np.arange(len(rows)), class_ids + 5]

@@ -1,6 +1,7 @@
 """Turns what users pass as an image into pixels."""
 
 import os
+import struct
 import sys
 from typing import Any, TypeAlias
 
@@ -17,6 +18,12 @@ ImageLike: TypeAlias = Array | Tensor | Nv12Frame | PathLike | Any
 
 # Named, because Pillow would hand some other formats to an outside program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
+_ORIENTATION_TAG = 0x0112
+_TURNS = dict(
+    enumerate(
+        ["FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90"], 2
+    )
+)
 
 
 def as_picture(image: ImageLike, color: str = "rgb") -> Pixels | Nv12Frame:
@@ -68,7 +75,7 @@ def _from_file(path: PathLike) -> Pixels:
 
 def _from_pillow(image: Any) -> Pixels:
     check_size(*image.size)  # Only the header has been read so far.
-    image = require("PIL.ImageOps", "vision").exif_transpose(image)
+    image = _upright(image)
     if image.mode.startswith(("I", "F")):
         # Pillow's own conversion clips wide grey levels where it should scale them.
         levels = np.asarray(image)
@@ -78,3 +85,13 @@ def _from_pillow(image: Any) -> Pixels:
     if image.mode not in ("L", "RGB", "RGBA"):
         image = image.convert("RGBA")
     return _from_array(np.asarray(image), False)
+
+
+def _upright(image: Any) -> Any:
+    """Pillow's `exif_transpose` copies every picture, and fails on tags that it cannot write back."""
+    image.load()  # This already turns a TIFF.
+    try:
+        turn = _TURNS.get(image.getexif().get(_ORIENTATION_TAG))
+    except (SyntaxError, struct.error):  # Viewers too show a picture with broken EXIF data as it is stored.
+        turn = None
+    return image if turn is None else image.transpose(require("PIL.Image", "vision").Transpose[turn])

@@ -1,6 +1,8 @@
 // Bilinear sampling of raw bytes, with half-pixel centres. Loads cost the most, so each `*_pair` function takes a
 // pixel and its right neighbour from as few words as it can. At the right edge the neighbour's weight is 0.
 
+const PADDING = vec3($PADDING.0f);
+
 struct Tap { first: u32, weight: f32, is_inside: bool }
 struct Pair { left: vec3<f32>, right: vec3<f32> }
 
@@ -15,7 +17,7 @@ fn tap(at: u32, margin: u32, scaled: u32, length: u32, whole: u32, fraction: u32
 
 fn pixel(x: u32, rows: Tap) -> vec3<f32> {
     let columns = tap(x, params.x_margin, params.x_scaled, params.x_length, params.x_whole, params.x_fraction);
-    if !(rows.is_inside && columns.is_inside) { return vec3($PADDING.0); }
+    if !columns.is_inside { return PADDING; }
     let above = $PAIR(columns.first, rows.first);
     let below = $PAIR(columns.first, min(rows.first + 1u, params.y_length - 1u));
     let upper = mix(above.left, above.right, columns.weight);
@@ -28,8 +30,15 @@ fn joined(low: u32, high: u32, at: u32) -> u32 {
     return (low >> shift) | ((high << 1u) << (31u - shift));
 }
 
-fn bytes_at(at: u32) -> u32 {
-    return joined(words(at >> 2u), words((at >> 2u) + 1u), at);
+// The `nth` word of the `count` bytes at `at`, or 0 if they end before it.
+fn further(nth: u32, at: u32, count: u32) -> u32 {
+    var word = 0u;
+    if (at & 3u) + count > 4u * nth { word = words((at >> 2u) + nth); }
+    return word;
+}
+
+fn bytes_at(at: u32, count: u32) -> u32 {
+    return joined(words(at >> 2u), further(1u, at, count), at);
 }
 
 fn levels(word: u32) -> vec3<f32> {
@@ -37,7 +46,7 @@ fn levels(word: u32) -> vec3<f32> {
 }
 
 fn grey_pair(x: u32, y: u32) -> Pair {
-    let both = levels(bytes_at(y * params.row_bytes + x));
+    let both = levels(bytes_at(y * params.row_bytes + x, 2u));
     return Pair(both.xxx, both.yyy);
 }
 
@@ -45,7 +54,7 @@ fn packed_pair(x: u32, y: u32) -> Pair {
     let at = y * params.row_bytes + x * 3u;
     let middle = words((at >> 2u) + 1u);
     let head = joined(words(at >> 2u), middle, at);
-    let tail = joined(middle, words((at >> 2u) + 2u), at);
+    let tail = joined(middle, further(2u, at, 6u), at);
     return Pair(levels(head), levels(joined(head, tail, 3u)));
 }
 
@@ -55,8 +64,8 @@ fn word_pair(x: u32, y: u32) -> Pair {
 }
 
 fn nv12_pair(x: u32, y: u32) -> Pair {
-    let luma = levels(bytes_at(y * params.row_bytes + x));
-    let chroma = bytes_at(params.chroma_start + (y >> 1u) * params.row_bytes + (x & ~1u));
+    let luma = levels(bytes_at(y * params.row_bytes + x, 2u));
+    let chroma = bytes_at(params.chroma_start + (y >> 1u) * params.row_bytes + (x & ~1u), 2u + 2u * (x & 1u));
     return Pair(from_yuv(luma.x, chroma), from_yuv(luma.y, chroma >> ((x & 1u) * 16u)));
 }
 

@@ -25,12 +25,13 @@ def assert_shows(image, expected, tolerance=0):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_exif_rotation_is_as_opencv_applies_it(tmp_path, orientation):
+@pytest.mark.parametrize("name", ["turned.jpg", "turned.tiff"])
+def test_exif_rotation_is_as_opencv_applies_it(tmp_path, name, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
     stored = RGB if orientation < 5 else RGB.transpose(1, 0, 2)
-    Image.fromarray(stored).save(path := tmp_path / "turned.jpg", exif=exif, subsampling=0)
-    assert_shows(path, cv2.imread(str(path))[:, :, ::-1], 2)
+    Image.fromarray(stored).save(path := tmp_path / name, exif=exif, subsampling=0)
+    assert_shows(path, cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)[:, :, ::-1], 2)
 
 
 @pytest.mark.parametrize(
@@ -49,6 +50,14 @@ def test_exif_rotation_is_as_opencv_applies_it(tmp_path, orientation):
 def test_modes_and_formats(tmp_path, name, mode, expected, tolerance):
     Image.fromarray(expected).convert(mode).save(tmp_path / name)
     assert_shows(str(tmp_path / name), expected, tolerance)
+
+
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
+@pytest.mark.parametrize("exif", [b"Exif\0\0nonsense", b"Exif\0\0II*\0", b"Exif\0\0II*\0\xff\0\0\0"])
+@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+def test_broken_exif_is_ignored(tmp_path, name, exif):
+    Image.fromarray(RGB).save(tmp_path / name, exif=exif, subsampling=0, dpi=(72, 72))
+    assert_shows(tmp_path / name, RGB, 3)
 
 
 def test_palette_with_transparency(tmp_path):
