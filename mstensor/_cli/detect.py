@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -58,7 +59,11 @@ def run(args: argparse.Namespace) -> int:
         else:
             # What goes wrong from here on would go wrong for every picture, so it ends the run.
             line |= detector.describe(picture, None if args.out is None else args.out / name)
-        print(json.dumps(line), flush=True)
+        try:
+            print(json.dumps(line), flush=True)
+        except BrokenPipeError:  # The reader has enough, as `head` does. Python's last flush must not fail too.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 1
         if time.monotonic() - last_report >= _SECONDS_BETWEEN_REPORTS:
             last_report = time.monotonic()
             print(f"{done} of {len(pictures)} pictures", file=sys.stderr)

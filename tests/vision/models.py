@@ -1,5 +1,8 @@
 """Models for the tests of both languages, and what ONNX Runtime itself makes of the pretrained one."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -33,3 +36,10 @@ def minilm_reference(ids, rows):
     (states,) = session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids})
     means = [state[real == 1].mean(axis=0) for state, real in zip(states, mask, strict=True)]
     return states, np.array(means)
+
+
+def minilm_ids(sentences):
+    """Rows of token ids, padded with 0, for sentences of lower-case words that are each one token."""
+    vocabulary = json.loads(Path(minilm_file("tokenizer.json")).read_bytes())["model"]["vocab"]
+    rows = [[vocabulary[word] for word in ["[CLS]", *each.split(), "[SEP]"]] for each in sentences]
+    return np.array([row + [0] * (max(map(len, rows)) - len(row)) for row in rows], np.int64)

@@ -43,6 +43,11 @@ def assert_finds_the_shapes(found, tolerance=6):
     np.testing.assert_allclose([each[1] for each in found], [each[1] for each in drawn], atol=tolerance, rtol=0)
 
 
+def assert_rows_are_the_shapes(*rows):
+    """The same for Java, whose rows are a class and a box."""
+    assert_finds_the_shapes([(row[0], row[1:]) for row in rows])
+
+
 def write_samples(folder):
     """Write `detector.onnx`, with the v8 head, `detector-v5.onnx` and `street.jpg`."""
     folder = Path(folder)

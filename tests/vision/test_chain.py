@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import cv2
 import numpy as np
@@ -105,6 +107,13 @@ def test_detect_goes_on_past_a_bad_picture(detect, tmp_path, monkeypatch):
     ]
     assert "broken.png" in err
     assert "4 of 4 pictures" in err
+
+
+def test_detect_ends_quietly_when_its_reader_does(samples):
+    arguments = [sys.executable, "-m", "mstensor", "detect", samples / "detector.onnx", samples, "--device", "cpu"]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 1)
 
 
 def test_detect_replaces_no_file(detect, tmp_path):

@@ -1,0 +1,72 @@
+package com.mindspore.vision;
+
+import java.util.List;
+
+/** An object that was found: its box, its score and its class. */
+public final class Detection {
+    private final float x1;
+    private final float y1;
+    private final float x2;
+    private final float y2;
+    private final float score;
+    private final int classId;
+
+    /** Makes a detection, as for {@link Vision#draw}. */
+    public Detection(float x1, float y1, float x2, float y2, float score, int classId) {
+        this.x1 = x1;
+        this.y1 = y1;
+        this.x2 = x2;
+        this.y2 = y2;
+        this.score = score;
+        this.classId = classId;
+    }
+
+    /** Returns the left edge. */
+    public float x1() {
+        return x1;
+    }
+
+    /** Returns the top edge. */
+    public float y1() {
+        return y1;
+    }
+
+    /** Returns the right edge. */
+    public float x2() {
+        return x2;
+    }
+
+    /** Returns the bottom edge. */
+    public float y2() {
+        return y2;
+    }
+
+    /** Returns how sure the model is, from 0 to 1. */
+    public float score() {
+        return score;
+    }
+
+    /** Returns the number of the class. */
+    public int classId() {
+        return classId;
+    }
+
+    List<Object> fields() {
+        return List.of(x1, y1, x2, y2, score, classId);
+    }
+
+    @Override
+    public boolean equals(Object other) {
+        return other instanceof Detection && fields().equals(((Detection) other).fields());
+    }
+
+    @Override
+    public int hashCode() {
+        return fields().hashCode();
+    }
+
+    @Override
+    public String toString() {
+        return "Detection" + fields();
+    }
+}

@@ -1,0 +1,78 @@
+package com.mindspore.vision;
+
+import java.util.List;
+
+/** Where a picture lies in a model's input. */
+public final class Letterbox {
+    private final int width;
+    private final int height;
+    private final double scale;
+    private final int left;
+    private final int top;
+    private final int scaledWidth;
+    private final int scaledHeight;
+
+    Letterbox(List<Number> fields) {
+        width = fields.get(0).intValue();
+        height = fields.get(1).intValue();
+        scale = fields.get(2).doubleValue();
+        left = fields.get(3).intValue();
+        top = fields.get(4).intValue();
+        scaledWidth = fields.get(5).intValue();
+        scaledHeight = fields.get(6).intValue();
+    }
+
+    /** Returns the picture's own width. */
+    public int width() {
+        return width;
+    }
+
+    /** Returns the picture's own height. */
+    public int height() {
+        return height;
+    }
+
+    /** Returns what the picture's sides were multiplied by. */
+    public double scale() {
+        return scale;
+    }
+
+    /** Returns the padding to its left. */
+    public int left() {
+        return left;
+    }
+
+    /** Returns the padding above it. */
+    public int top() {
+        return top;
+    }
+
+    /** Returns its width in the input. */
+    public int scaledWidth() {
+        return scaledWidth;
+    }
+
+    /** Returns its height in the input. */
+    public int scaledHeight() {
+        return scaledHeight;
+    }
+
+    List<Object> fields() {
+        return List.of(width, height, scale, left, top, scaledWidth, scaledHeight);
+    }
+
+    @Override
+    public boolean equals(Object other) {
+        return other instanceof Letterbox && fields().equals(((Letterbox) other).fields());
+    }
+
+    @Override
+    public int hashCode() {
+        return fields().hashCode();
+    }
+
+    @Override
+    public String toString() {
+        return "Letterbox" + fields();
+    }
+}

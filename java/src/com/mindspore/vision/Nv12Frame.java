@@ -1,0 +1,17 @@
+package com.mindspore.vision;
+
+import java.nio.ByteBuffer;
+import java.util.List;
+
+/** A video frame: a Y plane, then one U, V pair for each 2 by 2 pixels, in BT.601's limited range. */
+public final class Nv12Frame extends Picture {
+    /** Makes a frame with no padding. */
+    public Nv12Frame(ByteBuffer data, int width, int height) {
+        this(data, width, height, width, height);
+    }
+
+    /** Makes a frame whose rows are {@code rowStride} bytes apart, with the pairs after {@code heightStride} rows. */
+    public Nv12Frame(ByteBuffer data, int width, int height, int rowStride, int heightStride) {
+        super(() -> List.of("nv12", data, width, height, rowStride, heightStride));
+    }
+}

@@ -1,0 +1,108 @@
+package com.mindspore.vision;
+
+import java.awt.color.ColorSpace;
+import java.awt.image.BufferedImage;
+import java.awt.image.ComponentColorModel;
+import java.awt.image.DataBuffer;
+import java.awt.image.DataBufferByte;
+import java.awt.image.Raster;
+import java.nio.ByteBuffer;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.Supplier;
+
+/**
+ * A file, an image or raw bytes. A picture copies nothing: it is read, and checked, each time that it is used. Of a
+ * buffer, the bytes that then remain are read, and its position never moves. Alpha is ignored.
+ */
+public class Picture {
+    /** The bytes of one pixel. */
+    public enum Channels {
+        GREY("y"), RGB("rgb"), BGR("bgr"), RGBA("rgba"), BGRA("bgra");
+
+        private final String letters;
+
+        Channels(String letters) {
+            this.letters = letters;
+        }
+    }
+
+    private final Supplier<List<Object>> fields;
+
+    Picture(Supplier<List<Object>> fields) {
+        this.fields = fields;
+    }
+
+    /** Returns the picture in a file, turned as its EXIF data says. */
+    public static Picture of(Path file) {
+        String path = file.toString();
+        return new Picture(() -> List.of("file", path));
+    }
+
+    /** Returns an image of any type. */
+    public static Picture of(BufferedImage image) {
+        Objects.requireNonNull(image, "expected an image, got null, as ImageIO gives for a file that it cannot read");
+        return new Picture(() -> fieldsOf(image));
+    }
+
+    /** Returns pixels whose rows have no padding. */
+    public static Picture of(ByteBuffer pixels, int width, int height, Channels channels) {
+        return of(pixels, width, height, channels, width * channels.letters.length());
+    }
+
+    /** Returns pixels whose rows start {@code rowStride} bytes apart. */
+    public static Picture of(ByteBuffer pixels, int width, int height, Channels channels, int rowStride) {
+        List<Object> fields = List.of(channels.letters, pixels, width, height, rowStride);
+        return new Picture(() -> fields);
+    }
+
+    List<Object> fields() {
+        return fields.get();
+    }
+
+    private static List<Object> fieldsOf(BufferedImage image) {
+        Raster raster = image.getRaster();
+        switch (image.getType()) {
+            case BufferedImage.TYPE_3BYTE_BGR:
+                DataBufferByte buffer = (DataBufferByte) raster.getDataBuffer();
+                // Decoders give this type, so it is worth sparing a copy. A subimage has more bytes than its own.
+                return buffer.getData().length == 3L * image.getWidth() * image.getHeight()
+                    ? packed(raster, Channels.BGR, buffer.getData()) : packed(raster, Channels.RGB, elements(raster));
+            case BufferedImage.TYPE_4BYTE_ABGR:
+                return packed(raster, Channels.RGBA, elements(raster));
+            case BufferedImage.TYPE_INT_RGB:
+            case BufferedImage.TYPE_INT_ARGB:
+                return packed(raster, Channels.BGRA, elements(raster));
+            default:
+                return isGrey(image) ? packed(raster, Channels.GREY, greyLevels(image)) : packed(raster, Channels.BGRA,
+                    image.getRGB(0, 0, image.getWidth(), image.getHeight(), null, 0, image.getWidth()));
+        }
+    }
+
+    private static List<Object> packed(Raster raster, Channels channels, Object pixels) {
+        int width = raster.getWidth();
+        return List.of(channels.letters, pixels, width, raster.getHeight(), width * channels.letters.length());
+    }
+
+    private static Object elements(Raster raster) {
+        return raster.getDataElements(0, 0, raster.getWidth(), raster.getHeight(), null);
+    }
+
+    private static boolean isGrey(BufferedImage image) {
+        return image.getColorModel() instanceof ComponentColorModel
+            && image.getColorModel().getColorSpace().getType() == ColorSpace.TYPE_GRAY
+            && image.getRaster().getTransferType() <= DataBuffer.TYPE_USHORT;
+    }
+
+    /** {@code getRGB} takes grey levels for linear light, and would brighten them. */
+    private static byte[] greyLevels(BufferedImage image) {
+        int[] samples = image.getRaster().getSamples(0, 0, image.getWidth(), image.getHeight(), 0, (int[]) null);
+        int bits = image.getColorModel().getComponentSize(0);
+        byte[] levels = new byte[samples.length];
+        for (int i = 0; i < levels.length; i++) {
+            levels[i] = (byte) (samples[i] << Byte.SIZE >> bits);
+        }
+        return levels;
+    }
+}

@@ -1,0 +1,170 @@
+package com.mindspore;
+
+import static com.mindspore.Fixtures.DEVICE;
+import static com.mindspore.Fixtures.assertDead;
+import static com.mindspore.Fixtures.assertRefused;
+import static com.mindspore.Fixtures.bufferOf;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNull;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import com.mindspore.config.CpuBindMode;
+import com.mindspore.config.DataType;
+import com.mindspore.config.DeviceType;
+import com.mindspore.config.MSContext;
+import com.mindspore.config.ModelType;
+import com.mindspore.config.Version;
+import com.mindspore.internal.Bridge;
+import java.io.IOException;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.BooleanSupplier;
+import java.util.logging.Logger;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class ModelTest {
+    private static final String MODELS = "tests.vision.models:";
+    private static final Logger LOG = Logger.getLogger(Model.class.getName());
+
+    private static Path scaler;
+
+    @BeforeAll
+    static void writeModel(@TempDir Path folder) throws IOException {
+        scaler = Files.write(folder.resolve("scaler.onnx"), Bridge.<byte[]>call(MODELS + "scaler_bytes"));
+    }
+
+    private static MSContext context(int deviceType) {
+        MSContext context = new MSContext();
+        assertTrue(context.init(2, CpuBindMode.MID_CPU));
+        assertTrue(context.addDeviceInfo(deviceType, false, 0));
+        return context;
+    }
+
+    private static void assertFails(BooleanSupplier succeeds, String words) {
+        StringBuilder logged = new StringBuilder();
+        LOG.setFilter(record -> logged.append(record.getMessage()) == null);
+        try {
+            assertFalse(succeeds.getAsBoolean());
+        } finally {
+            LOG.setFilter(null);
+        }
+        assertTrue(logged.toString().contains(words), logged::toString);
+    }
+
+    @Test
+    void aLiteProgramOfTheUsualForm() {
+        Model model = new Model();
+        assertTrue(model.build(scaler.toString(), ModelType.MT_ONNX, context(DeviceType.DT_CPU)));
+        assertEquals(List.of("scaled", "positive"), model.getOutputTensorNames());
+        assertTrue(model.getInputByTensorName("factor").setData(new long[] {3}));
+        for (int round = 1; round < 3; round++) {
+            MSTensor input = model.getInputs().get(0);
+            assertEquals(DataType.kNumberTypeFloat32, input.getDataType());
+            assertTrue(input.setData(bufferOf(round, 10)));
+            assertTrue(model.predict());
+            MSTensor output = model.getOutputByTensorName("scaled");
+            assertArrayEquals(new float[] {3 * round, 30}, output.getFloatData());
+            input.free();
+            output.free();
+        }
+        MSTensor output = model.getOutputs().get(0);
+        model.free();
+        model.free();
+        assertDead(output);
+        assertFails(model::predict, "freed");
+    }
+
+    @Test
+    void handlesFollowResizeAndPredict() throws IOException {
+        try (Model model = new Model(); FileChannel file = FileChannel.open(scaler)) {
+            // This build of ONNX Runtime has no NPU, so the CPU takes over.
+            assertTrue(model.build(file.map(FileChannel.MapMode.READ_ONLY, 0, file.size()), ModelType.MT_ONNX,
+                context(DeviceType.DT_NPU)));
+            List<MSTensor> inputs = model.getInputs();
+            List<MSTensor> outputs = model.getOutputs();
+            assertTrue(model.resize(inputs, new int[][] {{2, 2}, {1}}));
+            assertArrayEquals(new int[] {2, 2}, inputs.get(0).getShape());
+            assertArrayEquals(new int[] {2, 2}, outputs.get(0).getShape());
+            assertTrue(inputs.get(0).setData(new float[] {1, 0, 3, 4}) && inputs.get(1).setData(new long[] {2}));
+            assertTrue(model.predict());
+            assertArrayEquals(new float[] {2, 0, 6, 8}, outputs.get(0).getFloatData());
+            assertArrayEquals(new int[] {2, 3}, outputs.get(1).getShape());
+        }
+    }
+
+    @Test
+    void runTakesAndGivesTheCallersTensors() {
+        MSTensor x = MSTensor.createTensor("x", new float[][] {{1, 2}, {3, 4}});
+        List<MSTensor> outputs;
+        try (Model model = Model.load(scaler)) {
+            outputs = model.run(x, MSTensor.createTensor("factor", new long[] {2}));
+            assertRefused(model::run, "2 inputs", "got 0");
+            assertRefused(() -> model.run(x, x), "int64", "float32");
+        }
+        assertArrayEquals(new float[] {2, 4, 6, 8}, outputs.get(0).getFloatData());
+        assertTrue(outputs.get(0).device().startsWith(DEVICE));
+        assertRefused(() -> Model.load(Path.of("absent.onnx")), "absent.onnx");
+    }
+
+    @Test
+    void liteMethodsLogAndRefuse(@TempDir Path folder) throws IOException {
+        Model model = new Model();
+        MSContext context = context(DeviceType.DT_CPU);
+        String lite = Files.write(folder.resolve("model.ms"), new byte[] {32, 0, 0, 0, 'M', 'S', 'L', '2'}).toString();
+        assertFails(() -> model.build(lite, ModelType.MT_MINDIR, context), "not supported");
+        assertFails(() -> model.build(lite, ModelType.MT_ONNX, context), "not supported");
+        assertFails(() -> model.build("absent.onnx", ModelType.MT_ONNX, context), "absent.onnx");
+        assertFails(() -> model.build(scaler.toString(), ModelType.MT_ONNX, null), "null");
+        assertFails(() -> !model.getInputs().isEmpty(), "never built");
+        assertTrue(model.build(scaler.toString(), ModelType.MT_ONNX, context));
+        assertFails(() -> model.getInputByTensorName("y") != null, "'y'");
+        assertFails(() -> model.resize(model.getInputs(), new int[][] {{2, 3}, {1}}), "(2, 3)");
+        assertFails(() -> model.resize(model.getInputs(), new int[][] {null, {1}}), "integers");
+        assertFails(() -> model.resize(null, null), "null");
+        assertNull(model.getOutputByTensorName(null));
+    }
+
+    @Test
+    void contextAndVersion() {
+        MSContext context = context(DeviceType.DT_GPU);
+        assertFalse(context.addDeviceInfo(9, false));
+        assertFalse(context.init(-1, CpuBindMode.NO_BIND));
+        assertArrayEquals(new int[] {DeviceType.DT_GPU}, context.getDeviceTypes());
+        context.setThreadNum(4);
+        assertEquals(4, context.getThreadNum());
+        assertTrue(Version.version().matches("mstensor \\d+\\.\\d+.*"));
+    }
+
+    @Test
+    void miniLmGivesWhatOnnxRuntimeGivesInPython() {
+        List<String> sentences = List.of("a cat sat on the mat", "the kitten lay on a small rug", "markets fell");
+        long[] ids = Bridge.call(MODELS + "minilm_ids", sentences);
+        int rows = sentences.size();
+        int[] shape = {rows, ids.length / rows};
+        List<float[]> expected = Bridge.call(MODELS + "minilm_reference", ids, rows);
+        try (Model model = new Model()) {
+            assertTrue(model.build(Bridge.<String>call(MODELS + "minilm_file", "onnx/model.onnx"), ModelType.MT_ONNX,
+                context(DeviceType.DT_CPU)));
+            assertTrue(model.resize(model.getInputs(), new int[][] {shape, shape, shape}));
+            MSTensor mask = model.getInputByTensorName("attention_mask");
+            assertTrue(mask.setData(Arrays.stream(ids).map(Long::signum).toArray()));
+            assertTrue(model.getInputByTensorName("input_ids").setData(ids));
+            assertTrue(model.predict());
+            MSTensor states = model.getOutputByTensorName("last_hidden_state");
+            assertArrayEquals(new int[] {rows, shape[1], 384}, states.getShape());
+            assertArrayEquals(expected.get(0), states.getFloatData(), 1e-5f);
+
+            long dispatches = Fixtures.stat("gpu_dispatches");
+            MSTensor means = PythonFunction.of("user_functions:mean_pool").call(states, mask).get(0);
+            assertArrayEquals(expected.get(1), means.getFloatData(), 1e-5f);
+            assertEquals(DEVICE.equals("gpu"), Fixtures.stat("gpu_dispatches") > dispatches);
+        }
+    }
+}
