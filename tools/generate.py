@@ -16,9 +16,10 @@ def generated_files() -> Iterator[tuple[str, str]]:
 
     yield from type_files.files()
 
-    from tools import python_ops
+    from tools import java_ops, python_ops
 
     yield from python_ops.files()
+    yield from java_ops.files()
 
 
 def main() -> int:

@@ -1,13 +1,18 @@
 package com.mindspore;
 
+import com.mindspore.config.DataType;
 import com.mindspore.internal.Bridge;
 import com.mindspore.internal.Handle;
 import com.mindspore.internal.Kind;
 import com.mindspore.internal.Metadata;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.List;
+import java.util.OptionalInt;
 
 /**
- * A tensor on the CPU or a GPU, binary compatible with MindSpore Lite's class of this name.
+ * A tensor on the CPU or a GPU, binary compatible with MindSpore Lite's class of this name. Its ops are listed
+ * in {@link TensorOps}, and {@link Tensors} has the makers.
  *
  * <p>Data is always copied in and out, and any thread may use any tensor. A tensor that was freed, or whose
  * creation was refused, is <em>dead</em>: its {@link #getMSTensorPtr} is 0.
@@ -19,7 +24,7 @@ import java.nio.ByteBuffer;
  * <p>A {@link ByteBuffer} is raw native-order bytes, whatever its order flag says. All of it is used if its capacity
  * is the tensor's size, and otherwise its remaining bytes. Its position and limit never move.
  */
-public class MSTensor implements AutoCloseable {
+public class MSTensor extends TensorOps implements AutoCloseable {
     private final Handle handle;
 
     /** Makes a dead tensor. */
@@ -102,6 +107,72 @@ public class MSTensor implements AutoCloseable {
     /** Returns the order of the axes; a rank-4 tensor is NCHW unless converted. */
     public Format getFormat() {
         return Format.ofCode(liveMetadata().format);
+    }
+
+    /** Returns whether the tensor has a value, which a result in graph mode does not. */
+    public boolean isConcrete() {
+        return Bridge.call("asking.flag", handle, "is_concrete");
+    }
+
+    /** Returns whether the tensor was made as zeros and has not been written since. */
+    public boolean isZero() {
+        return Bridge.call("asking.flag", handle, "is_zero");
+    }
+
+    /** Returns whether this is the placeholder that {@link Tensors#none} makes. */
+    public boolean isNone() {
+        return Bridge.call("asking.flag", handle, "is_none");
+    }
+
+    /** Returns whether {@link Tensors#parameter} made this tensor. */
+    public boolean isParameter() {
+        return Bridge.call("asking.flag", handle, "is_parameter");
+    }
+
+    /** Returns whether a parameter is trained. */
+    public boolean requiresGrad() {
+        return Bridge.call("asking.flag", handle, "requires_grad");
+    }
+
+    /** Freezes a parameter, whose gradient is then zeros, or lets it be trained again. */
+    public void setRequiresGrad(boolean requiresGrad) {
+        Bridge.call("asking.set_requires_grad", handle, requiresGrad);
+    }
+
+    /** Returns one parameter for the whole tensor, one for each index along an axis, or none if not quantised. */
+    public List<QuantParam> getQuantParams() {
+        return QuantParam.ofFields(Bridge.call("asking.quant_params", handle));
+    }
+
+    /** Returns the axis that the quantisation parameters lie along, if there are several. */
+    public OptionalInt getQuantAxis() {
+        Long axis = Bridge.call("asking.quant_axis", handle);
+        return axis == null ? OptionalInt.empty() : OptionalInt.of(axis.intValue());
+    }
+
+    /** Returns the one element, of any type. */
+    public double doubleValue() {
+        return Bridge.call("asking.as_float", handle);
+    }
+
+    /** Returns the one element of an integer or bool tensor, exactly. */
+    public long longValue() {
+        return Bridge.call("asking.as_long", handle);
+    }
+
+    /** Returns whether the one element is true, or not zero. */
+    public boolean booleanValue() {
+        return Bridge.call("asking.as_bool", handle);
+    }
+
+    /** Returns the elements, of any type. */
+    public double[] toDoubleArray() {
+        return Bridge.call("asking.widened", handle, DataType.kNumberTypeFloat64);
+    }
+
+    /** Returns the elements of any integer or bool tensor, exactly. One that a long cannot hold throws. */
+    public long[] toLongArray() {
+        return Bridge.call("asking.widened", handle, DataType.kNumberTypeInt64);
     }
 
     /** Returns a float[] for float32 and float16, an int[] for int32, a long[] for int64, else the bytes. */
@@ -231,12 +302,66 @@ public class MSTensor implements AutoCloseable {
 
     /** Returns an independent tensor with the axes of this rank-4 tensor in the given order. */
     public MSTensor convertLayout(Format format) {
-        return Bridge.call("tensor.convert_layout", handle, format == null ? null : format.name());
+        return GraphMode.call("ops.convert_layout", handle, format == null ? null : format.name());
     }
 
     /** Returns an independent tensor with the same value on {@code "cpu"} or {@code "gpu"}. */
     public MSTensor to(String device) {
-        return Bridge.call("tensor.to", handle, device);
+        return GraphMode.call("ops.to", handle, device);
+    }
+
+    /** Returns an independent tensor with what lies at a position on the first axis, then the second, and so on. */
+    public MSTensor get(int... positions) {
+        Index[] index = new Index[Arguments.required(positions, "positions").length];
+        Arrays.setAll(index, axis -> Index.at(positions[axis]));
+        return get(index);
+    }
+
+    /** Returns an independent tensor with what positions, slices, an ellipsis and new axes select, as in NumPy. */
+    public MSTensor get(Index... index) {
+        Object[] items = new Object[Arguments.required(index, "an index").length];
+        Arrays.setAll(items, at -> Arguments.required(index[at], "an index").item);
+        return GraphMode.call("ops.index", handle, items);
+    }
+
+    /** Returns a new tensor with this one's value, computing it if need be. This one stays as it is. */
+    public MSTensor evaluate() {
+        return Tensors.evaluate(this).get(0);
+    }
+
+    /** Quantises floats to 2 to 16 bits, with one parameter that covers their range and 0. */
+    public MSTensor quantize(int numBits) {
+        return GraphMode.call("ops.quantize_calibrated", handle, numBits, null);
+    }
+
+    /** Quantises floats to 2 to 16 bits, with a calibrated parameter for each index along an axis. */
+    public MSTensor quantize(int numBits, int axis) {
+        return GraphMode.call("ops.quantize_calibrated", handle, numBits, axis);
+    }
+
+    /** Returns {@code clamp(round(this / scale) + zeroPoint)}, in int8 up to 8 bits and in int16 above. */
+    public MSTensor quantize(QuantParam param) {
+        return GraphMode.call("ops.quantize", handle, QuantParam.fieldsOf(Arrays.asList(param)), null);
+    }
+
+    /** Quantises floats with one parameter for each index along an axis. */
+    public MSTensor quantize(List<QuantParam> params, int axis) {
+        return GraphMode.call("ops.quantize", handle, QuantParam.fieldsOf(params), axis);
+    }
+
+    /** Returns a quantised tensor as the float32 values {@code (this - zeroPoint) * scale}. */
+    public MSTensor dequantize() {
+        return GraphMode.call("ops.dequantize", handle);
+    }
+
+    /** Returns the shape, the type and the rows, of which a large tensor shows only the edges. It never throws. */
+    @Override
+    public String toString() {
+        try {
+            return getMSTensorPtr() == 0 ? "Tensor(<freed>)" : Bridge.call("asking.text", handle);
+        } catch (MSTensorException e) {
+            return "Tensor(<unreadable: " + e.getMessage() + ">)";
+        }
     }
 
     /**

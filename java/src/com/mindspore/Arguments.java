@@ -1,0 +1,48 @@
+package com.mindspore;
+
+import com.mindspore.internal.Bridge;
+import java.nio.file.FileSystems;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
+
+/** Readies arguments for Python. Nulls stop here, since Python would read many of them as "use the default". */
+final class Arguments {
+    private Arguments() {
+    }
+
+    static <T> T required(T value, String expected) {
+        if (value == null) {
+            throw new MSTensorException("expected " + expected + ", got null");
+        }
+        return value;
+    }
+
+    static MSTensor tensor(MSTensor tensor) {
+        return required(tensor, "a tensor");
+    }
+
+    static List<MSTensor> tensors(List<MSTensor> tensors) {
+        required(tensors, "a list of tensors").forEach(Arguments::tensor);
+        return tensors;
+    }
+
+    static List<MSTensor> tensors(MSTensor[] tensors) {
+        return tensors(Arrays.asList(required(tensors, "tensors")));
+    }
+
+    static Object shape(int[] shape) {
+        return Bridge.tuple(required(shape, "a shape"));
+    }
+
+    static Object axes(int[] axes) {
+        return Bridge.tuple(required(axes, "axes"));
+    }
+
+    static String path(Path path) {
+        if (required(path, "a path").getFileSystem() != FileSystems.getDefault()) {
+            throw new MSTensorException("expected a path of the default file system, got " + path.toUri());
+        }
+        return path.toAbsolutePath().toString();
+    }
+}

@@ -1,0 +1,46 @@
+package com.mindspore;
+
+import com.mindspore.internal.Bridge;
+import java.nio.file.Path;
+
+/** A rule for a new tensor's values: an {@link InitType}, one that the methods here give, or a lambda of your own. */
+@FunctionalInterface
+public interface Initializer {
+    /** Returns a tensor of this shape and type. Seeds work as in {@link Tensors#randomNormal(int...)}. */
+    MSTensor make(int[] shape, int dataType, long seed, long seed2);
+
+    /** Normal values with mean 0 and standard deviation {@code sigma}. */
+    static Initializer randomNormal(double sigma) {
+        return inPython("RandomNormalInitializer", sigma);
+    }
+
+    /** Normal values with mean 0 that lie from -2 to 2. */
+    static Initializer truncatedNormal(double sigma) {
+        return inPython("TruncatedNormalInitializer", sigma);
+    }
+
+    /** Normal values with mean 0 that lie from {@code left} to {@code right}, which are not counted in sigmas. */
+    static Initializer truncatedNormal(double sigma, double left, double right) {
+        return inPython("TruncatedNormalInitializer", sigma, left, right);
+    }
+
+    /** Values spread evenly from {@code -range} to {@code range}. */
+    static Initializer uniform(double range) {
+        return inPython("UniformInitializer", range);
+    }
+
+    /** Values spread evenly within {@code gain * sqrt(6 / (fanIn + fanOut))}, for shapes {@code [out, in, ...]}. */
+    static Initializer xavierUniform(double gain) {
+        return inPython("XavierUniformInitializer", gain);
+    }
+
+    /** The first array of an npy file, which has the tensor's shape or is flat. */
+    static Initializer readFile(Path file) {
+        return inPython("ReadFileInitializer", Arguments.path(file));
+    }
+
+    private static Initializer inPython(String name, Object... settings) {
+        return (shape, dataType, seed, seed2) ->
+            Bridge.call("making.initialize", Arguments.shape(shape), dataType, seed, seed2, name, settings);
+    }
+}

@@ -1,0 +1,34 @@
+package com.mindspore;
+
+import com.mindspore.internal.Bridge;
+import com.mindspore.internal.Handle;
+import java.nio.file.Path;
+
+/**
+ * Several tensors in one file, one after another, as repeated {@code numpy.save} calls write them. An old file is
+ * replaced once the first tensor is written. One that is never closed loses nothing, and closes when it is collected.
+ */
+public final class NpyFile implements AutoCloseable {
+    private final Handle file;
+
+    /** Opens a file with the mode {@code "rb"} to load, or {@code "wb"} to save, which makes missing folders. */
+    public NpyFile(Path path, String mode) {
+        file = Bridge.call("making.open_file", Arguments.path(path), Arguments.required(mode, "the mode 'rb' or 'wb'"));
+    }
+
+    /** Writes the next tensor. On an error the file stays as it was. */
+    public void save(MSTensor tensor) {
+        Bridge.call("making.save_next", file, Arguments.tensor(tensor));
+    }
+
+    /** Reads the next tensor, onto the default device. After the last one it throws. */
+    public MSTensor load() {
+        return Bridge.call("making.load_next", file);
+    }
+
+    /** Releases the file. Closing again does nothing. */
+    @Override
+    public void close() {
+        Bridge.call("making.close_file", file);
+    }
+}

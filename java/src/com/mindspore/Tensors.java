@@ -1,0 +1,270 @@
+package com.mindspore;
+
+import com.mindspore.config.DataType;
+import com.mindspore.internal.Bridge;
+import com.mindspore.internal.NestedArray;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.function.UnaryOperator;
+
+/**
+ * Makes, joins, stores, prints and differentiates tensors. Bad input throws {@link MSTensorException}.
+ *
+ * <p>New tensors are on the default device, and have a value in graph mode too. A {@code dataType} is a code from
+ * {@link DataType}; without one, the type is that of the Java data, or else float32.
+ */
+public final class Tensors {
+    private Tensors() {
+    }
+
+    /** Copies a number, a boolean, or a rectangular array of them. A {@code double} gives float64. */
+    public static MSTensor of(Object data) {
+        return fromData(data, null, null);
+    }
+
+    /** Copies data into another type. Floats to integers, and values out of range, are refused: use astype. */
+    public static MSTensor of(Object data, int dataType) {
+        return fromData(data, null, dataType);
+    }
+
+    /** Copies data into a shape with as many elements, in which one length may be -1. */
+    public static MSTensor of(Object data, int[] shape) {
+        return fromData(data, Arguments.shape(shape), null);
+    }
+
+    /** Copies data into a shape and a type. */
+    public static MSTensor of(Object data, int[] shape, int dataType) {
+        return fromData(data, Arguments.shape(shape), dataType);
+    }
+
+    /** Makes a tensor whose elements are whatever its memory held. */
+    public static MSTensor empty(int... shape) {
+        return empty(shape, DataType.kNumberTypeFloat32);
+    }
+
+    /** Makes a tensor of a given type whose elements are whatever its memory held. */
+    public static MSTensor empty(int[] shape, int dataType) {
+        return Bridge.call("making.empty", Arguments.shape(shape), dataType);
+    }
+
+    /** Makes zeros, for which {@link MSTensor#isZero} holds until they are written. */
+    public static MSTensor zeros(int... shape) {
+        return zeros(shape, DataType.kNumberTypeFloat32);
+    }
+
+    /** Makes zeros of a given type. */
+    public static MSTensor zeros(int[] shape, int dataType) {
+        return Bridge.call("making.zeros", Arguments.shape(shape), dataType);
+    }
+
+    /** Makes ones. */
+    public static MSTensor ones(int... shape) {
+        return ones(shape, DataType.kNumberTypeFloat32);
+    }
+
+    /** Makes ones of a given type. */
+    public static MSTensor ones(int[] shape, int dataType) {
+        return Bridge.call("making.ones", Arguments.shape(shape), dataType);
+    }
+
+    /** Repeats a number or a boolean, whose type the tensor takes: {@code 2f} gives float32. */
+    public static MSTensor full(int[] shape, Object value) {
+        return filled(shape, value, null);
+    }
+
+    /** Repeats a number or a boolean in a type that can hold it. */
+    public static MSTensor full(int[] shape, Object value, int dataType) {
+        return filled(shape, value, dataType);
+    }
+
+    /** Makes an identity matrix. */
+    public static MSTensor eye(int size) {
+        return eye(size, size);
+    }
+
+    /** Makes a matrix with ones on its diagonal and zeros elsewhere. */
+    public static MSTensor eye(int rows, int columns) {
+        return eye(rows, columns, DataType.kNumberTypeFloat32);
+    }
+
+    /** Makes a matrix of a given type with ones on its diagonal and zeros elsewhere. */
+    public static MSTensor eye(int rows, int columns, int dataType) {
+        return Bridge.call("making.eye", rows, columns, dataType);
+    }
+
+    /** Makes a placeholder with no elements, for which {@link MSTensor#isNone} holds. */
+    public static MSTensor none() {
+        return Bridge.call("making.none");
+    }
+
+    /**
+     * Draws normal values with mean 0 and standard deviation 0.01. The same two seeds give the same values on every
+     * device and in Python. With no seeds, or both 0, every call gives fresh ones.
+     */
+    public static MSTensor randomNormal(int... shape) {
+        return Bridge.call("making.random_normal", 0, 0, Arguments.shape(shape));
+    }
+
+    /** Draws normal values with mean 0 and standard deviation {@code sigma}. */
+    public static MSTensor randomNormal(int[] shape, double sigma) {
+        return randomNormal(shape, sigma, DataType.kNumberTypeFloat32, 0, 0);
+    }
+
+    /** Draws normal values of a given float type, from two seeds. */
+    public static MSTensor randomNormal(int[] shape, double sigma, int dataType, long seed, long seed2) {
+        return Bridge.call("making.random_normal", seed, seed2, Arguments.shape(shape), sigma, dataType);
+    }
+
+    /** Draws values evenly from -0.01 to 0.01. */
+    public static MSTensor uniform(int... shape) {
+        return Bridge.call("making.uniform", 0, 0, Arguments.shape(shape));
+    }
+
+    /** Draws values evenly from {@code -boundary} to {@code boundary}. */
+    public static MSTensor uniform(int[] shape, double boundary) {
+        return uniform(shape, boundary, DataType.kNumberTypeFloat32, 0, 0);
+    }
+
+    /** Draws even values of a given float type. Seeds work as in {@link #randomNormal(int...)}. */
+    public static MSTensor uniform(int[] shape, double boundary, int dataType, long seed, long seed2) {
+        return Bridge.call("making.uniform", seed, seed2, Arguments.shape(shape), boundary, dataType);
+    }
+
+    /** Makes a tensor by {@link InitType#NORMAL}. */
+    public static MSTensor initialize(int... shape) {
+        return initialize(shape, InitType.NORMAL);
+    }
+
+    /** Makes a tensor by an {@link InitType} or another initializer. */
+    public static MSTensor initialize(int[] shape, Initializer initializer) {
+        return initialize(shape, initializer, DataType.kNumberTypeFloat32);
+    }
+
+    /** Makes a tensor of a given type by an initializer. */
+    public static MSTensor initialize(int[] shape, Initializer initializer, int dataType) {
+        return initialize(shape, initializer, dataType, 0, 0);
+    }
+
+    /** Makes a tensor of a given type by an initializer. Seeds work as in {@link #randomNormal(int...)}. */
+    public static MSTensor initialize(int[] shape, Initializer initializer, int dataType, long seed, long seed2) {
+        Arguments.required(initializer, "an initializer");
+        return initializer.make(Arguments.required(shape, "a shape"), dataType, seed, seed2);
+    }
+
+    /** Returns a new, named parameter with a tensor's value. A float one requires a gradient. */
+    public static MSTensor parameter(MSTensor tensor, String name) {
+        return Bridge.call("making.parameter", Arguments.tensor(tensor), Arguments.required(name, "a name"));
+    }
+
+    /** Joins tensors along an axis that they have. */
+    public static MSTensor concat(List<MSTensor> tensors, int axis) {
+        return GraphMode.call("ops.concat", Arguments.tensors(tensors), axis);
+    }
+
+    /** Joins tensors of one shape along a new axis. */
+    public static MSTensor stack(List<MSTensor> tensors, int axis) {
+        return GraphMode.call("ops.stack", Arguments.tensors(tensors), axis);
+    }
+
+    /** Reads the first tensor of an npy file. */
+    public static MSTensor load(Path path) {
+        return Bridge.call("making.load", Arguments.path(path));
+    }
+
+    /** Writes a tensor's value as an npy file, making missing folders. On an error the old file stays whole. */
+    public static void save(Path path, MSTensor tensor) {
+        Bridge.call("making.save", Arguments.path(path), Arguments.tensor(tensor));
+    }
+
+    /**
+     * Prints tensors to {@code System.out}, each from a new line. If one of them is unevaluated, the whole output
+     * waits for this thread's next {@code evaluate}.
+     */
+    public static void print(MSTensor... tensors) {
+        Output.print(Arguments.tensors(tensors));
+    }
+
+    /** Prints a caption and then tensors, as {@link #print(MSTensor...)} does. */
+    public static void print(String caption, MSTensor... tensors) {
+        List<Object> items = new ArrayList<>(Arguments.tensors(tensors));
+        items.add(0, caption);
+        Output.print(items);
+    }
+
+    /** Prints pairs of a caption and a tensor, from {@link Map#entry}, as {@link #print(MSTensor...)} does. */
+    public static void print(List<? extends Map.Entry<String, MSTensor>> pairs) {
+        List<Object> items = new ArrayList<>();
+        for (Map.Entry<String, MSTensor> pair : Arguments.required(pairs, "a list of pairs")) {
+            items.add(Arguments.required(pair, "a caption and a tensor").getKey());
+            items.add(pair.getValue());
+        }
+        Output.print(items);
+    }
+
+    /** Appends what {@link #print(MSTensor...)} would show to a text file, making missing folders. */
+    public static void logTensor(MSTensor tensor, Path path) {
+        logTensor(tensor, path, true);
+    }
+
+    /** Writes what {@link #print(MSTensor...)} would show to a text file, after its old text or in its place. */
+    public static void logTensor(MSTensor tensor, Path path, boolean append) {
+        Output.log(tensor, path, append);
+    }
+
+    /** Puts this thread in graph mode until the result is closed. */
+    public static GraphMode graphMode() {
+        return new GraphMode();
+    }
+
+    /** Returns new tensors with the values of these, whose shared work is done once. */
+    public static List<MSTensor> evaluate(MSTensor... tensors) {
+        return Output.evaluate(Arguments.tensors(tensors));
+    }
+
+    /** Returns the gradient that {@link #valueAndGrad(UnaryOperator, MSTensor)} describes. */
+    public static MSTensor grad(UnaryOperator<MSTensor> function, MSTensor at) {
+        return valueAndGrad(function, at).gradAlone();
+    }
+
+    /** Returns the gradients that {@link #valueAndGrad(Function, List)} describes. */
+    public static List<MSTensor> grad(Function<List<MSTensor>, MSTensor> function, List<MSTensor> at) {
+        return valueAndGrad(function, at).gradAlone();
+    }
+
+    /**
+     * Calls a function once, on this thread, and returns its result and its gradient at a float tensor.
+     *
+     * <p>The function gets a stand-in for the tensor, and must return a float tensor of one element. It may take
+     * gradients itself. The tensors that it makes are freed when it ends, and what it throws reaches the caller.
+     */
+    public static ValueAndGrad<MSTensor> valueAndGrad(UnaryOperator<MSTensor> function, MSTensor at) {
+        Arguments.required(function, "a function");
+        ValueAndGrad<List<MSTensor>> result =
+            ValueAndGrad.of(traced -> function.apply(traced.get(0)), List.of(Arguments.tensor(at)));
+        return new ValueAndGrad<>(result.value(), result.grad().get(0));
+    }
+
+    /** As {@link #valueAndGrad(UnaryOperator, MSTensor)}, for several tensors. A frozen parameter gets zeros. */
+    public static ValueAndGrad<List<MSTensor>> valueAndGrad(Function<List<MSTensor>, MSTensor> function,
+        List<MSTensor> at) {
+        return ValueAndGrad.of(Arguments.required(function, "a function"), at);
+    }
+
+    /** Counts this process's live tensors and the work done on adapters. */
+    public static Stats stats() {
+        return new Stats(Bridge.call("asking.counters"));
+    }
+
+    private static MSTensor fromData(Object data, Object shape, Integer dataType) {
+        NestedArray array = new NestedArray(data);
+        return Bridge.call("making.of", array, shape == null ? Bridge.tuple(array.shape()) : shape, dataType);
+    }
+
+    private static MSTensor filled(int[] shape, Object value, Integer dataType) {
+        NestedArray array = new NestedArray(value);
+        return Bridge.call("making.full", Arguments.shape(shape), array, Bridge.tuple(array.shape()), dataType);
+    }
+}

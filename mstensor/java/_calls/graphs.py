@@ -1,0 +1,82 @@
+"""Graph mode, deferred output and gradients.
+
+Python's `mode` belongs to an operating system thread, which a virtual thread may leave between two calls. So Java keeps
+the state and brings it to each call. Only `recording` stays here: a gradient's lambda runs inside one call.
+"""
+
+import io
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from mstensor._features import printing
+from mstensor._functions import gradients, graphs
+from mstensor._graph.mode import Deferred, mode
+from mstensor._tensor.tensor import Tensor
+from mstensor.java._holds import Held
+
+
+def in_callers_mode(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` with one more argument in front: whether the Java thread is in graph mode."""
+
+    def call(lazy: bool, *arguments: object) -> Any:
+        if lazy == mode.lazy:
+            return function(*arguments)
+        with mode.set(lazy=lazy, recording=mode.recording):
+            return function(*arguments)
+
+    return call
+
+
+@in_callers_mode
+def value_and_grad(f: Callable[..., Tensor], tensors: Sequence[Tensor]) -> list[Tensor]:
+    """The value, and then each tensor's gradient."""
+    value, each = gradients.value_and_grad(lambda traced: f(*traced))(tensors)
+    return [value, *each]
+
+
+class _Output:
+    """One Java thread's prints: those that wait, and the text of those that are done."""
+
+    def __init__(self) -> None:
+        self.waiting: list[Deferred] = []
+        self.text = io.StringIO()
+
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        others, mode.deferred = mode.deferred, self.waiting
+        try:
+            yield
+        finally:
+            self.waiting, mode.deferred = mode.deferred, others
+
+
+def open_output() -> Held:
+    """An output with nothing in it."""
+    return Held(_Output())
+
+
+def drain(output: _Output) -> tuple[str, bool]:
+    """Take the finished text, and tell whether more is waiting."""
+    text = output.text.getvalue()
+    output.text.truncate(output.text.seek(0))
+    return text, bool(output.waiting)
+
+
+def print_items(output: _Output, items: Sequence[str | Tensor]) -> None:
+    """Print now, or at the next `evaluate`."""
+    with output.installed():
+        printing.print(*items, file=output.text)
+
+
+def log_tensor(output: _Output, tensor: Tensor, path: str, append: bool) -> None:
+    """Write now, or at the next `evaluate`."""
+    with output.installed():
+        printing.log_tensor(tensor, path, append)
+
+
+def evaluate(output: _Output | None, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+    """The values, computed along with those that the output waits for."""
+    with nullcontext() if output is None else output.installed():
+        results = graphs.evaluate(*tensors)
+    return [results] if isinstance(results, Tensor) else results
