@@ -47,8 +47,3 @@ def reshape_badly(x: mst.Tensor) -> mst.Tensor:
 
 def text() -> str:
     return "no tensor"
-
-
-def mean_pool(states: mst.Tensor, mask: mst.Tensor) -> mst.Tensor:
-    weights = mst.expand_dims(mask.astype(mst.float32), axis=2)
-    return mst.sum(states * weights, axis=1) / mst.sum(weights, axis=1)

@@ -162,7 +162,8 @@ class ModelTest {
             assertArrayEquals(expected.get(0), states.getFloatData(), 1e-5f);
 
             long dispatches = Fixtures.stat("gpu_dispatches");
-            MSTensor means = PythonFunction.of("user_functions:mean_pool").call(states, mask).get(0);
+            MSTensor weights = mask.astype(DataType.kNumberTypeFloat32).expandDims(2);
+            MSTensor means = states.mul(weights).sum(1).div(weights.sum(1));
             assertArrayEquals(expected.get(1), means.getFloatData(), 1e-5f);
             assertEquals(DEVICE.equals("gpu"), Fixtures.stat("gpu_dispatches") > dispatches);
         }
