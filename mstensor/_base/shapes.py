@@ -5,7 +5,7 @@ import operator
 import sys
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import SupportsIndex, TypeAlias
+from typing import Any, SupportsIndex, TypeAlias
 
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import WIDTHS
@@ -21,7 +21,7 @@ Axes: TypeAlias = int | Sequence[int] | None
 def as_integers(values: ShapeLike, what: str) -> tuple[int, ...]:
     """One integer for each dimension, from one or several; `what` names them in an error."""
     try:
-        several = values if isinstance(values, Iterable) and getattr(values, "shape", None) != () else (values,)
+        several: Any = values if isinstance(values, Iterable) and getattr(values, "shape", None) != () else (values,)
         integers = tuple(map(operator.index, islice(several, MAX_RANK + 1)))
     except TypeError:
         raise InvalidTypeError(f"expected integers for the {what}, got {values!r}") from None

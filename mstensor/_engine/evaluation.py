@@ -1,7 +1,7 @@
 """Gives nodes their values. Eager mode is graph mode that evaluates after every op."""
 
-from collections import Counter
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import cache
 from typing import Any
 
@@ -15,20 +15,21 @@ from mstensor._graph.structure import TRANSFER
 
 
 def finish(node: Node) -> Node:
-    """The result of an op that was just built: left as it is in graph mode, and otherwise with its value."""
-    op, inputs = node.op, node.inputs
-    if mode.retains:
-        return node if mode.lazy else values([node])[0]
-    # A lone elementwise op is its own schedule.
-    if type(op) is not Elementwise or not node.size or node.data is not None:
-        return values([node])[0]
+    """The result of an op: its node as it is in graph mode, and otherwise one with its value."""
+    return node if mode.lazy else values([node])[0]
+
+
+def finish_elementwise(node: Node) -> Node:
+    """`finish` for an elementwise node that nothing holds yet. If its inputs have values, it is its own schedule."""
+    inputs = node.inputs
+    if mode.retains or not node.size:
+        return finish(node)
     for each in inputs:
         if each.data is None:
-            return values([node])[0]
-    data = node.device.elementwise(_single_step(op, node.dtype, len(inputs)), node, inputs)
-    result = Node(LEAF, (), node.shape, node.dtype, node.device, data)
-    result.private = True
-    return result
+            return finish(node)
+    node.data = node.device.elementwise(_single_step(node.op, node.dtype, len(inputs)), node, inputs)
+    node.op, node.inputs, node.private = LEAF, (), True
+    return node
 
 
 def evaluate(roots: Sequence[Node]) -> list[Node]:
@@ -36,23 +37,23 @@ def evaluate(roots: Sequence[Node]) -> list[Node]:
     waiting, mode.deferred = mode.deferred, []
     results = iter(values([*roots, *(node for each in waiting for node in each.nodes)]))
     wanted = [next(results) for _ in roots]
-    for each in waiting:
-        each.action([next(results) for _ in each.nodes])
+    with ExitStack() as actions:  # It runs them all, even if one raises.
+        for each, nodes in reversed([(each, [next(results) for _ in each.nodes]) for each in waiting]):
+            actions.callback(each.action, nodes)
     return wanted
 
 
 def values(roots: Sequence[Node]) -> list[Node]:
     """New nodes that hold the values of `roots`, which stay as they are."""
     computed = _compute(roots)
-    holders = Counter(map(_memory_owner, roots))
+    owners = [_memory_owner(root) for root in roots]
     results = []
-    for root in roots:
+    for root, owner in zip(roots, owners, strict=True):
         if root.data is not None:
             results.append(root.holding(keep(root).data))
             continue
         result = root.holding(computed[root].data)
-        owner = _memory_owner(root)
-        result.private = owner.data is None and holders[owner] == 1 and not mode.recording
+        result.private = owner.data is None and owners.count(owner) == 1 and not mode.recording
         results.append(result)
     return results
 

@@ -14,7 +14,6 @@ from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueErro
 from mstensor._base.shapes import Shape, ShapeLike, checked_shape
 from mstensor._features.extras import require
 from mstensor._features.paths import PathLike, as_path, file_errors
-from mstensor._graph.node import Node
 from mstensor._tensor.conversion import as_array
 from mstensor._tensor.tensor import Tensor
 
@@ -41,23 +40,6 @@ class _Port(NamedTuple):
 
     def shape_for(self, lengths: Mapping[Any, int]) -> Shape:
         return tuple(dim if isinstance(dim, int) else lengths.get(dim, 1) for dim in self.dims)
-
-
-class _Handle(Tensor):
-    """A view that follows its owner through every change of shape. Freeing it leaves the owner whole."""
-
-    def __new__(cls, node: Node) -> Any:
-        return Tensor(node)  # Operators make their result in their operand's class.
-
-    def _value(self) -> Node:
-        owner = self._owner
-        return super()._value() if owner is None else owner._value()
-
-    def _view(self, shape: Shape) -> Self:
-        return Tensor._view(self._root(), shape)
-
-    def set_shape(self, shape: ShapeLike) -> None:
-        Tensor.set_shape(self._root(), shape)
 
 
 class Model:
@@ -169,12 +151,8 @@ class Model:
 
     def _handles(self, ports: Iterable[_Port]) -> list[Tensor]:
         self._live()
-        handles: list[Tensor] = []
-        for port in ports:
-            handle: Tensor = object.__new__(_Handle)
-            handle._owner, handle.name = port.tensor, port.name
-            handles.append(handle)
-        return handles
+        # Views, so that freeing one leaves the model's tensor whole.
+        return [port.tensor._view(None)._labelled(port.name, None) for port in ports]
 
     def _input(self, name: str) -> _Port:
         for port in self._inputs:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from mstensor._base.dtypes import KINDS, NUMPY_TYPES, DTypeLike
-from mstensor._base.errors import InvalidTypeError
 from mstensor._base.shapes import Axes
 from mstensor._engine.evaluation import finish
 from mstensor._graph import reductions, structure
@@ -12,14 +11,12 @@ from mstensor._graph.node import Node
 from mstensor._graph.ops import ELEMENTWISE, Elementwise
 from mstensor._graph.term import Term
 from mstensor._tensor.operators import Operand, any_operand, operand
-from mstensor._tensor.tensor import Tensor
+from mstensor._tensor.tensor import Tensor, checked_tensor
 
 
 def astype(x: Tensor, dtype: DTypeLike, /) -> Tensor:
     """Cast to another type as NumPy does: floats are truncated, and integers wrap."""
-    if not isinstance(x, Tensor):
-        raise InvalidTypeError(f"expected a Tensor, got {type(x).__name__}")
-    return x.astype(dtype)
+    return checked_tensor(x).astype(dtype)
 
 
 def clip(x: Tensor, /, min: "Operand | None" = None, max: "Operand | None" = None) -> Tensor:

@@ -55,7 +55,7 @@ def create_tensor(
         raise InvalidTypeError("expected a shape for the buffer, got None")
     result = _uploaded(from_bytes(buffer, stored, checked_shape(shape, stored)), device)._labelled(name, None)
     if isinstance(dtype, int):
-        result._type_code = int(dtype)
+        result._generic_code = int(dtype)
     return result
 
 

@@ -10,14 +10,12 @@ from mstensor._engine.backward import backward, tangent_zero
 from mstensor._engine.evaluation import values
 from mstensor._graph.mode import mode
 from mstensor._graph.node import IDENTITY, Node
-from mstensor._tensor.tensor import Tensor
+from mstensor._tensor.tensor import Tensor, checked_tensor
 
 
 def parameter(t: Tensor, name: str = "") -> Tensor:
     """A new tensor with `t`'s value that is a named parameter. A float one has `requires_grad` set."""
-    if not isinstance(t, Tensor):
-        raise InvalidTypeError(f"expected a Tensor, got {type(t).__name__}")
-    result = t.__copy__()._labelled(name, None)
+    result = checked_tensor(t).__copy__()._labelled(name, None)
     result._is_parameter, result._requires_grad = True, KINDS[t.dtype] == "f"
     return result
 

@@ -78,5 +78,8 @@ class Device(ABC):
     def run(self, node: Node, inputs: Sequence[Node]) -> Any:
         """Run a reduction or one of the ops in `structure`."""
 
+    def synchronize(self) -> None:  # noqa: B027
+        """Wait for all the work so far."""
+
     def __repr__(self) -> str:
         return self.kind

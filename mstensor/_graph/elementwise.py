@@ -58,17 +58,12 @@ def elementwise(op: Elementwise, *operands: Operand) -> Node:
     """`op` of nodes and Python scalars, of which at least one is a node."""
     first, last = operands[0], operands[-1]
     # Operands that are alike need no promotion or broadcasting, and are the common case.
-    if (
-        type(first) is Node
-        and type(last) is Node
-        and len(operands) < 3
-        and first.shape == last.shape
-        and first.device is last.device
-        and first.dtype is last.dtype
-    ):
-        types = _types(op, first.dtype)
-        if types is not None and types[0] is first.dtype:
-            return Node(op, operands, first.shape, types[1], first.device)  # type: ignore[arg-type]
+    if type(first) is Node and type(last) is Node and len(operands) < 3:
+        shape, dtype, device = first.shape, first.dtype, first.device
+        if last.shape == shape and last.dtype is dtype and last.device is device:
+            types = _types(op, dtype)
+            if types is not None and types[0] is dtype:
+                return Node(op, operands, shape, types[1], device)  # type: ignore[arg-type]
     return _promoted(op, operands)
 
 

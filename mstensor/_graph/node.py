@@ -35,11 +35,7 @@ IDENTITY = Op("identity")  # Its input's value as a distinct point of the graph.
 class Node:
     """A value on a device (`data`), the op and inputs that give it, or both."""
 
-    params: Any = None
-    # Whether one tensor alone holds the memory, so that a writable export need not copy it first.
-    private = False
-    # Gives whoever else can write the memory, or None once nobody can.
-    writer: Callable[[], object] | None = None
+    __slots__ = ("data", "device", "dtype", "inputs", "op", "params", "private", "shape", "size", "writer")
 
     def __init__(
         self, op: Op, inputs: tuple[Node, ...], shape: Shape, dtype: DataType, device: Device, data: Any = None
@@ -51,6 +47,11 @@ class Node:
         self.dtype = dtype
         self.device = device
         self.data = data
+        self.params: Any = None
+        # Whether one tensor alone holds the memory, so that a writable export need not copy it first.
+        self.private = False
+        # Gives whoever else can write the memory, or None once nobody can.
+        self.writer: Callable[[], object] | None = None
 
     @property
     def nbytes(self) -> int:

@@ -18,7 +18,7 @@ class Labels(Storage):
 
     _layout: Format | None = None  # None is the default: NCHW for four dimensions.
     _quantization: Quantization | None = None
-    _generic_code: int | None = None
+    _generic_code: int | None = None  # The code that the tensor was created with, which Java reports.
     _is_none = False
     _is_parameter = False
     _requires_grad = False
@@ -111,15 +111,6 @@ class Labels(Storage):
         if self.ndim != 4:
             return Format.NONE
         return Format.NCHW if self._layout is None else self._layout
-
-    @property
-    def _type_code(self) -> int:
-        """The code that the tensor was created with, which may be a generic one."""
-        return self._generic_code or int(self.dtype)
-
-    @_type_code.setter
-    def _type_code(self, code: int) -> None:
-        self._generic_code = code
 
     def _labelled(self, name: str, layout: LayoutLike | None) -> Self:
         if not isinstance(name, str):

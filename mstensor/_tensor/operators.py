@@ -9,7 +9,7 @@ import numpy as np
 
 from mstensor._base.dtypes import Array, from_numpy
 from mstensor._base.errors import InvalidTypeError
-from mstensor._engine.evaluation import finish
+from mstensor._engine.evaluation import finish, finish_elementwise
 from mstensor._graph import structure
 from mstensor._graph.device import Device
 from mstensor._graph.elementwise import elementwise
@@ -65,6 +65,10 @@ def _binary(name: str) -> Callable[[Operators, Operand], Tensor]:
     op = ELEMENTWISE[name]
 
     def method(self: Any, other: Any) -> Any:
+        cls = type(self)
+        # Two eager tensors with no layout to pass on need none of `_apply`'s sorting out.
+        if type(other) is cls and self._layout is other._layout is None and not mode.retains:
+            return cls(finish_elementwise(elementwise(op, self._node or self._value(), other._node or other._value())))
         return self._apply(op, self, other) if isinstance(other, _OPERANDS) else NotImplemented
 
     return method
@@ -91,7 +95,7 @@ class Operators(Labels):
         inputs, layout, device, others = [], None, None, False
         retains = mode.retains
         for each in operands:
-            if type(each) is cls:
+            if isinstance(each, Labels):
                 node = each._kept() if retains else each._node or each._value()
                 inputs.append(node)
                 device = node.device
@@ -105,7 +109,7 @@ class Operators(Labels):
             raise InvalidTypeError(f"{op.name} expected a Tensor among its operands, got {kinds}")
         if others:
             inputs = [each if isinstance(each, Node) else any_operand(each, device) for each in inputs]
-        result = cls(finish(elementwise(op, *inputs)))
+        result = cls(finish_elementwise(elementwise(op, *inputs)))
         if layout is not None:
             result._layout = layout
         return result

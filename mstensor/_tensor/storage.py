@@ -33,6 +33,12 @@ if hasattr(os, "register_at_fork"):
 _handles = itertools.count(1)
 
 
+def _count_out(node: Node, counters: Any = counters, widths: Any = WIDTHS) -> None:
+    counters.live_tensors -= 1
+    if node.data is not None:
+        counters.live_bytes -= node.size * widths[node.dtype]
+
+
 class Region(Protocol):
     """Shared memory under a tensor. It is written in place, so this process's reads and writes take turns."""
 
@@ -46,29 +52,26 @@ class Storage:
     name = ""
     _node: Node | None = None  # None in a view, and once freed.
     _owner: Self | None = None
-    _view_shape: Shape = ()
+    _view_shape: Shape | None = None  # None in a view that follows its owner through every change of shape.
+    _handle = 0
     _region: Region | None = None
     _made_as_zeros = False
     _watchers: tuple[Callable[[Any], None], ...] = ()
     _watched_views: WeakValueDictionary[int, Storage] | None = None
 
     def __init__(self, node: Node) -> None:
-        try:
-            if node.data is not None:
-                counters.live_bytes += node.size * WIDTHS[node.dtype]
-        except AttributeError:
-            raise InvalidTypeError("Tensor cannot be called: make one with mstensor.tensor(data)") from None
+        if type(node) is not Node:
+            raise InvalidTypeError("Tensor cannot be called: make one with mstensor.tensor(data)")
         self._node = node
         counters.live_tensors += 1
+        if node.data is not None:
+            counters.live_bytes += node.size * WIDTHS[node.dtype]
         if node.device.tensors is not None:
             node.device.tensors[id(self)] = self
 
-    def __del__(self, counters: Any = counters, widths: Any = WIDTHS) -> None:  # Bound early: globals go first at exit.
-        node = self._node
-        if node is not None:
-            counters.live_tensors -= 1
-            if node.data is not None:
-                counters.live_bytes -= node.size * widths[node.dtype]
+    def __del__(self, count_out: Callable[[Node], None] = _count_out) -> None:  # Bound early: globals go first at exit.
+        if self._node is not None:
+            count_out(self._node)
 
     @classmethod
     def _from_host(cls, array: Array, device: Device) -> Self:
@@ -78,10 +81,14 @@ class Storage:
     def free(self) -> None:
         """Release the tensor, and with an owner its memory and its views. Freeing again does nothing."""
         with _lock:
-            if self._node is None and self._owner is None:
+            node, owner = self._node, self._owner
+            if node is not None:
+                _count_out(node)
+                self._node = self._region = None
+            elif owner is not None:
+                self._owner = None
+            else:
                 return
-            self._point_at(None)
-            self._owner = self._region = None
         self._notify()
 
     def __enter__(self) -> Self:
@@ -93,17 +100,20 @@ class Storage:
     @property
     def handle(self) -> int:
         """A number that no other tensor of this process ever has. It is Java's `getMSTensorPtr()`."""
-        handle: int = vars(self).get("_handle") or vars(self).setdefault("_handle", next(_handles))
-        return handle
+        if not self._handle:
+            with _lock:
+                self._handle = self._handle or next(_handles)
+        return self._handle
 
     def set_shape(self, shape: ShapeLike) -> None:
         """Change the shape in place, keeping the elements in order: extra ones are cut, and new ones are zeros.
 
         Another element count means other memory, so it ends the tie between a view and its owner.
         """
-        while not self._try_set_shape(shape):
+        target = self._root() if self._view_shape is None else self
+        while not target._try_set_shape(shape):
             pass
-        self._notify()
+        target._notify()
 
     def _try_set_shape(self, shape: ShapeLike) -> bool:
         owner = self._root()
@@ -136,7 +146,7 @@ class Storage:
     def _shape_changed(self, old: Shape, new: Shape) -> None:
         """Lets a subclass drop what described the old shape."""
 
-    def _view(self, shape: Shape) -> Self:
+    def _view(self, shape: Shape | None) -> Self:
         view = type(self).__new__(type(self))
         view._owner, view._view_shape = self._root(), shape
         return view
@@ -162,9 +172,11 @@ class Storage:
         node = self._node if owner is None else owner._node
         if node is None:
             raise self._freed("was freed" if owner is None else "is a view of one that was freed")
-        if owner is not None and node.size != prod(shape):
+        if owner is None or shape is None:
+            return node
+        if node.size != prod(shape):
             raise self._freed(f"is a view of shape {shape} on one that was resized to {node.shape}")
-        return node if owner is None else reshape(node, shape)
+        return reshape(node, shape)
 
     def _freed(self, how: str) -> FreedError:
         return FreedError(f"expected a live tensor, but {repr(self.name) if self.name else 'this one'} {how}")
@@ -188,46 +200,50 @@ class Storage:
 
     def _host(self) -> Array:
         """The value as a contiguous host array that the caller must not write. Holding it pins its memory."""
-        node = self._concrete() if self._root()._region is None else self._kept()
+        node = self._node
+        if node is None or node.data is None or self._region is not None:
+            node = self._concrete() if self._root()._region is None else self._kept()
         return node.device.host(node)
 
     def _replace(self, array: Array) -> None:
         """Make a contiguous array that nothing else holds the new value."""
-        node = self._value()
+        node = self._node or self._value()
         if array.dtype != NUMPY_TYPES[node.dtype]:
             raise InvalidTypeError(f"expected {node.dtype} data, got {array.dtype}")
-        self._write(array, node.device.adopt)
+        self._write(array, node, node.device.adopt)
 
-    def _write(self, array: Array, to_device: Callable[[Array], Any]) -> None:
-        region, node = self._root()._region, self._value()
+    def _write(self, array: Array, node: Node, to_device: Callable[[Array], Any]) -> None:
+        """Replace the value, which the caller has seen to be `node`."""
         if array.size != node.size:
             raise InvalidValueError(f"expected {node.size} elements, got {array.size}")
+        region = self._region if self._owner is None else self._root()._region
         if region is None:
-            self._commit(to_device(array), node.size)
+            self._commit(to_device(array), node)
             return
         with region.lock:
             np.copyto(node.data, array.reshape(node.shape))
 
-    def _commit(self, data: object, size: int) -> None:
-        """Make fresh device memory with `size` elements the new value."""
+    def _commit(self, data: object, seen: Node) -> None:
+        """Make fresh device memory of the size of `seen` the new value."""
         with _lock:
+            owner, old = self, self._node
             # Another thread may have freed or resized the tensor while the data was copied.
-            if (expected := self._value().size) != size:
-                raise InvalidValueError(f"expected {expected} elements, got {size}")
-            owner = self._root()
-            old, owner._made_as_zeros = owner._value(), False
-            owner._point_at(leaf(old.device.reshape(data, old.shape), old.shape, old.dtype, old.device))
+            if old is not seen:
+                if (size := self._value().size) != seen.size:
+                    raise InvalidValueError(f"expected {size} elements, got {seen.size}")
+                owner = self._root()
+                old = owner._value()
+            if old.data is None:
+                counters.live_bytes += old.nbytes
+            owner._node = leaf(old.device.reshape(data, old.shape), old.shape, old.dtype, old.device)
+            owner._made_as_zeros = False
 
-    def _point_at(self, node: Node | None) -> None:
-        """Swap the node, under the lock."""
-        old, self._node = self._node, node
-        for each, sign in ((old, -1), (node, 1)):
-            if each is not None:
-                nbytes = 0 if each.data is None else each.nbytes
-                counters.live_tensors += sign
-                counters.live_bytes += sign * nbytes
-        if old is None and node is not None and node.device.tensors is not None:
-            node.device.tensors[id(self)] = self
+    def _point_at(self, node: Node) -> None:
+        """Become the owner of `node`, under the lock."""
+        old = self._node
+        Storage.__init__(self, node)
+        if old is not None:
+            _count_out(old)
 
     def _swap(self, expected: Node, node: Node) -> None:
         """Point at `node` unless another thread has moved on from `expected`."""
@@ -243,6 +259,12 @@ class Storage:
                 if owner._watched_views is None:
                     owner._watched_views = WeakValueDictionary()
                 owner._watched_views[id(self)] = self
+
+    def _watch_from_birth(self, callback: Callable[[Self], None]) -> int:
+        """`_watch` and `handle` in one, without the lock, for an owner that no other thread can know yet."""
+        self._watchers = (callback,)
+        self._handle = handle = next(_handles)
+        return handle
 
     def _notify(self) -> None:
         for callback in self._watchers:

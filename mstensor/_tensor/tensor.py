@@ -76,10 +76,10 @@ class Tensor(Protocols):
         if isinstance(data, Tensor):
             source = data._concrete()
             if source.device is node.device is not CPU and (source.dtype, source.shape) == (node.dtype, node.shape):
-                self._commit(node.device.duplicate(source), node.size)
+                self._commit(node.device.duplicate(source), node)
                 return
             data = data._host()
-        self._write(as_replacement(data, node.dtype, node.shape), node.device.upload)
+        self._write(as_replacement(data, node.dtype, node.shape), node, node.device.upload)
 
     @property
     def buffer(self) -> wgpu.GPUBuffer:

@@ -48,9 +48,13 @@ class Cpu(Device):
     def elementwise(self, program: Program, node: Node, inputs: Sequence[Node]) -> Array:
         try:
             if node.size < BLOCK and len(program) == 1:
-                op, _, args = program[0]
-                out = np.empty(node.shape, NUMPY_TYPES[node.dtype])
-                quiet.run(op.numpy, *[inputs[arg].data for arg in args], out=out)
+                op, dtype, args = program[0]
+                # The commonest call, spelt out: unpacking and `out` each cost as much as a small add.
+                if len(args) == 2 and node.shape and type(op.numpy) is np.ufunc:
+                    out: Array = quiet.run(op.numpy, inputs[args[0]].data, inputs[args[1]].data)
+                else:
+                    out = np.empty(node.shape, NUMPY_TYPES[dtype])
+                    quiet.run(op.numpy, *[inputs[arg].data for arg in args], out=out)
             else:
                 out = self.empty(node.shape, node.dtype)
                 run_blocks(program, [each.data for each in inputs], out)

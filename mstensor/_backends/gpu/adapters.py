@@ -14,6 +14,7 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, WIDTHS
 from mstensor._base.errors import DeviceError
 
+PAGE_ALIGNMENT = 256
 _PREFERENCE = ("DiscreteGPU", "IntegratedGPU", "VirtualGPU", "Unknown", "CPU")
 _lock = threading.Lock()
 _first_process: int | None = None
@@ -37,6 +38,11 @@ class Traits:
     def computes(self, dtype: DataType) -> bool:
         """Whether kernels can do arithmetic on `dtype`. They can move any."""
         return WIDTHS[dtype] < 8 or (self.float64 if KINDS[dtype] == "f" else self.int64)
+
+    @property
+    def page_bytes(self) -> int:
+        """The most of a buffer that one binding shows."""
+        return self.max_binding // PAGE_ALIGNMENT * PAGE_ALIGNMENT
 
     @property
     def features(self) -> list[str]:

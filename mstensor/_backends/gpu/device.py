@@ -108,7 +108,6 @@ class Gpu(Device):
             return self._on_host(inputs, lambda copies: CPU.run(node, copies))
 
     def synchronize(self) -> None:
-        """Wait for all the work so far."""
         with self.queue:
             self.queue.wait()
 

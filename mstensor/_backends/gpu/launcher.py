@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import wgpu
 
+from mstensor._backends.gpu.adapters import PAGE_ALIGNMENT, Traits
 from mstensor._backends.gpu.memory import GpuArray, Memory, Slab
 from mstensor._backends.gpu.queue import PARAMS_WINDOW
 from mstensor._backends.gpu.shader import Kernel, assemble
@@ -14,7 +15,6 @@ from mstensor._base.dtypes import WIDTHS
 from mstensor._base.stats import counters
 
 _MAX_GRID_WIDTH = 65535
-_PAGE_ALIGNMENT = 256
 _MOST_BIND_GROUPS = 1024
 # Work on this many bytes starts at once. Less waits for company, as a submit costs more than it does.
 _WORTH_A_SUBMIT = 1 << 20
@@ -39,10 +39,10 @@ class Launcher:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._queue = memory.queue
-        self._page_bytes = page_bytes = memory.traits.max_binding // _PAGE_ALIGNMENT * _PAGE_ALIGNMENT
+        self._page_bytes = memory.traits.page_bytes
         # Whether the adapter flushes subnormal numbers. The device finds out before its first other kernel.
         self.flushes = True
-        self.compile = lru_cache(512)(lambda *key: _compile(memory.queue.device, page_bytes, *key))
+        self.compile = lru_cache(512)(lambda *key: _compile(memory.queue.device, memory.traits, *key))
 
     def launch(
         self, kernel: Kernel, groups: int, arrays: Sequence[GpuArray], params: Sequence[int], reach: Reach | None = None
@@ -123,12 +123,12 @@ class Launcher:
         if slab.size <= self._page_bytes:
             return _Pages(0, 0)
         low, high = (0, slab.size) if span is None else (span[0] * width, min(span[1] * width, slab.size))
-        start = min(low, slab.size - 1) // _PAGE_ALIGNMENT * _PAGE_ALIGNMENT
+        start = min(low, slab.size - 1) // PAGE_ALIGNMENT * PAGE_ALIGNMENT
         return _Pages(start, max(1, -(-(high - start) // self._page_bytes)))
 
 
 def _compile(
-    device: wgpu.GPUDevice, page_bytes: int, kernel: Kernel, pages: tuple[int, ...], flushes: bool
+    device: wgpu.GPUDevice, traits: Traits, kernel: Kernel, pages: tuple[int, ...], flushes: bool
 ) -> tuple[Any, Any]:
     """The kernel's bind group layout and pipeline."""
     kinds = ["read-only-storage"] * sum(count or 1 for count in pages[:-1]) + ["storage"] * (pages[-1] or 1)
@@ -139,7 +139,7 @@ def _compile(
             for slot, buffer in enumerate(buffers)
         ]
     )
-    module = device.create_shader_module(code=assemble(kernel, pages, page_bytes, flushes))
+    module = device.create_shader_module(code=assemble(kernel, pages, traits, flushes))
     return layout, device.create_compute_pipeline(
         layout=device.create_pipeline_layout(bind_group_layouts=[layout]),
         compute={"module": module, "entry_point": "main"},

@@ -31,6 +31,10 @@ def link(shader: str) -> str:
     return "\n".join([shader, *needed.values()])
 
 
+def has_loops(shader: str) -> bool:
+    return "for (" in link(shader)
+
+
 @cache
 def _functions() -> dict[str, str]:
     texts = [source("float32.wgsl"), source("casts.wgsl")]

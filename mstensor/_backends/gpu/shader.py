@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mstensor._backends.gpu import library
+from mstensor._backends.gpu.adapters import Traits
 from mstensor._backends.gpu.expressions import decode, encode, wgsl_type
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import WIDTHS
@@ -46,7 +47,7 @@ class Kernel:
     declarations: str = ""
 
 
-def assemble(kernel: Kernel, pages: Sequence[int], page_bytes: int, flushes: bool) -> str:
+def assemble(kernel: Kernel, pages: Sequence[int], traits: Traits, flushes: bool) -> str:
     """The whole shader. `pages` has one count for each input and the output, with 0 for a buffer bound whole."""
     bindings = [*kernel.inputs, kernel.output]
     bases = [f"{binding.name}_base" for binding, count in zip(bindings, pages, strict=True) if count]
@@ -59,11 +60,15 @@ def assemble(kernel: Kernel, pages: Sequence[int], page_bytes: int, flushes: boo
     slot = 1
     for at, (binding, count) in enumerate(zip(bindings, pages, strict=True)):
         is_output = at == len(kernel.inputs)
-        access, cell = "read_write" if is_output else "read", _cell_type(binding, is_output)
+        # A software adapter pays for each component that it moves, however wide.
+        paired = binding.quads and WIDTHS[binding.dtype] == 4 and traits.int64 and not traits.cooperative
+        access, cell = "read_write" if is_output else "read", "vec2<u64>" if paired else _cell_type(binding, is_output)
         for page in range(count or 1):
             parts.append(f"@group(0) @binding({slot}) var<storage, {access}> {binding.name}_{page}: array<{cell}>;")
             slot += 1
-        parts.append((_writer if is_output else _reader)(binding, count, page_bytes // binding.cell_bytes))
+        parts.append(
+            (_writer if is_output else _reader)(binding, count, traits.page_bytes // binding.cell_bytes, paired)
+        )
     main = f"""
 @compute @workgroup_size({kernel.threads})
 fn main(
@@ -105,27 +110,30 @@ def _on_page(binding: Binding, pages: int, cells: int, index: str, statement: st
     return f"let at = {index} - params.{name}_base; switch at / {cells}u {{ {' '.join(cases)} }}"
 
 
-def _reader(binding: Binding, pages: int, cells: int) -> str:
+def _reader(binding: Binding, pages: int, cells: int, paired: bool) -> str:
     dtype, width = binding.dtype, WIDTHS[binding.dtype]
     index, value = "i", "cell"
-    if width < 4 and binding.quads:
+    if paired:
+        value = f"bitcast<{_value_type(binding)}>(vec4(vec2<u32>(cell), vec2<u32>(cell >> vec2(32u))).xzyw)"
+    elif width < 4 and binding.quads:
         words = [f"cell >> {8 * k}u" for k in range(4)]
         if width == 2:
             words = ["cell.x", "cell.x >> 16u", "cell.y", "cell.y >> 16u"]
         value = f"vec4({', '.join(decode(word, dtype) for word in words)})"
     elif width < 4:
         index, value = f"i / {4 // width}u", decode(f"cell >> (i % {4 // width}u * {8 * width}u)", dtype)
+    cell = "vec2<u64>" if paired else _cell_type(binding, is_output=False)
     fetch = _on_page(binding, pages, cells, index, "cell = {};")
-    return (
-        f"fn {binding.name}(i: u32) -> {_value_type(binding)} {{\n"
-        f"    var cell: {_cell_type(binding, False)}; {fetch}\n    return {value};\n}}"
-    )
+    body = f"    var cell: {cell}; {fetch}\n    return {value};"
+    return f"fn {binding.name}(i: u32) -> {_value_type(binding)} {{\n{body}\n}}"
 
 
-def _writer(binding: Binding, pages: int, cells: int) -> str:
+def _writer(binding: Binding, pages: int, cells: int, paired: bool) -> str:
     dtype, width = binding.dtype, WIDTHS[binding.dtype]
     index, cell, statement = "i", "value", "{} = cell;"
-    if width < 4 and binding.quads:
+    if paired:
+        cell = "vec2<u64>(bitcast<vec2<u32>>(value.xz)) | (vec2<u64>(bitcast<vec2<u32>>(value.yw)) << vec2(32u))"
+    elif width < 4 and binding.quads:
         x, y, z, w = (encode(f"value.{part}", dtype) for part in "xyzw")
         cell = f"{x} | ({y} << 8u) | ({z} << 16u) | ({w} << 24u)"
         if width == 2:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from mstensor._backends.gpu import expressions
+from mstensor._backends.gpu import expressions, library
 from mstensor._backends.gpu.expressions import wgsl_type
 from mstensor._backends.gpu.kernels import strides
 from mstensor._backends.gpu.launcher import BeyondAdapterError, Span
@@ -103,8 +103,10 @@ def _kernel(
     program: Program, reads: tuple[tuple[DataType, _Read], ...], rank: int, traits: Traits
 ) -> tuple[Kernel, int]:
     """The kernel, and how many quads each of its workgroups computes."""
-    # A software adapter pays for each thread that it starts.
-    threads, rounds = (256, 1) if traits.cooperative else (THREADS, ROUNDS)
+    function = _element_function(program, [dtype for dtype, _ in reads], traits)
+    # A software adapter pays for each thread that it starts, and runs eight as one vector. But Mesa 22 allows a thread
+    # 65,535 turns of all its loops together, so ops with loops of their own get one round.
+    threads, rounds = (256, 1) if traits.cooperative or library.has_loops(function) else (8, 128)
     params, bindings = ["quads", *strides.dim_params(rank)], []
     for at, (dtype, read) in enumerate(reads):
         if read is _Read.SCALAR:
@@ -122,11 +124,7 @@ def _kernel(
         out(quad, vec4({", ".join(results)}));
     }}"""
     output = Binding("out", program[-1].dtype, quads=True)
-    function = _element_function(program, [dtype for dtype, _ in reads], traits)
     return Kernel(bindings, output, params, threads, body, function), threads * rounds
-
-
-THREADS, ROUNDS = 64, 16
 
 
 def _loads(reads: Sequence[tuple[DataType, _Read]], rank: int) -> str:
