@@ -5,6 +5,7 @@ import threading
 from array import array
 from typing import Any
 
+from mstensor._base.errors import FreedError
 from mstensor._tensor.tensor import Tensor
 
 # Java reads this memory in place. Tensors that share a slot only cost each other one needless question.
@@ -14,8 +15,15 @@ _ticks = itertools.count(1)
 
 _lock = threading.Lock()
 _object_ids = itertools.count(-1, -1)  # Tensors use their handles, which are positive.
-_counts: dict[int, int] = {}
-objects: dict[int, Any] = {}
+_extra_holds: dict[int, int] = {}  # Beyond the first, which is the entry in `objects`.
+
+
+class _Objects(dict[int, Any]):
+    def __missing__(self, key: int) -> Any:
+        raise FreedError("expected a live tensor, got one that was freed")
+
+
+objects = _Objects()
 
 
 class Held:
@@ -41,22 +49,27 @@ def hold_tensor(tensor: Tensor) -> int:
     return key
 
 
+def hold_new_tensor(tensor: Tensor) -> int:
+    """`hold_tensor` for an owner that no other thread can know yet, which therefore needs no lock."""
+    key = tensor._watch_from_birth(announce_change)
+    objects[key] = tensor
+    return key
+
+
 def release(key: int) -> None:
     """End one hold. The object is not freed: it lives for as long as Python refers to it."""
     with _lock:
-        if _counts.get(key, 0) > 1:
-            _counts[key] -= 1
+        if extra := _extra_holds.pop(key, 0):
+            _extra_holds[key] = extra - 1
             return
-        _counts.pop(key, None)
         last_reference = objects.pop(key, None)
     del last_reference  # Outside the lock, since this can run any finalizer.
 
 
 def forget(key: int) -> Any:
     """End every hold, and return the object or None."""
-    with _lock:
-        _counts.pop(key, None)
-        return objects.pop(key, None)
+    _extra_holds.pop(key, None)
+    return objects.pop(key, None)
 
 
 def epoch(key: int) -> int:
@@ -66,10 +79,11 @@ def epoch(key: int) -> int:
 
 def announce_change(tensor: Tensor) -> None:
     """Make every Java wrapper of `tensor` ask for its metadata again."""
-    epochs[tensor.handle % _SLOTS] = next(_ticks)
+    epochs[tensor._handle % _SLOTS] = next(_ticks)
 
 
 def _hold(key: int, value: object) -> None:
     with _lock:
-        _counts[key] = _counts.get(key, 0) + 1
+        if key in objects:
+            _extra_holds[key] = _extra_holds.get(key, 0) + 1
         objects[key] = value

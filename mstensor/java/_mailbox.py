@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mstensor._base.errors import InvalidValueError, MSTensorError
+from mstensor.java._shortcuts import SHORTCUTS
 from mstensor.java._wire import BORROW, COUNT, ERROR, LOCATION, SUBJECT, Wire
 
 
@@ -16,11 +17,12 @@ class _CallbackError(MSTensorError):
 
 def _look_up(name: str) -> int:
     function = pkgutil.resolve_name(name if ":" in name else f"mstensor.java._calls.{name.replace('.', ':')}")
-    _functions.append(function)
-    return _functions.index(function)
+    entry = function, SHORTCUTS.get(function)
+    _functions.append(entry)
+    return _functions.index(entry)
 
 
-_functions: list[Callable[..., object]] = [_look_up]
+_functions: list[tuple[Callable[..., object], Callable[[Wire, list[int]], object] | None]] = [(_look_up, None)]
 
 
 class Mailbox:
@@ -38,8 +40,9 @@ class Mailbox:
         subject = header[SUBJECT]
         try:
             if subject >= 0:
+                function, shortcut = _functions[subject]
                 try:
-                    result = _functions[subject](*wire.read())
+                    result = function(*wire.read()) if shortcut is None else shortcut(wire, wire.take_words())
                 finally:
                     self._calls_ended += 1
                 wire.write_result(result)

@@ -14,8 +14,8 @@ Python has lent Java any memory. In the words, each value is a tag and then:
     TENSOR                    id, then as METADATA
     CALLBACK                  its number within this call
 
-The two commonest results need no words: the subject NOTHING is None, and ELEMENTS minus a kind is one array, at the
-header's location and count.
+The commonest results need no words: the subject NOTHING is None, NUMBER is the integer in the header's location, and
+ELEMENTS minus a kind is one array, at the header's location and count.
 
 A location below the mailbox's size is an offset in it. Any other is the address of an array that is on loan: Java
 copies to or from it without the GIL, and the loan keeps it alive meanwhile.
@@ -32,7 +32,7 @@ import numpy as np
 
 from mstensor._backends.cpu.memory import host_empty
 from mstensor._base.dtypes import Array
-from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError
+from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape
 from mstensor._tensor.tensor import Tensor
 from mstensor.java import _holds
@@ -41,7 +41,7 @@ SUBJECT, LOCATION, COUNT, ON_LOAN = range(4)
 _BODY = 32
 
 # A subject of 0 or more is the number of a function, or of a callback.
-RESULT, ERROR, BORROW, GIVE_BACK, NOTHING, ELEMENTS = range(-1, -7, -1)
+RESULT, ERROR, BORROW, GIVE_BACK, NOTHING, NUMBER, ELEMENTS = range(-1, -8, -1)
 
 NULL, BOOLEAN, INTEGER, REAL, TEXT, ARRAY, LIST, MAP, HELD, TENSOR, METADATA, CALLBACK, INTEGERS = range(13)
 
@@ -94,23 +94,42 @@ class Wire:
 
     def read(self) -> list[Any]:
         """The values of Java's message."""
+        return self._read_values(iter(self.take_words()), -1)
+
+    def take_words(self) -> list[int]:
+        """The words of Java's message."""
         header = self.header
         location = header[LOCATION]
-        if location < self._size:
-            first = location >> 3
-            words = header[first : first + header[COUNT]].tolist()
-        else:
-            words = self._loans[location].tolist()
-        values = self._read_values(iter(words), -1)
-        if self._loans:
-            self.end_loans()
-        return values
+        first = location >> 3
+        words = header[first : first + header[COUNT]] if location < self._size else self._take_loan(location)
+        return words.tolist()
+
+    def take_array(self, kind: int, location: int, count: int) -> Array:
+        """An array of Java's message, which is now Python's own."""
+        if location >= self._size:
+            return self._take_loan(location)
+        elements = self._elements[kind]
+        first = location // elements.itemsize
+        return elements[first : first + count].copy()
+
+    def take_text(self, location: int, size: int) -> str:
+        """A string of Java's message."""
+        inside = location < self._size
+        return str(self._bytes[location : location + size] if inside else self._take_loan(location).data, "utf-8")
+
+    def _take_loan(self, location: int) -> Array:
+        array = self._loans.pop(location)
+        self.header[ON_LOAN] = bool(self._loans)
+        return array
 
     def write_result(self, result: object) -> None:
         """Leave a function's result for Java."""
         header = self.header
         if result is None:
             header[SUBJECT] = NOTHING
+        elif type(result) is int and result.bit_length() < 64:
+            header[SUBJECT] = NUMBER
+            header[LOCATION] = result
         elif type(result) is np.ndarray and (size := result.nbytes) < self._size - _BODY and result.dtype in _KIND_OF:
             self._bytes[_BODY : _BODY + size] = result.tobytes()
             header[SUBJECT] = ELEMENTS - _KIND_OF[result.dtype]
@@ -145,27 +164,15 @@ class Wire:
         value: Any
         for tag in words if count < 0 else islice(words, count):
             if tag == HELD:
-                try:
-                    value = _holds.objects[next(words)]
-                except KeyError:
-                    raise FreedError("expected a live tensor, got one that was freed") from None
+                value = _holds.objects[next(words)]
             elif tag == INTEGER:
                 value = next(words)
             elif tag == ARRAY:
-                kind, location, length = next(words), next(words), next(words)
-                if location < self._size:
-                    first = location // KINDS[kind].itemsize
-                    value = self._elements[kind][first : first + length].copy()
-                else:
-                    value = self._loans[location]
+                value = self.take_array(next(words), next(words), next(words))
             elif tag == INTEGERS:
                 value = tuple(islice(words, next(words)))
             elif tag == TEXT:
-                location, length = next(words), next(words)
-                inside = location < self._size
-                value = str(
-                    self._bytes[location : location + length] if inside else self._loans[location].data, "utf-8"
-                )
+                value = self.take_text(next(words), next(words))
             else:
                 value = self._read_rarer_value(tag, words)
             values.append(value)

@@ -15,6 +15,11 @@ def choose_device(name: str | None) -> None:
         resolve_device(None)
 
 
+def default_device() -> str:
+    """The device of the tensors that Java creates."""
+    return str(resolve_device(None))
+
+
 def release(keys: Array) -> None:
     """End one hold on each object."""
     for key in keys.tolist():

@@ -8,9 +8,11 @@ import numpy as np
 
 from mstensor._backends.devices import resolve_device
 from mstensor._base import dtypes
+from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import NUMPY_TYPES, WIDTHS, Array, as_dtype
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape, checked_shape
+from mstensor._graph.node import leaf
 from mstensor._tensor.tensor import Tensor
 from mstensor.java import _holds
 from mstensor.java._wire import KINDS, Description, check_array_length
@@ -21,12 +23,12 @@ _NATURAL_KINDS = {dtypes.float32: _FLOAT, dtypes.float16: _FLOAT, dtypes.int32: 
 
 
 @lru_cache(maxsize=256)
-def _size_and_type(code: int, shape: Shape) -> tuple[int, np.dtype[Any]]:
+def _size_and_type(code: int, shape: Shape) -> tuple[int, DataType, np.dtype[Any]]:
     dtype = as_dtype(code)
     size = prod(checked_shape(shape, dtype)) * WIDTHS[dtype]
     if size == 0:
         raise InvalidValueError(f"expected dimensions of 1 or more, got shape {shape}")
-    return size, NUMPY_TYPES[dtype]
+    return size, dtype, NUMPY_TYPES[dtype]
 
 
 def byte_size(code: int, shape: Shape) -> int:
@@ -34,21 +36,27 @@ def byte_size(code: int, shape: Shape) -> int:
     return _size_and_type(code, shape)[0]
 
 
-def from_bytes(name: str, code: int, shape: Shape, data: Array) -> Tensor:
+def create(name: str, code: int, shape: Shape, data: Array) -> int:
+    """The handle of a new tensor that Java holds. Java knows the rest of its metadata already."""
+    return _holds.hold_new_tensor(_from_bytes(name, code, shape, data))
+
+
+def _from_bytes(name: str, code: int, shape: Shape, data: Array) -> Tensor:
     """A tensor that takes over `data` and remembers its type code, even a generic one."""
-    size, stored = _size_and_type(code, shape)
+    size, dtype, stored = _size_and_type(code, shape)
     if data.nbytes != size:
         raise InvalidValueError(f"expected {size} bytes for {stored} of shape {shape}, got {data.nbytes}")
-    tensor = Tensor._from_host(np.ndarray(shape, stored, data), resolve_device(None))
+    device = resolve_device(None)
+    tensor = Tensor(leaf(device.adopt(np.ndarray(shape, stored, data)), shape, dtype, device))
     tensor.name = name
-    tensor._type_code = code
+    tensor._generic_code = code
     return tensor
 
 
 def from_elements(name: str, shape: Shape, data: Array) -> Tensor:
     """A tensor of the Java array's own type. Java's bytes are signed."""
     dtype = dtypes.int8 if data.dtype == _BYTES else dtypes.from_numpy(data.dtype)
-    return from_bytes(name, dtype, shape, data)
+    return _from_bytes(name, dtype, shape, data)
 
 
 def find(handle: int) -> Tensor | None:
@@ -81,12 +89,13 @@ def read_natural(tensor: Tensor) -> Array:
     return read(tensor, _NATURAL_KINDS.get(tensor.dtype, _BYTE))
 
 
-def write(tensor: Tensor, data: Array | None) -> None:
+def write(tensor: Tensor, data: Array) -> None:
     """Make `data`, which Java has just filled, the new value."""
-    if data is None:
-        raise InvalidTypeError("expected an array, got null")
     node = tensor._value()
     stored = NUMPY_TYPES[node.dtype]
+    if data.dtype is stored:
+        tensor._write(data, node, node.device.adopt)
+        return
     if data.dtype == _BYTES:
         if data.size != node.nbytes:
             raise InvalidValueError(f"expected {node.nbytes} bytes for shape {node.shape}, got {data.size}")

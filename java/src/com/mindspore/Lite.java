@@ -29,7 +29,7 @@ final class Lite {
         try {
             long size = buffer.remaining() == buffer.capacity() ? buffer.capacity()
                 : Bridge.<Long>call("tensor.byte_size", dataType, Bridge.tuple(shape));
-            return Bridge.call("tensor.from_bytes", name, dataType, Bridge.tuple(shape), contents(buffer, size));
+            return Bridge.create(name, dataType, shape, contents(buffer, size));
         } catch (MSTensorException e) {
             return refuse("createTensor", e.getMessage(), new MSTensor());
         }

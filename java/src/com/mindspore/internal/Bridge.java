@@ -1,5 +1,7 @@
 package com.mindspore.internal;
 
+import com.mindspore.MSTensor;
+import java.nio.ByteBuffer;
 import java.util.Deque;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -46,6 +48,14 @@ public final class Bridge {
     public static void callInto(Object destination, String function, Object... arguments) {
         Host.start();
         invoke(function, destination, arguments);
+    }
+
+    /** Makes a tensor on the default device from a buffer's remaining bytes. */
+    public static MSTensor create(String name, int dataType, int[] shape, ByteBuffer data) {
+        int[] dimensions = shape.clone(); // What Python checks must be what Java remembers.
+        ByteBuffer bytes = data.duplicate();
+        long id = call("tensor.create", name, dataType, tuple(dimensions), bytes);
+        return Wrappers.wrap(Handle.adopt(id, Metadata.ofNew(id, dataType, bytes.remaining(), dimensions, name)));
     }
 
     /** Wraps a shape or a list of axes, so that it arrives as a tuple and not as an ndarray. Null stays null. */

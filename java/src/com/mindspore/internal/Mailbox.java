@@ -26,7 +26,8 @@ final class Mailbox {
     private static final int BORROW = -3;
     private static final int GIVE_BACK = -4;
     private static final int NOTHING = -5;
-    private static final int ELEMENTS = -6;
+    private static final int NUMBER = -6;
+    private static final int ELEMENTS = -7;
 
     private final ByteBuffer memory = ByteBuffer.allocateDirect(SIZE).order(ByteOrder.nativeOrder());
     private final Runnable answerInPython = Host.engine().connect(memory, this::answerCallback);
@@ -42,7 +43,11 @@ final class Mailbox {
         try {
             post(function, arguments);
             cross();
-            return memory.getLong(SUBJECT) == NOTHING ? null : receive().next(destination);
+            long subject = memory.getLong(SUBJECT);
+            if (subject == NUMBER) {
+                return memory.getLong(LOCATION);
+            }
+            return subject == NOTHING ? null : receive().next(destination);
         } finally {
             named.clear();
             callbackFailure = null;
@@ -126,13 +131,16 @@ final class Mailbox {
         if (memory.getLong(SUBJECT) != ERROR) {
             return;
         }
-        if (callbackFailure instanceof RuntimeException) {
-            throw (RuntimeException) callbackFailure;
-        }
-        if (callbackFailure instanceof Error) {
-            throw (Error) callbackFailure;
+        if (callbackFailure != null) {
+            rethrow(callbackFailure);
         }
         throw new MSTensorException((String) receive().next(null));
+    }
+
+    /** A lambda in Kotlin or Scala may throw a checked exception that it does not declare. */
+    @SuppressWarnings("unchecked")
+    private static <E extends Throwable> void rethrow(Throwable failure) throws E {
+        throw (E) failure;
     }
 
     private void giveBack() {
@@ -149,7 +157,7 @@ final class Mailbox {
             List<Object> arguments = receive().rest();
             giveBack();
             post(RESULT, new Object[] {callback.call(arguments)});
-        } catch (RuntimeException | Error e) {
+        } catch (Throwable e) {
             callbackFailure = e;
             memory.putLong(SUBJECT, ERROR);
         }

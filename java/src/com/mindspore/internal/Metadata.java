@@ -10,6 +10,10 @@ public final class Metadata {
     /** The answers of a tensor that was freed or never made. */
     public static final Metadata DEAD = new Metadata(0, 0, -1, 0, new int[0], null, null);
 
+    private static final int NO_FORMAT = -1;
+    private static final int NCHW = 0;
+    private static volatile String defaultDevice;
+
     public final int dataType;
     public final int format;
     public final long bytes;
@@ -34,14 +38,27 @@ public final class Metadata {
         this.elements = product;
     }
 
+    /** Describes a tensor that Java has just created, and that nothing else can have changed. */
+    static Metadata ofNew(long id, int dataType, long bytes, int[] shape, String name) {
+        if (defaultDevice == null) {
+            defaultDevice = Bridge.call("host.default_device");
+        }
+        int format = shape.length == 4 ? NCHW : NO_FORMAT;
+        return new Metadata(epoch(id), dataType, format, bytes, shape, name, defaultDevice);
+    }
+
     public int[] shape() {
         return shape.clone();
     }
 
-    /** Python moves a counter, chosen by the low bits of the id, whenever a tensor changes or is freed. */
     boolean isCurrent(long id) {
+        return epoch(id) == epoch;
+    }
+
+    /** Python moves a counter, chosen by the low bits of the id, whenever a tensor changes or is freed. */
+    private static long epoch(long id) {
         int offset = (int) (id * Long.BYTES) & (Epochs.TABLE.capacity() - 1);
-        return (long) Epochs.WORD.getVolatile(Epochs.TABLE, offset) == epoch;
+        return (long) Epochs.WORD.getVolatile(Epochs.TABLE, offset);
     }
 
     /** Loaded on first use, when there is an engine to ask. */
