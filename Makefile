@@ -28,7 +28,9 @@ test-python: setup
 test-java: setup
 	$(WITH_ADAPTER) scripts/gradle check
 
-bench: bench-java
+# On a machine with an NVIDIA card, this also installs torch, which the card's rows are measured against.
+bench: bench-java .venv/bench.stamp
+	$(WITH_ADAPTER) $(BIN)/python -m benchmarks
 
 bench-java: $(JAR)
 	$(WITH_ADAPTER) scripts/gradle --quiet bench
@@ -44,6 +46,10 @@ $(JAR): $(JAVA_SOURCES) | .venv/base.stamp
 .venv/base.stamp: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/bench.stamp: .venv/base.stamp
+	-$(BIN)/python -m pip install --quiet --editable '.[bench]' $(if $(shell command -v nvidia-smi),torch)
 	touch $@
 
 .venv/dev.stamp: .venv/base.stamp

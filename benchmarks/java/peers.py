@@ -25,4 +25,4 @@ def numpy_round_trip(count: int) -> Held:
 
 def is_on_gpu(tensor: mst.Tensor) -> bool:
     """Whether the value lies in a device buffer."""
-    return tensor.buffer.size >= tensor.nbytes
+    return bool(tensor.buffer.size >= tensor.nbytes)

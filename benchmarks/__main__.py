@@ -1,0 +1,72 @@
+"""Runs the benchmarks that this machine can, and rewrites their sections of docs/performance.md."""
+
+import argparse
+import json
+import os
+import platform
+import re
+from collections.abc import Iterable, Sequence
+from importlib import metadata
+from pathlib import Path
+
+from benchmarks import growth, report, rows
+from benchmarks.measuring import Result, measure
+from mstensor._backends.gpu import adapters
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGE = ROOT / "docs" / "performance.md"
+JAVA_RESULTS = ROOT / "build" / "bench" / "java.json"
+_PACKAGES = "numpy", "wgpu", "jpype1", "opencv-python-headless", "tinygrad", "torch"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help="any of cpu, gpu, java and growth (default: all)")
+    parser.add_argument("--rows", help="measure only the rows that match this pattern, and write nothing")
+    arguments = parser.parse_args()
+    wanted = arguments.sections or ["cpu", "gpu", "java", "growth"]
+    adapter = adapters.best()
+    on_adapter = f"Adapter: {adapters.summary(adapter)}."
+
+    def publish(section: str, setting: str, header: Sequence[str], table: Iterable[Sequence[str]]) -> None:
+        lines = []
+        for line in table:
+            print(" | ".join(line), flush=True)
+            lines.append(line)
+        if not arguments.rows:
+            report.update(PAGE, section, f"{setting}\n\n{report.markdown(header, lines)}")
+
+    def compare(section: str, setting: str) -> None:
+        chosen = [row for row in getattr(rows, section)() if re.search(arguments.rows or "", row.work)]
+        publish(section, setting, report.HEADER, (report.cells(measure(row)) for row in chosen))
+
+    if "cpu" in wanted:
+        compare("cpu", _machine())
+    if "gpu" in wanted:
+        compare("hardware" if adapters.has_hardware() else "software", f"{on_adapter} {_machine()}")
+    if "java" in wanted and not arguments.rows:
+        java = json.loads(JAVA_RESULTS.read_text(encoding="utf-8"))
+        results = [
+            Result(row["work"], row["against"], row["target"], row["ours_seconds"], row["theirs_seconds"])
+            for row in java["rows"]
+        ]
+        publish("java", f"{java['jvm']}. {on_adapter} {_machine()}", report.HEADER, map(report.cells, results))
+    if "growth" in wanted and not arguments.rows:
+        publish("growth", on_adapter, growth.HEADER, growth.table())
+
+
+def _machine() -> str:
+    installed = {each.name.lower(): each.version for each in metadata.distributions()}
+    versions = ", ".join(f"{name} {installed[name]}" for name in _PACKAGES if name in installed)
+    hardware = f"{os.cpu_count()} cores of {_processor()}, {platform.system()}"
+    return f"{hardware}. Python {platform.python_version()}, {versions}."
+
+
+def _processor() -> str:
+    listing = Path("/proc/cpuinfo")
+    found = re.search(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else None
+    return found[1] if found else platform.machine()
+
+
+if __name__ == "__main__":
+    main()
