@@ -41,5 +41,17 @@ class FileError(MSTensorError, OSError):
     """The operating system refused a file."""
 
 
+class MissingFileError(FileError, FileNotFoundError):
+    """A file does not exist."""
+
+
+class ForbiddenFileError(FileError, PermissionError):
+    """A file is not ours to read or write."""
+
+
+class EndOfFileError(InvalidValueError, EOFError):
+    """A file holds no further tensor."""
+
+
 class MissingDependencyError(MSTensorError, ImportError):
     """An optional part is not installed."""

@@ -16,7 +16,10 @@ from mstensor._graph.structure import TRANSFER
 
 def finish(node: Node) -> Node:
     """The result of an op: its node as it is in graph mode, and otherwise one with its value."""
-    return node if mode.lazy else values([node])[0]
+    if not mode.lazy:
+        return values([node])[0]
+    # An op that happens to need no work must still look like any other.
+    return node if node.data is None else Node(IDENTITY, (node,), node.shape, node.dtype, node.device)
 
 
 def finish_elementwise(node: Node) -> Node:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mstensor._backends.cpu.device import CPU
 from mstensor._base.dtypes import WIDTHS, Array, from_numpy
-from mstensor._base.errors import InvalidTypeError, InvalidValueError
+from mstensor._base.errors import EndOfFileError, InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape, checked_shape
 
 _MAGIC = b"\x93NUMPY"
@@ -21,10 +21,6 @@ _LOOKALIKES = {
     b"\x80": "a pickle, which is never loaded",
     b"version ": "a Git LFS pointer: fetch the file that it stands for",
 }
-
-
-class EndOfFileError(InvalidValueError, EOFError):
-    """A file holds no further tensor."""
 
 
 def write_array(file: BinaryIO, array: Array) -> None:

@@ -7,21 +7,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeAlias
 
-from mstensor._base.errors import FileError, InvalidTypeError, InvalidValueError, MSTensorError
+from mstensor._base.errors import (
+    FileError,
+    ForbiddenFileError,
+    InvalidTypeError,
+    InvalidValueError,
+    MissingFileError,
+    MSTensorError,
+)
 
 if TYPE_CHECKING:
     from pathlib import Path
 
 PathLike: TypeAlias = str | os.PathLike[str]
-
-
-class MissingFileError(FileError, FileNotFoundError):
-    """A file does not exist."""
-
-
-class ForbiddenFileError(FileError, PermissionError):
-    """A file is not ours to read or write."""
-
 
 _MEMBERS: dict[type, type[FileError]] = {FileNotFoundError: MissingFileError, PermissionError: ForbiddenFileError}
 

@@ -31,8 +31,13 @@ class _Region:
 
     def __init__(self, record: SharedBuffer) -> None:
         self.record = record
-        self.lock: AbstractContextManager[Any] = threading.RLock()
         self.close = weakref.finalize(self, os.close, record.fd)
+        self._locks: dict[int, AbstractContextManager[Any]] = {}
+
+    @property
+    def lock(self) -> AbstractContextManager[Any]:
+        # One for each process, since a fork may copy a lock while another thread holds it.
+        return self._locks.setdefault(os.getpid(), threading.RLock())
 
     def map(self, shape: Shape, dtype: DataType) -> Array:
         import mmap

@@ -43,7 +43,9 @@ class Region(Protocol):
     """Shared memory under a tensor. It is written in place, so this process's reads and writes take turns."""
 
     record: SharedBuffer
-    lock: AbstractContextManager[Any]
+
+    @property
+    def lock(self) -> AbstractContextManager[Any]: ...
 
 
 class Storage:

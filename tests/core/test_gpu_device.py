@@ -170,3 +170,13 @@ def test_the_environment_chooses_the_default_device():
     assert run_python(program, env={**os.environ, "MSTENSOR_DEVICE": "gpu"}).startswith("gpu")
     with pytest.raises(AssertionError, match="expected MSTENSOR_DEVICE to be 'cpu' or 'gpu', got 'cuda'"):
         run_python(program, env={**os.environ, "MSTENSOR_DEVICE": "cuda"})
+
+
+def test_exit_with_a_shader_still_compiling():
+    program = """
+        import mstensor as mst
+        x = mst.empty((1, 3, 512, 512), device="gpu")
+        mst.sin(x.convert_layout("NHWC")) ** x.reshape(1, 512, 512, 3)
+    """
+    for _ in range(3):
+        assert run_python(program, env={**os.environ, "MESA_SHADER_CACHE_DISABLE": "true"}) == ""

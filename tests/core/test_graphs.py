@@ -33,6 +33,13 @@ def test_results_have_no_value_until_evaluated(device):
     assert (~lazy).tolist() == [True, False]
 
 
+def test_ops_that_need_no_work_are_deferred_too(device):
+    x = mst.tensor([[1.0, 2.0]], device=device)
+    with mst.graph_mode():
+        results = x[0], mst.squeeze(x), x.astype("float32").flatten(), x.to(device).flatten()
+    assert [(each.is_concrete, each.evaluate().tolist()) for each in results] == [(False, [1, 2])] * 4
+
+
 @given(plan=st.lists(st.tuples(st.sampled_from(STEPS), st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=6))
 def test_eager_and_graph_mode_agree_to_the_bit(plan, device):
     def run():

@@ -1,9 +1,11 @@
 """The one way to a wgpu device: guards every use of it, and gathers dispatches into batches."""
 
+import atexit
 import ctypes
 import os
 import threading
 import weakref
+from contextlib import suppress
 from typing import Any
 
 import wgpu
@@ -29,6 +31,7 @@ class Queue:
         self._forked = False
         self._commands: list[tuple[Any, Any, int, int, int]] = []
         self._writes = 0
+        self._submits_between_waits = _SUBMITS_BETWEEN_WAITS
         self._params = bytearray()
         self._alignment = device.limits["min-uniform-buffer-offset-alignment"]
         usage = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_DST
@@ -85,7 +88,7 @@ class Queue:
             # Tensors already stand for this batch's results, so none of them can be trusted.
             self._failure = DeviceError, f"the gpu device was lost: {error}"
             self.check()
-        if self.batch % _SUBMITS_BETWEEN_WAITS == 0:
+        if self.batch % self._submits_between_waits == 0:
             self.wait()
 
     def _submit(self, copy: tuple[Any, int, Any, int, int] | None) -> None:
@@ -112,8 +115,15 @@ class Queue:
         self.flush()
         self.device.queue.on_submitted_work_done_sync()
 
+    def settle(self) -> None:
+        """Wait for what was submitted, and from now on for each submit, so that the driver can be left at any time."""
+        with suppress(MSTensorError), self:
+            self._submits_between_waits = 1
+            self.device.queue.on_submitted_work_done_sync()
+
     def close(self) -> None:
         """Refuse all further work, and let go of the device."""
+        self.settle()
         with self._lock:
             self._failure = FreedError, "expected an open GPUContext, got one that was closed"
             self._commands = []
@@ -128,6 +138,13 @@ class Queue:
 
 def is_out_of_memory(error: wgpu.GPUError) -> bool:
     return isinstance(error, wgpu.GPUOutOfMemoryError) or "not enough memory" in str(error).lower()
+
+
+@atexit.register
+def settle_all() -> None:
+    """A driver that is still compiling a shader when the process exits crashes it."""
+    for queue in list(_queues):
+        queue.settle()
 
 
 def _abandon_all() -> None:
