@@ -9,7 +9,6 @@
 #else
 #define _GNU_SOURCE
 #include <dlfcn.h>
-#include <pthread.h>
 #endif
 #include <stdlib.h>
 #include <string.h>
@@ -30,8 +29,7 @@
     X(void, PyEval_RestoreThread, (void *))                  \
     X(int, PyGILState_Ensure, (void))                        \
     X(void *, PyGILState_GetThisThreadState, (void))         \
-    X(void, PyThreadState_Clear, (void *))                   \
-    X(void, PyThreadState_DeleteCurrent, (void))
+    X(void, PyGILState_Release, (int))
 
 #define DECLARE(result, name, parameters) static result(*name) parameters;
 PYTHON_FUNCTIONS(DECLARE)
@@ -48,34 +46,52 @@ static const char BOOT_SCRIPT[] =
 static JavaVM *vm;
 static jvmtiEnv *jvmti;
 
-static void drop_thread_state(void *state) {
-    PyEval_RestoreThread(state);
-    PyThreadState_Clear(state);
-    PyThreadState_DeleteCurrent();
-}
-
 #ifdef _WIN32
-static DWORD thread_slot;
-static void WINAPI on_thread_end(void *state) { drop_thread_state(state); }
-static void create_thread_slot(void) { thread_slot = FlsAlloc(on_thread_end); }
-static void drop_at_thread_end(void *state) { FlsSetValue(thread_slot, state); }
-static int python_is_loaded(void) { return GetModuleHandleW(L"python3.dll") != NULL; }
+#define THREAD_LOCAL __declspec(thread)
+static void *loaded_python(void) { return GetModuleHandleW(L"python3.dll"); }
 static void *open_library(const void *path) { return LoadLibraryExW(path, NULL, LOAD_WITH_ALTERED_SEARCH_PATH); }
 static void *find_symbol(void *library, const char *name) { return (void *)GetProcAddress(library, name); }
 static const char *library_error(void) { return "Windows could not load Python's library"; }
 #else
-static pthread_key_t thread_slot;
-static void create_thread_slot(void) { pthread_key_create(&thread_slot, drop_thread_state); }
-static void drop_at_thread_end(void *state) { pthread_setspecific(thread_slot, state); }
-static int python_is_loaded(void) { return dlsym(RTLD_DEFAULT, "Py_InitializeEx") != NULL; }
+#define THREAD_LOCAL _Thread_local
+static void *loaded_python(void) { return dlsym(RTLD_DEFAULT, "Py_InitializeEx") ? dlopen(NULL, RTLD_NOW) : NULL; }
 /* Extension modules expect to find Python's symbols in the global namespace. */
 static void *open_library(const void *path) { return dlopen(path, RTLD_NOW | RTLD_GLOBAL); }
 static void *find_symbol(void *library, const char *name) { return dlsym(library, name); }
 static const char *library_error(void) { return dlerror(); }
 #endif
 
-static void fail(JNIEnv *env, const char *message) {
+static THREAD_LOCAL void *kept_state;
+
+static int fail(JNIEnv *env, const char *message) {
     (*env)->ThrowNew(env, (*env)->FindClass(env, "java/io/IOException"), message);
+    return 0;
+}
+
+static void JNICALL drop_thread_state(jvmtiEnv *tool, JNIEnv *env, jthread thread) {
+    enum { PyGILState_UNLOCKED = 1 };
+    if (kept_state) {
+        PyEval_RestoreThread(kept_state);
+        kept_state = NULL;
+        PyGILState_Release(PyGILState_UNLOCKED);
+    }
+}
+
+/* Finds both runtimes' functions. On failure it returns 0, with an exception pending. */
+static int bind_runtimes(JNIEnv *env, void *python) {
+#define RESOLVE(result, name, parameters)                             \
+    if (!(name = (result(*) parameters)find_symbol(python, #name))) { \
+        return fail(env, "Python's library has no " #name);           \
+    }
+    PYTHON_FUNCTIONS(RESOLVE)
+
+    jvmtiEventCallbacks callbacks = {.ThreadEnd = drop_thread_state};
+    if ((*env)->GetJavaVM(env, &vm) || (*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_2)
+        || (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks)
+        || (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, JVMTI_EVENT_THREAD_END, NULL)) {
+        return fail(env, "this JVM has no JVMTI");
+    }
+    return 1;
 }
 
 /* Java has already encoded and terminated the text. The copy is never freed: Python keeps pointing at it. */
@@ -88,8 +104,6 @@ static void *copy_text(JNIEnv *env, jbyteArray text) {
 
 /* Python's main thread. It has no Java frames, so JPype finds its classes through the system class loader. */
 static void JNICALL run_python(jvmtiEnv *tool, JNIEnv *env, void *executable) {
-    /* Slots are destroyed in order of creation, and Python's own must still be set when ours is. */
-    create_thread_slot();
     Py_SetProgramName(executable);
     Py_InitializeEx(0); /* Signals stay with the JVM. */
     PyRun_SimpleString(BOOT_SCRIPT);
@@ -107,31 +121,23 @@ static void JNICALL run_python(jvmtiEnv *tool, JNIEnv *env, void *executable) {
 }
 
 JNIEXPORT jboolean JNICALL Java_com_mindspore_internal_EmbeddedPython_isPythonLoaded(JNIEnv *env, jclass type) {
-    return python_is_loaded() ? JNI_TRUE : JNI_FALSE;
+    return loaded_python() ? JNI_TRUE : JNI_FALSE;
+}
+
+JNIEXPORT void JNICALL Java_com_mindspore_internal_EmbeddedPython_bindLoadedPython(JNIEnv *env, jclass type) {
+    bind_runtimes(env, loaded_python());
 }
 
 JNIEXPORT void JNICALL Java_com_mindspore_internal_EmbeddedPython_launch(
     JNIEnv *env, jobject thread, jbyteArray libpython, jbyteArray executable, jbyteArray jpype_jar) {
-    (*env)->GetJavaVM(env, &vm);
-    if ((*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_2) != JNI_OK) {
-        fail(env, "this JVM has no JVMTI");
+    void *library = open_library(copy_text(env, libpython));
+    if (!(library ? bind_runtimes(env, library) : fail(env, library_error()))) {
         return;
     }
     if ((*jvmti)->AddToSystemClassLoaderSearch(jvmti, copy_text(env, jpype_jar)) != JVMTI_ERROR_NONE) {
         fail(env, "the system class loader did not accept org.jpype.jar");
         return;
     }
-    void *library = open_library(copy_text(env, libpython));
-    if (!library) {
-        fail(env, library_error());
-        return;
-    }
-#define RESOLVE(result, name, parameters)                          \
-    if (!(name = (result(*) parameters)find_symbol(library, #name))) { \
-        fail(env, "Python's library has no " #name);               \
-        return;                                                    \
-    }
-    PYTHON_FUNCTIONS(RESOLVE)
 
     /* Without this, an embedded Python takes paths to be ASCII in the C locale. Later versions default to it. */
     int *utf8_mode = find_symbol(library, "Py_UTF8Mode");
@@ -147,15 +153,43 @@ JNIEXPORT void JNICALL Java_com_mindspore_internal_EmbeddedPython_launch(
 JNIEXPORT void JNICALL Java_com_mindspore_internal_EmbeddedPython_keepThreadState(JNIEnv *env, jclass type) {
     if (!PyGILState_GetThisThreadState()) {
         PyGILState_Ensure();
-        drop_at_thread_end(PyEval_SaveThread());
+        kept_state = PyEval_SaveThread();
     }
 }
 
-/* JNI, unlike reflection, may read this field without --add-opens. */
-JNIEXPORT jobject JNICALL Java_com_mindspore_internal_EmbeddedPython_shutdownHooks(JNIEnv *env, jclass type) {
-    jclass owner = (*env)->FindClass(env, "java/lang/ApplicationShutdownHooks");
-    jfieldID hooks = owner ? (*env)->GetStaticFieldID(env, owner, "hooks", "Ljava/util/IdentityHashMap;") : NULL;
-    return hooks ? (*env)->GetStaticObjectField(env, owner, hooks) : NULL;
+/*
+ * JPype adds a shutdown hook that interrupts the host's threads and then refuses calls. So, while JPype starts, the
+ * JVM's table of hooks is locked and a spare one stands in for it. That works during shutdown too, when adding a hook
+ * would fail. JNI, unlike reflection, may do this without --add-opens. Hiding gives 0 if there is no such table.
+ */
+static struct {
+    JNIEnv *env;
+    jclass owner;
+    jfieldID field;
+    jobject table;
+} hooks;
+
+JNIEXPORT int mstensor_hide_hooks(void) {
+    (*vm)->GetEnv(vm, (void **)&hooks.env, JNI_VERSION_1_8);
+    JNIEnv *env = hooks.env;
+    jclass owner = hooks.owner = (*env)->FindClass(env, "java/lang/ApplicationShutdownHooks");
+    hooks.field = owner ? (*env)->GetStaticFieldID(env, owner, "hooks", "Ljava/util/IdentityHashMap;") : NULL;
+    jclass map = hooks.field ? (*env)->FindClass(env, "java/util/IdentityHashMap") : NULL;
+    jobject spare = map ? (*env)->NewObject(env, map, (*env)->GetMethodID(env, map, "<init>", "()V")) : NULL;
+    if (!spare) {
+        (*env)->ExceptionClear(env);
+        return 0;
+    }
+    (*env)->MonitorEnter(env, owner);
+    hooks.table = (*env)->GetStaticObjectField(env, owner, hooks.field);
+    (*env)->SetStaticObjectField(env, owner, hooks.field, spare);
+    return 1;
+}
+
+JNIEXPORT void mstensor_restore_hooks(void) {
+    JNIEnv *env = hooks.env;
+    (*env)->SetStaticObjectField(env, hooks.owner, hooks.field, hooks.table);
+    (*env)->MonitorExit(env, hooks.owner);
 }
 
 /* JPype only starts JVMs. It is given this library as the JVM's, and so "starts" the one that is running. */

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from mstensor._base.errors import FileError, InvalidValueError
-from mstensor.java._interop import start_jvm
+from mstensor.java._interop import connect, start_jvm
 
 _CLASSPATH_OPTIONS = ("-cp", "-classpath", "--class-path")
 # `java` takes these with a space, and the JVM itself only with an equals sign.
@@ -47,7 +47,6 @@ def run(args: argparse.Namespace) -> int:
     import jpype
 
     from mstensor.java._embedded import behave_as_guest
-    from mstensor.java._engine import Engine
 
     opens = "--add-opens=java.base/java.lang=ALL-UNNAMED"
     try:
@@ -58,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
     hooks = jpype.JClass("java.lang.ApplicationShutdownHooks").class_.getDeclaredField("hooks")
     hooks.setAccessible(True)
     jpype.JClass("java.lang.Runtime").getRuntime().removeShutdownHook(_newest(hooks.get(None).keySet()))
-    launcher = Engine().java_class("internal.Launcher")
+    launcher = connect().java_class("internal.Launcher")
     behave_as_guest()
     launcher.run(program.main_class, program.arguments)
     return 0

@@ -1,5 +1,6 @@
 """Python's start-up as the guest of a JVM. `mstensor_jni.c` calls `start` once."""
 
+import ctypes
 import gc
 import io
 import signal
@@ -8,6 +9,7 @@ import sys
 import _jpype
 import jpype
 
+from mstensor._base.errors import MissingDependencyError
 from mstensor.java._engine import Engine
 from mstensor.java._installation import JNI_LIBRARY
 
@@ -17,7 +19,13 @@ def start() -> None:
     # Importing `signal` claims Ctrl-C if nobody has, as under -Xrs.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    jpype.startJVM(jvmpath=JNI_LIBRARY, classpath=[], interrupt=True)
+    library = ctypes.PyDLL(str(JNI_LIBRARY))
+    if not library.mstensor_hide_hooks():
+        raise MissingDependencyError("expected an OpenJDK-based JVM, got one that keeps its shutdown hooks elsewhere")
+    try:
+        jpype.startJVM(jvmpath=JNI_LIBRARY, classpath=[], interrupt=True)
+    finally:
+        library.mstensor_restore_hooks()
     Engine(jpype.JClass("java.lang.Thread").currentThread().getContextClassLoader())
     behave_as_guest()
 

@@ -38,7 +38,7 @@ def start(classpath: PathLike | Iterable[PathLike] = (), *, options: Iterable[st
             for entry in entries if Engine.current else [*entries, jar()]:
                 jpype.addClassPath(entry)
         if Engine.current is None:
-            Engine()
+            connect()
 
 
 def to_java(tensor: Tensor) -> Any:
@@ -80,6 +80,16 @@ def start_jvm(classpath: Iterable[PathLike], options: Iterable[str]) -> None:
     import jpype
 
     jpype.startJVM(*options, classpath=[jar(), *classpath], jvmpath=jvm_library(), interrupt=True)
+
+
+def connect() -> "Engine":
+    """Give the engine to the JVM that Python has started."""
+    from mstensor.java._engine import Engine
+
+    engine = Engine()
+    if _installation.JNI_LIBRARY.exists():
+        engine.java_class("internal.Host").keepThreadStates(str(_installation.JNI_LIBRARY))
+    return engine
 
 
 def _engine() -> "Engine":

@@ -6,9 +6,6 @@ import java.io.IOException;
 import java.nio.ByteOrder;
 import java.nio.charset.Charset;
 import java.nio.charset.StandardCharsets;
-import java.util.ArrayList;
-import java.util.List;
-import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.LockSupport;
 
@@ -18,13 +15,15 @@ import java.util.concurrent.locks.LockSupport;
  */
 final class EmbeddedPython extends Thread {
     private static final boolean WINDOWS = File.separatorChar == '\\';
-    private static volatile boolean running;
+    private static final String ONE_LOADER =
+        "Only one class loader in a JVM can hold mstensor: put its jar in a loader that all users share.";
+    private static volatile boolean bound;
     private static String failure;
 
     private final CompletableFuture<String> report = new CompletableFuture<>();
 
     private EmbeddedPython() {
-        super(new ThreadGroup("mstensor"), null, "mstensor-python", 0, false);
+        super(Daemons.GROUP, null, "mstensor-python", 0, false);
         setDaemon(true);
         // Python looks for our classes here, so they may live in any class loader.
         setContextClassLoader(EmbeddedPython.class.getClassLoader());
@@ -37,7 +36,7 @@ final class EmbeddedPython extends Thread {
             loadLibrary(python);
             String cause = new EmbeddedPython().boot(python);
             if (cause.isEmpty()) {
-                running = true;
+                bound = true;
                 return;
             }
             // A process gets one attempt at starting Python.
@@ -47,9 +46,16 @@ final class EmbeddedPython extends Thread {
         throw new MSTensorException(failure);
     }
 
+    /** When Python is the host, the JNI library only makes calls from Java's threads cheaper. */
+    static void bindHost(String jniLibrary) throws IOException {
+        System.load(jniLibrary);
+        bindLoadedPython();
+        bound = true;
+    }
+
     /** Makes this and later calls from the current operating system thread cheap. */
     static void prepareThread() {
-        if (running) {
+        if (bound) {
             keepThreadState();
         }
     }
@@ -58,13 +64,13 @@ final class EmbeddedPython extends Thread {
         try {
             System.load(python.jniLibrary);
         } catch (UnsatisfiedLinkError e) {
-            throw new MSTensorException("could not load mstensor's JNI library: " + e.getMessage()
-                + ". Only one class loader in a JVM can hold mstensor: put its jar in a loader that all users share.",
-                e);
+            boolean taken = String.valueOf(e.getMessage()).contains("another classloader");
+            throw new MSTensorException("could not load mstensor's JNI library: " + e.getMessage() + ". "
+                + (taken ? ONE_LOADER : "If its path is not ASCII, start Java in a UTF-8 locale."), e);
         }
         if (isPythonLoaded()) {
-            throw new MSTensorException("this process already has a Python, which has not connected to Java. "
-                + "Call mstensor.java.start() in it before Java uses a tensor.");
+            throw new MSTensorException("this process already has a Python, which has not connected to these classes. "
+                + "If Python is the host, call mstensor.java.start() before Java uses a tensor. " + ONE_LOADER);
         }
     }
 
@@ -78,27 +84,7 @@ final class EmbeddedPython extends Thread {
         } catch (IOException e) {
             return e.getMessage();
         }
-        String cause = report.join();
-        removeJPypeHook();
-        return cause;
-    }
-
-    /** JPype's hook interrupts the application's threads and then refuses calls. It inherited this thread's group. */
-    private void removeJPypeHook() {
-        List<Thread> hooks;
-        try {
-            synchronized (Class.forName("java.lang.ApplicationShutdownHooks")) {
-                Map<Thread, Thread> registered = shutdownHooks();
-                hooks = registered == null ? List.of() : new ArrayList<>(registered.keySet());
-            }
-        } catch (ClassNotFoundException e) {
-            throw new MSTensorException("expected an OpenJDK-based JVM, got one with no " + e.getMessage(), e);
-        }
-        for (Thread hook : hooks) {
-            if (hook.getThreadGroup() == getThreadGroup()) {
-                Runtime.getRuntime().removeShutdownHook(hook);
-            }
-        }
+        return report.join();
     }
 
     /** Called from C. The thread stays, so that Python never takes a later thread for its main one. */
@@ -120,5 +106,5 @@ final class EmbeddedPython extends Thread {
 
     private static native void keepThreadState();
 
-    private static native Map<Thread, Thread> shutdownHooks();
+    private static native void bindLoadedPython() throws IOException;
 }

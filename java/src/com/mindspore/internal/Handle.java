@@ -44,7 +44,7 @@ public final class Handle {
 
     /** Returns a new hold on the tensor with this id, or {@link #NONE} if Java holds no such tensor. */
     public static Handle ofTensor(long id) {
-        return id <= 0 || Host.engine() == null ? NONE : Wrappers.handleOf(Bridge.call("tensor.find", id));
+        return id <= 0 || Host.engine() == null ? NONE : Wrappers.handleOf(lookUp("tensor.find", id));
     }
 
     /** Ends many holds with one call. */
@@ -81,7 +81,7 @@ public final class Handle {
             return Metadata.DEAD;
         }
         if (!known.isCurrent(id())) {
-            Metadata described = Bridge.call("tensor.describe", id());
+            Metadata described = lookUp("tensor.describe", id());
             known = described == null ? Metadata.DEAD : described;
             metadata = known;
         }
@@ -97,6 +97,15 @@ public final class Handle {
     public void free() {
         if (end()) {
             Bridge.call("tensor.free", id());
+        }
+    }
+
+    /** Gives null for a freed tensor. Another thread may free it while Python answers, which can happen only once. */
+    private static <T> T lookUp(String function, long id) {
+        try {
+            return Bridge.call(function, id);
+        } catch (MSTensorException e) {
+            return Bridge.call(function, id);
         }
     }
 

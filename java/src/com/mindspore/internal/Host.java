@@ -22,6 +22,11 @@ public final class Host {
         engine = python;
     }
 
+    /** Called by a Python that started the process, if it has the JNI library. */
+    public static void keepThreadStates(String jniLibrary) throws IOException {
+        EmbeddedPython.bindHost(jniLibrary);
+    }
+
     /** Returns the version of this jar, which the Python package must share. */
     public static String version() {
         try (InputStream text = Host.class.getResourceAsStream("version.txt")) {

@@ -3,6 +3,7 @@ package com.mindspore.internal;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
+import java.util.concurrent.atomic.AtomicInteger;
 
 /** Runs a main class for {@code mstensor java}, and ends the process as the {@code java} command would. */
 public final class Launcher {
@@ -11,11 +12,15 @@ public final class Launcher {
 
     /** Never returns, so Python is never finalised under threads and shutdown hooks that still use it. */
     public static void run(String mainClass, String[] arguments) {
-        int status = runMain(mainClass, arguments);
+        // A thread of its own can end, which the program's hooks and other threads may be waiting for.
+        AtomicInteger status = new AtomicInteger(1);
+        Thread main = new Thread(() -> status.set(runMain(mainClass, arguments)), "main");
+        Thread.currentThread().setName("mstensor-python");
+        main.start();
         while (joinUserThreads()) {
             Thread.interrupted();
         }
-        System.exit(status);
+        System.exit(status.get());
     }
 
     private static int runMain(String mainClass, String[] arguments) {

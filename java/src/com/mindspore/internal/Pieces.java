@@ -1,7 +1,10 @@
 package com.mindspore.internal;
 
 import com.mindspore.MSTensorException;
-import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.Executor;
+import java.util.concurrent.SynchronousQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /**
@@ -14,6 +17,10 @@ final class Pieces implements Runnable {
     private static final int SPINS = 2000;
     private static final int CORES = Runtime.getRuntime().availableProcessors();
     private static final AtomicInteger COPYING = new AtomicInteger();
+    /** It has no queue, where a task would keep its arrays alive. The host's common pool has one, and may be busy. */
+    private static final Executor HELPERS = new ThreadPoolExecutor(0, CORES, 5, TimeUnit.SECONDS,
+        new SynchronousQueue<>(), body -> Daemons.create("mstensor-copy", body),
+        new ThreadPoolExecutor.DiscardPolicy());
 
     private final Copier copier;
     private final int count;
@@ -60,13 +67,13 @@ final class Pieces implements Runnable {
     private void share(boolean coreIsFree) {
         try {
             if (coreIsFree) {
-                ForkJoinPool.commonPool().execute(this);
+                HELPERS.execute(this);
             }
-        } finally {
-            // Even a pool that failed to start a thread may run the helper later, when it must find nothing to do.
-            work(0, 1);
-            awaitHelper();
+        } catch (OutOfMemoryError e) {
+            // No thread could start, so this one does all the work.
         }
+        work(0, 1);
+        awaitHelper();
         if (failure != null) {
             throw new MSTensorException("could not copy: " + failure, failure);
         }

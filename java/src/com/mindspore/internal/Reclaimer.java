@@ -31,7 +31,8 @@ final class Reclaimer {
     }
 
     static void collected(long bytes) {
-        released(bytes);
-        LIMIT.updateAndGet(limit -> Math.max(LEAST_LIMIT, limit - 2 * bytes));
+        long held = HELD.addAndGet(-bytes);
+        // It stops at twice what is held, so a host whose own collections keep up is never asked for more.
+        LIMIT.updateAndGet(limit -> Math.min(limit, Math.max(LEAST_LIMIT, Math.max(2 * held, limit - 2 * bytes))));
     }
 }
