@@ -6,7 +6,7 @@ JAR := mstensor/java/mstensor.jar
 JAVA_SOURCES := $(shell find java/src java/native -type f) mstensor/_base/version.py scripts/build_java.py
 WITH_ADAPTER := scripts/with-adapter
 
-.PHONY: demo test lint test-python test-java bench bench-java setup clean
+.PHONY: soak installs demo test lint test-python test-java bench bench-java setup clean
 
 # IMAGE reaches the recipe through the environment, so that no file name is taken for shell text.
 demo: export PICTURE := $(value IMAGE)
@@ -34,6 +34,13 @@ bench: bench-java .venv/bench.stamp
 
 bench-java: $(JAR)
 	$(WITH_ADAPTER) scripts/gradle --quiet bench
+
+# Two long checks, which CI leaves out.
+soak: setup
+	$(WITH_ADAPTER) $(BIN)/pytest --capture=no tests/java/soak.py
+
+installs: setup
+	$(WITH_ADAPTER) $(BIN)/pytest --verbose tests/packaging/installs.py
 
 setup: .venv/dev.stamp $(JAR)
 

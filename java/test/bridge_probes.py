@@ -44,3 +44,19 @@ def thread_states() -> int:
     while state:
         count, state = count + 1, api.PyThreadState_Next(ctypes.c_void_p(state))
     return count
+
+
+def untouched_bytes(shape: tuple[int, ...]) -> mst.Tensor:
+    return mst.empty(shape, dtype=mst.uint8, device="cpu")
+
+
+def new_context() -> _holds.Held:
+    return _holds.Held(mst.GPUContext())
+
+
+def ones_on(context: mst.GPUContext) -> mst.Tensor:
+    return mst.tensor([1.0, 1.0], device=context)
+
+
+def destroy_device(context: mst.GPUContext) -> None:
+    context.device.destroy()

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -30,7 +31,7 @@ def host(request):
 def run_java(classes):
     """Runs a program to its end, on cpu unless told otherwise. An `env` value of None unsets the variable."""
 
-    def run(*arguments, host="java", device="cpu", classpath=None, env=None):
+    def run(*arguments, host="java", device="cpu", classpath=None, env=None, timeout=120):
         environment = os.environ | {"MSTENSOR_PYTHON": sys.executable} | (env or {})
         path = os.pathsep.join(map(str, classpath or [jar(), classes]))
         return subprocess.run(
@@ -38,7 +39,9 @@ def run_java(classes):
             env={name: value for name, value in environment.items() if value is not None},
             capture_output=True,
             text=True,
-            timeout=120,
+            timeout=timeout,
+            # A shell ignores Ctrl-C in its background jobs, and the JVM would inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             check=False,
         )
 

@@ -17,27 +17,6 @@ def test_a_program_runs_and_gets_its_arguments(run_java, host, device):
     assert (done.returncode, done.stdout) == (0, f"[1, 2, 3] {device} [-h, --, two words]\n"), done.stderr
 
 
-@pytest.mark.parametrize(("way", "status"), [("return", 0), ("throw", 1), ("exit", 7), ("terminate", 143)])
-def test_hooks_and_exit_codes_survive_threads_at_work(run_java, host, way, status):
-    done = run_java("Exits", way, host=host, device="gpu")
-    assert (done.returncode, done.stdout) == (status, "hook read 42\n"), done.stderr
-
-
-def test_one_isolated_loader_works_and_a_second_is_told_why_not(run_java, classes):
-    first, second = run_java("Loaders", jar(), classes, classpath=[classes]).stdout.splitlines()
-    assert first == "[1, 2, 3] cpu []"
-    assert second.startswith("com.mindspore.MSTensorException")
-    assert "one class loader" in second
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_freed_tensors_give_memory_back_without_a_garbage_collector(run_java, device):
-    no_collector = "-XX:+UnlockExperimentalVMOptions", "-XX:+UseEpsilonGC", "-Xlog:disable"
-    done = run_java(*no_collector, "Churn", device=device)
-    assert done.returncode == 0, done.stderr
-    assert int(done.stdout) < 100
-
-
 def test_the_demo_checks_a_picture_of_the_users(run_java, tmp_path):
     Image.effect_mandelbrot((37, 21), (-2, -1, 1, 1), 50).convert("RGB").save(tmp_path / "a b.jpg")
     done = run_java("Demo", tmp_path / "a b.jpg", device="gpu")

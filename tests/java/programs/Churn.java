@@ -2,8 +2,6 @@ import com.mindspore.MSTensor;
 import com.mindspore.config.DataType;
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.nio.file.Files;
-import java.nio.file.Path;
 
 /** Makes, reads and frees 1,000 tensors of 4.9 MB, and prints by how many megabytes the process grew at most. */
 public final class Churn {
@@ -15,13 +13,8 @@ public final class Churn {
             try (MSTensor tensor = MSTensor.createTensor("frame", DataType.kNumberTypeFloat32, shape, frame)) {
                 tensor.copyTo(frame);
             }
-            before = round == 0 ? kilobytes("VmRSS:") : before;
+            before = round == 0 ? ProcessStatus.of("VmRSS") : before;
         }
-        System.out.println((kilobytes("VmHWM:") - before) / 1024);
-    }
-
-    private static long kilobytes(String field) throws IOException {
-        return Files.readAllLines(Path.of("/proc/self/status")).stream().filter(line -> line.startsWith(field))
-            .mapToLong(line -> Long.parseLong(line.replaceAll("\\D", ""))).sum();
+        System.out.println((ProcessStatus.of("VmHWM") - before) / 1024);
     }
 }

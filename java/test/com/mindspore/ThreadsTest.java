@@ -4,14 +4,16 @@ import static com.mindspore.Fixtures.floats;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import com.mindspore.internal.Bridge;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Random;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -43,26 +45,33 @@ class ThreadsTest {
                 return null;
             });
         }
-        ExecutorService pool = Executors.newFixedThreadPool(workers.size());
-        for (Future<Void> worker : pool.invokeAll(workers)) {
-            worker.get();
-        }
-        pool.shutdown();
+        runAll(workers);
     }
 
     @Test
-    void aThreadKeepsOnePythonStateAndGivesItBack() throws InterruptedException {
-        long before = threadStates();
-        for (int i = 0; i < 200; i++) {
-            Thread thread = new Thread(() -> floats(1).free());
-            thread.start();
-            thread.join();
+    void tensorsMayBeReplacedReshapedAndFreedUnderTheirReaders() throws Exception {
+        AtomicReference<MSTensor> shared = new AtomicReference<>(floats(1));
+        AtomicInteger wholeReads = new AtomicInteger();
+        List<Callable<Void>> workers = new ArrayList<>();
+        for (int id = 1; id <= 8; id++) {
+            float[] mine = new float[id % 4 == 0 ? 600_000 : 60];
+            Arrays.fill(mine, id);
+            Random random = new Random(id);
+            workers.add(() -> {
+                for (int round = 0; round < 40; round++) {
+                    float[] seen = disturbAndRead(shared, mine, random.nextInt(4));
+                    if (seen.length > 0) {
+                        float[] whole = new float[seen.length];
+                        Arrays.fill(whole, Math.max(1, seen[0]));
+                        assertArrayEquals(whole, seen);
+                        wholeReads.incrementAndGet();
+                    }
+                }
+                return null;
+            });
         }
-        // A state goes just after its thread can be joined.
-        for (int wait = 0; wait < 500 && threadStates() > before + 2; wait++) {
-            Thread.sleep(10);
-        }
-        assertTrue(threadStates() <= before + 2);
+        runAll(workers);
+        assertTrue(wholeReads.get() > 0);
     }
 
     @Test
@@ -73,7 +82,27 @@ class ThreadsTest {
         assertArrayEquals(new float[] {1, 2}, values);
     }
 
-    private static long threadStates() {
-        return Bridge.call("bridge_probes:thread_states");
+    private static float[] disturbAndRead(AtomicReference<MSTensor> shared, float[] mine, int choice) {
+        MSTensor tensor = shared.get();
+        if (choice == 0) {
+            shared.getAndSet(floats(mine)).free();
+        } else if (choice == 1 && tensor.elementsNum() == mine.length) {
+            tensor.setData(mine);
+            tensor.setShape(new int[] {2, mine.length / 2});
+        }
+        try (MSTensor view = tensor.flatten(); MSTensor result = choice == 2 ? view.abs() : view) {
+            return result.getFloatData();
+        } catch (MSTensorException e) {
+            assertTrue(e.getMessage().contains("freed"), e.getMessage());
+            return new float[0];
+        }
+    }
+
+    private static void runAll(List<Callable<Void>> workers) throws Exception {
+        ExecutorService pool = Executors.newFixedThreadPool(workers.size());
+        for (Future<Void> worker : pool.invokeAll(workers)) {
+            worker.get();
+        }
+        pool.shutdown();
     }
 }

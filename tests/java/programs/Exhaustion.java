@@ -1,0 +1,69 @@
+import com.mindspore.MSTensor;
+import com.mindspore.MSTensorException;
+import com.mindspore.internal.Bridge;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.locks.LockSupport;
+
+/** Runs out of what its argument names, and prints what it was told and whether tensors then work. */
+public final class Exhaustion {
+    private static final int ELEMENTS = 4 << 20;
+    private static final int RLIMIT_AS = 9;
+
+    public static void main(String[] arguments) throws IOException {
+        float[] values = new float[ELEMENTS];
+        values[7] = 42;
+        MSTensor source = MSTensor.createTensor("source", values);
+        if (arguments[0].equals("heap")) {
+            fillHeap(source);
+        } else if (arguments[0].equals("process")) {
+            fillProcess(source);
+        } else {
+            copyWhileTheCommonPoolIsBusy(source);
+        }
+        System.out.println("then " + MSTensor.createTensor("after", source.getFloatData()).getFloatData()[7]);
+    }
+
+    private static void fillHeap(MSTensor source) {
+        List<float[]> copies = new ArrayList<>();
+        try {
+            while (true) {
+                copies.add(source.getFloatData());
+            }
+        } catch (OutOfMemoryError e) {
+            copies.clear();
+            System.out.println(e.getMessage());
+        }
+    }
+
+    private static void fillProcess(MSTensor source) throws IOException {
+        source.add(0).getFloatData();
+        long cap = (ProcessStatus.of("VmSize") << 10) + (400L << 20);
+        Bridge.call("resource:setrlimit", RLIMIT_AS, List.of(cap, cap));
+        List<MSTensor> copies = new ArrayList<>();
+        try {
+            while (copies.size() < 100) {
+                copies.add(source.add(0));
+            }
+        } catch (MSTensorException e) {
+            System.out.println(e.getMessage());
+        }
+        copies.forEach(MSTensor::free);
+    }
+
+    private static void copyWhileTheCommonPoolIsBusy(MSTensor source) {
+        for (int i = 0; i < ForkJoinPool.getCommonPoolParallelism(); i++) {
+            ForkJoinPool.commonPool().execute(() -> {
+                while (true) {
+                    LockSupport.park();
+                }
+            });
+        }
+        for (int i = 0; i < 30; i++) {
+            source.getFloatData();
+        }
+        System.out.println("copied");
+    }
+}
