@@ -135,3 +135,13 @@ def test_the_mode_is_per_thread_and_ends_with_its_block(device):
         assert other.submit(lambda: (x + 1).is_concrete).result()
         raise KeyError
     assert (x + 1).is_concrete
+
+
+@pytest.mark.parametrize("steps", [3, 60])
+def test_subnormal_numbers_pass_through_short_and_long_runs(steps, device):
+    array = np.array([1e-40, 1.0, -3e-39, 1e-30, 0.0], np.float32)
+    x = mst.tensor(array, device=device)
+    with mst.graph_mode():
+        for _ in range(steps):
+            x, array = x * 0.5 + x, array * 0.5 + array
+    assert_same_bits(x.evaluate(), array)

@@ -1,6 +1,7 @@
 """The WGSL functions in `wgsl/`, of which a shader gets those that it calls."""
 
 import re
+from collections.abc import Container
 from functools import cache
 from importlib.resources import files
 from string import Template
@@ -31,6 +32,12 @@ def link(shader: str) -> str:
     return "\n".join([shader, *needed.values()])
 
 
+def hasty_twin(function: str) -> str:
+    """A function under its name plus `_hasty`, calling the library's twins. `wgsl/care.wgsl` explains them."""
+    twin = _renamed(function, {*_functions(), *_by_name(function)})
+    return f"var<private> was_hasty: bool;\n{twin}"
+
+
 def has_loops(shader: str) -> bool:
     return "for (" in link(shader)
 
@@ -40,7 +47,17 @@ def _functions() -> dict[str, str]:
     texts = [source("float32.wgsl"), source("casts.wgsl")]
     texts += [Template(source("float.wgsl")).substitute(_float_constants(each)) for each in _FLOATS]
     texts += [Template(source("integer.wgsl")).substitute(each) for each in _INTEGERS]
-    return {found[1]: found[0] for found in re.finditer(r"^fn (\w+).*?^}", "\n".join(texts), re.MULTILINE | re.DOTALL)}
+    functions = _by_name("\n".join(texts))
+    names = {*functions, "needs_care"}
+    return functions | _by_name(_renamed("\n".join(functions.values()), names)) | _by_name(source("care.wgsl"))
+
+
+def _by_name(text: str) -> dict[str, str]:
+    return {found[1]: found[0] for found in re.finditer(r"^fn (\w+).*?^}", text, re.MULTILINE | re.DOTALL)}
+
+
+def _renamed(text: str, names: Container[str]) -> str:
+    return _CALL.sub(lambda call: f"{call[1]}_hasty(" if call[1] in names else call[0], text)
 
 
 def _float_constants(row: dict[str, object]) -> dict[str, object]:

@@ -44,6 +44,8 @@ class _Read(Enum):
     __hash__ = object.__hash__  # Enum's own is slow, and this one is in the key of every launch.
 
 
+# Four copies of a longer program take seconds to compile.
+_MOST_UNROLLED_STEPS = 24
 _WINDOWED = (_Read.QUAD, _Read.REPEATED, _Read.APART)
 
 
@@ -104,9 +106,10 @@ def _kernel(
 ) -> tuple[Kernel, int]:
     """The kernel, and how many quads each of its workgroups computes."""
     function = _element_function(program, [dtype for dtype, _ in reads], traits)
+    has_loops = library.has_loops(function)
     # A software adapter pays for each thread that it starts, and runs eight as one vector. But Mesa 22 allows a thread
     # 65,535 turns of all its loops together, so ops with loops of their own get one round.
-    threads, rounds = (256, 1) if traits.cooperative or library.has_loops(function) else (8, 128)
+    threads, rounds = (256, 1) if traits.cooperative or has_loops else (8, 128)
     params, bindings = ["quads", *strides.dim_params(rank)], []
     for at, (dtype, read) in enumerate(reads):
         if read is _Read.SCALAR:
@@ -115,13 +118,24 @@ def _kernel(
         bindings.append(Binding(f"x{at}", dtype, quads=read in (_Read.IN_ORDER, _Read.QUAD)))
         if read in _WINDOWED:
             params += strides.window_params(f"x{at}", rank)
-    results = [f"element({', '.join(f'v{at}.{part}' for at in range(len(reads)))})" for part in "xyzw"]
+    one_by_one = f"""for (var part = 0u; part < 4u; part++) {{
+            results[part] = element({", ".join(f"v{at}[part]" for at in range(len(reads)))});
+        }}"""
+    compute = one_by_one
+    if len(program) <= _MOST_UNROLLED_STEPS and not has_loops:
+        function += "\n" + library.hasty_twin(function)
+        results = [f"element_hasty({', '.join(f'v{at}.{part}' for at in range(len(reads)))})" for part in "xyzw"]
+        compute = f"""was_hasty = false;
+        results = vec4({", ".join(results)});
+        if FLUSHES & was_hasty {{ {one_by_one} }}"""
     body = f"""
     for (var turn = 0u; turn < {rounds}u; turn++) {{
         let quad = (group * {rounds}u + turn) * {threads}u + lane;
         if quad >= params.quads {{ return; }}
         {_loads(reads, rank)}
-        out(quad, vec4({", ".join(results)}));
+        var results: vec4<{wgsl_type(program[-1].dtype)}>;
+        {compute}
+        out(quad, results);
     }}"""
     output = Binding("out", program[-1].dtype, quads=True)
     return Kernel(bindings, output, params, threads, body, function), threads * rounds

@@ -1,8 +1,8 @@
 // IEEE arithmetic for f32 and f64; library.py fills in the constants.
 //
 // Shader compilers assume that NaN and infinity never occur and that arithmetic is associative, and many adapters flush
-// subnormal numbers to zero. So tests work on the bits, operands are hidden from the optimiser, and where FLUSHES is
-// set, tiny operands are scaled up ("lifted") with integer arithmetic and the result is scaled back ("lowered").
+// subnormal numbers to zero. So tests work on the bits, operands are hidden from the optimiser, and on those adapters
+// tiny operands are scaled up ("lifted") with integer arithmetic and the result is scaled back ("lowered").
 
 fn magnitude_$T(x: $T) -> $U {
     return bitcast<$U>(x) & ~$SIGN;
@@ -16,8 +16,9 @@ fn is_negative_$T(x: $T) -> bool {
     return bitcast<$U>(x) >= $SIGN;
 }
 
+// With a literal 0, LLVM would make this a float comparison, to which a subnormal number is zero.
 fn is_zero_$T(x: $T) -> bool {
-    return magnitude_$T(x) == $U(0);
+    return magnitude_$T(x) == $U(params.zero);
 }
 
 // Whether 0 < magnitude < limit.
@@ -95,7 +96,7 @@ fn lowered_$T(x: $T) -> $T {
 
 fn add_$T(a: $T, b: $T) -> $T {
     var sum = left_$T(a) + right_$T(b);
-    if FLUSHES && is_below_$T(max(magnitude_$T(a), magnitude_$T(b)), $ABSORBS_SUBNORMALS) {
+    if needs_care(is_below_$T(max(magnitude_$T(a), magnitude_$T(b)), $ABSORBS_SUBNORMALS)) {
         sum = lowered_$T(lifted_$T(a) + right_$T(lifted_$T(b)));
     }
     return sum;
@@ -103,7 +104,7 @@ fn add_$T(a: $T, b: $T) -> $T {
 
 fn multiply_$T(a: $T, b: $T) -> $T {
     var product = left_$T(a) * right_$T(b);
-    if FLUSHES && is_below_$T(min(magnitude_$T(a), magnitude_$T(b)), $ROOT_OF_NORMAL) {
+    if needs_care(is_below_$T(min(magnitude_$T(a), magnitude_$T(b)), $ROOT_OF_NORMAL)) {
         let a_is_smaller = magnitude_$T(a) < magnitude_$T(b);
         product = lowered_$T(lifted_$T(select(b, a, a_is_smaller)) * right_$T(select(a, b, a_is_smaller)));
     }
@@ -112,18 +113,16 @@ fn multiply_$T(a: $T, b: $T) -> $T {
 
 fn divide_$T(a: $T, b: $T) -> $T {
     var quotient = left_$T(a) / right_$T(b);
-    if FLUSHES {
-        let underflows = is_zero_$T(quotient) & is_below_$T(magnitude_$T(a), $FOUR);
-        if underflows | is_subnormal_$T(a) | is_subnormal_$T(b) {
-            let scaled = lifted_$T(a) / right_$T(select(b, lifted_$T(b), is_subnormal_$T(b)));
-            quotient = select(lowered_$T(scaled), scaled, is_subnormal_$T(b));
-        }
+    let underflows = is_zero_$T(quotient) & is_below_$T(magnitude_$T(a), $FOUR);
+    if needs_care(underflows | is_subnormal_$T(a) | is_subnormal_$T(b)) {
+        let scaled = lifted_$T(a) / right_$T(select(b, lifted_$T(b), is_subnormal_$T(b)));
+        quotient = select(lowered_$T(scaled), scaled, is_subnormal_$T(b));
     }
     return quotient;
 }
 
 fn sqrt_$T(x: $T) -> $T {
-    let is_tiny = FLUSHES && is_subnormal_$T(x);
+    let is_tiny = needs_care(is_subnormal_$T(x));
     let root = sqrt(left_$T(select(x, lifted_$T(x), is_tiny)));
     let exact = select(select(root, root * $ROOT_OF_DOWN, is_tiny), x, is_zero_$T(x) | isinf_$T(x));
     return select(exact, nan_$T(), rank_$T(x) < $I(0));

@@ -79,12 +79,14 @@ fn high_product(a: u32, b: u32) -> u32 {
     return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (cross >> 16u);
 }
 
-// 32 bits of the binary fraction of 2 / pi, which here starts at bit 32.
-fn two_over_pi(start: u32) -> u32 {
-    var words = array(
-        0u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u, 0xdb629599u, 0x3c439041u, 0xfe5163abu, 0xdebbc561u);
-    let at = min(start >> 5u, 7u);
-    return (words[at] << (start & 31u)) | ((words[at + 1u] >> 1u) >> (31u - (start & 31u)));
+// 96 bits of the binary fraction of 2 / pi, which here starts at bit 32. Selects compile far quicker than an array.
+fn two_over_pi(start: u32) -> vec3<u32> {
+    var words = vec4(0u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u);
+    words = select(words, vec4(words.yzw, 0xf534ddc0u), start >= 32u);
+    words = select(words, vec4(words.yzw, 0xdb629599u), start >= 64u);
+    words = select(words, vec4(words.yzw, 0x3c439041u), start >= 96u);
+    words = select(words, vec4(words.yzw, 0xfe5163abu), start >= 128u);
+    return (words.xyz << vec3(start & 31u)) | ((words.yzw >> vec3(1u)) >> vec3(31u - (start & 31u)));
 }
 
 // sin(a + quarters * pi / 2), for a of 0 or more.
@@ -97,11 +99,10 @@ fn turned_sine(a: f32, quarters: u32) -> f32 {
     if bits >= 0x43000000u {
         // From 128 up, Payne and Hanek's way: multiply by just those bits of 2 / pi that matter modulo 4.
         let significand = (bits & 0x7fffffu) | 0x800000u;
-        let start = (bits >> 23u) - 120u;
-        let second = two_over_pi(start + 32u);
-        let carried = high_product(significand, two_over_pi(start + 64u));
-        let low = significand * second + carried;
-        let high = significand * two_over_pi(start) + high_product(significand, second) + u32(low < carried);
+        let factor = two_over_pi((bits >> 23u) - 120u);
+        let carried = high_product(significand, factor.z);
+        let low = significand * factor.y + carried;
+        let high = significand * factor.x + high_product(significand, factor.y) + u32(low < carried);
         quadrant = (high + 0x20000000u) >> 30u;
         r = left_f32(f32(i32(high - (quadrant << 30u))) + f32(low) * 0x1p-32f) * 1.4629180793e-9;
     }
