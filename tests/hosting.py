@@ -24,8 +24,9 @@ def assert_python_ends_cleanly(classes):
 
 
 def assert_soak_stays_flat(run_java, device, operations):
-    # The heap is touched in advance, so that its filling up does not look like a leak.
-    done = run_java("-Xms64m", "-Xmx64m", "-XX:+AlwaysPreTouch", "Soak", operations, device=device, timeout=7200)
+    # A heap that is filling up would look like a leak, and so would the spare room in glibc's many arenas.
+    heap, env = ("-Xms64m", "-Xmx64m", "-XX:+AlwaysPreTouch"), {"MALLOC_ARENA_MAX": "1"}
+    done = run_java(*heap, "Soak", operations, device=device, env=env, timeout=7200)
     assert done.returncode == 0, done.stdout + done.stderr
     print(done.stdout)
     _, warm, *later = map(json.loads, done.stdout.splitlines())
@@ -37,3 +38,4 @@ def assert_soak_stays_flat(run_java, device, operations):
         assert sample["threads"] <= warm["threads"] + 4
     # Pools rise and fall, while a leak lifts even the lowest sample.
     assert min(sample["megabytes"] for sample in later[-3:]) < warm["megabytes"] + 40
+    assert min(sample["objects"] for sample in later[-3:]) < warm["objects"] + 10_000

@@ -24,7 +24,7 @@ NO_JNI_LIBRARY = (
 )
 NO_LIBPYTHON = (
     "this Python has no shared library, so plain `java` cannot start it. "
-    "Use `mstensor java`, or install the library (on Debian, the package libpython3-dev)"
+    "Use `mstensor java`, or install the library (Debian's libpython3-dev, or conda-forge's libpython)"
 )
 
 

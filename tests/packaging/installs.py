@@ -70,7 +70,7 @@ def drivers(tmp_path_factory):
 def commands(request, wheel, tmp_path_factory):
     """The `bin` of a fresh environment, which also holds the compiled programs and a picture."""
     folder = tmp_path_factory.mktemp("install")
-    python = PYTHONS[request.param] or from_conda_forge(folder / "conda", "python") / "bin" / "python"
+    python = PYTHONS[request.param] or from_conda_forge(folder / "conda", "python=3.14", "libpython") / "bin/python"
     commands = folder / "张量 envé" / "bin"
     run(python, "-m", "venv", commands.parent, cwd=folder)
     run(commands / "python", "-m", "pip", "install", wheel, cwd=folder)

@@ -113,9 +113,10 @@ public final class Soak {
             Thread.sleep(20 + 10 * wait);
         }
         System.out.printf("{\"operations\": %d, \"megabytes\": %d, \"tensors\": %d, \"handles\": %d, "
-            + "\"descriptors\": %d, \"threads\": %d, \"dispatches\": %d}%n", operations,
+            + "\"descriptors\": %d, \"threads\": %d, \"dispatches\": %d, \"objects\": %d}%n", operations,
             ProcessStatus.of("VmRSS") >> 10, Tensors.stats().liveTensors(), handles(),
-            new File("/proc/self/fd").list().length, ProcessStatus.of("Threads"), Tensors.stats().gpuDispatches());
+            new File("/proc/self/fd").list().length, ProcessStatus.of("Threads"), Tensors.stats().gpuDispatches(),
+            Bridge.<Long>call("sys:getallocatedblocks"));
     }
 
     private static long handles() {
