@@ -111,6 +111,7 @@ def test_a_maven_project_depends_on_the_jar(wheel, tmp_path):
     (tmp_path / "src/main/java").mkdir(parents=True)
     shutil.copy(DEMO, tmp_path / "src/main/java")
     goals = "compile", "org.codehaus.mojo:exec-maven-plugin:3.5.0:java", "-Dexec.mainClass=Demo"
-    output = run("mvn", "--batch-mode", repository, *goals, cwd=tmp_path, MSTENSOR_PYTHON=sys.executable)
+    python = {"MSTENSOR_PYTHON": sys.executable, "PYTHONPATH": str(ROOT)}
+    output = run("mvn", "--batch-mode", repository, *goals, cwd=tmp_path, **python)
     assert "values match" in output
     assert "will linger" not in output
