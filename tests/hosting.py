@@ -16,8 +16,8 @@ def assert_ends_cleanly(run_java, host, way):
     assert (done.returncode, done.stdout) == (ENDINGS[way], "hook read 42\n"), done.stderr
 
 
-def assert_python_ends_cleanly(classes):
-    command = [sys.executable, Path(__file__).parent / "java" / "programs" / "python_host.py", classes]
+def assert_python_ends_cleanly(classes, device):
+    command = [sys.executable, Path(__file__).parent / "java" / "programs" / "python_host.py", classes, device]
     env = os.environ | ALWAYS_COMPILING
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120, check=False)
     assert (done.returncode, done.stdout) == (7, "hook read 42\n"), done.stderr

@@ -84,11 +84,16 @@ def start_jvm(classpath: Iterable[PathLike], options: Iterable[str]) -> None:
 
 def connect() -> "Engine":
     """Give the engine to the JVM that Python has started."""
+    import jpype
+
     from mstensor.java._engine import Engine
 
     engine = Engine()
+    host = engine.java_class("internal.Host")
+    # JPype runs these hooks to their end before it takes itself apart.
+    jpype.JClass("org.jpype.JPypeContext").getInstance().addShutdownHook(host.closer())
     if _installation.JNI_LIBRARY.exists():
-        engine.java_class("internal.Host").keepThreadStates(str(_installation.JNI_LIBRARY))
+        host.keepThreadStates(str(_installation.JNI_LIBRARY))
     return engine
 
 

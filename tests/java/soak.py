@@ -16,6 +16,6 @@ def test_java_ends_cleanly_every_time(run_java, host):
         assert_ends_cleanly(run_java, host, way)
 
 
-def test_python_ends_cleanly_every_time(classes):
+def test_python_ends_cleanly_every_time(classes, device):
     for _ in range(RUNS):
-        assert_python_ends_cleanly(classes)
+        assert_python_ends_cleanly(classes, device)

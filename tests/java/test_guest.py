@@ -19,8 +19,8 @@ def test_hooks_and_exit_codes_survive_threads_at_work(run_java, host, way):
     assert_ends_cleanly(run_java, host, way)
 
 
-def test_pythons_exit_survives_javas_threads_at_work(classes):
-    assert_python_ends_cleanly(classes)
+def test_pythons_exit_survives_javas_threads_at_work(classes, device):
+    assert_python_ends_cleanly(classes, device)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Exits with Java's threads at work, and an exit handler that calls Java. Usage: python_host.py CLASSES"""
+"""Exits with Java's threads at work, and an exit handler that calls Java. Usage: python_host.py CLASSES DEVICE"""
 
 import atexit
 import sys
@@ -7,7 +7,8 @@ import jpype
 
 import mstensor as mst
 
-mst.java.start(sys.argv[1], options=["-Dmstensor.device=gpu"])
+mst.java.start(sys.argv[1], options=[f"-Dmstensor.device={sys.argv[2]}"])
 atexit.register(lambda: print("hook read", mst.java.to_java(mst.tensor([42])).getLongData()[0]))
-jpype.JClass("Exits").startWorkers()
+for _ in range(3):
+    jpype.JClass("Exits").startWorkers()
 sys.exit(7)

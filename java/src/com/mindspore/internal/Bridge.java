@@ -1,11 +1,14 @@
 package com.mindspore.internal;
 
 import com.mindspore.MSTensor;
+import com.mindspore.MSTensorException;
 import java.nio.ByteBuffer;
 import java.util.Deque;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedDeque;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
 
 /**
  * Calls Python. The name {@code "tensor.reshape"} means {@code reshape} in {@code mstensor/java/_calls/tensor.py}.
@@ -33,6 +36,8 @@ public final class Bridge {
     private static final Map<String, Integer> FUNCTIONS = new ConcurrentHashMap<>();
     /** Pooled rather than per thread, so that short-lived and virtual threads cost nothing. */
     private static final Deque<Mailbox> IDLE = new ConcurrentLinkedDeque<>();
+    private static final AtomicInteger MAILBOXES = new AtomicInteger();
+    private static volatile boolean closed;
 
     private Bridge() {
     }
@@ -65,8 +70,9 @@ public final class Bridge {
 
     static Object invoke(String function, Object destination, Object[] arguments) {
         Mailbox idle = IDLE.pollFirst();
-        Mailbox mailbox = idle == null ? new Mailbox() : idle;
+        Mailbox mailbox = idle == null ? newMailbox() : idle;
         try {
+            checkOpen();
             Integer number = FUNCTIONS.get(function);
             if (number == null) {
                 number = ((Long) mailbox.call(LOOK_UP, null, new Object[] {function})).intValue();
@@ -75,6 +81,34 @@ public final class Bridge {
             return mailbox.call(number, destination, arguments);
         } finally {
             IDLE.addFirst(mailbox);
+        }
+    }
+
+    /** Refuses further calls, and gives those under way ten seconds to end. */
+    static void close() {
+        closed = true;
+        for (int millisecond = 0; millisecond < 10_000 && MAILBOXES.get() > 0; millisecond++) {
+            while (IDLE.pollFirst() != null) {
+                MAILBOXES.decrementAndGet();
+            }
+            LockSupport.parkNanos(1_000_000);
+        }
+    }
+
+    private static Mailbox newMailbox() {
+        MAILBOXES.incrementAndGet();
+        try {
+            checkOpen();
+            return new Mailbox();
+        } catch (RuntimeException | Error e) {
+            MAILBOXES.decrementAndGet();
+            throw e;
+        }
+    }
+
+    private static void checkOpen() {
+        if (closed) {
+            throw new MSTensorException("expected a running Python, but it is exiting");
         }
     }
 }

@@ -27,6 +27,11 @@ public final class Host {
         EmbeddedPython.bindHost(jniLibrary);
     }
 
+    /** Returns what a Python host must run as it exits, since a Java thread still in a call would then crash. */
+    public static Thread closer() {
+        return Daemons.create("mstensor-closer", Bridge::close);
+    }
+
     /** Returns the version of this jar, which the Python package must share. */
     public static String version() {
         try (InputStream text = Host.class.getResourceAsStream("version.txt")) {
