@@ -136,7 +136,7 @@ _RANDOM = {
 def initialize(
     shape: ShapeLike,
     initializer: BaseInitializer | InitType = InitType.NORMAL,
-    dtype: DTypeLike = float32,
+    dtype: DTypeLike | None = float32,
     *,
     seed: int = 0,
     seed2: int = 0,

@@ -36,6 +36,11 @@ float64 = DataType.kNumberTypeFloat64
 PYTHON_DEFAULTS: dict[type, DataType] = {bool: bool_, int: int64, float: float32}
 
 
+def summed_in(dtype: DataType) -> DataType:
+    """The type in which elements of `dtype` accumulate. Half precision would stop counting at 2048."""
+    return float32 if dtype is float16 else dtype
+
+
 def from_numpy(numpy_type: np.dtype[Any]) -> DataType:
     """The data type that stores `numpy_type`, in either byte order."""
     dtype = _BY_KIND_AND_WIDTH.get((numpy_type.kind, numpy_type.itemsize))
@@ -44,8 +49,10 @@ def from_numpy(numpy_type: np.dtype[Any]) -> DataType:
     return dtype
 
 
-def as_dtype(dtype: DTypeLike) -> DataType:
-    """One of the 12 stored types, from a `DataType`, its code, or a NumPy type or its name."""
+def as_dtype(dtype: DTypeLike | None) -> DataType:
+    """One of the 12 stored types, from a `DataType`, its code, or a NumPy type or its name. None is float32."""
+    if dtype is None:
+        return float32
     if isinstance(dtype, int):
         if dtype not in _STORED_AS:
             raise InvalidTypeError(f"expected a type code from {min(DataType):d} to {max(DataType):d}, got {dtype}")
@@ -53,8 +60,7 @@ def as_dtype(dtype: DTypeLike) -> DataType:
     if isinstance(dtype, type) and dtype in PYTHON_DEFAULTS:
         return PYTHON_DEFAULTS[dtype]
     try:
-        # NumPy would read None as float64.
-        numpy_type = np.dtype(object if dtype is None else dtype)
+        numpy_type = np.dtype(dtype)
     except (TypeError, ValueError, SyntaxError):
         raise InvalidTypeError(f"expected one of {_NAMES}, got {dtype!r}") from None
     return from_numpy(numpy_type)

@@ -1,6 +1,7 @@
 """Keeps released memory for a moment, since fresh memory costs several times a copy into it."""
 
 import os
+import sys
 import threading
 import time
 import weakref
@@ -48,8 +49,10 @@ class Pool(Generic[Block]):
         _start_sweeper()
         return None
 
-    def give(self, size: int, block: Block) -> None:
+    def give(self, size: int, block: Block, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
         """Offer a block that nothing uses any more."""
+        if is_exiting():  # Bound early, since by then every module's globals may be gone.
+            return
         if size > self.limit:
             self._on_drop(block)
             return

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from mstensor._base.dtypes import KINDS
+from mstensor._base.dtypes import KINDS, summed_in
 from mstensor._graph import structure
 from mstensor._graph.elementwise import convert, filled
 from mstensor._graph.node import IDENTITY, RESHAPE, Node, Op, in_order, reshape
@@ -60,7 +60,7 @@ def _total(term: Term, axes: Sequence[int]) -> Term:
 
 def _extreme(g: Node, node: Node) -> Sequence[Node]:
     is_extreme = Term(node.inputs[0]).equal(Term(node))
-    ties = _total(Term(convert(is_extreme.node, node.dtype)), node.params)
+    ties = _total(Term(convert(is_extreme.node, summed_in(node.dtype))), node.params)
     return (is_extreme.where(Term(g) / ties, 0).node,)
 
 

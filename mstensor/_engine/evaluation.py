@@ -1,11 +1,13 @@
 """Gives nodes their values. Eager mode is graph mode that evaluates after every op."""
 
+from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache
 from typing import Any
 
 from mstensor._base.data_type import DataType
+from mstensor._base.errors import MSTensorError
 from mstensor._engine.fusion import schedule
 from mstensor._graph.device import Program, Step
 from mstensor._graph.mode import mode
@@ -25,20 +27,27 @@ def finish(node: Node) -> Node:
 def finish_elementwise(node: Node) -> Node:
     """`finish` for an elementwise node that nothing holds yet. If its inputs have values, it is its own schedule."""
     inputs = node.inputs
-    if mode.retains or not node.size:
+    if mode.lazy or not node.size:
         return finish(node)
     for each in inputs:
         if each.data is None:
             return finish(node)
     node.data = node.device.elementwise(_single_step(node.op, node.dtype, len(inputs)), node, inputs)
-    node.op, node.inputs, node.private = LEAF, (), True
+    if not mode.recording:
+        node.op, node.inputs, node.private = LEAF, (), True
     return node
 
 
 def evaluate(roots: Sequence[Node]) -> list[Node]:
     """The values of `roots`, computed along with those that this thread's deferred actions wait for."""
     waiting, mode.deferred = mode.deferred, []
-    results = iter(values([*roots, *(node for each in waiting for node in each.nodes)]))
+    try:
+        results = iter(values([*roots, *(node for each in waiting for node in each.nodes)]))
+    except MSTensorError:
+        for each in waiting:  # Output that does not depend on the fault must not be lost with it.
+            with suppress(MSTensorError):
+                each.action(values(each.nodes))
+        raise
     wanted = [next(results) for _ in roots]
     with ExitStack() as actions:  # It runs them all, even if one raises.
         for each, nodes in reversed([(each, [next(results) for _ in each.nodes]) for each in waiting]):
@@ -50,13 +59,14 @@ def values(roots: Sequence[Node]) -> list[Node]:
     """New nodes that hold the values of `roots`, which stay as they are."""
     computed = _compute(roots)
     owners = [_memory_owner(root) for root in roots]
+    holders = Counter(owners) if len(owners) > 1 else {}
     results = []
     for root, owner in zip(roots, owners, strict=True):
         if root.data is not None:
             results.append(root.holding(keep(root).data))
             continue
         result = root.holding(computed[root].data)
-        result.private = owner.data is None and owners.count(owner) == 1 and not mode.recording
+        result.private = owner.data is None and holders.get(owner, 1) == 1 and not mode.recording
         results.append(result)
     return results
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mstensor._base.dtypes import KINDS, NUMPY_TYPES, DTypeLike
+from mstensor._base.dtypes import KINDS, NUMPY_TYPES, Array, DTypeLike, as_dtype
 from mstensor._base.shapes import Axes
 from mstensor._engine.evaluation import finish
 from mstensor._graph import reductions, structure
@@ -10,13 +10,16 @@ from mstensor._graph.elementwise import elementwise
 from mstensor._graph.node import Node
 from mstensor._graph.ops import ELEMENTWISE, Elementwise
 from mstensor._graph.term import Term
-from mstensor._tensor.operators import Operand, any_operand, operand
+from mstensor._tensor.operators import Operand, any_operand, array_operand, operand
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
 
-def astype(x: Tensor, dtype: DTypeLike, /) -> Tensor:
-    """Cast to another type as NumPy does: floats are truncated, and integers wrap."""
-    return checked_tensor(x).astype(dtype)
+def astype(x: Tensor, dtype: DTypeLike, /, *, copy: bool = True) -> Tensor:
+    """Cast to another type as NumPy does: floats are truncated, and integers wrap.
+
+    With `copy=False`, a tensor that has the type already is returned itself.
+    """
+    return x if checked_tensor(x).dtype is as_dtype(dtype) and not copy else x.astype(dtype)
 
 
 def clip(x: Tensor, /, min: "Operand | None" = None, max: "Operand | None" = None) -> Tensor:
@@ -25,9 +28,7 @@ def clip(x: Tensor, /, min: "Operand | None" = None, max: "Operand | None" = Non
     for bound, beyond in ((min, "less"), (max, "greater")):
         if bound is not None:
             node = _bounded(node, any_operand(bound, node.device), ELEMENTWISE[beyond])
-    result = Tensor(finish(node))
-    result._layout = x._layout
-    return result
+    return x._result(node)
 
 
 def _bounded(x: Node, bound: Node | float, beyond: Elementwise) -> Node:
@@ -44,9 +45,10 @@ def _bounded(x: Node, bound: Node | float, beyond: Elementwise) -> Node:
 
 def softmax(x: Tensor, /, axis: Axes = -1) -> Tensor:
     """Take exponentials that sum to 1 along an axis."""
-    return Tensor(finish(reductions.softmax(operand(x), axis)))
+    return checked_tensor(x)._result(reductions.softmax(operand(x), axis))
 
 
-def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
+def matmul(x1: Tensor | Array, x2: Tensor | Array, /) -> Tensor:
     """Multiply matrices. Leading dimensions broadcast, and a vector counts as one row or one column."""
-    return Tensor(finish(structure.matmul(operand(x1), operand(x2))))
+    device = checked_tensor(x2 if isinstance(x1, np.ndarray) else x1).device
+    return Tensor(finish(structure.matmul(array_operand(x1, device), array_operand(x2, device))))

@@ -31,6 +31,7 @@ def tensor(
     integer type for floats or one too narrow for the values, is refused: `astype` is the explicit way.
     """
     if isinstance(data, Tensor):
+        layout = data._layout if layout is None and shape is None and data.ndim == 4 else layout
         data, device = data._host(), data.device if device is None else device
     array = as_array(data, None if dtype is None else as_dtype(dtype))
     if shape is not None:
@@ -61,7 +62,7 @@ def create_tensor(
 
 def empty(
     shape: ShapeLike,
-    dtype: DTypeLike = float32,
+    dtype: DTypeLike | None = float32,
     *,
     name: str = "",
     layout: LayoutLike | None = None,

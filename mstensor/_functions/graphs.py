@@ -16,7 +16,7 @@ def graph_mode() -> Iterator[None]:
 
     Evaluating then fuses each run of elementwise ops into one kernel.
     """
-    with mode.set(lazy=True, recording=mode.recording):
+    with mode.graph_block():
         yield
 
 

@@ -6,7 +6,7 @@ from mstensor._backends.devices import DeviceLike, resolve_device
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import DTypeLike, as_dtype, float32, from_numpy
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
-from mstensor._base.shapes import ShapeLike, checked_shape
+from mstensor._base.shapes import ShapeLike, as_integers, checked_shape
 from mstensor._engine.evaluation import values
 from mstensor._graph.elementwise import filled
 from mstensor._graph.node import Node, leaf
@@ -15,14 +15,14 @@ from mstensor._tensor.conversion import as_array
 from mstensor._tensor.tensor import Tensor
 
 
-def zeros(shape: ShapeLike, dtype: DTypeLike = float32, *, device: DeviceLike = None) -> Tensor:
+def zeros(shape: ShapeLike, dtype: DTypeLike | None = float32, *, device: DeviceLike = None) -> Tensor:
     """A tensor of zeros, whose `is_zero` holds until it is written."""
     result = _constant(shape, 0, dtype, device)
     result._made_as_zeros = True
     return result
 
 
-def ones(shape: ShapeLike, dtype: DTypeLike = float32, *, device: DeviceLike = None) -> Tensor:
+def ones(shape: ShapeLike, dtype: DTypeLike | None = float32, *, device: DeviceLike = None) -> Tensor:
     """A tensor of ones."""
     return _constant(shape, 1, dtype, device)
 
@@ -36,16 +36,20 @@ def full(shape: ShapeLike, fill_value: Any, dtype: DTypeLike | None = None, *, d
     return _constant(shape, value.item(), from_numpy(value.dtype), device)
 
 
-def eye(n: int, m: int | None = None, dtype: DTypeLike = float32, *, device: DeviceLike = None) -> Tensor:
-    """A matrix of `n` rows and `m` columns (by default `n`), with ones on its diagonal and zeros elsewhere."""
+def eye(
+    n: int, m: int | None = None, dtype: DTypeLike | None = float32, *, k: int = 0, device: DeviceLike = None
+) -> Tensor:
+    """A matrix of `n` rows and `m` columns (by default `n`), with ones on the diagonal `k` above the main one."""
     refuse_dtype("m", m)
     stored = as_dtype(dtype)
     rows, columns = checked_shape((n, n if m is None else m), stored)
-    diagonal = Window((min(rows, columns),), (columns + 1,))
+    (shift,) = as_integers([k], "diagonal")
+    top, left = max(-shift, 0), max(shift, 0)
+    diagonal = Window((max(min(rows - top, columns - left), 0),), (columns + 1,), top * columns + left)
     return _computed(assemble([filled(1, diagonal.shape, stored, resolve_device(device))], [diagonal], (rows, columns)))
 
 
-def none(dtype: DTypeLike = float32, *, device: DeviceLike = None) -> Tensor:
+def none(dtype: DTypeLike | None = float32, *, device: DeviceLike = None) -> Tensor:
     """A placeholder for a tensor that is absent. It has no elements, and its `is_none` holds."""
     result = _constant((0,), 0, dtype, device)
     result._is_none = True
@@ -58,7 +62,7 @@ def refuse_dtype(name: str, value: object) -> None:
         raise InvalidTypeError(f"expected a number as {name}, got the type {value}: pass it as dtype=")
 
 
-def _constant(shape: ShapeLike, value: float, dtype: DTypeLike, device: DeviceLike) -> Tensor:
+def _constant(shape: ShapeLike, value: float, dtype: DTypeLike | None, device: DeviceLike) -> Tensor:
     stored = as_dtype(dtype)
     return _computed(filled(value, checked_shape(shape, stored), stored, resolve_device(device)))
 

@@ -3,24 +3,28 @@
 from collections.abc import Sequence
 
 from mstensor._base.dtypes import Array
-from mstensor._base.errors import InvalidValueError
+from mstensor._base.errors import InvalidTypeError, InvalidValueError
+from mstensor._base.layout import Format
 from mstensor._base.shapes import ShapeLike, as_integers, checked_axes, checked_axis, checked_shape
 from mstensor._engine.evaluation import finish
 from mstensor._graph import structure
 from mstensor._graph.elementwise import describe
 from mstensor._graph.node import Node, reshape
 from mstensor._tensor.operators import array_operand, operand
-from mstensor._tensor.tensor import Tensor
+from mstensor._tensor.tensor import Tensor, checked_tensor
 
 
 def permute_dims(x: Tensor, /, axes: Sequence[int]) -> Tensor:
     """Put the axes in another order."""
-    return Tensor(finish(structure.permute(operand(x), axes)))
+    result = Tensor(finish(structure.permute(operand(x), axes)))
+    if (layout := x.layout) and "".join(layout[axis] for axis in axes) == Format.NHWC.name:
+        result._layout = Format.NHWC
+    return result
 
 
 def broadcast_to(x: Tensor, /, shape: ShapeLike) -> Tensor:
     """Repeat the elements along new axes and axes of length 1."""
-    return Tensor(finish(structure.broadcast_to(operand(x), shape)))
+    return checked_tensor(x)._result(structure.broadcast_to(operand(x), shape))
 
 
 def squeeze(x: Tensor, /, axis: int | Sequence[int] | None = None) -> Tensor:
@@ -43,7 +47,7 @@ def concat(arrays: Sequence[Tensor], /, *, axis: int | None = 0) -> Tensor:
     parts = _parts("concat", arrays)
     if axis is None:
         parts, axis = [reshape(part, (part.size,)) for part in parts], 0
-    return Tensor(finish(structure.concat(parts, axis)))
+    return arrays[0]._result(structure.concat(parts, axis))
 
 
 def stack(arrays: Sequence[Tensor], /, *, axis: int = 0) -> Tensor:
@@ -61,10 +65,12 @@ def take(x: Tensor, indices: Tensor | Array | Sequence[int], /, *, axis: int | N
     node = operand(x)
     if axis is None:
         node, axis = reshape(node, (node.size,)), 0
-    return Tensor(finish(structure.take(node, array_operand(indices, node.device), axis)))
+    return x._result(structure.take(node, array_operand(indices, node.device), axis))
 
 
 def _parts(name: str, arrays: Sequence[Tensor]) -> list[Node]:
+    if not isinstance(arrays, Sequence):
+        raise InvalidTypeError(f"{name} expected a list or tuple of tensors, got {type(arrays).__name__}")
     parts = [operand(each) for each in arrays]
     if not parts:
         raise InvalidValueError(f"{name} expected at least one tensor, got none")

@@ -2,10 +2,9 @@
 
 from mstensor._base.dtypes import DTypeLike, as_dtype
 from mstensor._base.shapes import Axes
-from mstensor._engine.evaluation import finish
 from mstensor._graph import ops, reductions
 from mstensor._tensor.operators import operand
-from mstensor._tensor.tensor import Tensor
+from mstensor._tensor.tensor import Tensor, checked_tensor
 
 
 def sum(x: Tensor, /, *, axis: Axes = None, dtype: DTypeLike | None = None, keepdims: bool = False) -> Tensor:
@@ -20,7 +19,7 @@ def prod(x: Tensor, /, *, axis: Axes = None, dtype: DTypeLike | None = None, kee
 
 def mean(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
     """Average the elements. Integers and bools give float32."""
-    return Tensor(finish(reductions.mean(operand(x), axis, keepdims)))
+    return checked_tensor(x)._result(reductions.mean(operand(x), axis, keepdims))
 
 
 def max(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
@@ -54,4 +53,5 @@ def all(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
 
 
 def _reduce(op: ops.Reduction, x: Tensor, axis: Axes, keepdims: bool, dtype: DTypeLike | None = None) -> Tensor:
-    return Tensor(finish(reductions.reduce(op, operand(x), axis, keepdims, None if dtype is None else as_dtype(dtype))))
+    node = reductions.reduce(op, operand(x), axis, keepdims, None if dtype is None else as_dtype(dtype))
+    return x._result(node)

@@ -25,7 +25,7 @@ _BLOCK = 1 << 14  # Draws stay in cache until they are narrowed. Seeded truncate
 def random_normal(
     shape: ShapeLike,
     sigma: float = 0.01,
-    dtype: DTypeLike = float32,
+    dtype: DTypeLike | None = float32,
     *,
     seed: int = 0,
     seed2: int = 0,
@@ -42,7 +42,7 @@ def random_normal(
 def uniform(
     shape: ShapeLike,
     boundary: float = 0.01,
-    dtype: DTypeLike = float32,
+    dtype: DTypeLike | None = float32,
     *,
     seed: int = 0,
     seed2: int = 0,
@@ -57,7 +57,7 @@ def truncated_normal(
     shape: ShapeLike,
     sigma: float,
     bounds: tuple[float, float],
-    dtype: DTypeLike,
+    dtype: DTypeLike | None,
     *,
     seed: int,
     seed2: int,
@@ -94,7 +94,7 @@ def _drawn(
     draw: Callable[[int], Array],
     bounds: tuple[float, float] | None,
     shape: ShapeLike,
-    dtype: DTypeLike,
+    dtype: DTypeLike | None,
     device: DeviceLike,
 ) -> Tensor:
     """A tensor filled by `draw`, which gives at most as many numbers as it is asked for."""

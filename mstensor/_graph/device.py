@@ -81,5 +81,17 @@ class Device(ABC):
     def synchronize(self) -> None:  # noqa: B027
         """Wait for all the work so far."""
 
+    def __eq__(self, other: object) -> bool:
+        """A device equals what names it: itself, its kind, and the context that owns it."""
+        return other == self.kind if isinstance(other, str) else getattr(other, "_gpu", other) is self
+
+    def __hash__(self) -> int:
+        return hash(self.kind)
+
+    def __deepcopy__(self, memo: object = None) -> Device:
+        return self
+
+    __copy__ = __deepcopy__
+
     def __repr__(self) -> str:
         return self.kind

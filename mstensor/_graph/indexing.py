@@ -2,7 +2,7 @@
 
 import operator
 from types import EllipsisType
-from typing import SupportsIndex, TypeAlias
+from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -68,14 +68,16 @@ def _slice_range(item: slice, dim: int) -> range:
         raise InvalidValueError(f"expected a step other than 0, got {item}") from None
 
 
-def _position(item: object, axis: int, dim: int) -> int:
-    # NumPy reads a bool as a mask, and only an array with no dimensions as an integer.
-    if isinstance(item, bool | np.bool_) or not isinstance(item, SupportsIndex) or getattr(item, "shape", ()) != ():
+def _position(item: Any, axis: int, dim: int) -> int:
+    try:
+        position = operator.index(item)
+    except TypeError:
+        position = None
+    if position is None or isinstance(item, bool):  # NumPy reads a bool as a mask.
         raise InvalidTypeError(
             f"expected an integer, a slice, '...' or None as an index, got {type(item).__name__}: "
             "use take for a tensor of indices, and where for a mask"
         )
-    position = operator.index(item)
     if not -dim <= position < dim:
         raise InvalidIndexError(f"expected an index from {-dim} to {dim - 1} on axis {axis}, got {position}")
     return position % dim

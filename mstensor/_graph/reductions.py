@@ -3,7 +3,7 @@
 from math import prod
 
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import KINDS, bool_, float16, float32, int64, uint64
+from mstensor._base.dtypes import KINDS, WIDTHS, bool_, float32, int64, summed_in, uint64
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import Axes, checked_axes
 from mstensor._graph.elementwise import convert, describe, filled
@@ -22,7 +22,8 @@ def reduce(op: Reduction, x: Node, axis: Axes, keepdims: bool, dtype: DataType |
     if op in (ANY, ALL):
         dtype = bool_
     if dtype is not None:
-        x = convert(x, dtype)
+        # The kernels cast as they read, but only to 32 bits or more.
+        x = convert(x, dtype) if WIDTHS[dtype] < 4 else x
     elif op in (SUM, PROD):
         dtype = _TOTAL_TYPES.get(KINDS[x.dtype], x.dtype)
     else:
@@ -35,8 +36,7 @@ def reduce(op: Reduction, x: Node, axis: Axes, keepdims: bool, dtype: DataType |
     elif op.gives_index and len(axes) != 1:
         result = _index_over_axes(op, x, axes)
     else:
-        # Half precision stops counting at 2048, so it accumulates in float32.
-        folded = float32 if dtype is float16 and op in (SUM, PROD) else dtype
+        folded = summed_in(dtype) if op in (SUM, PROD) else dtype
         result = convert(Node(op, (x,), kept, folded, x.device).with_params(axes), dtype)
     return reshape(result, kept if keepdims else tuple(dim for each, dim in enumerate(kept) if each not in axes))
 
@@ -69,4 +69,4 @@ def softmax(x: Node, axis: Axes) -> Node:
 def _float_types(x: Node) -> tuple[DataType, DataType]:
     """The type of a real-valued result of `x`, and the type to compute it in."""
     dtype = x.dtype if KINDS[x.dtype] == "f" else float32
-    return dtype, float32 if dtype is float16 else dtype
+    return dtype, summed_in(dtype)

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from mstensor._base.dtypes import KINDS, bool_, float16, float32
-from mstensor._base.errors import InvalidTypeError, InvalidValueError
+from mstensor._base.dtypes import KINDS, bool_, summed_in
+from mstensor._base.errors import InvalidIndexError, InvalidTypeError, InvalidValueError
 from mstensor._base.promotion import promote
 from mstensor._base.shapes import (
     Shape,
@@ -101,8 +101,10 @@ def take(x: Node, indices: Node, axis: int) -> Node:
     """Slices of `x` along an axis, which the shape of `indices` replaces."""
     common_device("take", [x, indices])
     axis = checked_axis(axis, len(x.shape))
-    if KINDS[indices.dtype] not in "iu":
+    if indices.size and KINDS[indices.dtype] not in "iu":
         raise InvalidTypeError(f"take expected integer indices, got {describe([x, indices])}")
+    if indices.size and not x.shape[axis]:
+        raise InvalidIndexError(f"take expected elements along axis {axis}, got {describe([x, indices])}")
     shape = checked_shape((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]), x.dtype)
     inputs = x, reshape(indices, (indices.size,))
     taken = Node(TAKE, inputs, _with_dim(x.shape, axis, indices.size), x.dtype, x.device).with_params(axis)
@@ -113,7 +115,7 @@ def untake(slices: Node, indices: Node, axis: int, shape: Shape) -> Node:
     """Zeros of `shape`, with each slice added where `take` would have found it."""
     if slices.size == 0:
         return filled(0, shape, slices.dtype, slices.device)
-    wide = convert(slices, float32 if slices.dtype is float16 else slices.dtype)
+    wide = convert(slices, summed_in(slices.dtype))
     return convert(Node(UNTAKE, (wide, indices), shape, wide.dtype, wide.device).with_params(axis), slices.dtype)
 
 
@@ -136,7 +138,7 @@ def matmul(a: Node, b: Node) -> Node:
     if a.size == 0 or b.size == 0:
         return filled(0, shape, dtype, device)
 
-    wide = float32 if dtype is float16 else dtype
+    wide = summed_in(dtype)
     left, right = _as_stack(convert(a, wide), stack, m, k), _as_stack(convert(b, wide), stack, k, n)
     if right.shape[0] == 1:
         left = reshape(left, (1, left.size // k, k))

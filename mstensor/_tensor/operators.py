@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 Operand: TypeAlias = "Tensor | bool | int | float | np.generic | Array"
 
 _SCALARS = (bool, int, float)
-_OPERANDS = (Labels, int, float, np.ndarray, np.generic)
+_OPERANDS = (Labels, int, float, np.ndarray, np.generic, list, tuple)
 
 
 def operand(tensor: object) -> Node:
@@ -46,9 +46,9 @@ def array_operand(data: object, device: Device) -> Node:
 
 def any_operand(value: object, device: Device) -> Node | bool | int | float:
     """The node of a tensor or an array, or a number as one of Python's own."""
-    if isinstance(value, Labels | np.ndarray):
+    if isinstance(value, Labels | np.ndarray | list | tuple):
         return array_operand(value, device)
-    if isinstance(value, np.generic):
+    if isinstance(value, np.generic) and value.dtype.kind in "biuf":
         value = value.item()
     for scalar in _SCALARS:
         if isinstance(value, scalar):
@@ -142,4 +142,14 @@ class Operators(Labels):
         return type(self)(finish(structure.matmul(array_operand(other, self.device), operand(self))))
 
     def __getitem__(self, key: Index) -> Self:
-        return type(self)(finish(index(operand(self), key)))
+        return self._result(index(operand(self), key))
+
+    def __pos__(self) -> Self:
+        return self._result(operand(self))
+
+    def _result(self, node: Node) -> Self:
+        """The result of an op that leaves this tensor's axes in their order, and so keeps its layout."""
+        result = type(self)(finish(node))
+        if len(node.shape) == 4:
+            result._layout = self._layout
+        return result

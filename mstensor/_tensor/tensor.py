@@ -117,9 +117,7 @@ class Tensor(Protocols):
 
     def astype(self, dtype: DTypeLike) -> Tensor:
         """A new tensor of another type, cast as NumPy casts: floats are truncated, and integers wrap."""
-        result = Tensor(finish(convert(operand(self), as_dtype(dtype))))
-        result._layout = self._layout
-        return result
+        return self._result(convert(operand(self), as_dtype(dtype)))
 
     def to(self, device: DeviceLike) -> Tensor:
         """A new tensor with this value on `device`."""

@@ -1,7 +1,10 @@
 """Contexts, buffers, and what keeps wgpu's limits and traps from users."""
 
+import copy
 import gc
 import os
+import pickle
+import signal
 
 import numpy as np
 import pytest
@@ -15,15 +18,15 @@ from mstensor._backends.gpu.device import Gpu
 def test_a_context_owns_its_device_and_its_tensors():
     with counting() as growth, mst.GPUContext() as context:
         tensor = mst.tensor([1.0, 2.0], device=context)
-        view, doubled, copy = tensor.reshape(2, 1), tensor * 2, tensor.to("gpu")
+        view, doubled, moved = tensor.reshape(2, 1), tensor * 2, tensor.to("gpu")
         with mst.graph_mode():
             pending = (tensor + 1).to("cpu")
         assert isinstance(context.device, wgpu.GPUDevice)
         assert np.frombuffer(context.device.queue.read_buffer(doubled.buffer), "f", 2).tolist() == [2, 4]
         with pytest.raises(ValueError, match="one device"):
-            tensor + copy
+            tensor + moved
     context.close()
-    assert (growth.live_tensors, copy.tolist()) == (2, [1, 2])
+    assert (growth.live_tensors, moved.tolist()) == (2, [1, 2])
     for use in (tensor.numpy, view.numpy, doubled.numpy):
         with pytest.raises(mst.MSTensorError, match="freed"):
             use()
@@ -180,3 +183,31 @@ def test_exit_with_a_shader_still_compiling():
     """
     for _ in range(3):
         assert run_python(program, env={**os.environ, "MESA_SHADER_CACHE_DISABLE": "true"}) == ""
+
+
+def test_ctrl_c_during_a_read_loses_nothing():
+    program = """
+        import os, random, signal, threading, mstensor as mst
+        x, interrupts = mst.zeros(4, device="gpu"), 0
+        (x + 1).numpy()
+        for count in range(1, 400):
+            x = x + 1
+            sender = threading.Timer(random.Random(count).uniform(0, 8e-4), os.kill, (os.getpid(), signal.SIGINT))
+            try:
+                sender.start()
+                x.numpy()
+                threading.Event().wait(5)
+            except KeyboardInterrupt:
+                interrupts += 1
+            assert x.tolist() == [count] * 4
+        print(interrupts)
+    """
+    assert run_python(program, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)).strip() == "399"
+
+
+def test_devices_equal_their_names_and_survive_copying(device):
+    own = mst.empty(1, device=device).device
+    assert own == device
+    assert copy.deepcopy(own) is pickle.loads(pickle.dumps(own)) is own
+    with mst.GPUContext() as context:
+        assert mst.empty(1, device=context).device == context != own

@@ -91,8 +91,12 @@ def test_kinks_and_zeros(function, point, expected, device):
 
 
 def test_an_index_that_repeats_more_than_a_shader_may_loop(device):
-    gradient = mst.grad(lambda x: mst.sum(mst.take(x, np.ones(70_000, int))))(mst.tensor([0.0, 0.0], device=device))
-    assert gradient.tolist() == [0, 70_000]
+    gradient = mst.grad(lambda x: mst.sum(mst.take(x, np.ones(300_000, int)) * 0.1))(mst.zeros(2, device=device))
+    assert gradient.tolist() == pytest.approx([0, 30_000], 5e-4)
+
+
+def test_more_ties_than_half_precision_can_count(device):
+    assert mst.grad(mst.max)(mst.ones(1 << 17, "float16", device=device)).numpy()[0] == 2.0**-17
 
 
 def test_value_and_grad_keeps_the_form_of_its_arguments(device):

@@ -145,3 +145,25 @@ def test_subnormal_numbers_pass_through_short_and_long_runs(steps, device):
         for _ in range(steps):
             x, array = x * 0.5 + x, array * 0.5 + array
     assert_same_bits(x.evaluate(), array)
+
+
+def test_blocks_may_end_in_any_order():
+    def inside():
+        with mst.graph_mode():
+            yield
+
+    x, first, second = mst.tensor(1.0, device="cpu"), inside(), inside()
+    next(first), next(second), next(first, None)
+    assert not (x + 1).is_concrete
+    next(second, None)
+    assert (x + 1).is_concrete
+
+
+def test_a_deferred_print_that_fails_takes_no_other_with_it(device, capsys):
+    x = mst.tensor([5], device=device)
+    with mst.graph_mode():
+        mst.print(mst.take(x, [7]))
+        mst.print(doubled := x * 2)
+    with pytest.raises(IndexError):
+        doubled.evaluate()
+    assert "[10]" in capsys.readouterr().out

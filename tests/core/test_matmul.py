@@ -34,6 +34,8 @@ def test_every_dtype(dtype, device):
         ((132, 200), (200, 260)),
         ((2, 131, 67), (2, 67, 129)),
         ((70, 36), (3, 36, 68)),
+        ((3000, 3, 3), (3000, 3, 3)),
+        ((40_001,), (40_001,)),
         ((5, 9001), (9001, 6)),
         ((3, 2, 8200), (3, 8200, 4)),
     ],
@@ -49,7 +51,7 @@ def test_infinity_stays_in_its_own_row_and_column(any_form):
 
 
 def test_the_stated_bound(device):
-    a, b = np.full((2, 50_000), 0.1, "f"), np.full((50_000, 2), 0.7, "f")
+    a, b = np.full((1, 2_000_000), 0.1, "f"), np.full((2_000_000, 2), 0.7, "f")
     product = (mst.tensor(a, device=device) @ mst.tensor(b, device=device)).numpy()
     np.testing.assert_allclose(product, a.astype(float) @ b, 5e-4)
 
@@ -57,6 +59,7 @@ def test_the_stated_bound(device):
 def test_arrays_on_either_side(device):
     a, b = small_numbers((2, 3)), small_numbers((3, 2))
     assert_matches(mst.tensor(a, device=device) @ b, a @ b)
+    assert_matches(mst.matmul(a, mst.tensor(b, device=device)), a @ b)
     assert_matches(a @ mst.tensor(b, device=device), a @ b)
 
 

@@ -68,9 +68,13 @@ def test_convert_layout(shape, dtype, device):
     assert_same_bits(converted.convert_layout(mst.Format.NCHW), array)
 
 
-def test_the_layout_follows_elementwise_results(device):
+def test_the_layout_follows_results_whose_axes_keep_their_order(device):
     image = mst.tensor(np.ones((1, 2, 2, 3), "uint8"), layout="NHWC", device=device)
     assert (1 - image.astype("float32") / 255).to("cpu").layout == "NHWC"
+    batch = mst.take(mst.concat([image, +image]), [1, 0], axis=0)
+    assert mst.mean(mst.softmax(mst.tensor(batch[:1])), axis=1, keepdims=True).layout == "NHWC"
+    planes = mst.permute_dims(image, (0, 3, 1, 2))
+    assert (planes.layout, mst.permute_dims(planes, (0, 2, 3, 1)).layout) == ("NCHW", "NHWC")
     assert image.flatten().layout is None
 
 
@@ -119,6 +123,9 @@ def test_results_that_need_no_copy_are_still_independent(derive, device):
         (lambda t: t[..., ...], IndexError, "at most one"),
         (lambda t: t[::0], ValueError, "step"),
         (lambda t: t[[0]], TypeError, "use take"),
+        (lambda t: t[np.array(1.0)], TypeError, "got ndarray"),
+        (lambda t: mst.take(t[:0], [0], axis=0), IndexError, "elements along axis 0"),
+        (lambda t: mst.concat(None), TypeError, "list or tuple"),
         (lambda t: t[True], TypeError, "got bool"),
         (lambda t: t[(None,) * 7], ValueError, "at most 8 dimensions"),
         (lambda t: mst.take(t, [3], axis=1), IndexError, "from -3 to 2, got 3"),
@@ -134,3 +141,8 @@ def test_refusals(call, error, message, device):
     with pytest.raises(error, match=message) as caught:
         call(mst.empty((2, 3), device=device))
     assert isinstance(caught.value, mst.MSTensorError)
+
+
+@pytest.mark.parametrize("k", range(-4, 6))
+def test_eye_on_any_diagonal(k, device):
+    assert_same_bits(mst.eye(3, 4, dtype=None, k=k, device=device), np.eye(3, 4, k, "f"))

@@ -78,3 +78,4 @@ def test_what_is_no_operand_is_refused(device):
         with pytest.raises(TypeError):
             call()
     assert tensor != "text"
+    assert (mst.tensor([1, 2], device=device) == [1, 3]).tolist() == [True, False]

@@ -21,6 +21,9 @@ class Cpu(Device):
     max_inputs = 64
     fuses_broadcasts = False
 
+    def __reduce__(self) -> str:
+        return "CPU"
+
     def empty(self, shape: Shape, dtype: DataType) -> Array:
         return host_empty(shape, NUMPY_TYPES[dtype])
 

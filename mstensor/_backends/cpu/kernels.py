@@ -14,6 +14,7 @@ from mstensor._graph.node import Node, Op
 from mstensor._graph.ops import SUM, Reduction
 
 _LONGEST_SERIAL_SUM = 1024
+_MATMUL_SLICE = 8192
 
 
 def run(node: Node, inputs: Sequence[Array], out: Array) -> None:
@@ -106,13 +107,23 @@ def _take(node: Node, inputs: Sequence[Array], out: Array) -> None:
 
 def _untake(node: Node, inputs: Sequence[Array], out: Array) -> None:
     slices, indices = inputs
-    out.fill(0)
     positions = checked_positions(indices, out.shape[node.params])
-    np.add.at(out.swapaxes(0, node.params), positions, slices.swapaxes(0, node.params))
+    totals = np.empty(out.shape) if positions.size > _LONGEST_SERIAL_SUM else out
+    totals.fill(0)
+    np.add.at(totals.swapaxes(0, node.params), positions, slices.swapaxes(0, node.params).astype(totals.dtype))
+    np.copyto(out, totals)
 
 
 def _matmul(_: Node, inputs: Sequence[Array], out: Array) -> None:
-    np.matmul(inputs[0], inputs[1], out=out)
+    a, b = inputs
+    if out.dtype != np.float32 or a.shape[2] <= _MATMUL_SLICE:
+        np.matmul(a, b, out=out)
+        return
+    # For thin matrices BLAS keeps one running sum, which drifts.
+    total = np.zeros(out.shape)
+    for start in range(0, a.shape[2], _MATMUL_SLICE):
+        total += np.matmul(a[:, :, start : start + _MATMUL_SLICE], b[:, start : start + _MATMUL_SLICE], out=out)
+    np.copyto(out, total)
 
 
 _KERNELS: dict[Op, Callable[[Node, Sequence[Array], Array], None]] = {

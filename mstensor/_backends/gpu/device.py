@@ -1,5 +1,6 @@
 """A `gpu` device, whose values are storage buffers."""
 
+import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import prod
@@ -44,7 +45,8 @@ class Gpu(Device):
     def __init__(self, role: str = "", **overrides: Any) -> None:
         adapter = adapters.best()
         self.traits = replace(adapters.traits_of(adapter), **overrides)
-        self.max_inputs = min(self.traits.max_bindings - 1, 31)
+        # Metal has 31 slots for all of a kernel's buffers.
+        self.max_inputs = min(self.traits.max_bindings - 1, 28)
         self._description = ", ".join(filter(None, [adapter.info["device"], role]))
         try:
             self.queue = Queue(adapter.request_device_sync(required_features=self.traits.features))
@@ -57,6 +59,9 @@ class Gpu(Device):
 
     def __repr__(self) -> str:
         return f"gpu ({self._description})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name("mstensor._backends.devices:resolve_device"), (self.kind,)
 
     def empty(self, shape: Shape, dtype: DataType) -> GpuArray:
         return self.memory.allocate(prod(shape), dtype)

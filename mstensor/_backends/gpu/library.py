@@ -79,6 +79,7 @@ def _float_constants(row: dict[str, object]) -> dict[str, object]:
         "LIFTED_NORMAL": power(1 - bias + lift),
         "ABSORBS_SUBNORMALS": power(fraction + 4 - bias),
         "ROOT_OF_NORMAL": power((1 - bias) // 2),
+        "HUGE": power(bias - 1),
         "FOUR": power(2),
         "UP": f"{row['T']}(0x1p{lift})",
         "DOWN": f"{row['T']}(0x1p-{lift})",

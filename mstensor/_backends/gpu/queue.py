@@ -11,6 +11,7 @@ from typing import Any
 import wgpu
 
 from mstensor._backends.gpu import adapters
+from mstensor._backends.gpu.interrupts import uninterrupted
 from mstensor._base.errors import DeviceError, FreedError, MSTensorError, OutOfMemoryError
 
 PARAMS_WINDOW = 4096
@@ -66,8 +67,9 @@ class Queue:
 
     def dispatch(self, pipeline: Any, bind_group: Any, params: bytes, width: int, height: int) -> None:
         """Add a dispatch to the batch."""
-        self._commands.append((pipeline, bind_group, len(self._params), width, height))
+        offset = len(self._params)
         self._params += params + bytes(-len(params) % self._alignment)
+        self._commands.append((pipeline, bind_group, offset, width, height))
         if len(self._commands) >= _BATCH:
             self.flush()
 
@@ -83,7 +85,8 @@ class Queue:
         if not (self._commands or self._writes or copy):
             return
         try:
-            self._submit(copy)
+            with uninterrupted():
+                self._submit(copy)
         except wgpu.GPUError as error:
             # Tensors already stand for this batch's results, so none of them can be trusted.
             self._failure = DeviceError, f"the gpu device was lost: {error}"
@@ -113,13 +116,14 @@ class Queue:
     def wait(self) -> None:
         """Block until all the work so far is done."""
         self.flush()
-        self.device.queue.on_submitted_work_done_sync()
+        with uninterrupted():
+            self.device.queue.on_submitted_work_done_sync()
 
     def settle(self) -> None:
-        """Wait for what was submitted, and from now on for each submit, so that the driver can be left at any time."""
+        """Wait for all the work so far, and from now on for each submit, so that the driver can be left at any time."""
         with suppress(MSTensorError), self:
             self._submits_between_waits = 1
-            self.device.queue.on_submitted_work_done_sync()
+            self.wait()
 
     def close(self) -> None:
         """Refuse all further work, and let go of the device."""

@@ -7,6 +7,7 @@ import numpy as np
 import wgpu
 
 from mstensor._backends.cpu.kernels import copy
+from mstensor._backends.gpu.interrupts import uninterrupted
 from mstensor._backends.gpu.memory import GpuArray, Memory
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import DeviceError
@@ -83,16 +84,12 @@ def _read(buffer: wgpu.GPUBuffer, target: Array) -> None:
 
 @contextmanager
 def _mapped(buffer: wgpu.GPUBuffer, mode: int) -> Iterator[None]:
-    promise = buffer.map_async(mode)
-    try:
+    with uninterrupted():
         try:
-            promise.sync_wait()
+            buffer.map_sync(mode)
         except RuntimeError as error:
-            raise DeviceError(f"the gpu device was lost: {error}") from error
-        except BaseException:
-            promise.sync_wait()  # Even after Ctrl-C: work on a buffer left mapped would end the process.
-            raise
-        yield
-    finally:
-        if buffer.map_state == "mapped":
+            raise DeviceError(f"expected to map a gpu buffer, but it or its device was lost: {error}") from error
+        try:
+            yield
+        finally:
             buffer.unmap()

@@ -25,7 +25,7 @@ _STAGED_DEPTH = 16
 
 
 class _Tiling(NamedTuple):
-    """A workgroup of `down` by `across` threads, each with `rows` rows of `quads` quads."""
+    """A tile shared by `down` by `across` threads, each with `rows` rows of `quads` quads."""
 
     down: int
     across: int
@@ -41,10 +41,16 @@ class _Tiling(NamedTuple):
     def width(self) -> int:
         return self.across * self.quads * 4
 
+    @property
+    def per_group(self) -> int:
+        """Lone threads come many to a workgroup, so that small matrices leave none idle."""
+        return 64 if self.down * self.across == 1 else 1
+
 
 _STAGED = _Tiling(16, 16, 8, 2, staged=True)
 _WIDE = _Tiling(1, 8, 16, 2)
-_SMALL = _Tiling(8, 8, 4, 1)
+_SMALL = _Tiling(1, 1, 4, 1)
+_ROW = _Tiling(1, 1, 1, 1)
 
 
 def run(gpu: Gpu, node: Node, inputs: Sequence[Node]) -> GpuArray:
@@ -52,11 +58,13 @@ def run(gpu: Gpu, node: Node, inputs: Sequence[Node]) -> GpuArray:
     k, dtype = a.shape[2], widened(node.dtype)
     # Only 32-bit tiles fit the 16 KiB of workgroup memory that every adapter has.
     large = _STAGED if gpu.traits.cooperative else _WIDE
-    tiling = large if WIDTHS[dtype] == 4 and min(m, n) >= 64 else _SMALL
+    tiling = large if WIDTHS[dtype] == 4 and min(m, n) >= 64 else _SMALL if m > 1 else _ROW
     slices, tiles_down, tiles_across = -(-k // _SLICE), -(-m // tiling.height), -(-n // tiling.width)
     a_step, b_step = m * k * (a.shape[0] > 1), k * n * (b.shape[0] > 1)
+    tiles = batch * slices * tiles_down * tiles_across
 
     def reach(first: int, stop: int) -> list[Span]:
+        first, stop = first * tiling.per_group, min(stop * tiling.per_group, tiles)
         (layer, top), (last_layer, bottom) = (divmod(each // tiles_across, tiles_down) for each in (first, stop - 1))
         top, bottom = top * tiling.height, min((bottom + 1) * tiling.height, m)
         written = (layer * m + top) * n, (last_layer * m + bottom) * n
@@ -76,9 +84,9 @@ def run(gpu: Gpu, node: Node, inputs: Sequence[Node]) -> GpuArray:
     product = Input(gpu.memory.allocate(node.size * slices, dtype), dtype)
     gpu.launcher.launch(
         _kernel(node.dtype, tiling, k % 4 == 0, n % 4 == 0),
-        batch * slices * tiles_down * tiles_across,
+        -(-tiles // tiling.per_group),
         [a.data, b.data, product.data],
-        [m, k, n, slices, tiles_down, tiles_across, a_step, b_step],
+        [m, k, n, slices, tiles, tiles_down, tiles_across, a_step, b_step],
         reach,
     )
     if slices > 1:
@@ -102,9 +110,11 @@ var<workgroup> b_tile: array<{quad}, {tiling.width * _STAGED_DEPTH // 4}>;"""
         for row, column in cells
     ]
     body = f"""
-    let left = group % params.tiles_across * {tiling.width}u;
-    let top = group / params.tiles_across % params.tiles_down * {tiling.height}u;
-    let layer = group / params.tiles_across / params.tiles_down;
+    let tile = {"group" if tiling.per_group == 1 else "thread"};
+    if tile >= params.tiles {{ return; }}
+    let left = tile % params.tiles_across * {tiling.width}u;
+    let top = tile / params.tiles_across % params.tiles_down * {tiling.height}u;
+    let layer = tile / params.tiles_across / params.tiles_down;
     let a_start = layer / params.slices * params.a_step;
     let b_start = layer / params.slices * params.b_step;
     let start = layer % params.slices * {_SLICE}u;
@@ -115,9 +125,9 @@ var<workgroup> b_tile: array<{quad}, {tiling.width * _STAGED_DEPTH // 4}>;"""
     {(_staged_loop if tiling.staged else _direct_loop)(tiling)}
     {" ".join(stores)}"""
     inputs = [Binding("a", dtype, whole_k), Binding("b", dtype, whole_n)]
-    params = ["m", "k", "n", "slices", "tiles_down", "tiles_across", "a_step", "b_step"]
+    params = ["m", "k", "n", "slices", "tiles", "tiles_down", "tiles_across", "a_step", "b_step"]
     output = Binding("out", widened(dtype), whole_n)
-    return Kernel(inputs, output, params, tiling.down * tiling.across, body, declarations)
+    return Kernel(inputs, output, params, tiling.down * tiling.across * tiling.per_group, body, declarations)
 
 
 def _accessors(quad: str, whole_k: bool, whole_n: bool) -> str:
