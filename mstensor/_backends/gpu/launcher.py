@@ -2,14 +2,14 @@
 
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import wgpu
 
 from mstensor._backends.gpu.adapters import PAGE_ALIGNMENT, Traits
 from mstensor._backends.gpu.memory import GpuArray, Memory, Slab
-from mstensor._backends.gpu.queue import PARAMS_WINDOW
+from mstensor._backends.gpu.queue import PARAMS_WINDOW, Queue
 from mstensor._backends.gpu.shader import Kernel, assemble
 from mstensor._base.dtypes import WIDTHS
 from mstensor._base.stats import counters
@@ -42,7 +42,7 @@ class Launcher:
         self._page_bytes = memory.traits.page_bytes
         # Whether the adapter flushes subnormal numbers. The device finds out before its first other kernel.
         self.flushes = True
-        self.compile = lru_cache(512)(lambda *key: _compile(memory.queue.device, memory.traits, *key))
+        self.compile = lru_cache(512)(partial(_compile, memory.queue, memory.traits))
 
     def launch(
         self, kernel: Kernel, groups: int, arrays: Sequence[GpuArray], params: Sequence[int], reach: Reach | None = None
@@ -127,10 +127,9 @@ class Launcher:
         return _Pages(start, max(1, -(-(high - start) // self._page_bytes)))
 
 
-def _compile(
-    device: wgpu.GPUDevice, traits: Traits, kernel: Kernel, pages: tuple[int, ...], flushes: bool
-) -> tuple[Any, Any]:
+def _compile(queue: Queue, traits: Traits, kernel: Kernel, pages: tuple[int, ...], flushes: bool) -> tuple[Any, Any]:
     """The kernel's bind group layout and pipeline."""
+    device, queue.has_new_pipeline = queue.device, True
     kinds = ["read-only-storage"] * sum(count or 1 for count in pages[:-1]) + ["storage"] * (pages[-1] or 1)
     buffers = [{"type": "uniform", "has_dynamic_offset": True}, *({"type": kind} for kind in kinds)]
     layout = device.create_bind_group_layout(

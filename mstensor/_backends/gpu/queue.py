@@ -33,6 +33,9 @@ class Queue:
         self._commands: list[tuple[Any, Any, int, int, int]] = []
         self._writes = 0
         self._submits_between_waits = _SUBMITS_BETWEEN_WAITS
+        # A software driver compiles a shader at its first use, on its own thread, and crashes if the process exits
+        # meanwhile. A JVM exits without telling Python, so such a batch is waited for.
+        self.has_new_pipeline = False
         self._params = bytearray()
         self._alignment = device.limits["min-uniform-buffer-offset-alignment"]
         usage = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_DST
@@ -91,7 +94,8 @@ class Queue:
             # Tensors already stand for this batch's results, so none of them can be trusted.
             self._failure = DeviceError, f"the gpu device was lost: {error}"
             self.check()
-        if self.batch % self._submits_between_waits == 0:
+        if self.has_new_pipeline or self.batch % self._submits_between_waits == 0:
+            self.has_new_pipeline = False
             self.wait()
 
     def _submit(self, copy: tuple[Any, int, Any, int, int] | None) -> None:
@@ -146,7 +150,7 @@ def is_out_of_memory(error: wgpu.GPUError) -> bool:
 
 @atexit.register
 def settle_all() -> None:
-    """A driver that is still compiling a shader when the process exits crashes it."""
+    """Leave no driver at work for a daemon thread while Python takes itself apart."""
     for queue in list(_queues):
         queue.settle()
 
