@@ -16,7 +16,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = [
     pytest.param(*block, id=f"{page.stem}-{number}-{block[0]}")
     for page in PAGES
-    for number, block in enumerate(re.findall(r"^```(python|java)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
+    for number, block in enumerate(
+        re.findall(r"^```(python|java)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    )
 ]
 
 
@@ -31,7 +33,7 @@ def test_example_runs(language, source, tmp_path):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     # A Java example shows what a line prints in a comment that starts with a bracket or is one number.
-    for shown in re.findall(r"println\(.*\);  // (\[.*|\d+)$", source, re.M):
+    for shown in re.findall(r"println\(.*\);  // (\[.*|\d+)$", source, re.MULTILINE):
         assert shown in done.stdout.splitlines()
 
 
