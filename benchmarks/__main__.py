@@ -28,22 +28,24 @@ def main() -> None:
     adapter = adapters.best()
     on_adapter = f"Adapter: {adapters.summary(adapter)}."
 
-    def publish(section: str, setting: str, header: Sequence[str], table: Iterable[Sequence[str]]) -> None:
+    def publish(
+        section: str, setting: str, header: Sequence[str], table: Iterable[Sequence[str]], on: str = ""
+    ) -> None:
         lines = []
         for line in table:
             print(" | ".join(line), flush=True)
             lines.append(line)
         if not arguments.rows:
-            report.update(PAGE, section, f"{setting}\n\n{report.markdown(header, lines)}")
+            report.update(PAGE, section, on, f"{setting}\n\n{report.markdown(header, lines)}")
 
-    def compare(section: str, setting: str) -> None:
+    def compare(section: str, on: str = "") -> None:
         chosen = [row for row in getattr(rows, section)() if re.search(arguments.rows or "", row.work)]
-        publish(section, setting, report.HEADER, (report.cells(measure(row)) for row in chosen))
+        publish(section, _machine(), report.HEADER, (report.cells(measure(row)) for row in chosen), on)
 
     if "cpu" in wanted:
-        compare("cpu", _machine())
+        compare("cpu")
     if "gpu" in wanted:
-        compare("hardware" if adapters.has_hardware() else "software", f"{on_adapter} {_machine()}")
+        compare("hardware" if adapters.has_hardware() else "software", adapters.summary(adapter))
     if "java" in wanted and not arguments.rows:
         java = json.loads(JAVA_RESULTS.read_text(encoding="utf-8"))
         results = [

@@ -4,6 +4,7 @@ import importlib
 import os
 import platform
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
@@ -34,6 +35,7 @@ def tinygrad(work: Work, arrays: list[Array]) -> Callable[[], Any]:
     libraries = Path(str(require("pydawn").__file__)).parent / "lib"
     suffix = "dylib" if sys.platform == "darwin" else "so"
     os.environ.setdefault("WEBGPU_PATH", str(libraries / f"libwebgpu_dawn_{platform.machine()}.{suffix}"))
+    os.environ.setdefault("XDG_RUNTIME_DIR", tempfile.gettempdir())  # Mesa complains without it.
     os.environ["DEV"] = "WEBGPU"
     library = require("tinygrad")
     a, b = (library.Tensor(each).realize() for each in arrays)

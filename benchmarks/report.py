@@ -11,6 +11,7 @@ from benchmarks.measuring import Result
 HEADER = "Work", "Against", "Ours", "Theirs", "Ratio", "Target", "Met"
 _RESULT_ROW = re.compile(r"^\| ([^|]+) \| ([^|]+) \|[^|]+\|[^|]+\| ([\d.]+) \| ([\d.]+) \|", re.MULTILINE)
 _SECTION = re.compile(r"^## ([^\n]+)\n(?:(?!^## ).)*?<!-- \w+ -->(.*?)<!-- end -->", re.MULTILINE | re.DOTALL)
+_BLOCK = re.compile(r"^### ([^\n]+)\n(.*?)(?=^### |\Z)", re.MULTILINE | re.DOTALL)
 _CAPTION = "Our time over theirs, on a log scale: further left is faster. A tick marks the target; orange misses it."
 _ROW_HEIGHT, _ORIGIN, _OCTAVE = 20, 690, 60
 
@@ -28,10 +29,13 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
 
 
-def update(page: Path, section: str, text: str) -> None:
-    """Replace one section, leaving those that another machine measured, and redraw the chart."""
-    before, rest = page.read_text(encoding="utf-8").split(f"<!-- {section} -->")
-    content = f"{before}<!-- {section} -->\n{text}\n{rest[rest.index('<!-- end -->') :]}"
+def update(page: Path, section: str, adapter: str, text: str) -> None:
+    """Replace a section's figures for `adapter` (or for none), keep those of other adapters, and redraw the chart."""
+    before, rest = page.read_text(encoding="utf-8").split(f"<!-- {section} -->\n")
+    old, end, after = rest.partition("<!-- end -->")
+    blocks = {**dict(_BLOCK.findall(old)), adapter: text}
+    new = "\n\n".join(f"### {name}\n\n{block.strip()}" for name, block in blocks.items()) if adapter else text
+    content = f"{before}<!-- {section} -->\n{new}\n{end}{after}"
     page.write_text(content, encoding="utf-8")
     page.with_suffix(".svg").write_text(_chart(content), encoding="utf-8")
 
@@ -44,7 +48,8 @@ def _time(seconds: float) -> str:
 def _chart(page: str) -> str:
     """A bar for each ratio on a log scale, with a tick at its target."""
     parts, y = [], 2 * _ROW_HEIGHT
-    for title, table in _SECTION.findall(page):
+    tables = [each for title, text in _SECTION.findall(page) for each in _BLOCK.findall(text) or [(title, text)]]
+    for title, table in tables:
         rows = _RESULT_ROW.findall(table)
         if rows:
             y += _ROW_HEIGHT * 3 // 2

@@ -83,11 +83,11 @@ class Storage:
     def free(self) -> None:
         """Release the tensor, and with an owner its memory and its views. Freeing again does nothing."""
         with _lock:
-            node, owner = self._node, self._owner
+            node = self._node
             if node is not None:
                 _count_out(node)
                 self._node = self._region = None
-            elif owner is not None:
+            elif self._owner is not None:
                 self._owner = None
             else:
                 return

@@ -22,7 +22,7 @@ def _look_up(name: str) -> int:
     return _functions.index(entry)
 
 
-_functions: list[tuple[Callable[..., object], Callable[[Wire, list[int]], object] | None]] = [(_look_up, None)]
+_functions: list[tuple[Callable[..., object], Callable[[Wire], object] | None]] = [(_look_up, None)]
 
 
 class Mailbox:
@@ -42,7 +42,7 @@ class Mailbox:
             if subject >= 0:
                 function, shortcut = _functions[subject]
                 try:
-                    result = function(*wire.read()) if shortcut is None else shortcut(wire, wire.take_words())
+                    result = function(*wire.read()) if shortcut is None else shortcut(wire)
                 finally:
                     self._calls_ended += 1
                 wire.write_result(result)

@@ -8,32 +8,36 @@ from collections.abc import Callable
 from mstensor._base.errors import InvalidTypeError
 from mstensor.java import _holds
 from mstensor.java._calls import tensor
-from mstensor.java._wire import ARRAY, Wire
+from mstensor.java._wire import ARRAY, HEADER_WORDS, Wire
 
 
-def _read(wire: Wire, words: list[int]) -> object:
-    _, key, _, kind = words
-    return tensor.read(_holds.objects[key], kind)
+# A message without arrays or text starts right after the header, with a tag before each value.
+_FIRST, _SECOND = HEADER_WORDS + 1, HEADER_WORDS + 3
 
 
-def _write(wire: Wire, words: list[int]) -> None:
+def _read(wire: Wire) -> object:
+    return tensor.read(_holds.objects[wire.header[_FIRST]], wire.header[_SECOND])
+
+
+def _write(wire: Wire) -> None:
+    words = wire.take_words()
     if words[2] != ARRAY:
         raise InvalidTypeError("expected an array, got null")
     _, key, _, kind, location, count = words
     tensor.write(_holds.objects[key], wire.take_array(kind, location, count))
 
 
-def _create(wire: Wire, words: list[int]) -> int:
-    _, name_location, name_size, _, code, _, _, *shape, _, kind, location, count = words
+def _create(wire: Wire) -> int:
+    _, name_location, name_size, _, code, _, _, *shape, _, kind, location, count = wire.take_words()
     name = wire.take_text(name_location, name_size)
     return tensor.create(name, code, tuple(shape), wire.take_array(kind, location, count))
 
 
-def _free(wire: Wire, words: list[int]) -> None:
-    tensor.free(words[1])
+def _free(wire: Wire) -> None:
+    tensor.free(wire.header[_FIRST])
 
 
-SHORTCUTS: dict[Callable[..., object], Callable[[Wire, list[int]], object]] = {
+SHORTCUTS: dict[Callable[..., object], Callable[[Wire], object]] = {
     tensor.read: _read,
     tensor.write: _write,
     tensor.create: _create,

@@ -38,7 +38,8 @@ from mstensor._tensor.tensor import Tensor
 from mstensor.java import _holds
 
 SUBJECT, LOCATION, COUNT, ON_LOAN = range(4)
-_BODY = 32
+HEADER_WORDS = 4
+_BODY = 8 * HEADER_WORDS
 
 # A subject of 0 or more is the number of a function, or of a callback.
 RESULT, ERROR, BORROW, GIVE_BACK, NOTHING, NUMBER, ELEMENTS = range(-1, -8, -1)

@@ -38,11 +38,6 @@ def byte_size(code: int, shape: Shape) -> int:
 
 def create(name: str, code: int, shape: Shape, data: Array) -> int:
     """The handle of a new tensor that Java holds. Java knows the rest of its metadata already."""
-    return _holds.hold_new_tensor(_from_bytes(name, code, shape, data))
-
-
-def _from_bytes(name: str, code: int, shape: Shape, data: Array) -> Tensor:
-    """A tensor that takes over `data` and remembers its type code, even a generic one."""
     size, dtype, stored = _size_and_type(code, shape)
     if data.nbytes != size:
         raise InvalidValueError(f"expected {size} bytes for {stored} of shape {shape}, got {data.nbytes}")
@@ -50,13 +45,14 @@ def _from_bytes(name: str, code: int, shape: Shape, data: Array) -> Tensor:
     tensor = Tensor(leaf(device.adopt(np.ndarray(shape, stored, data)), shape, dtype, device))
     tensor.name = name
     tensor._generic_code = code
-    return tensor
+    return _holds.hold_new_tensor(tensor)
 
 
 def from_elements(name: str, shape: Shape, data: Array) -> Tensor:
     """A tensor of the Java array's own type. Java's bytes are signed."""
     dtype = dtypes.int8 if data.dtype == _BYTES else dtypes.from_numpy(data.dtype)
-    return _from_bytes(name, dtype, shape, data)
+    byte_size(dtype, shape)
+    return Tensor._from_host(data.view(NUMPY_TYPES[dtype]).reshape(shape), resolve_device(None))._labelled(name, None)
 
 
 def find(handle: int) -> Tensor | None:

@@ -17,10 +17,13 @@ final class Pieces implements Runnable {
     private static final int SPINS = 2000;
     private static final int CORES = Runtime.getRuntime().availableProcessors();
     private static final AtomicInteger COPYING = new AtomicInteger();
+    private static final long CROWDED_NANOS = 20_000_000;
     /** It has no queue, where a task would keep its arrays alive. The host's common pool has one, and may be busy. */
     private static final Executor HELPERS = new ThreadPoolExecutor(0, CORES, 5, TimeUnit.SECONDS,
         new SynchronousQueue<>(), body -> Daemons.create("mstensor-copy", body),
         new ThreadPoolExecutor.DiscardPolicy());
+
+    private static volatile long crowdedAt = System.nanoTime() - CROWDED_NANOS;
 
     private final Copier copier;
     private final int count;
@@ -51,8 +54,17 @@ final class Pieces implements Runnable {
             copier.copy(0, count);
             return;
         }
+        // Threads that copied side by side a moment ago are only between two copies, and their cores are not free.
+        long now = System.nanoTime();
+        if (COPYING.incrementAndGet() * 2 > CORES) {
+            crowdedAt = now;
+        }
         try {
-            new Pieces(copier, count, step).share(COPYING.incrementAndGet() * 2 <= CORES);
+            if (now - crowdedAt < CROWDED_NANOS) {
+                copier.copy(0, count);
+            } else {
+                new Pieces(copier, count, step).share();
+            }
         } finally {
             COPYING.decrementAndGet();
         }
@@ -64,11 +76,9 @@ final class Pieces implements Runnable {
         work(pieces - 1, -1);
     }
 
-    private void share(boolean coreIsFree) {
+    private void share() {
         try {
-            if (coreIsFree) {
-                HELPERS.execute(this);
-            }
+            HELPERS.execute(this);
         } catch (OutOfMemoryError e) {
             // No thread could start, so this one does all the work.
         }
