@@ -10,7 +10,6 @@ from mstensor.java import _holds
 from mstensor.java._calls import tensor
 from mstensor.java._wire import ARRAY, HEADER_WORDS, Wire
 
-
 # A message without arrays or text starts right after the header, with a tag before each value.
 _FIRST, _SECOND = HEADER_WORDS + 1, HEADER_WORDS + 3
 

@@ -20,7 +20,7 @@ import org.openjdk.jmh.runner.options.VerboseMode;
 
 /** Measures each row's two sides in turn, prints the ratios and writes them as JSON. Usage: Report FILE REGEX */
 public final class Report {
-    private static final int ROUNDS = 3;
+    private static final int ROUNDS = 5;
     private static final String JAVA = Path.of(System.getProperty("java.home"), "bin", "java").toString();
     private static final String[] JVM_OPTIONS = {"-Dmstensor.device=cpu", "--enable-native-access=ALL-UNNAMED"};
 
