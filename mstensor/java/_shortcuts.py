@@ -27,9 +27,9 @@ def _write(wire: Wire) -> None:
 
 
 def _create(wire: Wire) -> int:
-    _, name_location, name_size, _, code, _, _, *shape, _, kind, location, count = wire.take_words()
-    name = wire.take_text(name_location, name_size)
-    return tensor.create(name, code, tuple(shape), wire.take_array(kind, location, count))
+    words = wire.take_words()
+    name, data = wire.take_text(words[1], words[2]), wire.take_array(words[-3], words[-2], words[-1])
+    return tensor.create(name, words[4], tuple(words[7:-4]), data)
 
 
 def _free(wire: Wire) -> None:

@@ -114,3 +114,8 @@ def test_softmax_does_not_overflow(axis, dtype, device):
     with on_the_adapter(device):
         result = mst.softmax(mst.tensor(array, device=device), axis=axis)
     assert_matches(result, expected.astype(dtype if dtype in FLOATS else "f"))
+
+
+def test_subnormal_numbers_add_up(any_form):
+    array = np.full(5000, 1e-43, np.float32)
+    assert mst.sum(mst.tensor(array, device=any_form)).item() == array.sum()

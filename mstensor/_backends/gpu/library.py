@@ -32,9 +32,9 @@ def link(shader: str) -> str:
     return "\n".join([shader, *needed.values()])
 
 
-def hasty_twin(function: str) -> str:
-    """A function under its name plus `_hasty`, calling the library's twins. `wgsl/care.wgsl` explains them."""
-    twin = _renamed(function, {*_functions(), *_by_name(function)})
+def hasty_twin(functions: str) -> str:
+    """Functions under their names plus `_hasty`, calling the library's twins. `wgsl/care.wgsl` explains them."""
+    twin = _renamed(functions, {*_functions(), *_by_name(functions)})
     return f"var<private> was_hasty: bool;\n{twin}"
 
 

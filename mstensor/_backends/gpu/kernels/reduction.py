@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mstensor._backends.gpu import expressions
+from mstensor._backends.gpu import expressions, library
 from mstensor._backends.gpu.expressions import wgsl_type, widened
 from mstensor._backends.gpu.kernels import elementwise
 from mstensor._backends.gpu.kernels.elementwise import Input
@@ -114,7 +114,9 @@ def _kernel(op: Elementwise, source: DataType, dtype: DataType, quads: bool, as_
         is_nan = expressions.apply(ELEMENTWISE["isnan"], ["value"], source, bool_)
         term = f"select(neutral(), at, ({same} | {is_nan}) != 0u)"
     declarations = f"""
-fn neutral() -> {total} {{ return {expressions.scalar("neutral", dtype)}; }}
+fn neutral() -> {total} {{
+    return {expressions.scalar("neutral", dtype)};
+}}
 fn combine(left: {total}, right: {total}) -> {total} {{
     return {expressions.apply(op, ["left", "right"], dtype, dtype)};
 }}
@@ -127,6 +129,20 @@ fn term(value: {element}, wanted: {element}, at: u32, stop: u32) -> {total} {{
     if quads:
         step = f"""let values = x((row * params.length + at) / 4u);
         total = combine(total, combine(combine({terms[0]}, {terms[1]}), combine({terms[2]}, {terms[3]})));"""
+    declarations += f"""
+fn fold(task: u32, lane: u32) -> {total} {{
+    let column = task % params.inner;
+    let row = task / params.inner / params.chunks;
+    let start = task / params.inner % params.chunks * params.chunk;
+    let stop = min(start + params.chunk, params.length);
+    let wanted = {"sought(row * params.inner + column)" if seeks else f"{element}(0)"};
+    var total = neutral();
+    for (var at = start + lane % {team}u * {width}u; at < stop; at += {team * width}u) {{
+        {step}
+    }}
+    return total;
+}}"""
+    declarations += "\n" + library.hasty_twin(declarations)
     ending = "out(task, total);"
     if as_team:
         declarations += f"\nvar<workgroup> totals: array<{total}, {_TEAM}>;"
@@ -139,15 +155,8 @@ fn term(value: {element}, wanted: {element}, at: u32, stop: u32) -> {total} {{
     body = f"""
     let task = {"group" if as_team else "thread"};
     if task >= params.tasks {{ return; }}
-    let column = task % params.inner;
-    let row = task / params.inner / params.chunks;
-    let start = task / params.inner % params.chunks * params.chunk;
-    let stop = min(start + params.chunk, params.length);
-    let wanted = {"sought(row * params.inner + column)" if seeks else f"{element}(0)"};
-    var total = neutral();
-    for (var at = start + lane % {team}u * {width}u; at < stop; at += {team * width}u) {{
-        {step}
-    }}
+    var total = fold_hasty(task, lane);
+    if FLUSHES & was_hasty {{ total = fold(task, lane); }}
     {ending}"""
     inputs = [Binding("x", source, quads), *([Binding("sought", widened(source))] if seeks else [])]
     params = ["tasks", "length", "inner", "chunk", "chunks", *expressions.scalar_params("neutral", dtype)]
