@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.measuring import Result
 
 HEADER = "Work", "Against", "Ours", "Theirs", "Ratio", "Target", "Met"
-_RESULT_ROW = re.compile(r"^\| ([^|]+) \| ([^|]+) \|[^|]+\|[^|]+\| ([\d.]+) \| ([\d.]+) \|", re.MULTILINE)
+_RESULT_ROW = re.compile(r"^\| ([^|]+) \| ([^|]+) \|[^|]+\|[^|]+\| ([\d.]+) \| ([\d.]+) \| (\S+)", re.MULTILINE)
 _SECTION = re.compile(r"^## ([^\n]+)\n(?:(?!^## ).)*?<!-- \w+ -->(.*?)<!-- end -->", re.MULTILINE | re.DOTALL)
 _BLOCK = re.compile(r"^### ([^\n]+)\n(.*?)(?=^### |\Z)", re.MULTILINE | re.DOTALL)
 _CAPTION = "Our time over theirs, on a log scale: further left is faster. A tick marks the target; orange misses it."
@@ -45,6 +45,10 @@ def _time(seconds: float) -> str:
     return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
 
 
+def _plain(text: str) -> str:
+    return escape(text.replace("`", ""))
+
+
 def _chart(page: str) -> str:
     """A bar for each ratio on a log scale, with a tick at its target."""
     parts, y = [], 2 * _ROW_HEIGHT
@@ -53,14 +57,13 @@ def _chart(page: str) -> str:
         rows = _RESULT_ROW.findall(table)
         if rows:
             y += _ROW_HEIGHT * 3 // 2
-            parts.append(f'<text x="10" y="{y}" font-weight="bold">{escape(title)}</text>')
-        for work, against, ratio, target in rows:
+            parts.append(f'<text x="10" y="{y}" font-weight="bold">{_plain(title)}</text>')
+        for work, against, ratio, target, verdict in rows:
             y += _ROW_HEIGHT
             end, tick = (_ORIGIN + round(_OCTAVE * math.log2(max(float(each), 1 / 10))) for each in (ratio, target))
-            colour = "#2a7ab0" if float(ratio) <= float(target) else "#d9822b"
-            label = escape(f"{work} / {against}".replace("`", ""))
+            colour = "#2a7ab0" if verdict == "yes" else "#d9822b"
             parts += [
-                f'<text x="20" y="{y}">{label}</text>',
+                f'<text x="20" y="{y}">{_plain(work)} / {_plain(against)}</text>',
                 f'<path d="M{_ORIGIN} {y - 4}H{end}" stroke="{colour}" stroke-width="13"/>',
                 f'<path d="M{tick} {y - 13}v17" stroke="black" stroke-width="2"/>',
                 f'<text x="{max(end, tick, _ORIGIN) + 8}" y="{y}">{ratio}</text>',
