@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 from contextlib import suppress
 from typing import Any
 
@@ -16,6 +17,8 @@ from mstensor._base.pool import Pool, clear_pools
 
 # Kernels count elements in 32 bits, with room for a workgroup to overshoot.
 MAX_ELEMENTS = (1 << 31) - 1
+# What wgpu may take from the driver at once, for a small buffer or for the staging of a submit, and a little more.
+_DRIVER_BLOCK = 136 << 20
 _USAGE = wgpu.BufferUsage
 
 
@@ -111,9 +114,20 @@ class Memory:
         return buffer
 
     def _try_create(self, size: int, usage: int) -> wgpu.GPUBuffer | None:
+        if self.traits.mappable and not _host_has_room(max(size, _DRIVER_BLOCK) + _DRIVER_BLOCK):
+            return None
         try:
             return self.queue.device.create_buffer(size=size, usage=usage)
         except wgpu.GPUError as error:
             if not is_out_of_memory(error):
                 raise
         return None
+
+
+def _host_has_room(size: int) -> bool:
+    """Under an address space limit, Mesa 26 reports success for memory that it could not map, and then crashes."""
+    try:
+        mmap.mmap(-1, size).close()
+    except OSError:
+        return False
+    return True
