@@ -19,6 +19,7 @@ def start() -> None:
     # Importing `signal` claims Ctrl-C if nobody has, as under -Xrs.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    gc.disable()  # Until `behave_as_guest`, a collection here could set off a full one of the host's heap.
     library = ctypes.PyDLL(str(JNI_LIBRARY))
     if not library.mstensor_hide_hooks():
         raise MissingDependencyError("expected an OpenJDK-based JVM, got one that keeps its shutdown hooks elsewhere")
@@ -39,3 +40,4 @@ def behave_as_guest() -> None:
     # the process, and Python's turn is brief once it can skip what start-up made.
     gc.callbacks.remove(_jpype._collect)
     gc.freeze()
+    gc.enable()
