@@ -1,7 +1,7 @@
 """The op table's rows and the thread's mode, for the JUnit tests."""
 
-from mstensor._graph import ops
-from mstensor._graph.mode import mode
+from mstensor._ir.mode import mode
+from mstensor._ops import table as ops
 
 
 def elementwise() -> list[str]:

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from mstensor._backends.cpu.device import CPU
 from mstensor._base.errors import InvalidValueError
-from mstensor._graph.device import Device
+from mstensor._ir.device import Device
 
 if TYPE_CHECKING:
     import wgpu

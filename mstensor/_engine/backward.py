@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 
 from mstensor._base.dtypes import KINDS, summed_in
-from mstensor._graph import structure
-from mstensor._graph.elementwise import convert, filled
-from mstensor._graph.node import IDENTITY, RESHAPE, Node, Op, in_order, reshape
-from mstensor._graph.ops import MAX, MIN, PROD, SUM, Elementwise
-from mstensor._graph.reductions import reduce
-from mstensor._graph.term import Term
+from mstensor._ir.node import IDENTITY, RESHAPE, Node, Op, in_order, reshape
+from mstensor._ops import structure
+from mstensor._ops.elementwise import convert, filled
+from mstensor._ops.reductions import reduce
+from mstensor._ops.table import MAX, MIN, PROD, SUM, Elementwise
+from mstensor._ops.term import Term
 
 
 def tangent_zero(node: Node) -> Node:

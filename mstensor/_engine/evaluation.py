@@ -9,11 +9,11 @@ from typing import Any
 from mstensor._base.data_type import DataType
 from mstensor._base.errors import MSTensorError
 from mstensor._engine.fusion import schedule
-from mstensor._graph.device import Program, Step
-from mstensor._graph.mode import mode
-from mstensor._graph.node import IDENTITY, LEAF, RESHAPE, Node, keep, unreshaped
-from mstensor._graph.ops import Elementwise
-from mstensor._graph.structure import TRANSFER
+from mstensor._ir.device import Program, Step
+from mstensor._ir.mode import mode
+from mstensor._ir.node import IDENTITY, LEAF, RESHAPE, Node, keep, unreshaped
+from mstensor._ops.structure import TRANSFER
+from mstensor._ops.table import Elementwise
 
 
 def finish(node: Node) -> Node:

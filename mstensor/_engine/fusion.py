@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mstensor._graph.device import Program, Step
-from mstensor._graph.node import SCALAR, Node, in_order
-from mstensor._graph.ops import Elementwise
+from mstensor._ir.device import Program, Step
+from mstensor._ir.node import SCALAR, Node, in_order
+from mstensor._ops.table import Elementwise
 
 # Past this, compiling a shader costs more than the trips to memory that it saves.
 MAX_STEPS = 128

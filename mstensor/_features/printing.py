@@ -6,8 +6,8 @@ from typing import TextIO, TypeAlias
 
 from mstensor._base.errors import InvalidTypeError
 from mstensor._features.paths import PathLike, as_path, file_errors
-from mstensor._graph.mode import Deferred, mode
-from mstensor._graph.node import Node
+from mstensor._ir.mode import Deferred, mode
+from mstensor._ir.node import Node
 from mstensor._tensor.tensor import Tensor, checked_tensor
 from mstensor._tensor.text import format_node
 

@@ -10,11 +10,11 @@ from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.records import Quantization, QuantParam, quantized_range
 from mstensor._base.shapes import Shape, checked_axis
 from mstensor._engine.evaluation import finish, values
-from mstensor._graph.elementwise import convert
-from mstensor._graph.node import Node, leaf
-from mstensor._graph.ops import MAX, MIN
-from mstensor._graph.reductions import reduce
-from mstensor._graph.term import Term
+from mstensor._ir.node import Node, leaf
+from mstensor._ops.elementwise import convert
+from mstensor._ops.reductions import reduce
+from mstensor._ops.table import MAX, MIN
+from mstensor._ops.term import Term
 from mstensor._tensor.operators import operand
 from mstensor._tensor.tensor import Tensor
 

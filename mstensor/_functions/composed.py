@@ -5,11 +5,11 @@ import numpy as np
 from mstensor._base.dtypes import KINDS, NUMPY_TYPES, Array, DTypeLike, as_dtype
 from mstensor._base.shapes import Axes
 from mstensor._engine.evaluation import finish
-from mstensor._graph import reductions, structure
-from mstensor._graph.elementwise import elementwise
-from mstensor._graph.node import Node
-from mstensor._graph.ops import ELEMENTWISE, Elementwise
-from mstensor._graph.term import Term
+from mstensor._ir.node import Node
+from mstensor._ops import reductions, structure
+from mstensor._ops.elementwise import elementwise
+from mstensor._ops.table import ELEMENTWISE, Elementwise
+from mstensor._ops.term import Term
 from mstensor._tensor.operators import Operand, any_operand, array_operand, operand
 from mstensor._tensor.tensor import Tensor, checked_tensor
 

@@ -10,7 +10,7 @@ from mstensor._base.dtypes import Array, DTypeLike, as_dtype, float32, from_nump
 from mstensor._base.errors import ExportError, InvalidTypeError
 from mstensor._base.layout import LayoutLike
 from mstensor._base.shapes import ShapeLike, checked_shape, reshaped
-from mstensor._graph.node import leaf
+from mstensor._ir.node import leaf
 from mstensor._tensor.conversion import as_array, from_bytes
 from mstensor._tensor.exports import borrow
 from mstensor._tensor.tensor import Tensor

@@ -8,8 +8,8 @@ from mstensor._base.dtypes import KINDS
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._engine.backward import backward, tangent_zero
 from mstensor._engine.evaluation import values
-from mstensor._graph.mode import mode
-from mstensor._graph.node import IDENTITY, Node
+from mstensor._ir.mode import mode
+from mstensor._ir.node import IDENTITY, Node
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import overload
 
 from mstensor._engine import evaluation
-from mstensor._graph.mode import mode
+from mstensor._ir.mode import mode
 from mstensor._tensor.operators import operand
 from mstensor._tensor.tensor import Tensor
 

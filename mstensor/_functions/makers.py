@@ -8,9 +8,9 @@ from mstensor._base.dtypes import DTypeLike, as_dtype, float32, from_numpy
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import ShapeLike, as_integers, checked_shape
 from mstensor._engine.evaluation import values
-from mstensor._graph.elementwise import filled
-from mstensor._graph.node import Node, leaf
-from mstensor._graph.structure import Window, assemble
+from mstensor._ir.node import Node, leaf
+from mstensor._ops.elementwise import filled
+from mstensor._ops.structure import Window, assemble
 from mstensor._tensor.conversion import as_array
 from mstensor._tensor.tensor import Tensor
 

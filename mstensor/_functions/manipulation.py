@@ -7,9 +7,9 @@ from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.layout import Format
 from mstensor._base.shapes import ShapeLike, as_integers, checked_axes, checked_axis, checked_shape
 from mstensor._engine.evaluation import finish
-from mstensor._graph import structure
-from mstensor._graph.elementwise import describe
-from mstensor._graph.node import Node, reshape
+from mstensor._ir.node import Node, reshape
+from mstensor._ops import structure
+from mstensor._ops.elementwise import describe
 from mstensor._tensor.operators import array_operand, operand
 from mstensor._tensor.tensor import Tensor, checked_tensor
 

@@ -2,7 +2,8 @@
 
 from mstensor._base.dtypes import DTypeLike, as_dtype
 from mstensor._base.shapes import Axes
-from mstensor._graph import ops, reductions
+from mstensor._ops import reductions
+from mstensor._ops import table as ops
 from mstensor._tensor.operators import operand
 from mstensor._tensor.tensor import Tensor, checked_tensor
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from mstensor._backends.cpu.device import CPU
 from mstensor._base.dtypes import Array, from_numpy
-from mstensor._graph.node import Node, leaf, unreshaped
+from mstensor._ir.node import Node, leaf, unreshaped
 from mstensor._tensor.storage import Storage
 
 

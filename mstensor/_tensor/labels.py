@@ -8,8 +8,8 @@ from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.layout import Format, LayoutLike, as_format
 from mstensor._base.records import Quantization, QuantParam, SharedBuffer, TensorDescriptor
 from mstensor._base.shapes import Shape
-from mstensor._graph.device import Device
-from mstensor._graph.node import unreshaped
+from mstensor._ir.device import Device
+from mstensor._ir.node import unreshaped
 from mstensor._tensor.storage import Storage
 
 

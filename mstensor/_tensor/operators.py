@@ -10,13 +10,13 @@ import numpy as np
 from mstensor._base.dtypes import Array, from_numpy
 from mstensor._base.errors import InvalidTypeError
 from mstensor._engine.evaluation import finish, finish_elementwise
-from mstensor._graph import structure
-from mstensor._graph.device import Device
-from mstensor._graph.elementwise import elementwise
-from mstensor._graph.indexing import Index, index
-from mstensor._graph.mode import mode
-from mstensor._graph.node import Node, leaf
-from mstensor._graph.ops import ELEMENTWISE, Elementwise
+from mstensor._ir.device import Device
+from mstensor._ir.mode import mode
+from mstensor._ir.node import Node, leaf
+from mstensor._ops import structure
+from mstensor._ops.elementwise import elementwise
+from mstensor._ops.indexing import Index, index
+from mstensor._ops.table import ELEMENTWISE, Elementwise
 from mstensor._tensor.conversion import as_array
 from mstensor._tensor.labels import Labels
 

@@ -8,7 +8,7 @@ import numpy as np
 from mstensor._backends.cpu.device import CPU
 from mstensor._base.dtypes import KINDS, Array
 from mstensor._base.errors import ExportError, FreedError, InvalidTypeError, InvalidValueError, MSTensorError
-from mstensor._graph.node import IDENTITY, Node
+from mstensor._ir.node import IDENTITY, Node
 from mstensor._tensor.exports import export_array
 from mstensor._tensor.operators import Operators
 from mstensor._tensor.text import format_node

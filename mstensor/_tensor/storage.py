@@ -23,8 +23,8 @@ from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueErro
 from mstensor._base.records import SharedBuffer
 from mstensor._base.shapes import Shape, ShapeLike, checked_shape
 from mstensor._base.stats import counters
-from mstensor._graph.device import Device
-from mstensor._graph.node import Node, keep, leaf, reshape
+from mstensor._ir.device import Device
+from mstensor._ir.node import Node, keep, leaf, reshape
 
 # Guards the swaps. Nothing slow happens under it.
 _lock = threading.RLock()

@@ -17,9 +17,9 @@ from mstensor._base.layout import Format, LayoutLike, as_format
 from mstensor._base.records import Quantization, QuantParam
 from mstensor._base.shapes import ShapeLike, reshaped
 from mstensor._engine.evaluation import evaluate, finish
-from mstensor._graph import structure
-from mstensor._graph.elementwise import convert
-from mstensor._graph.node import Node, leaf
+from mstensor._ir.node import Node, leaf
+from mstensor._ops import structure
+from mstensor._ops.elementwise import convert
 from mstensor._tensor.conversion import as_array, as_replacement
 from mstensor._tensor.exports import lend
 from mstensor._tensor.operators import operand

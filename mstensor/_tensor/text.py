@@ -8,8 +8,8 @@ from mstensor._base.data_type import TYPE_ROWS
 from mstensor._base.dtypes import Array
 from mstensor._base.shapes import Shape, contiguous_strides
 from mstensor._engine.evaluation import values
-from mstensor._graph.node import Node
-from mstensor._graph.structure import Window, gather
+from mstensor._ir.node import Node
+from mstensor._ops.structure import Window, gather
 
 _MOST_SHOWN = 1000
 

@@ -11,7 +11,7 @@ from mstensor._backends.gpu.shader import Binding, Kernel
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import Array, float32, uint32
 from mstensor._base.stats import counters
-from mstensor._graph.node import Node, leaf
+from mstensor._ir.node import Node, leaf
 from mstensor.vision._heads import Candidates, Head, best_first, host_candidates
 
 _THREADS = 64

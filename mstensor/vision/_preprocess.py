@@ -9,7 +9,7 @@ from mstensor._base.dtypes import DTypeLike, as_dtype, float16, float32, uint8
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.layout import Format, LayoutLike, as_format
 from mstensor._base.shapes import as_integers
-from mstensor._graph.node import leaf
+from mstensor._ir.node import leaf
 from mstensor._tensor.tensor import Tensor
 from mstensor.vision._images import ImageLike, as_picture
 from mstensor.vision._letterbox import Letterbox, fit

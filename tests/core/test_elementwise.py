@@ -10,7 +10,7 @@ from hypothesis.extra import numpy as hnp
 from support import DTYPES, FLOATS, assert_matches, on_the_adapter, random_bits, small_numbers
 
 import mstensor as mst
-from mstensor._graph.ops import ELEMENTWISE
+from mstensor._ops.table import ELEMENTWISE
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

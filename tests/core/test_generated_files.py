@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import mstensor as mst
-from mstensor._graph.ops import ELEMENTWISE
+from mstensor._ops.table import ELEMENTWISE
 
 ROOT = Path(__file__).parents[2]
 

@@ -5,7 +5,7 @@ import pytest
 from support import on_the_adapter
 
 import mstensor as mst
-from mstensor._graph.ops import ELEMENTWISE
+from mstensor._ops.table import ELEMENTWISE
 
 FLAT = {"floor_divide", "sign", "floor", "ceil", "round"}
 UNARY = [name for name, op in ELEMENTWISE.items() if op.operands == "x" and (op.gradient or name in FLAT)]

@@ -12,7 +12,7 @@ from mstensor._backends.cpu.threads import share_out
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.shapes import Shape
-from mstensor._graph.device import Program
+from mstensor._ir.device import Program
 
 BLOCK = 1 << 16
 # Waking a thread costs about as much as this many elementwise steps.

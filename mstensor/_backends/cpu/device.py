@@ -12,8 +12,8 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.errors import OutOfMemoryError
 from mstensor._base.shapes import Shape
-from mstensor._graph.device import Device, Program
-from mstensor._graph.node import Node
+from mstensor._ir.device import Device, Program
+from mstensor._ir.node import Node
 
 
 class Cpu(Device):

@@ -8,10 +8,10 @@ import numpy as np
 from mstensor._backends.cpu.blocks import BLOCK, WORK_PER_THREAD, Block, cut
 from mstensor._backends.cpu.threads import share_out
 from mstensor._base.dtypes import Array
-from mstensor._graph import structure
-from mstensor._graph.indexing import checked_positions
-from mstensor._graph.node import Node, Op
-from mstensor._graph.ops import SUM, Reduction
+from mstensor._ir.node import Node, Op
+from mstensor._ops import structure
+from mstensor._ops.indexing import checked_positions
+from mstensor._ops.table import SUM, Reduction
 
 _LONGEST_SERIAL_SUM = 1024
 _MATMUL_SLICE = 8192

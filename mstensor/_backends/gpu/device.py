@@ -22,10 +22,10 @@ from mstensor._base.dtypes import Array, float32, from_numpy
 from mstensor._base.errors import DeviceError
 from mstensor._base.shapes import Shape
 from mstensor._base.stats import counters
-from mstensor._graph import structure
-from mstensor._graph.device import Device, Program
-from mstensor._graph.node import SCALAR, Node, Op, leaf
-from mstensor._graph.ops import Reduction
+from mstensor._ir.device import Device, Program
+from mstensor._ir.node import SCALAR, Node, Op, leaf
+from mstensor._ops import structure
+from mstensor._ops.table import Reduction
 
 _MOVEMENTS: dict[Op, Callable[["Gpu", Node, Sequence[Node]], GpuArray]] = {
     structure.GATHER: movement.gather,

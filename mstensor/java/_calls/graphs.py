@@ -11,7 +11,7 @@ from typing import Any
 
 from mstensor._features import printing
 from mstensor._functions import gradients, graphs
-from mstensor._graph.mode import Deferred, mode
+from mstensor._ir.mode import Deferred, mode
 from mstensor._tensor.tensor import Tensor
 from mstensor.java._holds import Held
 

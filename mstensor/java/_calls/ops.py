@@ -7,7 +7,7 @@ from typing import Any
 from mstensor._base.records import QuantParam
 from mstensor._features import quantization
 from mstensor._functions import composed, manipulation, reductions
-from mstensor._graph.ops import ELEMENTWISE
+from mstensor._ops.table import ELEMENTWISE
 from mstensor._tensor.tensor import Tensor
 from mstensor.java._calls import tensor
 from mstensor.java._calls.graphs import in_callers_mode

@@ -12,7 +12,7 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import NUMPY_TYPES, WIDTHS, Array, as_dtype
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape, checked_shape
-from mstensor._graph.node import leaf
+from mstensor._ir.node import leaf
 from mstensor._tensor.tensor import Tensor
 from mstensor.java import _holds
 from mstensor.java._wire import KINDS, Description, check_array_length

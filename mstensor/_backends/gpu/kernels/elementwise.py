@@ -15,9 +15,9 @@ from mstensor._backends.gpu.memory import GpuArray
 from mstensor._backends.gpu.shader import Binding, Kernel
 from mstensor._base.data_type import DataType
 from mstensor._base.shapes import Shape, contiguous_strides
-from mstensor._graph.device import Program, Step
-from mstensor._graph.ops import CONVERT
-from mstensor._graph.structure import Window
+from mstensor._ir.device import Program, Step
+from mstensor._ops.structure import Window
+from mstensor._ops.table import CONVERT
 
 if TYPE_CHECKING:
     from mstensor._backends.gpu.adapters import Traits

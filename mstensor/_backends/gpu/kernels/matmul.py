@@ -14,7 +14,7 @@ from mstensor._backends.gpu.memory import GpuArray
 from mstensor._backends.gpu.shader import Binding, Kernel
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import WIDTHS
-from mstensor._graph.node import Node
+from mstensor._ir.node import Node
 
 if TYPE_CHECKING:
     from mstensor._backends.gpu.device import Gpu

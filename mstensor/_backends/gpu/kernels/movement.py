@@ -17,11 +17,11 @@ from mstensor._backends.gpu.shader import Binding, Kernel
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import WIDTHS, uint8, uint16, uint32
 from mstensor._base.shapes import around_axis
-from mstensor._graph.device import Step
-from mstensor._graph.indexing import checked_positions
-from mstensor._graph.node import Node
-from mstensor._graph.ops import ELEMENTWISE
-from mstensor._graph.structure import Window
+from mstensor._ir.device import Step
+from mstensor._ir.node import Node
+from mstensor._ops.indexing import checked_positions
+from mstensor._ops.structure import Window
+from mstensor._ops.table import ELEMENTWISE
 
 if TYPE_CHECKING:
     from mstensor._backends.gpu.device import Gpu

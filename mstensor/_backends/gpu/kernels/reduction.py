@@ -19,8 +19,8 @@ from mstensor._backends.gpu.shader import Binding, Kernel
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, NUMPY_TYPES, bool_, uint32
 from mstensor._base.shapes import Shape, around_axis
-from mstensor._graph.node import Node
-from mstensor._graph.ops import ELEMENTWISE, Elementwise, Reduction
+from mstensor._ir.node import Node
+from mstensor._ops.table import ELEMENTWISE, Elementwise, Reduction
 
 if TYPE_CHECKING:
     from mstensor._backends.gpu.device import Gpu

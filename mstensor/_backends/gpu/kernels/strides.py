@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import prod
 
 from mstensor._base.shapes import Shape
-from mstensor._graph.structure import Window
+from mstensor._ops.structure import Window
 
 
 def merge_axes(windows: Sequence[Window]) -> list[Window]:

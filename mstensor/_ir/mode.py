@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from mstensor._graph.node import Node
+    from mstensor._ir.node import Node
 
 
 class Deferred(NamedTuple):

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from mstensor._graph.elementwise import elementwise
-from mstensor._graph.node import Node
-from mstensor._graph.ops import ELEMENTWISE
+from mstensor._ir.node import Node
+from mstensor._ops.elementwise import elementwise
+from mstensor._ops.table import ELEMENTWISE
 
 
 class Term:

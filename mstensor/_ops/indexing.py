@@ -9,8 +9,8 @@ import numpy as np
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidIndexError, InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import checked_shape, contiguous_strides
-from mstensor._graph.node import Node
-from mstensor._graph.structure import Window, gather
+from mstensor._ir.node import Node
+from mstensor._ops.structure import Window, gather
 
 _Item: TypeAlias = SupportsIndex | slice | EllipsisType | None
 Index: TypeAlias = _Item | tuple[_Item, ...]

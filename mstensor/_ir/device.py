@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from mstensor._base.data_type import DataType
     from mstensor._base.dtypes import Array
     from mstensor._base.shapes import Shape
-    from mstensor._graph.node import Node
-    from mstensor._graph.ops import Elementwise
+    from mstensor._ir.node import Node
+    from mstensor._ops.table import Elementwise
 
 
 class Step(NamedTuple):

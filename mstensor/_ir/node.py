@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import WIDTHS
 from mstensor._base.shapes import Shape
-from mstensor._graph.mode import mode
+from mstensor._ir.mode import mode
 
 if TYPE_CHECKING:
-    from mstensor._graph.device import Device
+    from mstensor._ir.device import Device
 
 
 @dataclass(eq=False, repr=False)

@@ -11,9 +11,9 @@ from mstensor._base.dtypes import KINDS, NUMPY_TYPES, bool_, float32, float64, i
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.promotion import promote
 from mstensor._base.shapes import Shape, broadcast, checked_shape
-from mstensor._graph.device import Device
-from mstensor._graph.node import SCALAR, Node
-from mstensor._graph.ops import CONVERT, ELEMENTWISE, Elementwise, Rule
+from mstensor._ir.device import Device
+from mstensor._ir.node import SCALAR, Node
+from mstensor._ops.table import CONVERT, ELEMENTWISE, Elementwise, Rule
 
 Operand: TypeAlias = Node | bool | int | float
 

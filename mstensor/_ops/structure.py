@@ -20,9 +20,9 @@ from mstensor._base.shapes import (
     checked_shape,
     contiguous_strides,
 )
-from mstensor._graph.device import Device
-from mstensor._graph.elementwise import common_device, convert, describe, filled
-from mstensor._graph.node import Node, Op, reshape
+from mstensor._ir.device import Device
+from mstensor._ir.node import Node, Op, reshape
+from mstensor._ops.elementwise import common_device, convert, describe, filled
 
 GATHER = Op("gather")  # Params: a window of the input.
 ASSEMBLE = Op("assemble")  # Params: one window of the result for each input. They do not overlap.

@@ -17,11 +17,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mstensor._graph import numpy_forms
-from mstensor._graph.node import Op
+from mstensor._ir.node import Op
+from mstensor._ops import numpy_forms
 
 if TYPE_CHECKING:
-    from mstensor._graph.term import Term
+    from mstensor._ops.term import Term
 
     Gradient = Callable[..., tuple[Term | None, ...]]
 

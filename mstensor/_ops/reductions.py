@@ -6,11 +6,11 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, WIDTHS, bool_, float32, int64, summed_in, uint64
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import Axes, checked_axes
-from mstensor._graph.elementwise import convert, describe, filled
-from mstensor._graph.node import Node, reshape
-from mstensor._graph.ops import ALL, ANY, MAX, PROD, SUM, Reduction
-from mstensor._graph.structure import permute
-from mstensor._graph.term import Term
+from mstensor._ir.node import Node, reshape
+from mstensor._ops.elementwise import convert, describe, filled
+from mstensor._ops.structure import permute
+from mstensor._ops.table import ALL, ANY, MAX, PROD, SUM, Reduction
+from mstensor._ops.term import Term
 
 _TOTAL_TYPES = {"b": int64, "i": int64, "u": uint64}
 

@@ -1,1 +1,0 @@
-"""The op table, and the graph of immutable values that ops build."""
