@@ -13,10 +13,6 @@ from mstensor._base.layout import Format
 from mstensor._base.records import QuantParam, SharedBuffer, TensorDescriptor
 from mstensor._base.stats import stats
 from mstensor._base.version import __version__
-from mstensor._features.files import NpyFile, load, save
-from mstensor._features.printing import log_tensor, print
-from mstensor._features.quantization import dequantize, quantize
-from mstensor._features.sharing import from_descriptor, share
 from mstensor._functions.composed import astype, clip, matmul, softmax
 from mstensor._functions.creation import create_tensor, empty, from_dlpack, tensor
 from mstensor._functions.elementwise import (
@@ -63,18 +59,22 @@ from mstensor._functions.gradients import grad, parameter, value_and_grad
 from mstensor._functions.graphs import evaluate, graph_mode
 from mstensor._functions.makers import eye, full, none, ones, zeros
 from mstensor._functions.manipulation import broadcast_to, concat, expand_dims, permute_dims, squeeze, stack, take
+from mstensor._functions.quantization import dequantize, quantize
 from mstensor._functions.reductions import all, any, argmax, argmin, max, mean, min, prod, sum
 from mstensor._functions.sampling import random_normal, uniform
+from mstensor._io.files import NpyFile, load, save
+from mstensor._io.printing import log_tensor, print
+from mstensor._io.sharing import from_descriptor, share
 from mstensor._tensor.tensor import Tensor
 from mstensor.initializers import InitType, initialize
 
 # These load on first use, so that importing the package stays nearly as quick as importing NumPy.
-_LAZY = {"java": "mstensor.java", "vision": "mstensor.vision", "Model": "mstensor._features.model"}
+_LAZY = {"java": "mstensor.java", "vision": "mstensor.vision", "Model": "mstensor._models.model"}
 
 if _typing.TYPE_CHECKING:
     from mstensor import java as java
     from mstensor import vision as vision
-    from mstensor._features.model import Model as Model
+    from mstensor._models.model import Model as Model
 else:
 
     def __getattr__(name: str) -> object:

@@ -12,11 +12,11 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import DTypeLike, as_dtype, float32
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape, ShapeLike, checked_shape
-from mstensor._features.files import load
-from mstensor._features.paths import PathLike
 from mstensor._functions.creation import tensor
 from mstensor._functions.makers import ones, zeros
 from mstensor._functions.sampling import checked_spread, random_normal, truncated_normal, uniform
+from mstensor._io.files import load
+from mstensor._io.paths import PathLike
 from mstensor._tensor.tensor import Tensor
 
 __all__ = [

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mstensor._base.errors import InvalidValueError, MissingDependencyError, MSTensorError
-from mstensor._features.extras import require
-from mstensor._features.paths import file_errors
+from mstensor._base.extras import require
+from mstensor._io.paths import file_errors
 
 if TYPE_CHECKING:
     from mstensor._base.dtypes import Array
@@ -74,7 +74,7 @@ class _Detector:
     """A model, with the preprocessing that its input asks for."""
 
     def __init__(self, args: argparse.Namespace) -> None:
-        from mstensor._features.model import Model
+        from mstensor._models.model import Model
 
         self._model = model = Model(args.model, device=args.device)
         shape, *others = model.input_shapes.values() or [()]

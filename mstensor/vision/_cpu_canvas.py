@@ -4,8 +4,8 @@ import numpy as np
 
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import Array, float16, float32, uint8
+from mstensor._base.extras import require
 from mstensor._base.shapes import Shape
-from mstensor._features.extras import require
 from mstensor._ir.device import Device
 from mstensor.vision._letterbox import PADDING, Letterbox
 from mstensor.vision._pixels import Nv12Frame, Pixels, as_pixels

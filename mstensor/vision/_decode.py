@@ -9,7 +9,7 @@ import numpy as np
 from mstensor._backends.cpu.device import CPU
 from mstensor._base.dtypes import KINDS, Array, float32, float64, from_numpy
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
-from mstensor._features.quantization import dequantize
+from mstensor._functions.quantization import dequantize
 from mstensor._ir.node import Node, leaf
 from mstensor._tensor.tensor import Tensor
 from mstensor.vision._heads import Candidates, Head, head_of, host_candidates

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
-from mstensor._features.extras import require
+from mstensor._base.extras import require
 from mstensor.vision._decode import Detection
 from mstensor.vision._images import ImageLike, as_picture
 from mstensor.vision._pixels import as_pixels

@@ -9,8 +9,8 @@ import numpy as np
 
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidTypeError, InvalidValueError, MSTensorError
-from mstensor._features.extras import require
-from mstensor._features.paths import PathLike, as_path, file_errors
+from mstensor._base.extras import require
+from mstensor._io.paths import PathLike, as_path, file_errors
 from mstensor._tensor.tensor import Tensor
 from mstensor.vision._pixels import MAX_PIXELS, Nv12Frame, Pixels, check_size
 

@@ -8,7 +8,7 @@ import numpy as np
 from mstensor._backends.cpu.memory import host_empty
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
-from mstensor._features.extras import require
+from mstensor._base.extras import require
 
 MAX_PIXELS = 80_000_000
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from mstensor._features import printing
 from mstensor._functions import gradients, graphs
+from mstensor._io import printing
 from mstensor._ir.mode import Deferred, mode
 from mstensor._tensor.tensor import Tensor
 from mstensor.java._holds import Held

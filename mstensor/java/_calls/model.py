@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
-from mstensor._features.model import Model
+from mstensor._models.model import Model
 from mstensor._tensor.tensor import Tensor
 from mstensor.java._holds import Held
 

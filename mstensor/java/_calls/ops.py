@@ -5,8 +5,7 @@ from functools import partial
 from typing import Any
 
 from mstensor._base.records import QuantParam
-from mstensor._features import quantization
-from mstensor._functions import composed, manipulation, reductions
+from mstensor._functions import composed, manipulation, quantization, reductions
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._tensor.tensor import Tensor
 from mstensor.java._calls import tensor

@@ -20,8 +20,8 @@ from mstensor._base.dtypes import NUMPY_TYPES, WIDTHS, Array, as_dtype
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.records import SharedBuffer, TensorDescriptor
 from mstensor._base.shapes import Shape, as_integers, checked_shape
-from mstensor._features.paths import file_errors
-from mstensor._features.quantization import check_storage, checked_quantization
+from mstensor._functions.quantization import check_storage, checked_quantization
+from mstensor._io.paths import file_errors
 from mstensor._tensor.exports import borrow
 from mstensor._tensor.tensor import Tensor, checked_tensor
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TextIO, TypeAlias
 
 from mstensor._base.errors import InvalidTypeError
-from mstensor._features.paths import PathLike, as_path, file_errors
+from mstensor._io.paths import PathLike, as_path, file_errors
 from mstensor._ir.mode import Deferred, mode
 from mstensor._ir.node import Node
 from mstensor._tensor.tensor import Tensor, checked_tensor

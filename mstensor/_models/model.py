@@ -11,9 +11,9 @@ from mstensor._backends.devices import DeviceLike, resolve_device
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import NUMPY_TYPES, Array, as_dtype
 from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError, MSTensorError
+from mstensor._base.extras import require
 from mstensor._base.shapes import Shape, ShapeLike, checked_shape
-from mstensor._features.extras import require
-from mstensor._features.paths import PathLike, as_path, file_errors
+from mstensor._io.paths import PathLike, as_path, file_errors
 from mstensor._tensor.conversion import as_array
 from mstensor._tensor.tensor import Tensor
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Self
 from mstensor._backends.devices import DeviceLike, resolve_device
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError
-from mstensor._features.npy import read_array, write_array
-from mstensor._features.paths import PathLike, as_path, file_errors
+from mstensor._io.npy import read_array, write_array
+from mstensor._io.paths import PathLike, as_path, file_errors
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
 if TYPE_CHECKING:

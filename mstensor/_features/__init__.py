@@ -1,1 +1,0 @@
-"""Features built on the public tensor and its functions."""

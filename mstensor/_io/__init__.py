@@ -1,0 +1,1 @@
+"""Files, printing and shared memory."""
