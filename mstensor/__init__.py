@@ -55,8 +55,6 @@ from mstensor._functions.elementwise import (
     tanh,
     where,
 )
-from mstensor._functions.gradients import grad, parameter, value_and_grad
-from mstensor._functions.graphs import evaluate, graph_mode
 from mstensor._functions.makers import eye, full, none, ones, zeros
 from mstensor._functions.manipulation import broadcast_to, concat, expand_dims, permute_dims, squeeze, stack, take
 from mstensor._functions.quantization import dequantize, quantize
@@ -66,6 +64,8 @@ from mstensor._io.files import NpyFile, load, save
 from mstensor._io.printing import log_tensor, print
 from mstensor._io.sharing import from_descriptor, share
 from mstensor._tensor.tensor import Tensor
+from mstensor._transforms.gradients import grad, parameter, value_and_grad
+from mstensor._transforms.graphs import evaluate, graph_mode
 from mstensor.initializers import InitType, initialize
 
 # These load on first use, so that importing the package stays nearly as quick as importing NumPy.

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from mstensor._functions import gradients, graphs
 from mstensor._io import printing
 from mstensor._ir.mode import Deferred, mode
 from mstensor._tensor.tensor import Tensor
+from mstensor._transforms import gradients, graphs
 from mstensor.java._holds import Held
 
 

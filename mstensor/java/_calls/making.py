@@ -9,10 +9,11 @@ from mstensor import initializers
 from mstensor._backends.devices import resolve_device
 from mstensor._base.dtypes import Array, as_dtype, from_numpy
 from mstensor._base.shapes import Shape, reshaped
-from mstensor._functions import creation, gradients, makers, sampling
+from mstensor._functions import creation, makers, sampling
 from mstensor._io import files
 from mstensor._tensor.conversion import as_array
 from mstensor._tensor.tensor import Tensor
+from mstensor._transforms import gradients
 from mstensor.java._holds import Held
 
 empty, zeros, ones, eye, none = creation.empty, makers.zeros, makers.ones, makers.eye, makers.none
