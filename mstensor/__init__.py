@@ -3,6 +3,9 @@
 import importlib as _importlib
 import typing as _typing
 
+from mstensor._base import threads as _threads  # noqa: F401 (first, as OpenBLAS reads its settings when NumPy loads)
+
+# isort: split
 from mstensor import initializers
 from mstensor._backends.devices import GPUContext
 from mstensor._base.data_type import DataType

@@ -12,11 +12,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from mstensor._base.threads import THREADS
+
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
-
-# Beyond a few threads, memory and the GIL are the limit.
-THREADS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 Item = TypeVar("Item")
 

@@ -13,6 +13,7 @@ from wgpu.backends.wgpu_native.extras import set_instance_extras
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, WIDTHS
 from mstensor._base.errors import DeviceError
+from mstensor._base.threads import REQUESTED, environment_defaults
 
 PAGE_ALIGNMENT = 256
 _PREFERENCE = ("DiscreteGPU", "IntegratedGPU", "VirtualGPU", "Unknown", "CPU")
@@ -112,14 +113,9 @@ def _enumerate() -> list[wgpu.GPUAdapter]:
     # wgpu supports OpenGL only in part, and its driver crashes a forked child at exit, so it is not even loaded.
     with suppress(RuntimeError):  # The program may have started wgpu before us.
         set_instance_extras(backends=["Primary"])
-    # Mesa prints errors while it looks for a display without this variable.
-    is_unset = "XDG_RUNTIME_DIR" not in os.environ
-    os.environ.setdefault("XDG_RUNTIME_DIR", tempfile.gettempdir())
-    try:
+    # Mesa prints errors while it looks for a display without the first. The second is for its software adapter.
+    with environment_defaults(XDG_RUNTIME_DIR=tempfile.gettempdir(), LP_NUM_THREADS=REQUESTED):
         found = wgpu.gpu.enumerate_adapters_sync()
-    finally:
-        if is_unset:
-            del os.environ["XDG_RUNTIME_DIR"]
     usable = [adapter for adapter in found if not adapter.info["backend_type"].startswith("OpenGL")]
     return sorted(usable, key=lambda adapter: _rank(adapter.info["adapter_type"]))
 
