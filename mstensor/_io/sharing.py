@@ -4,8 +4,11 @@ A region is an anonymous file. It has no name to clean up, so the kernel frees i
 however their processes end.
 """
 
+import ctypes
+import errno
 import os
 import stat
+import sys
 import threading
 import weakref
 from contextlib import AbstractContextManager, ExitStack
@@ -24,6 +27,10 @@ from mstensor._functions.quantization import check_storage, checked_quantization
 from mstensor._io.paths import file_errors
 from mstensor._tensor.exports import borrow
 from mstensor._tensor.tensor import Tensor, checked_tensor
+
+# Linux's numbers. A Python that was built against an old C library, as conda-forge's is, has no names for them.
+_MFD_CLOEXEC, _MFD_ALLOW_SEALING = 1, 2
+_F_ADD_SEALS, _F_SEAL_SHRINK, _F_SEAL_GROW = 1033, 2, 4
 
 
 class _Region:
@@ -52,17 +59,12 @@ class _Region:
 
 def share(t: Tensor) -> Tensor:
     """A new `cpu` tensor with `t`'s value in shared memory. Its `describe()` tells another process where that is."""
-    import fcntl
-
     node = checked_tensor(t)._concrete()
     size = max(node.nbytes, 1)
     with file_errors(f"{size} bytes of shared memory"), ExitStack() as undo:
-        fd = os.memfd_create("mstensor", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-        region = _Region(SharedBuffer(fd, size, 0, node.nbytes))
+        region = _Region(SharedBuffer(_anonymous_file(), size, 0, node.nbytes))
         undo.callback(region.close)  # An error's traceback would keep it open.
-        # Touching a page that the kernel cannot supply, or that a peer has cut off, would kill the process.
-        os.posix_fallocate(fd, 0, size)
-        fcntl.fcntl(fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW)
+        _fix_size(region.record.fd, size)
         array = t.numpy(out=region.map(node.shape, node.dtype))
         undo.pop_all()
     return _tensor_on(region, array)._labelled_like(t)
@@ -89,6 +91,23 @@ def from_descriptor(d: TensorDescriptor, *, fd: int | None = None) -> Tensor:
         undo.pop_all()
     result._quantization = quantization
     return result
+
+
+def _anonymous_file() -> int:
+    if sys.platform != "linux":
+        raise OSError(errno.ENOSYS, f"expected Linux, got {sys.platform}")
+    fd: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"mstensor", _MFD_CLOEXEC | _MFD_ALLOW_SEALING)
+    if fd < 0:
+        raise OSError(code := ctypes.get_errno(), os.strerror(code))
+    return fd
+
+
+def _fix_size(fd: int, size: int) -> None:
+    """Touching a page that the kernel cannot supply, or that a peer has cut off, would kill the process."""
+    import fcntl
+
+    os.posix_fallocate(fd, 0, size)
+    fcntl.fcntl(fd, _F_ADD_SEALS, _F_SEAL_SHRINK | _F_SEAL_GROW)
 
 
 def _checked_record(record: SharedBuffer, shape: Shape, dtype: DataType) -> SharedBuffer:

@@ -135,3 +135,14 @@ def test_a_record_that_does_not_fit_is_refused(fields, buffer, message):
         with pytest.raises(mst.MSTensorError, match=message) as caught:
             mst.from_descriptor(replace(record, **{"data": replace(record.data, **buffer), **fields}))
         assert holds() == before, f"{caught.value!r} keeps the region"
+
+
+def test_a_python_built_against_an_old_c_library_shares_too(monkeypatch):
+    for module, prefixes in [("os", ("memfd_", "MFD_")), ("fcntl", ("F_ADD_SEALS", "F_SEAL_"))]:
+        for name in [name for name in dir(__import__(module)) if name.startswith(prefixes)]:
+            monkeypatch.delattr(f"{module}.{name}")
+    shared = mst.share(mst.tensor([1, 2], device="cpu"))
+    assert mst.from_descriptor(shared.describe()).tolist() == [1, 2]
+    assert not os.get_inheritable(shared.describe().data.fd)
+    with pytest.raises(PermissionError):
+        os.ftruncate(shared.describe().data.fd, 0)
