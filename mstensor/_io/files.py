@@ -18,6 +18,8 @@ from mstensor._tensor.tensor import Tensor, checked_tensor
 if TYPE_CHECKING:
     from pathlib import Path
 
+_RENAMES_OPEN_FILES = os.name != "nt"
+
 
 def save(path: PathLike, t: Tensor) -> None:
     """Write a tensor's value as an npy file, making missing folders. On an error the old file stays whole."""
@@ -136,8 +138,15 @@ class _Writer:
         if not self._is_published:
             if self._path.exists():
                 self._draft.chmod(self._path.stat().st_mode & 0o777)
-            self._draft.replace(self._path)
-            self._is_published = True
+            if not _RENAMES_OPEN_FILES:
+                self._file.close()
+            try:
+                self._draft.replace(self._path)
+                self._is_published = True
+            finally:
+                if self._file.closed:
+                    self._file = (self._path if self._is_published else self._draft).open("r+b", buffering=0)
+                    self._file.seek(0, os.SEEK_END)
 
     def release(self) -> None:
         self._file.close()

@@ -29,7 +29,7 @@ def log_tensor(t: Tensor, path: PathLike, append: bool = True) -> None:
     def write(text: str, how: str) -> None:
         with file_errors(target):
             target.parent.mkdir(parents=True, exist_ok=True)
-            with target.open(how, encoding="utf-8") as file:
+            with target.open(how, encoding="utf-8", newline="\n") as file:
                 file.write(text)
 
     if _is_pending(checked_tensor(t)):

@@ -178,3 +178,37 @@ def test_misuse(path):
     ]:
         with pytest.raises(mst.MSTensorError, match=message):
             call()
+
+
+@pytest.fixture
+def as_on_windows(monkeypatch):
+    """An open file cannot be renamed or replaced, and text gets CRLF unless it asks for something else."""
+    replace, open_path = Path.replace, Path.open
+
+    def replace_if_closed(source, target):
+        if {source, target} & {link.resolve() for link in Path("/proc/self/fd").glob("*") if link.exists()}:
+            raise PermissionError(13, "The process cannot access the file")
+        return replace(source, target)
+
+    def open_with_crlf(path, mode="r", **options):
+        return open_path(path, mode, **({} if "b" in mode else {"newline": "\r\n"}) | options)
+
+    monkeypatch.setattr("mstensor._io.files._RENAMES_OPEN_FILES", False)
+    monkeypatch.setattr(Path, "replace", replace_if_closed)
+    monkeypatch.setattr(Path, "open", open_with_crlf)
+
+
+@pytest.mark.usefixtures("as_on_windows")
+def test_saving_and_logging_under_the_rules_of_windows(tmp_path):
+    path, tensors = tmp_path / "t.npy", [mst.tensor([n, n], device="cpu") for n in range(3)]
+    mst.save(path, tensors[0])
+    with mst.NpyFile(path, "wb") as file:
+        with path.open("rb"), pytest.raises(PermissionError):
+            file.save(tensors[0])
+        file.save(tensors[1])
+        file.save(tensors[2])
+    with path.open("rb") as file:
+        assert [np.load(file).tolist(), np.load(file).tolist(), file.read()] == [[1, 1], [2, 2], b""]
+    assert list(tmp_path.iterdir()) == [path]
+    mst.log_tensor(tensors[0], tmp_path / "log")
+    assert (tmp_path / "log").read_bytes() == f"{tensors[0]}\n".encode()
