@@ -15,6 +15,8 @@ from mstensor._tensor.conversion import as_array, from_bytes
 from mstensor._tensor.exports import borrow
 from mstensor._tensor.tensor import Tensor
 
+_DLPACK_HOSTS = (1, 3, 11, 13)  # Plain memory, pinned by CUDA or ROCm, and managed by CUDA.
+
 
 def tensor(
     data: Any,
@@ -78,19 +80,26 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
     """A tensor on the memory of any object with `__dlpack__`, on `cpu` unless `device` says otherwise.
 
     The data is copied only if it is strided or unaligned, if it must move to a `gpu`, or if `copy` is true.
+    A producer on another kind of device, such as CUDA, is asked for host memory if `device` or `copy` is given.
     """
     if not hasattr(x, "__dlpack__"):
         raise InvalidTypeError(f"expected an object with __dlpack__, got {type(x).__name__}")
+    # Only where it is needed, since a producer of the older protocol takes neither option.
+    must_move = (device is not None or copy is not None) and not _is_on_host(x)
     try:
-        array = as_array(np.from_dlpack(x))
+        array = as_array(np.from_dlpack(x, device="cpu", copy=copy) if must_move else np.from_dlpack(x))
     except (BufferError, RuntimeError) as error:
         raise ExportError(f"expected host memory through DLPack, got: {error}") from error
     target = CPU if device is None else resolve_device(device)
-    if not copy and target is CPU and array.flags.c_contiguous and array.flags.aligned:
+    if (must_move or not copy) and target is CPU and array.flags.c_contiguous and array.flags.aligned:
         return Tensor(borrow(array))
     if copy is False:
         raise ExportError(f"expected contiguous data for cpu without a copy, got strides {array.strides} for {target}")
     return _uploaded(array, target)
+
+
+def _is_on_host(producer: Any) -> bool:
+    return not hasattr(producer, "__dlpack_device__") or producer.__dlpack_device__()[0] in _DLPACK_HOSTS
 
 
 def _uploaded(array: Array, device: DeviceLike) -> Tensor:

@@ -142,3 +142,38 @@ def test_conversions_that_keep_the_meaning(device, data, dtype, expected):
 def test_conversions_that_would_lose_it(data, dtype, message):
     with pytest.raises(mst.MSTensorError, match=message):
         mst.tensor(data, dtype)
+
+
+class OnCuda:
+    """A producer that follows the standard for memory that the host cannot read."""
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
+        self.asked = dl_device, copy
+        if dl_device != (1, 0) or copy is False:
+            raise BufferError("the data is on cuda:0")
+        return np.arange(3.0).__dlpack__(max_version=max_version)
+
+
+@pytest.mark.parametrize("copy", [None, True])
+def test_from_dlpack_asks_a_gpu_producer_for_host_memory(copy, device):
+    tensor = mst.from_dlpack(producer := OnCuda(), copy=copy, device=device)
+    assert (tensor.tolist(), tensor.device, producer.asked) == ([0, 1, 2], device, ((1, 0), copy))
+    with pytest.raises(BufferError, match="cuda:0"):
+        mst.from_dlpack(producer, copy=False, device=device)
+
+
+def test_from_dlpack_copies_for_a_producer_of_the_older_protocol():
+    class Older:
+        def __dlpack_device__(self):
+            return 1, 0
+
+        def __dlpack__(self, stream=None):
+            return array.__dlpack__()
+
+    array = np.zeros(2)
+    tensor = mst.from_dlpack(Older(), copy=True, device="cpu")
+    array += 1
+    assert tensor.tolist() == [0, 0]
