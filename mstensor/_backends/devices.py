@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import threading
+from types import ModuleType
 from typing import TYPE_CHECKING, Self, TypeAlias
 from weakref import WeakValueDictionary
 
 from mstensor._backends.cpu.device import CPU
-from mstensor._base.errors import InvalidValueError
+from mstensor._base.errors import DeviceError, InvalidValueError
 from mstensor._ir.device import Device
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 _lock = threading.RLock()
 _default: Device | None = None
 _shared_gpu: Gpu | None = None
+_why_default = ""  # Empty if the user named the default.
 
 
 class GPUContext:
@@ -69,27 +71,57 @@ def resolve_device(device: DeviceLike) -> Device:
 
 def set_default_device(device: DeviceLike) -> None:
     """Overrule `MSTENSOR_DEVICE`."""
-    global _default  # noqa: PLW0603
-    _default = resolve_device(device)
+    global _default, _why_default
+    _default, _why_default = resolve_device(device), ""
+
+
+def default_summary() -> str:
+    """The default device, and why it is that one unless the user named it."""
+    device = resolve_device(None)
+    return f"{device}: {_why_default}" if _why_default else str(device)
 
 
 def adapter_summaries() -> list[str]:
     """One line for each adapter that wgpu finds, the one that `gpu` would take first."""
-    from mstensor._backends.gpu import adapters
-
+    adapters = _adapters()
     return [adapters.summary(adapter) for adapter in adapters.ranked()]
 
 
 def _choose_default() -> Device:
+    global _default, _why_default
     name = os.environ.get("MSTENSOR_DEVICE")
     if not name:
-        from mstensor._backends.gpu import adapters
-
-        name = "gpu" if adapters.has_hardware() else "cpu"
-    elif name not in ("cpu", "gpu"):
+        _default, _why_default = _best_that_works()
+    elif name in ("cpu", "gpu"):
+        set_default_device(name)
+    else:
         raise InvalidValueError(f"expected MSTENSOR_DEVICE to be 'cpu' or 'gpu', got {name!r}")
-    set_default_device(name)
     return resolve_device(None)
+
+
+def _best_that_works() -> tuple[Device, str]:
+    try:
+        return (_gpu(), "the best adapter") if _adapters().has_hardware() else (CPU, "there is no hardware adapter")
+    except (DeviceError, MemoryError) as error:
+        return CPU, " ".join(str(error).split())
+
+
+def _choose_again_after_fork() -> None:
+    global _default  # noqa: PLW0603
+    if _why_default:
+        _default = None
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_choose_again_after_fork)
+
+
+def _adapters() -> ModuleType:
+    try:
+        from mstensor._backends.gpu import adapters
+    except (ImportError, OSError, RuntimeError) as error:
+        raise DeviceError(f"expected wgpu to load for device 'gpu', got: {error}") from error
+    return adapters
 
 
 def _gpu() -> Gpu:
@@ -101,6 +133,7 @@ def _gpu() -> Gpu:
 
 
 def _open_gpu(role: str) -> Gpu:
+    _adapters()
     from mstensor._backends.gpu.device import Gpu
 
     return Gpu(role)

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 
-from mstensor._backends.devices import adapter_summaries, resolve_device
+from mstensor._backends.devices import adapter_summaries, default_summary
 from mstensor._base.errors import MissingDependencyError, MSTensorError
 from mstensor._base.version import __version__
 from mstensor.java import _installation
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
         "java": _java,
         "JVM library": jvm_library,
         "adapters": _adapters,
-        "default device": lambda: str(resolve_device(None)),
+        "default device": default_summary,
     }
     failed = False
     for name, check in checks.items():

@@ -97,7 +97,7 @@ def best() -> wgpu.GPUAdapter:
 
 
 def has_hardware() -> bool:
-    return not is_forked() and any(adapter.info["adapter_type"] != "CPU" for adapter in ranked())
+    return any(adapter.info["adapter_type"] != "CPU" for adapter in ranked())
 
 
 def summary(adapter: wgpu.GPUAdapter) -> str:
