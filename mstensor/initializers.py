@@ -7,7 +7,7 @@ from enum import IntEnum
 from numbers import Real
 from typing import Any
 
-from mstensor._backends.devices import DeviceLike
+from mstensor._backends.devices import DeviceLike, resolve_device
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import DTypeLike, as_dtype, float32
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
@@ -151,4 +151,5 @@ def initialize(
         initializer = _RANDOM[initializer]
     if not isinstance(initializer, BaseInitializer):
         raise InvalidTypeError(f"expected an InitType or an instance of BaseInitializer, got {initializer!r}")
+    resolve_device(device).check_size(dims, stored)
     return initializer.make(dims, stored, seed=seed, seed2=seed2, device=device)

@@ -15,6 +15,12 @@ _MOST_BLOCKS = 256
 Block = TypeVar("Block")
 
 
+def size_class(nbytes: int) -> int:
+    """`nbytes` rounded up by at most an eighth, so that shapes which keep changing still find idle blocks."""
+    step = 1 << max(0, nbytes.bit_length() - 4)
+    return nbytes + -nbytes % step
+
+
 class _Idle(Generic[Block]):
     __slots__ = ("block", "since", "size")
 

@@ -101,7 +101,9 @@ def _drawn(
     stored, target = as_dtype(dtype), resolve_device(device)
     if KINDS[stored] != "f":
         raise InvalidTypeError(f"expected a float dtype for random values, got {stored}")
-    array = CPU.empty(checked_shape(shape, stored), stored)
+    dims = checked_shape(shape, stored)
+    target.check_size(dims, stored)
+    array = CPU.empty(dims, stored)
     limits = None if bounds is None else _rounded_inwards(*bounds, array.dtype.type)
     rest = array.reshape(-1)
     try:

@@ -46,6 +46,9 @@ class Device(ABC):
     def empty(self, shape: Shape, dtype: DataType) -> Any:
         """Uninitialised memory."""
 
+    def check_size(self, shape: Shape, dtype: DataType) -> None:  # noqa: B027
+        """Refuse a value that the device could never hold. Call it before building one on the host."""
+
     @abstractmethod
     def adopt(self, array: Array) -> Any:
         """The value of a contiguous host array that nobody will change. The device may keep the array itself."""

@@ -139,6 +139,7 @@ class Storage:
         node = self._concrete()
         if self._root()._region is not None:
             raise InvalidValueError(f"expected a shape with the {node.size} elements in shared memory, got {shape}")
+        node.device.check_size(shape, node.dtype)
         array = host_empty(shape, NUMPY_TYPES[node.dtype])
         flat, kept = array.reshape(-1), min(array.size, node.size)
         flat[:kept] = node.device.host(node).reshape(-1)[:kept]

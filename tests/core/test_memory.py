@@ -89,3 +89,54 @@ def test_a_pool_drops_its_oldest_blocks_to_stay_within_its_limit(monkeypatch):
     monkeypatch.setattr(time, "monotonic", lambda: later)
     pool._sweep()
     assert (dropped[-1], pool.nbytes) == ("b", 0)
+
+
+def test_shapes_that_grow_by_one_reuse_their_memory(device, monkeypatch):
+    hits, take = [], pools.Pool.take
+
+    def counted(pool, size):
+        hits.append((block := take(pool, size)) is not None)
+        return block
+
+    monkeypatch.setattr(pools.Pool, "take", counted)
+    for rows in range(1000, 1100):
+        mst.empty((rows, 100), device=device).free()
+    assert len(hits) == 100
+    assert hits.count(False) <= 3
+
+
+def test_a_size_class_wastes_at_most_an_eighth():
+    for nbytes in [*range(1, 3000), *(2**power + nudge for power in range(12, 40) for nudge in (-1, 0, 1))]:
+        assert nbytes <= pools.size_class(nbytes) <= nbytes * 1.125
+
+
+def test_a_lent_buffer_has_no_spare_room():
+    with mst.GPUContext() as context:
+        tensor = mst.tensor(np.arange(1028, dtype="f"), device=context) + 1
+        held = np.frombuffer(context.device.queue.read_buffer(tensor.buffer), "f")
+        np.testing.assert_array_equal(held, np.arange(1, 1029))
+        context.device.queue.write_buffer(tensor.buffer, 0, np.float32([7]))
+        assert tensor.tolist()[:2] == [7, 2]
+
+
+def test_what_is_made_on_the_host_for_a_gpu_is_refused_before_it_is_made():
+    program = f"""{RESIDENT}
+        from mstensor.initializers import ReadFileInitializer
+        shape, column = (1 << 16, 1 << 16), mst.ones((1 << 16, 1), mst.float64, device="gpu")
+        cap = int(megabytes("VmSize") + 1000) << 20
+        resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+        for make in (
+            lambda: mst.random_normal(shape, device="gpu"),
+            lambda: mst.uniform(shape, device="gpu"),
+            lambda: mst.initialize(shape, mst.InitType.TRUNCNORM, device="gpu"),
+            lambda: mst.initialize(shape, ReadFileInitializer("unread.npy"), device="gpu"),
+            lambda: mst.eye(1 << 16, device="gpu"),
+            lambda: column.set_shape(shape),
+            lambda: column ** column.reshape(1, -1),
+        ):
+            try:
+                make()
+            except MemoryError as error:
+                print(str(error).startswith("expected a gpu tensor of at most"))
+    """
+    assert run_python(program).split() == ["True"] * 7

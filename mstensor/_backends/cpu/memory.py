@@ -7,7 +7,7 @@ import numpy as np
 
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import OutOfMemoryError
-from mstensor._base.pool import Pool, clear_pools
+from mstensor._base.pool import Pool, clear_pools, size_class
 from mstensor._base.shapes import Shape
 
 POOL_LIMIT = 256 << 20
@@ -37,7 +37,8 @@ def host_empty(shape: Shape, dtype: np.dtype[Any]) -> Array:
     try:
         if nbytes < _SMALLEST_POOLED:
             return np.empty(shape, dtype)
-        return np.asarray(_Lease(pool.take(nbytes) or _aligned_block(nbytes), nbytes, shape, dtype))
+        size = size_class(nbytes) if nbytes <= POOL_LIMIT else nbytes
+        return np.asarray(_Lease(pool.take(size) or _aligned_block(size), size, shape, dtype))
     except (MemoryError, ValueError):  # NumPy calls a size beyond the address space a ValueError.
         raise OutOfMemoryError(f"the host has no room for {nbytes} more bytes") from None
 

@@ -66,6 +66,9 @@ class Gpu(Device):
     def empty(self, shape: Shape, dtype: DataType) -> GpuArray:
         return self.memory.allocate(prod(shape), dtype)
 
+    def check_size(self, shape: Shape, dtype: DataType) -> None:
+        self.memory.check_size(prod(shape), dtype)
+
     def adopt(self, array: Array) -> GpuArray:
         return self.upload(array)
 
@@ -100,7 +103,7 @@ class Gpu(Device):
         try:
             return elementwise.run(self, program, operands, size)
         except BeyondAdapterError:
-            return self._on_host(inputs, lambda copies: CPU.elementwise(program, node, copies))
+            return self._on_host(node, inputs, lambda copies: CPU.elementwise(program, node, copies))
 
     def run(self, node: Node, inputs: Sequence[Node]) -> GpuArray:
         try:
@@ -110,7 +113,7 @@ class Gpu(Device):
                 raise BeyondAdapterError
             return (reduction.run if isinstance(node.op, Reduction) else _ARITHMETIC[node.op])(self, node, inputs)
         except BeyondAdapterError:
-            return self._on_host(inputs, lambda copies: CPU.run(node, copies))
+            return self._on_host(node, inputs, lambda copies: CPU.run(node, copies))
 
     def synchronize(self) -> None:
         with self.queue:
@@ -128,7 +131,8 @@ class Gpu(Device):
         self.launcher.compile.cache_clear()
         self.memory.bind_groups.clear()
 
-    def _on_host(self, inputs: Sequence[Node], compute: Callable[[Sequence[Node]], Array]) -> GpuArray:
+    def _on_host(self, node: Node, inputs: Sequence[Node], compute: Callable[[Sequence[Node]], Array]) -> GpuArray:
+        self.check_size(node.shape, node.dtype)
         copies = [each if each.op is SCALAR else leaf(self.host(each), each.shape, each.dtype, CPU) for each in inputs]
         result = self.upload(compute(copies))
         counters.host_fallbacks += 1

@@ -13,7 +13,7 @@ from mstensor._backends.gpu.queue import Queue, is_out_of_memory
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import WIDTHS
 from mstensor._base.errors import MSTensorError, OutOfMemoryError
-from mstensor._base.pool import Pool, clear_pools
+from mstensor._base.pool import Pool, clear_pools, size_class
 
 # Kernels count elements in 32 bits, with room for a workgroup to overshoot.
 MAX_ELEMENTS = (1 << 31) - 1
@@ -36,19 +36,25 @@ class Slab:
 class GpuArray:
     """A value's hold on a slab, which goes back to the pool when the last node lets go."""
 
-    __slots__ = ("is_lent", "memory", "slab")
+    __slots__ = ("is_lent", "memory", "size", "slab")
 
-    def __init__(self, slab: Slab, memory: Memory) -> None:
+    def __init__(self, slab: Slab, size: int, memory: Memory) -> None:
         self.slab = slab
+        self.size = size
         self.memory = memory
         self.is_lent = False
 
     def lend(self) -> wgpu.GPUBuffer:
         """The buffer with all its pending work submitted, for a user to keep. It will never be reused."""
         with self.memory.queue:
+            pooled = self.slab
             self.memory.queue.flush()
+            if pooled.size != self.size:  # A user's kernel may go by the buffer's length, so it gets no spare room.
+                exact = Slab(self.memory.create(self.size, self.memory.usage), self.size)
+                self.memory.queue.flush((pooled.buffer, 0, exact.buffer, 0, self.size))
+                self.slab = exact
             self.is_lent = True
-            self.memory.forget(self.slab)
+            self.memory.forget(pooled)
         return self.slab.buffer
 
     def __del__(self) -> None:
@@ -69,24 +75,33 @@ class Memory:
         self._slabs: set[Slab] = set()
         self.pool: Pool[Slab] = Pool(traits.pool_limit, self.forget, self._reclaim)
         self._has_forgotten = False
-        self._usage = _USAGE.STORAGE | _USAGE.COPY_SRC | _USAGE.COPY_DST
+        self._always_fits = min(traits.page_bytes, traits.max_buffer)
+        self.usage = _USAGE.STORAGE | _USAGE.COPY_SRC | _USAGE.COPY_DST
         if traits.mappable:
-            self._usage |= _USAGE.MAP_READ | _USAGE.MAP_WRITE
+            self.usage |= _USAGE.MAP_READ | _USAGE.MAP_WRITE
 
     def allocate(self, count: int, dtype: DataType) -> GpuArray:
         """Uninitialised room for `count` elements, padded to a multiple of four and never empty."""
         size = (count + -count % 4 or 4) * WIDTHS[dtype]
         self.queue.check()
-        slab = self.pool.take(size) if count <= MAX_ELEMENTS else None
+        self.check_size(count, dtype)
+        room = size_class(size)
+        if room > self._always_fits:  # Spare room must never cost a kernel another page, or be refused.
+            room = min(room, size + -size % self.traits.page_bytes)
+            room = room if room <= min(self.traits.max_buffer, self.traits.pool_limit) else size
+        slab = self.pool.take(room)
         if slab is None:
-            if size > self.traits.max_buffer or count > MAX_ELEMENTS:
-                raise OutOfMemoryError(
-                    f"expected a gpu tensor of at most {self.traits.max_buffer} bytes and {MAX_ELEMENTS} elements, "
-                    f"got {count * WIDTHS[dtype]} bytes in {count} elements"
-                )
-            slab = Slab(self.create(size, self._usage), size)
+            slab = Slab(self.create(room, self.usage), room)
             self._slabs.add(slab)
-        return GpuArray(slab, self)
+        return GpuArray(slab, size, self)
+
+    def check_size(self, count: int, dtype: DataType) -> None:
+        """Refuse what no buffer of this adapter can hold."""
+        if count > MAX_ELEMENTS or (count + -count % 4) * WIDTHS[dtype] > self.traits.max_buffer:
+            raise OutOfMemoryError(
+                f"expected a gpu tensor of at most {self.traits.max_buffer} bytes and {MAX_ELEMENTS} elements, "
+                f"got {count * WIDTHS[dtype]} bytes in {count} elements"
+            )
 
     def forget(self, slab: Slab) -> None:
         """Let a slab's buffer be released."""
