@@ -1,7 +1,8 @@
 """Which value a tensor points at, and for how long.
 
-An owner points at a node; a view points at its owner. A write or a free only swaps that pointer. A reader takes the
-node once and so holds its memory, which is why no read is ever torn or left dangling.
+An owner points at a node; a view points at its owner. A write or a free swaps that pointer. A reader takes the node
+once and so holds its memory, which is why no read is ever torn or left dangling. A write reuses memory that no reader
+holds: the pointer is None meanwhile, which sends new readers to `_value`, where they wait.
 """
 
 from __future__ import annotations
@@ -17,6 +18,8 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from mstensor._backends.cpu.device import CPU
+from mstensor._backends.cpu.kernels import copy
 from mstensor._backends.cpu.memory import host_empty
 from mstensor._base.dtypes import NUMPY_TYPES, WIDTHS, Array, from_numpy
 from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError
@@ -25,12 +28,23 @@ from mstensor._base.shapes import Shape, ShapeLike, checked_shape
 from mstensor._base.stats import counters
 from mstensor._ir.device import Device
 from mstensor._ir.node import Node, keep, leaf, reshape
+from mstensor._tensor.aliasing import Claim
 
 # Guards the swaps. Nothing slow happens under it.
 _lock = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+_claims: dict[int, Claim] = {}  # The writes in place that are under way, by the `id` of their tensor.
+_claim_ended = threading.Condition(_lock)
 _handles = itertools.count(1)
+
+
+def _before_fork() -> None:
+    """The child would have no thread to finish a write."""
+    _lock.acquire()
+    _claim_ended.wait_for(lambda: all(each.thread == threading.get_ident() for each in _claims.values()))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 def _count_out(node: Node, counters: Any = counters, widths: Any = WIDTHS) -> None:
@@ -52,9 +66,10 @@ class Storage:
     """A tensor's lifetime. Most tensors are short-lived results, so all but the node has a class-level default."""
 
     name = ""
-    _node: Node | None = None  # None in a view, and once freed.
+    _node: Node | None = None  # None in a view, once freed, and during a write in place.
     _owner: Self | None = None
     _view_shape: Shape | None = None  # None in a view that follows its owner through every change of shape.
+    _resizings = 0  # How often an owner's element count has changed. A view keeps the number that it was made at.
     _handle = 0
     _region: Region | None = None
     _made_as_zeros = False
@@ -83,7 +98,7 @@ class Storage:
     def free(self) -> None:
         """Release the tensor, and with an owner its memory and its views. Freeing again does nothing."""
         with _lock:
-            node = self._node
+            node = self._node or self._settled()
             if node is not None:
                 _count_out(node)
                 self._node = self._region = None
@@ -119,7 +134,7 @@ class Storage:
 
     def _try_set_shape(self, shape: ShapeLike) -> bool:
         owner = self._root()
-        before, node = owner._node, self._value()
+        before, node = owner._settled(), self._value()
         dims = checked_shape(shape, node.dtype)
         resized = None if prod(dims) == node.size else self._resized(dims)
         with _lock:
@@ -127,7 +142,7 @@ class Storage:
                 return False
             if resized is not None:
                 self._point_at(resized)
-                self._owner, self._made_as_zeros = None, False
+                self._owner, self._view_shape, self._made_as_zeros = None, None, False
             elif owner is self:
                 self._point_at(reshape(before, dims))
             else:
@@ -152,6 +167,7 @@ class Storage:
     def _view(self, shape: Shape | None) -> Self:
         view = type(self).__new__(type(self))
         view._owner, view._view_shape = self._root(), shape
+        view._resizings = (self._root() if self._view_shape is None else self)._resizings
         return view
 
     def _root(self) -> Self:
@@ -172,14 +188,24 @@ class Storage:
         if node is not None:
             return node
         owner, shape = self._owner, self._view_shape
-        node = self._node if owner is None else owner._node
+        node = self._settled() if owner is None else owner._node or owner._settled()
         if node is None:
             raise self._freed("was freed" if owner is None else "is a view of one that was freed")
         if owner is None or shape is None:
             return node
-        if node.size != prod(shape):
-            raise self._freed(f"is a view of shape {shape} on one that was resized to {node.shape}")
+        if self._resizings != owner._resizings or node.size != prod(shape):
+            raise self._freed(f"is a view of shape {shape} on one that was resized, and now has {node.shape}")
         return reshape(node, shape)
+
+    def _settled(self) -> Node | None:
+        """`_node`, once no write in place is under way."""
+        with _lock:
+            while (claim := _claims.get(id(self))) is not None:
+                if claim.thread == threading.get_ident():  # A signal handler must not wait for the code it interrupts.
+                    self._end_claim(claim)
+                else:
+                    _claim_ended.wait()
+            return self._node
 
     def _freed(self, how: str) -> FreedError:
         return FreedError(f"expected a live tensor, but {repr(self.name) if self.name else 'this one'} {how}")
@@ -215,6 +241,51 @@ class Storage:
             raise InvalidTypeError(f"expected {node.dtype} data, got {array.dtype}")
         self._write(array, node, node.device.adopt)
 
+    def _copy_in(self, array: Array) -> None:
+        """Copy in a new value: a host array of the tensor's type and shape, with any strides."""
+
+        def fill(node: Node) -> None:
+            if array.size != node.size:
+                raise InvalidValueError(f"expected {node.size} elements, got {array.size}")
+            copy(array, node.data.reshape(array.shape))
+
+        device = self._value().device
+        if device is not CPU or not self._write_in_place(fill):
+            self._write(array, self._value(), device.upload)
+
+    def _write_in_place(self, write: Callable[[Node], None]) -> bool:
+        """Let `write` change the memory of the owner's node if nothing else can see it, and say whether it ran.
+
+        A node or an array that the caller still holds counts as a reader. Readers that come meanwhile wait.
+        """
+        owner = self._root()
+        claim = None
+        try:
+            with _lock:
+                self._value()
+                if owner._node is None or owner._region is not None or self._root() is not owner:
+                    return False
+                claim = _claims[id(owner)] = Claim(owner._node)
+                owner._node = None
+                if not claim.is_alone():
+                    owner._end_claim(claim)
+                    return False
+                # Another node, so that nothing takes the new value for the old one.
+                node = claim.node = leaf(claim.node.data, claim.node.shape, claim.node.dtype, claim.node.device)
+            write(node)
+            owner._made_as_zeros = False
+            return True
+        finally:
+            if claim is not None:
+                owner._end_claim(claim)
+
+    def _end_claim(self, claim: Claim) -> None:
+        with _lock:
+            if _claims.get(id(self)) is claim:
+                self._node = claim.node
+                del _claims[id(self)]
+                _claim_ended.notify_all()
+
     def _write(self, array: Array, node: Node, to_device: Callable[[Array], Any]) -> None:
         """Replace the value, which the caller has seen to be `node`."""
         if array.size != node.size:
@@ -244,6 +315,8 @@ class Storage:
     def _point_at(self, node: Node) -> None:
         """Become the owner of `node`, under the lock."""
         old = self._node
+        if old is not None and old.size != node.size:
+            self._resizings += 1
         Storage.__init__(self, node)
         if old is not None:
             _count_out(old)

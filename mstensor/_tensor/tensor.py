@@ -79,7 +79,9 @@ class Tensor(Protocols):
                 self._commit(node.device.duplicate(source), node)
                 return
             data = data._host()
-        self._write(as_replacement(data, node.dtype, node.shape), node, node.device.upload)
+        array = as_replacement(data, node.dtype, node.shape)
+        del node  # It would count as a reader.
+        self._copy_in(array)
 
     @property
     def buffer(self) -> wgpu.GPUBuffer:
