@@ -5,6 +5,11 @@ import com.mindspore.internal.Bridge;
 import com.mindspore.internal.Handle;
 import com.mindspore.internal.Kind;
 import com.mindspore.internal.Metadata;
+import java.io.InvalidObjectException;
+import java.io.NotSerializableException;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
+import java.io.Serializable;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
@@ -23,9 +28,13 @@ import java.util.OptionalInt;
  *
  * <p>A {@link ByteBuffer} is raw native-order bytes, whatever its order flag says. All of it is used if its capacity
  * is the tensor's size, and otherwise its remaining bytes. Its position and limit never move.
+ *
+ * <p>Java serialisation carries a copy of the value with its name and other labels.
  */
-public class MSTensor extends TensorOps implements AutoCloseable {
-    private final Handle handle;
+public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
+    private static final long serialVersionUID = 1L;
+
+    private final transient Handle handle;
 
     /** Makes a dead tensor. */
     public MSTensor() {
@@ -376,6 +385,21 @@ public class MSTensor extends TensorOps implements AutoCloseable {
     @Override
     public void close() {
         free();
+    }
+
+    /** Stands in for the tensor in a stream. */
+    private Object writeReplace() throws NotSerializableException {
+        return new SerialTensor(handle);
+    }
+
+    /** Only a subclass gets here, since it does not inherit {@code writeReplace}. */
+    private void writeObject(ObjectOutputStream out) throws NotSerializableException {
+        throw new NotSerializableException("expected an MSTensor, got its subclass " + getClass().getName());
+    }
+
+    /** No stream of ours names this class. */
+    private void readObject(ObjectInputStream in) throws InvalidObjectException {
+        throw new InvalidObjectException("expected a serialised tensor, got a bare " + getClass().getName());
     }
 
     private Metadata liveMetadata() {
