@@ -52,8 +52,7 @@ def build_jni_library(folder: Path) -> Path:
         _run(["cl", "/nologo", "/O2", "/LD", *headers, source, f"/Fe{library}", f"/Fo{folder}\\"])
     else:
         compiler = shlex.split(os.environ.get("CC") or "cc")
-        # The library must outlive its class loader, since threads call into it as they end.
-        link = ["-ldl", "-Wl,-z,nodelete"] if sys.platform == "linux" else []
+        link = ["-ldl"] if sys.platform == "linux" else []
         _run([*compiler, "-O2", "-Wall", "-shared", "-fPIC", "-pthread", *headers, source, "-o", str(library), *link])
     return library
 

@@ -1,8 +1,7 @@
 /*
- * Starts Python inside a running JVM: the native half of com.mindspore.internal.EmbeddedPython.
+ * Starts Python inside a running JVM: the native half of EmbeddedPython.java and core/Interpreter.java.
  *
- * Python's functions come from its stable ABI and are looked up at run time, so one build serves
- * every Python version and needs no Python headers.
+ * Python's functions are looked up at run time, so one build serves every Python version and needs no Python headers.
  */
 #ifdef _WIN32
 #include <windows.h>
@@ -10,6 +9,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #endif
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
@@ -19,9 +19,36 @@
 #include <jni.h>
 #include <jvmti.h>
 
+/*
+ * Py_InitializeEx ends the process when it fails, so Python is started from a configuration, which returns a status.
+ * These are the leading members of CPython's structures, unchanged since 3.8, with room for the rest.
+ */
+typedef struct {
+    int type;
+    const char *function, *message;
+    int exit_code;
+} PyStatus;
+
+typedef struct {
+    int kind, parse_argv, isolated, use_environment, configure_locale, coerce_c_locale, coerce_c_locale_warn;
+#ifdef _WIN32
+    int legacy_windows_fs_encoding;
+#endif
+    int utf8_mode;
+    void *rest[64];
+} PyPreConfig;
+
+typedef struct {
+    int kind, isolated, use_environment, dev_mode, install_signal_handlers;
+    void *rest[1024];
+} PyConfig;
+
 #define PYTHON_FUNCTIONS(X)                                  \
     X(void, Py_SetProgramName, (const wchar_t *))            \
-    X(void, Py_InitializeEx, (int))                          \
+    X(void, PyPreConfig_InitPythonConfig, (PyPreConfig *))   \
+    X(PyStatus, Py_PreInitialize, (const PyPreConfig *))     \
+    X(void, PyConfig_InitPythonConfig, (PyConfig *))         \
+    X(PyStatus, Py_InitializeFromConfig, (const PyConfig *)) \
     X(int, PyRun_SimpleString, (const char *))               \
     X(void *, PySys_GetObject, (const char *))               \
     X(const char *, PyBytes_AsString, (void *))              \
@@ -46,19 +73,34 @@ static const char BOOT_SCRIPT[] =
 static JavaVM *vm;
 static jvmtiEnv *jvmti;
 
-#ifdef _WIN32
+/* Other compilers for Windows ignore __declspec(thread). */
+#ifdef _MSC_VER
 #define THREAD_LOCAL __declspec(thread)
-static void *loaded_python(void) { return GetModuleHandleW(L"python3.dll"); }
+#else
+#define THREAD_LOCAL _Thread_local
+#endif
+
+#ifdef _WIN32
+static int is_python_loaded(void) { return GetModuleHandleW(L"python3.dll") != NULL; }
 static void *open_library(const void *path) { return LoadLibraryExW(path, NULL, LOAD_WITH_ALTERED_SEARCH_PATH); }
 static void *find_symbol(void *library, const char *name) { return (void *)GetProcAddress(library, name); }
 static const char *library_error(void) { return "Windows could not load Python's library"; }
+static void stay_loaded(void) {
+    HMODULE self;
+    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN, (LPCWSTR)&vm, &self);
+}
 #else
-#define THREAD_LOCAL _Thread_local
-static void *loaded_python(void) { return dlsym(RTLD_DEFAULT, "Py_InitializeEx") ? dlopen(NULL, RTLD_NOW) : NULL; }
+static int is_python_loaded(void) { return dlsym(RTLD_DEFAULT, "Py_InitializeEx") != NULL; }
 /* Extension modules expect to find Python's symbols in the global namespace. */
 static void *open_library(const void *path) { return dlopen(path, RTLD_NOW | RTLD_GLOBAL); }
 static void *find_symbol(void *library, const char *name) { return dlsym(library, name); }
 static const char *library_error(void) { return dlerror(); }
+static void stay_loaded(void) {
+    Dl_info self;
+    if (dladdr(&vm, &self)) {
+        dlopen(self.dli_fname, RTLD_NOW);
+    }
+}
 #endif
 
 static THREAD_LOCAL void *kept_state;
@@ -77,6 +119,13 @@ static void JNICALL drop_thread_state(jvmtiEnv *tool, JNIEnv *env, jthread threa
     }
 }
 
+/* The JVM unloads a library with the class loader that loaded it, but Python and ending threads still call this one. */
+JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM *running, void *reserved) {
+    vm = running;
+    stay_loaded();
+    return JNI_VERSION_1_8;
+}
+
 /* Finds both runtimes' functions. On failure it returns 0, with an exception pending. */
 static int bind_runtimes(JNIEnv *env, void *python) {
 #define RESOLVE(result, name, parameters)                             \
@@ -86,7 +135,7 @@ static int bind_runtimes(JNIEnv *env, void *python) {
     PYTHON_FUNCTIONS(RESOLVE)
 
     jvmtiEventCallbacks callbacks = {.ThreadEnd = drop_thread_state};
-    if ((*env)->GetJavaVM(env, &vm) || (*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_2)
+    if ((*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_2)
         || (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks)
         || (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, JVMTI_EVENT_THREAD_END, NULL)) {
         return fail(env, "this JVM has no JVMTI");
@@ -102,34 +151,50 @@ static void *copy_text(JNIEnv *env, jbyteArray text) {
     return copy;
 }
 
-/* Python's main thread. It has no Java frames, so JPype finds its classes through the system class loader. */
-static void JNICALL run_python(jvmtiEnv *tool, JNIEnv *env, void *executable) {
-    Py_SetProgramName(executable);
-    Py_InitializeEx(0); /* Signals stay with the JVM. */
-    PyRun_SimpleString(BOOT_SCRIPT);
+static struct {
+    const wchar_t *executable;
+    int isolated;
+    jclass interpreter;
+} start;
+
+/* Returns why Python did not start, or an empty text. */
+static const char *start_python(void) {
+    PyPreConfig early;
+    PyPreConfig_InitPythonConfig(&early);
+    early.isolated = start.isolated;
+    early.coerce_c_locale = 0; /* It would change the host's environment. */
+    early.utf8_mode = 1; /* Without this, Python takes paths to be ASCII in the C locale. */
+    PyStatus status = Py_PreInitialize(&early);
+    if (!status.type) {
+        static PyConfig config;
+        PyConfig_InitPythonConfig(&config);
+        config.isolated = start.isolated;
+        config.install_signal_handlers = 0; /* Signals stay with the JVM. */
+        Py_SetProgramName(start.executable);
+        status = Py_InitializeFromConfig(&config);
+    }
+    if (status.type) {
+        return status.message ? status.message : "Python asked to exit";
+    }
+    int crashed = PyRun_SimpleString(BOOT_SCRIPT);
     void *failure = PySys_GetObject("_mstensor_failure");
-    const char *text = failure ? PyBytes_AsString(failure) : "";
-    jsize length = (jsize)strlen(text);
-    jbyteArray report = (*env)->NewByteArray(env, length);
-    (*env)->SetByteArrayRegion(env, report, 0, length, (const jbyte *)text);
+    const char *text = failure ? PyBytes_AsString(failure) : crashed ? "its standard library does not load" : "";
     PyEval_SaveThread();
-
-    jthread thread;
-    (*tool)->GetCurrentThread(tool, &thread);
-    jmethodID finish = (*env)->GetMethodID(env, (*env)->GetObjectClass(env, thread), "reportAndPark", "([B)V");
-    (*env)->CallVoidMethod(env, thread, finish, report);
+    return text;
 }
 
-JNIEXPORT jboolean JNICALL Java_com_mindspore_internal_EmbeddedPython_isPythonLoaded(JNIEnv *env, jclass type) {
-    return loaded_python() ? JNI_TRUE : JNI_FALSE;
+/* Python's main thread. It has no Java frames, so JPype finds its classes through the system class loader. */
+static void JNICALL run_python(jvmtiEnv *tool, JNIEnv *env, void *unused) {
+    const char *failure = start_python();
+    jsize length = (jsize)strlen(failure);
+    jbyteArray report = (*env)->NewByteArray(env, length);
+    (*env)->SetByteArrayRegion(env, report, 0, length, (const jbyte *)failure);
+    jmethodID finish = (*env)->GetStaticMethodID(env, start.interpreter, "reportAndPark", "([B)V");
+    (*env)->CallStaticVoidMethod(env, start.interpreter, finish, report);
 }
 
-JNIEXPORT void JNICALL Java_com_mindspore_internal_EmbeddedPython_bindLoadedPython(JNIEnv *env, jclass type) {
-    bind_runtimes(env, loaded_python());
-}
-
-JNIEXPORT void JNICALL Java_com_mindspore_internal_EmbeddedPython_launch(
-    JNIEnv *env, jobject thread, jbyteArray libpython, jbyteArray executable, jbyteArray jpype_jar) {
+static void JNICALL launch(JNIEnv *env, jclass interpreter, jobject thread, jbyteArray libpython, jbyteArray executable,
+                           jbyteArray jpype_jar, jboolean isolated) {
     void *library = open_library(copy_text(env, libpython));
     if (!(library ? bind_runtimes(env, library) : fail(env, library_error()))) {
         return;
@@ -138,23 +203,48 @@ JNIEXPORT void JNICALL Java_com_mindspore_internal_EmbeddedPython_launch(
         fail(env, "the system class loader did not accept org.jpype.jar");
         return;
     }
-
-    /* Without this, an embedded Python takes paths to be ASCII in the C locale. Later versions default to it. */
-    int *utf8_mode = find_symbol(library, "Py_UTF8Mode");
-    if (utf8_mode) {
-        *utf8_mode = 1;
-    }
-    if ((*jvmti)->RunAgentThread(jvmti, thread, run_python, copy_text(env, executable), JVMTI_THREAD_NORM_PRIORITY)) {
+    start.executable = copy_text(env, executable);
+    start.isolated = isolated;
+    start.interpreter = (*env)->NewGlobalRef(env, interpreter);
+    if ((*jvmti)->RunAgentThread(jvmti, thread, run_python, NULL, JVMTI_THREAD_NORM_PRIORITY)) {
         fail(env, "the JVM could not start a thread");
     }
 }
 
 /* Python would otherwise build and drop a thread state on every call, which costs ten times the call itself. */
-JNIEXPORT void JNICALL Java_com_mindspore_internal_EmbeddedPython_keepThreadState(JNIEnv *env, jclass type) {
+JNIEXPORT void JNICALL Java_com_mindspore_internal_core_Interpreter_keepThreadState(JNIEnv *env, jclass type) {
     if (!PyGILState_GetThisThreadState()) {
         PyGILState_Ensure();
         kept_state = PyEval_SaveThread();
     }
+}
+
+JNIEXPORT void JNICALL Java_com_mindspore_internal_core_Interpreter_bindLoadedPython(
+    JNIEnv *env, jclass type, jlong libpython) {
+    bind_runtimes(env, (void *)(intptr_t)libpython);
+}
+
+JNIEXPORT jboolean JNICALL Java_com_mindspore_internal_EmbeddedPython_isPythonLoaded(JNIEnv *env, jclass type) {
+    return is_python_loaded() ? JNI_TRUE : JNI_FALSE;
+}
+
+JNIEXPORT void JNICALL Java_com_mindspore_internal_EmbeddedPython_defineInBootLoader(
+    JNIEnv *env, jclass type, jbyteArray file) {
+    jbyte *bytes = (*env)->GetByteArrayElements(env, file, NULL);
+    if (bytes) {
+        (*env)->DefineClass(env, NULL, NULL, bytes, (*env)->GetArrayLength(env, file));
+        (*env)->ReleaseByteArrayElements(env, file, bytes, JNI_ABORT);
+    }
+}
+
+/* The JVM looks for a class's native methods only in the libraries that its own loader has loaded. */
+JNIEXPORT void JNICALL Java_com_mindspore_internal_EmbeddedPython_registerNatives(
+    JNIEnv *env, jclass type, jclass interpreter) {
+    JNINativeMethod methods[] = {
+        {"launch", "(Ljava/lang/Thread;[B[B[BZ)V", (void *)launch},
+        {"keepThreadState", "()V", (void *)Java_com_mindspore_internal_core_Interpreter_keepThreadState},
+    };
+    (*env)->RegisterNatives(env, interpreter, methods, sizeof methods / sizeof *methods);
 }
 
 /*

@@ -27,7 +27,7 @@ def start() -> None:
         jpype.startJVM(jvmpath=JNI_LIBRARY, classpath=[], interrupt=True)
     finally:
         library.mstensor_restore_hooks()
-    Engine(jpype.JClass("java.lang.Thread").currentThread().getContextClassLoader())
+    Engine(jpype.JClass("java.lang.Thread").currentThread().getThreadGroup())
     behave_as_guest()
 
 

@@ -1,4 +1,4 @@
-"""The JPype side of the bridge: implements Java's `Engine`, in whichever host."""
+"""The JPype side of the bridge: answers Java's `Engine`, in whichever host."""
 
 import ctypes
 from typing import Any
@@ -6,32 +6,28 @@ from typing import Any
 import jpype
 import jpype.nio
 
-from mstensor._base.errors import MissingDependencyError
-from mstensor._base.version import __version__
 from mstensor._tensor.tensor import Tensor
 from mstensor.java import _holds
-from mstensor.java._installation import version_mismatch
 from mstensor.java._mailbox import Mailbox
 from mstensor.java._wire import check_dimensions
 
 
 class Engine:
-    """The engine, connected to the `com.mindspore` classes of one class loader."""
+    """The engine, attached to the core that the JVM's class loaders share."""
 
     current: "Engine | None" = None
 
-    def __init__(self, loader: Any = None) -> None:
-        self._loader = loader
-        host = self.java_class("internal.Host")
-        if mismatch := version_mismatch(str(host.version()), __version__):
-            raise MissingDependencyError(mismatch)
-        host.attach(jpype.JProxy(self.java_class("internal.Engine"), inst=self))
+    def __init__(self, core: Any) -> None:
+        self._core = core
+        core.attach(
+            lambda method, arguments: getattr(self, str(method))(*arguments), lambda key: _holds.release(int(key))
+        )
         jpype.JConversion("com.mindspore.MSTensor", instanceof=Tensor)(lambda _, tensor: self.wrap(tensor))
         Engine.current = self
 
     def java_class(self, name: str) -> Any:
-        """One of our classes, by its name under `com.mindspore`."""
-        return jpype.JClass(f"com.mindspore.{name}", loader=self._loader)
+        """One of our classes, by its name under `com.mindspore`. JPype keeps it, and so its loader, for good."""
+        return jpype.JClass(f"com.mindspore.{name}", loader=self._core.loader())
 
     def wrap(self, tensor: Tensor) -> Any:
         """A new Java wrapper of `tensor`."""

@@ -1,11 +1,13 @@
 """Python as the host."""
 
+import ctypes
 import os
 import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError, MissingDependencyError
+from mstensor._base.version import __version__
 from mstensor._tensor.tensor import Tensor
 from mstensor.java import _holds, _installation
 
@@ -88,12 +90,15 @@ def connect() -> "Engine":
 
     from mstensor.java._engine import Engine
 
-    engine = Engine()
-    host = engine.java_class("internal.Host")
+    jar_version = str(jpype.JClass("com.mindspore.internal.Host").version())
+    if mismatch := _installation.version_mismatch(jar_version, __version__):
+        raise MissingDependencyError(mismatch)
+    core = jpype.JClass("com.mindspore.internal.core.Core")(__version__)
+    engine = Engine(core)
     # JPype runs these hooks to their end before it takes itself apart.
-    jpype.JClass("org.jpype.JPypeContext").getInstance().addShutdownHook(host.closer())
+    jpype.JClass("org.jpype.JPypeContext").getInstance().addShutdownHook(core.closer())
     if _installation.JNI_LIBRARY.exists():
-        host.keepThreadStates(str(_installation.JNI_LIBRARY))
+        core.keepThreadStates(str(_installation.JNI_LIBRARY), ctypes.pythonapi._handle)
     return engine
 
 

@@ -36,13 +36,6 @@ def test_main_ends_and_its_thread_group_gains_nothing(run_java, host):
     assert (done.returncode, done.stdout) == (0, "main gained 0 threads\nmain has ended\n"), done.stderr
 
 
-def test_one_isolated_loader_works_and_a_second_is_told_why_not(run_java, classes):
-    first, second = run_java("Loaders", jar(), classes, classpath=[classes]).stdout.splitlines()
-    assert first == "[1, 2, 3] cpu []"
-    assert second.startswith("com.mindspore.MSTensorException")
-    assert "one class loader" in second
-
-
 def test_the_jar_may_be_merged_into_an_applications(classes, tmp_path):
     with zipfile.ZipFile(jar()) as library, zipfile.ZipFile(tmp_path / "fat.jar", "w") as fat:
         fat.writestr("META-INF/MANIFEST.MF", "Manifest-Version: 1.0\r\nMain-Class: Hello\r\n\r\n")

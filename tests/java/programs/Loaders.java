@@ -1,19 +1,63 @@
+import java.lang.ref.WeakReference;
 import java.lang.reflect.InvocationTargetException;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CopyOnWriteArrayList;
 
-/** Runs Hello twice, each time in a loader of its own that cannot see the class path. Usage: Loaders JAR CLASSES */
+/**
+ * Runs {@link Tenant} in loaders that cannot see the class path: four at once, then four in turn, and then, when all
+ * of those have been collected, one more for each further jar. Usage: Loaders CLASSES JAR...
+ */
 public final class Loaders {
+    private static final List<WeakReference<ClassLoader>> DROPPED = new CopyOnWriteArrayList<>();
+
     public static void main(String[] arguments) throws Exception {
-        URL[] path = {Path.of(arguments[0]).toUri().toURL(), Path.of(arguments[1]).toUri().toURL()};
-        for (int i = 0; i < 2; i++) {
-            ClassLoader loader = new URLClassLoader(path, ClassLoader.getPlatformClassLoader());
-            try {
-                loader.loadClass("Hello").getMethod("main", String[].class).invoke(null, (Object) new String[0]);
+        // On JDK 17, the thread that waits for child processes keeps the loader that first needed it for a minute.
+        new ProcessBuilder(System.getProperty("java.home") + "/bin/java", "-version").start().waitFor();
+        List<Thread> racers = new ArrayList<>();
+        for (int i = 0; i < 4; i++) {
+            racers.add(new Thread(() -> deploy(arguments[0], arguments[1])));
+        }
+        racers.forEach(Thread::start);
+        for (Thread racer : racers) {
+            racer.join();
+        }
+        for (int i = 0; i < 4; i++) {
+            deploy(arguments[0], arguments[1]);
+        }
+        for (int tries = 0; tries < 100 && !DROPPED.isEmpty(); tries++) {
+            System.gc();
+            Thread.sleep(100);
+            DROPPED.removeIf(loader -> loader.get() == null);
+        }
+        System.out.println(DROPPED.size() + " loaders are left");
+        for (int i = 2; i < arguments.length; i++) {
+            try (URLClassLoader loader = loader(arguments[0], arguments[i])) {
+                System.out.println(loader.loadClass("Tenant").getMethod("awaitNoTensors").invoke(null));
             } catch (InvocationTargetException e) {
                 System.out.println(e.getCause());
             }
         }
+    }
+
+    private static void deploy(String classes, String jar) {
+        try (URLClassLoader loader = loader(classes, jar)) {
+            DROPPED.add(new WeakReference<>(loader));
+            Thread.currentThread().setContextClassLoader(loader);
+            System.out.println(((Callable<?>) loader.loadClass("Tenant").getConstructor().newInstance()).call());
+        } catch (Exception e) {
+            throw new IllegalStateException(e);
+        } finally {
+            Thread.currentThread().setContextClassLoader(null);
+        }
+    }
+
+    private static URLClassLoader loader(String classes, String jar) throws Exception {
+        URL[] path = {Path.of(jar).toUri().toURL(), Path.of(classes).toUri().toURL()};
+        return new URLClassLoader(path, ClassLoader.getPlatformClassLoader());
     }
 }

@@ -1,10 +1,9 @@
 package com.mindspore.internal;
 
 import com.mindspore.MSTensorException;
-import java.lang.ref.Cleaner;
 import java.util.Arrays;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BooleanSupplier;
 
 /**
  * One hold on a Python object, most often a tensor. Python keeps the object for as long as any hold lasts, and a
@@ -17,20 +16,21 @@ public final class Handle {
     /** Roughly what Python spends on an object, however little data it has. */
     private static final long OVERHEAD_BYTES = 1024;
 
-    private final Hold hold;
-    private final Cleaner.Cleanable cleanable;
+    private final long id;
+    private final BooleanSupplier watch;
+    private volatile boolean held;
     private volatile Metadata metadata;
 
     private Handle() {
-        hold = new Hold(0, 0);
-        hold.held.set(false);
-        cleanable = null;
+        id = 0;
+        watch = null;
     }
 
     private Handle(long id, Metadata metadata) {
+        this.id = id;
         this.metadata = metadata;
-        hold = new Hold(id, OVERHEAD_BYTES + (metadata == null ? 0 : metadata.bytes));
-        cleanable = Reclaimer.watch(this, hold, hold.bytes);
+        watch = Host.engine().watch(this, id, OVERHEAD_BYTES + (metadata == null ? 0 : metadata.bytes));
+        held = true;
     }
 
     /** Takes over a hold that Python has just counted. Only tensors have metadata, and only they join a scope. */
@@ -67,11 +67,11 @@ public final class Handle {
     }
 
     public long id() {
-        return hold.id;
+        return id;
     }
 
     boolean isHeld() {
-        return hold.held.get();
+        return held;
     }
 
     /** Returns the tensor's present metadata, asking Python only if it has announced a change. */
@@ -110,31 +110,10 @@ public final class Handle {
     }
 
     private boolean end() {
-        if (!hold.held.getAndSet(false)) {
+        if (!held) {
             return false;
         }
-        cleanable.clean();
-        Reclaimer.released(hold.bytes);
-        return true;
-    }
-
-    /** The part that outlives a forgotten handle. */
-    private static final class Hold implements Runnable {
-        final long id;
-        final long bytes;
-        final AtomicBoolean held = new AtomicBoolean(true);
-
-        Hold(long id, long bytes) {
-            this.id = id;
-            this.bytes = bytes;
-        }
-
-        @Override
-        public void run() {
-            if (held.getAndSet(false)) {
-                Bridge.call("host.release", new long[] {id});
-                Reclaimer.collected(bytes);
-            }
-        }
+        held = false;
+        return watch.getAsBoolean();
     }
 }

@@ -5,31 +5,16 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
-import java.util.concurrent.locks.Lock;
-import java.util.concurrent.locks.ReentrantLock;
 
-/** Holds the process's one engine, and starts Python for it unless Python started this JVM. */
+/** Joins the process's one engine, and starts Python for it unless Python or another class loader came first. */
 public final class Host {
-    private static final Lock STARTING = new ReentrantLock();
+    /** A literal is one object in every loader and version. */
+    private static final Object STARTING = "com.mindspore: starting Python";
+    private static final Runnable AT_PYTHONS_EXIT = Bridge::close;
     private static volatile Engine engine;
     private static volatile boolean ready;
 
     private Host() {
-    }
-
-    /** Called by Python, whichever side started the process. */
-    public static void attach(Engine python) {
-        engine = python;
-    }
-
-    /** Called by a Python that started the process, if it has the JNI library. */
-    public static void keepThreadStates(String jniLibrary) throws IOException {
-        EmbeddedPython.bindHost(jniLibrary);
-    }
-
-    /** Returns what a Python host must run as it exits, since a Java thread still in a call would then crash. */
-    public static Thread closer() {
-        return Daemons.create("mstensor-closer", Bridge::close);
     }
 
     /** Returns the version of this jar, which the Python package must share. */
@@ -41,6 +26,7 @@ public final class Host {
         }
     }
 
+    /** Returns null until this loader has started. */
     static Engine engine() {
         return engine;
     }
@@ -54,17 +40,15 @@ public final class Host {
         if (ready) {
             return;
         }
-        STARTING.lock();
-        try {
+        synchronized (STARTING) {
             if (!ready) {
-                if (engine == null) {
-                    EmbeddedPython.embed();
-                }
+                Engine running = Engine.find();
+                Engine shared = running == null ? EmbeddedPython.start() : running;
+                shared.join(version(), AT_PYTHONS_EXIT);
+                engine = shared;
                 Bridge.invoke("host.choose_device", null, new Object[] {System.getProperty("mstensor.device")});
                 ready = true;
             }
-        } finally {
-            STARTING.unlock();
         }
     }
 }

@@ -20,6 +20,8 @@ final class Installation {
     final String libpython;
     final String jniLibrary;
     final String jpypeJar;
+    /** Whether it must ignore the environment's variables and the user's packages. */
+    final boolean isolated = false;
 
     private Installation(Map<String, String> facts) {
         executable = facts.get("executable");

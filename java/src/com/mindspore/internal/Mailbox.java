@@ -39,7 +39,6 @@ final class Mailbox {
 
     /** Calls a Python function by number. An array result goes into {@code destination} unless that is null. */
     Object call(int function, Object destination, Object[] arguments) {
-        EmbeddedPython.prepareThread();
         try {
             post(function, arguments);
             cross();

@@ -20,7 +20,7 @@ final class Pieces implements Runnable {
     private static final long CROWDED_NANOS = 20_000_000;
     /** It has no queue, where a task would keep its arrays alive. The host's common pool has one, and may be busy. */
     private static final Executor HELPERS = new ThreadPoolExecutor(0, CORES, 5, TimeUnit.SECONDS,
-        new SynchronousQueue<>(), body -> Daemons.create("mstensor-copy", body),
+        new SynchronousQueue<>(), body -> Host.engine().thread("mstensor-copy", body),
         new ThreadPoolExecutor.DiscardPolicy());
 
     private static volatile long crowdedAt = System.nanoTime() - CROWDED_NANOS;
