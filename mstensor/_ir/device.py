@@ -53,6 +53,14 @@ class Device(ABC):
     def adopt(self, array: Array) -> Any:
         """The value of a contiguous host array that nobody will change. The device may keep the array itself."""
 
+    def defer(self, array: Array) -> Any:
+        """`adopt` for a value that may never be computed with here: it leaves the host only if a kernel needs it."""
+        return self.adopt(array)
+
+    def is_deferred(self, data: Any) -> bool:
+        """Whether `data` came from `defer`. A value that is written over it should then be deferred too."""
+        return False
+
     @abstractmethod
     def upload(self, array: Array) -> Any:
         """A copy of a host array in native byte order, with any strides."""

@@ -159,7 +159,8 @@ class Storage:
         flat, kept = array.reshape(-1), min(array.size, node.size)
         flat[:kept] = node.device.host(node).reshape(-1)[:kept]
         flat[kept:] = 0
-        return leaf(node.device.adopt(array), shape, node.dtype, node.device)
+        adopt = node.device.defer if node.device.is_deferred(node.data) else node.device.adopt
+        return leaf(adopt(array), shape, node.dtype, node.device)
 
     def _shape_changed(self, old: Shape, new: Shape) -> None:
         """Lets a subclass drop what described the old shape."""
@@ -292,6 +293,9 @@ class Storage:
             raise InvalidValueError(f"expected {node.size} elements, got {array.size}")
         region = self._region if self._owner is None else self._root()._region
         if region is None:
+            device = node.device
+            if device is not CPU and device.is_deferred(node.data):
+                array, to_device = CPU.upload(array) if to_device == device.upload else array, device.defer
             self._commit(to_device(array), node)
             return
         with region.lock:

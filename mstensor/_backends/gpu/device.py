@@ -10,6 +10,7 @@ import numpy as np
 
 from mstensor._backends.cpu.device import CPU
 from mstensor._backends.gpu import adapters
+from mstensor._backends.gpu.deferred import Deferred
 from mstensor._backends.gpu.kernels import elementwise, matmul, movement, reduction
 from mstensor._backends.gpu.kernels.elementwise import Input, broadcast_window
 from mstensor._backends.gpu.launcher import BeyondAdapterError, Launcher
@@ -72,6 +73,14 @@ class Gpu(Device):
     def adopt(self, array: Array) -> GpuArray:
         return self.upload(array)
 
+    def defer(self, array: Array) -> GpuArray:
+        self.queue.check()
+        self.check_size(array.shape, from_numpy(array.dtype))
+        return Deferred(array, self.memory, self.upload)
+
+    def is_deferred(self, data: GpuArray) -> bool:
+        return type(data) is Deferred
+
     def upload(self, array: Array) -> GpuArray:
         data = self.empty(array.shape, from_numpy(array.dtype))
         if array.size:
@@ -84,7 +93,9 @@ class Gpu(Device):
         return out
 
     def download(self, node: Node, out: Array) -> None:
-        if not out.flags.c_contiguous:
+        if type(node.data) is Deferred and (waiting := node.data.waiting) is not None:
+            np.copyto(out, waiting.reshape(out.shape))
+        elif not out.flags.c_contiguous:
             np.copyto(out, self.host(node))
         elif out.size:
             self._transfers.download(node.data, out)

@@ -69,7 +69,7 @@ def run(gpu: Gpu, program: Program, inputs: Sequence[Input], count: int, out: Gp
     remaining, params = iter(windows), [quads, *strides.dim_values(shape)]
     reads, arrays, array_windows = [], [], []
     for data, dtype, has_window in inputs:
-        if type(data) is not GpuArray:
+        if not isinstance(data, GpuArray):
             reads.append((dtype, _Read.SCALAR))
             params += expressions.scalar_words(data, dtype)
             continue
