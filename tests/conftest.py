@@ -5,6 +5,9 @@ from hypothesis import HealthCheck, settings
 
 import mstensor as mst
 
+# Tests that compare with ONNX Runtime import it themselves, and no test may report to its makers.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

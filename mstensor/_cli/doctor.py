@@ -10,6 +10,7 @@ from collections.abc import Callable
 from mstensor._backends.devices import adapter_summaries, default_summary
 from mstensor._base.errors import MissingDependencyError, MSTensorError
 from mstensor._base.version import __version__
+from mstensor._models import diagnosis
 from mstensor.java import _installation
 from mstensor.java._interop import jar, jvm_library
 
@@ -30,6 +31,7 @@ def run(args: argparse.Namespace) -> int:
         "JVM library": jvm_library,
         "adapters": _adapters,
         "default device": default_summary,
+        "models": diagnosis.summary,
     }
     failed = False
     for name, check in checks.items():

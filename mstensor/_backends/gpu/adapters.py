@@ -3,7 +3,7 @@
 import os
 import tempfile
 import threading
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -106,6 +106,12 @@ def summary(adapter: wgpu.GPUAdapter) -> str:
     return f"{info['device']} ({kind}, {info['backend_type']}, {info['description']})"
 
 
+def driver_environment() -> AbstractContextManager[None]:
+    """What a driver should see as it starts."""
+    # Mesa prints errors while it looks for a display without the first. The second is for its software adapter.
+    return environment_defaults(XDG_RUNTIME_DIR=tempfile.gettempdir(), LP_NUM_THREADS=REQUESTED)
+
+
 @cache
 def _enumerate() -> list[wgpu.GPUAdapter]:
     global _first_process  # noqa: PLW0603
@@ -113,8 +119,7 @@ def _enumerate() -> list[wgpu.GPUAdapter]:
     # wgpu supports OpenGL only in part, and its driver crashes a forked child at exit, so it is not even loaded.
     with suppress(RuntimeError):  # The program may have started wgpu before us.
         set_instance_extras(backends=["Primary"])
-    # Mesa prints errors while it looks for a display without the first. The second is for its software adapter.
-    with environment_defaults(XDG_RUNTIME_DIR=tempfile.gettempdir(), LP_NUM_THREADS=REQUESTED):
+    with driver_environment():
         found = wgpu.gpu.enumerate_adapters_sync()
     usable = [adapter for adapter in found if not adapter.info["backend_type"].startswith("OpenGL")]
     return sorted(usable, key=lambda adapter: _rank(adapter.info["adapter_type"]))

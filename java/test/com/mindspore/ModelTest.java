@@ -30,7 +30,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class ModelTest {
-    private static final String MODELS = "tests.vision.models:";
+    private static final String MODELS = "tests.models.onnx_models:";
     private static final Logger LOG = Logger.getLogger(Model.class.getName());
 
     private static Path scaler;
@@ -118,8 +118,8 @@ class ModelTest {
         Model model = new Model();
         MSContext context = context(DeviceType.DT_CPU);
         String lite = Files.write(folder.resolve("model.ms"), new byte[] {32, 0, 0, 0, 'M', 'S', 'L', '2'}).toString();
-        assertFails(() -> model.build(lite, ModelType.MT_MINDIR, context), "not supported");
-        assertFails(() -> model.build(lite, ModelType.MT_ONNX, context), "not supported");
+        assertFails(() -> model.build(lite, ModelType.MT_MINDIR, context), "model.ms");
+        assertFails(() -> model.build(lite, ModelType.MT_ONNX, context), "model.ms");
         assertFails(() -> model.build("absent.onnx", ModelType.MT_ONNX, context), "absent.onnx");
         assertFails(() -> model.build(scaler.toString(), ModelType.MT_ONNX, null), "null");
         assertFails(() -> !model.getInputs().isEmpty(), "never built");

@@ -1,11 +1,12 @@
 package com.mindspore.config;
 
 /** MindSpore Lite's hints on which cores to use. ONNX Runtime places its threads itself. */
-public final class CpuBindMode {
+public class CpuBindMode {
     public static final int NO_BIND = 0;
     public static final int HIGHER_CPU = 1;
     public static final int MID_CPU = 2;
 
-    private CpuBindMode() {
+    /** Does nothing; it is public because MindSpore Lite's is. */
+    public CpuBindMode() {
     }
 }

@@ -1,19 +1,27 @@
 package com.mindspore.config;
 
+import com.mindspore.internal.Refusals;
+import java.util.ArrayList;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Set;
-import java.util.logging.Level;
-import java.util.logging.Logger;
 
 /**
  * How a {@link com.mindspore.Model} is to run, as in MindSpore Lite. The threads and the devices reach ONNX Runtime.
- * The other arguments are hints that change nothing here: a model computes in the types that its file names.
+ * The other settings are kept and given back, but change nothing: ONNX Runtime places its threads itself, and a model
+ * computes in the types that its file names.
  */
 public class MSContext {
+    private static final Refusals REFUSALS = new Refusals(MSContext.class);
     private static final int DEFAULT_THREADS = 2;
 
     private final Set<Integer> deviceTypes = new LinkedHashSet<>();
+    private long pointer;
     private int threadNum;
+    private int interOpParallelNum;
+    private int affinityMode;
+    private List<Integer> affinityCores = List.of();
+    private boolean isParallel;
 
     /** Makes a context with no device. */
     public MSContext() {
@@ -26,23 +34,28 @@ public class MSContext {
 
     /** Starts afresh with this many threads, where 0 leaves the choice to ONNX Runtime. Fewer give false. */
     public boolean init(int threadNum, int cpuBindMode) {
-        if (threadNum < 0) {
-            return refuse("init", "expected 0 or more threads, got " + threadNum);
-        }
-        this.threadNum = threadNum;
-        deviceTypes.clear();
-        return true;
+        return init(threadNum, cpuBindMode, false);
     }
 
-    /** The same as {@link #init(int, int)}. */
+    /** The same as {@link #init(int, int)} and then {@link #setEnableParallel}. */
     public boolean init(int threadNum, int cpuBindMode, boolean isEnableParallel) {
-        return init(threadNum, cpuBindMode);
+        if (threadNum < 0) {
+            return REFUSALS.refuse("init", "expected 0 or more threads, got " + threadNum);
+        }
+        pointer = Pointers.next();
+        this.threadNum = threadNum;
+        interOpParallelNum = 0;
+        affinityMode = cpuBindMode;
+        affinityCores = List.of();
+        isParallel = isEnableParallel;
+        deviceTypes.clear();
+        return true;
     }
 
     /** Adds a {@link DeviceType}, the preferred one first. Returns false for an unknown code. */
     public boolean addDeviceInfo(int deviceType, boolean isEnableFloat16) {
         if (deviceType < DeviceType.DT_CPU || deviceType > DeviceType.DT_ASCEND) {
-            return refuse("addDeviceInfo", "expected a device type from " + DeviceType.DT_CPU + " to "
+            return REFUSALS.refuse("addDeviceInfo", "expected a device type from " + DeviceType.DT_CPU + " to "
                 + DeviceType.DT_ASCEND + ", got " + deviceType);
         }
         deviceTypes.add(deviceType);
@@ -54,9 +67,19 @@ public class MSContext {
         return addDeviceInfo(deviceType, isEnableFloat16);
     }
 
+    /** Returns false, since Ascend is not supported. */
+    public boolean addDeviceInfo(AscendDeviceInfo ascendDeviceInfo) {
+        return REFUSALS.refuse("addDeviceInfo", "Ascend is not supported: add DT_CPU or DT_GPU");
+    }
+
     /** Returns the {@link DeviceType} codes, in the order in which they were added. */
     public int[] getDeviceTypes() {
         return deviceTypes.stream().mapToInt(Integer::intValue).toArray();
+    }
+
+    /** Returns a number that no other context has, or 0 before {@link #init} and after {@link #free}. */
+    public long getMSContextPtr() {
+        return pointer;
     }
 
     /** Sets the number of threads for the models that are built from now on. */
@@ -69,14 +92,59 @@ public class MSContext {
         return threadNum;
     }
 
+    /** Sets how many ops may run at once. */
+    public void setInterOpParallelNum(int parallelNum) {
+        interOpParallelNum = parallelNum;
+    }
+
+    /** Returns how many ops may run at once. */
+    public int getInterOpParallelNum() {
+        return interOpParallelNum;
+    }
+
+    /** Sets the {@link CpuBindMode}. */
+    public void setThreadAffinity(int mode) {
+        affinityMode = mode;
+    }
+
+    /** Sets the cores to run on. Null means none. */
+    public void setThreadAffinity(ArrayList<Integer> coreList) {
+        affinityCores = coreList == null ? List.of() : new ArrayList<>(coreList);
+    }
+
+    /** Returns the {@link CpuBindMode}. */
+    public int getThreadAffinityMode() {
+        return affinityMode;
+    }
+
+    /** Returns the cores to run on. */
+    public ArrayList<Integer> getThreadAffinityCoreList() {
+        return new ArrayList<>(affinityCores);
+    }
+
+    /** Sets whether several devices may work at once. */
+    public void setEnableParallel(boolean isParallel) {
+        this.isParallel = isParallel;
+    }
+
+    /** Returns whether several devices may work at once. */
+    public boolean getEnableParallel() {
+        return isParallel;
+    }
+
     /** Forgets the settings. Models that were built with them go on working. */
     public void free() {
         init(0, CpuBindMode.NO_BIND);
+        pointer = 0;
     }
 
-    private static boolean refuse(String method, String cause) {
-        String source = MSContext.class.getName();
-        Logger.getLogger(source).logp(Level.SEVERE, source, method, cause);
-        return false;
+    MSContext copy() {
+        MSContext copy = new MSContext();
+        copy.init(0, affinityMode, isParallel);
+        copy.threadNum = threadNum;
+        copy.interOpParallelNum = interOpParallelNum;
+        copy.affinityCores = affinityCores;
+        copy.deviceTypes.addAll(deviceTypes);
+        return copy;
     }
 }

@@ -1,7 +1,7 @@
 package com.mindspore.config;
 
-/** MindSpore Lite's codes for model files. Only {@link #MT_ONNX} can be run. */
-public final class ModelType {
+/** MindSpore Lite's codes for model files. A file's bytes tell its format, whichever code is given. */
+public class ModelType {
     public static final int MT_MINDIR = 0;
     public static final int MT_AIR = 1;
     public static final int MT_OM = 2;
@@ -9,6 +9,7 @@ public final class ModelType {
     public static final int MT_MINDIR_LITE = 4;
     public static final int MT_MINDIR_OPT = MT_MINDIR_LITE;
 
-    private ModelType() {
+    /** Does nothing; it is public because MindSpore Lite's is. */
+    public ModelType() {
     }
 }

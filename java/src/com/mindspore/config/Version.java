@@ -3,8 +3,14 @@ package com.mindspore.config;
 import com.mindspore.internal.Host;
 
 /** The version of this library. */
-public final class Version {
-    private Version() {
+public class Version {
+    /** Does nothing; it is public because MindSpore Lite's is. */
+    public Version() {
+    }
+
+    /** The same as {@link NativeLibrary#load}. */
+    public static void init() {
+        NativeLibrary.load();
     }
 
     /** Returns {@code "mstensor"}, a space and the version number. */

@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 from huggingface_hub import hf_hub_download
 
-from .shapes import Graph
+from tests.vision.shapes import Graph
 
 
 def scaler():

@@ -1,0 +1,95 @@
+package com.mindspore.config;
+
+import com.mindspore.internal.Refusals;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+
+/**
+ * How a {@link com.mindspore.ModelParallelRunner} is to run, as in MindSpore Lite. The workers and the context count.
+ * The other settings are for MindSpore Lite's own runtime, and change nothing.
+ */
+public class RunnerConfig {
+    private static final Refusals REFUSALS = new Refusals(RunnerConfig.class);
+
+    private long pointer;
+    private MSContext context = new MSContext();
+    private int workersNum;
+    private String configPath = "";
+    private List<Integer> deviceIds = List.of();
+
+    /** Makes a configuration for the CPU, with a worker for each core. */
+    public RunnerConfig() {
+    }
+
+    /** Starts afresh for the CPU, and returns true. */
+    public boolean init() {
+        return init(new MSContext());
+    }
+
+    /** Starts afresh with a copy of the context, whose threads are those of each worker. Null gives false. */
+    public boolean init(MSContext msContext) {
+        if (msContext == null) {
+            return REFUSALS.refuse("init", "expected a context, got null");
+        }
+        pointer = Pointers.next();
+        context = msContext.copy();
+        workersNum = 0;
+        configPath = "";
+        deviceIds = List.of();
+        return true;
+    }
+
+    /** Returns a copy of the context. */
+    public MSContext getContext() {
+        return context.copy();
+    }
+
+    /** Sets how many calls compute at once, where 0 means as many as fill the cores. */
+    public void setWorkersNum(int workersNum) {
+        this.workersNum = workersNum;
+    }
+
+    /** Returns how many calls compute at once. */
+    public int getWorkersNum() {
+        return workersNum;
+    }
+
+    /** Logs that the settings are ignored. */
+    public void setConfigInfo(String section, HashMap<String, String> config) {
+        REFUSALS.ignore("setConfigInfo", "[" + section + "] " + (config == null ? null : config.keySet()));
+    }
+
+    /** Keeps the path of a file of settings, and logs that they are ignored. */
+    public void setConfigPath(String configPath) {
+        REFUSALS.ignore("setConfigPath", configPath);
+        this.configPath = configPath == null ? "" : configPath;
+    }
+
+    /** Returns the path of the file of settings, which is empty at first. */
+    public String getConfigPath() {
+        return configPath;
+    }
+
+    /** Keeps the numbers of the cards to use, and logs that they are ignored. Null means none. */
+    public void setDeviceIds(ArrayList<Integer> deviceIds) {
+        REFUSALS.ignore("setDeviceIds", deviceIds);
+        this.deviceIds = deviceIds == null ? List.of() : new ArrayList<>(deviceIds);
+    }
+
+    /** Returns the numbers of the cards to use. */
+    public ArrayList<Integer> getDeviceIds() {
+        return new ArrayList<>(deviceIds);
+    }
+
+    /** Returns a number that no other configuration has, or 0 before {@link #init} and after {@link #free}. */
+    public long getRunnerConfigPtr() {
+        return pointer;
+    }
+
+    /** Forgets the settings. Runners that were made with them go on working. */
+    public void free() {
+        init();
+        pointer = 0;
+    }
+}
