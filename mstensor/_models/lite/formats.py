@@ -12,7 +12,7 @@ class FileFormat(Enum):
     MS = rb"....MSL2"
     # A protobuf whose first field is a version as text. ONNX's is a number.
     MINDIR = rb"\x0a[\x00-\x10][0-9.]*\x12"
-    ENCRYPTED = rb"\xd8\x5e\x3a\x7f"
+    ENCRYPTED = rb"[\xd8-\xda]\x5e\x3a\x7f"  # One number for each cipher.
     # A FlatBuffer with no identifier: the root's offset, perhaps padding, and the size of the root's table of slots.
     OLD_MS = rb"[\x08-\x40]\0\0\0(\0\0)*[\x04-\x20]\0"
 

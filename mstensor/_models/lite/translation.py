@@ -1,46 +1,75 @@
 """From the bytes of a model file to ONNX bytes and the facts about its ports."""
 
+import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from mstensor._base.data_type import DataType
+import numpy as np
+
+from mstensor._base.dtypes import from_numpy
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.layout import Format
-from mstensor._base.records import Quantization
-from mstensor._models.lite.formats import file_format
+from mstensor._base.records import Quantization, QuantParam
+from mstensor._models.lite import mindir, ms
+from mstensor._models.lite.builder import Builder, Dims, Wire
+from mstensor._models.lite.external import ExternalFiles
+from mstensor._models.lite.formats import FileFormat
+from mstensor._models.lite.graph import Graph, Tensor
+from mstensor._models.lite.layouts import port_formats
+from mstensor._models.lite.lowering import MISFITS, Lowering
+from mstensor._models.lite.records import Port, Translation
+
+_READERS = {FileFormat.MS: ms.read, FileFormat.MINDIR: mindir.read}
+_Shapes = Mapping[str, Sequence[int | None]]
 
 
-@dataclass(frozen=True)
-class Port:
-    """An input or an output, as MindSpore Lite shows it."""
-
-    name: str
-    onnx_name: str  # The same as `name`, unless another port has that too.
-    dtype: DataType
-    shape: tuple[int | None, ...]  # None for a length that is known only at run time.
-    format: Format
-    quantization: Quantization | None
-    node: str  # The name of the node that gives an output. Empty for an input.
+def translated(kind: FileFormat, data: bytes, folder: Path | None, shapes: _Shapes) -> Translation:
+    try:
+        with np.errstate(all="ignore"):
+            return _translation(_READERS[kind](data, ExternalFiles(folder)), shapes)
+    except InvalidValueError:
+        raise
+    except (*MISFITS, struct.error) as error:
+        raise InvalidValueError(f"expected a whole .{kind.name.lower()} file, got a damaged one: {error}") from error
 
 
-@dataclass(frozen=True)
-class Translation:
-    """A model as ONNX, whose inputs and outputs are in the order of the ports."""
+def _translation(graph: Graph, shapes: _Shapes) -> Translation:
+    if not graph.outputs:
+        raise InvalidValueError("expected a model with outputs, got a truncated or damaged one that has none")
+    builder = Builder()
+    lowering, formats = Lowering(builder), port_formats(graph)
+    producers = {tensor: node.name for node in graph.nodes for tensor in node.outputs}
+    # The ports are named first, so that nothing inside takes their names.
+    inputs = [(each, builder.unique(each.name or f"input_{index}")) for index, each in enumerate(graph.inputs)]
+    outputs = [(each, builder.unique(each.name or f"output_{index}")) for index, each in enumerate(graph.outputs)]
+    if unknown := set(shapes).difference(name for _, name in inputs):
+        raise InvalidValueError(f"expected shapes for the inputs {[name for _, name in inputs]}, got {sorted(unknown)}")
 
-    onnx: bytes = field(repr=False)
-    inputs: tuple[Port, ...]
-    outputs: tuple[Port, ...]
-    metadata: dict[str, str]  # The ONNX model holds it too.
-    ops: dict[str, int]  # How often each of the file's own ops occurs.
+    def port(tensor: Tensor, name: str, wire: Wire) -> Port:
+        shape = tuple(length if isinstance(length, int) else None for length in wire.shape or ())
+        layout = formats[tensor] if len(shape) == 4 else Format.NONE
+        facts = from_numpy(wire.dtype), shape, layout, _quantization(tensor), producers.get(tensor, "")
+        return Port(tensor.name or name, name, *facts)
+
+    given = [port(each, name, lowering.add_input(each, name, _dims(each, name, shapes))) for each, name in inputs]
+    lowering.add_nodes(graph)
+    made = [port(each, name, lowering.add_output(each, name)) for each, name in outputs]
+    metadata = {key: value for key, value in graph.metadata.items() if value}
+    return Translation(
+        builder.serialized(metadata), tuple(given), tuple(made), metadata, dict(sorted(graph.ops.items()))
+    )
 
 
-def translate(
-    data: bytes, folder: Path | None = None, shapes: Mapping[str, Sequence[int | None]] | None = None
-) -> Translation:
-    """Translate a `.ms` or `.mindir` file, or raise `InvalidValueError` with the reason why it cannot run.
+def _dims(tensor: Tensor, name: str, shapes: _Shapes) -> Dims:
+    shape = shapes.get(name, tensor.shape or ())
+    if name in shapes and (len(shape) != len(tensor.shape or shape) or any(n is not None and n < 1 for n in shape)):
+        raise InvalidValueError(f"expected positive lengths like {tensor.shape} for the input {name!r}, got {shape}")
+    return tuple(f"{name}_{axis}" if length is None else int(length) for axis, length in enumerate(shape))
 
-    `folder` is where the file lies, and the only place where its external weights may be. `shapes` replaces the
-    declared shapes of inputs, by their `onnx_name`; an axis given as None takes any length at run time.
-    """
-    raise InvalidValueError(f"expected an ONNX model, got {file_format(data)}")
+
+def _quantization(tensor: Tensor) -> Quantization | None:
+    if tensor.steps is None:
+        return None
+    scale, zero_point, bits = tensor.steps
+    # A `QuantParam` is signed, so a uint8's zero point above 127 takes one more bit.
+    return Quantization((QuantParam(bits + (zero_point > 127), zero_point, scale),), None)

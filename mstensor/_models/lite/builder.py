@@ -1,0 +1,140 @@
+"""Collects an ONNX graph node by node, and knows each tensor's type and shape as it goes."""
+
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from mstensor._base.dtypes import Array
+from mstensor._base.errors import InvalidValueError
+from mstensor._base.version import __version__
+from mstensor._models.lite.graph import MAX_BYTES
+
+# ONNX Runtime's fusions and blocked layouts know the ops of this set best.
+_OPSET, _IR_VERSION = 17, 8
+_OPSETS = [helper.make_opsetid("", _OPSET)]
+_LONGEST_ARGUMENT = 64  # Shape inference reads constants up to this size.
+
+Dims: TypeAlias = tuple[int | str | None, ...]  # A length that is known only at run time may have a name.
+
+
+@dataclass(eq=False)
+class Wire:
+    """A tensor of the ONNX graph. A constant gets its name, and its place in the graph, when a node first reads it."""
+
+    dtype: np.dtype[Any]
+    shape: Dims | None
+    name: str = ""
+    data: Array | None = None
+
+    def type(self) -> onnx.TypeProto:
+        return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(self.dtype), self.shape)
+
+
+class Builder:
+    """`scope` prefixes the names of new nodes, so that profiles and errors lead back to the file's own."""
+
+    def __init__(self) -> None:
+        self.scope = ""
+        self._graph = onnx.GraphProto(name="main")
+        self._constants: dict[str, Array] = {}
+        self._names: set[str] = set()
+        self._transposed: dict[tuple[Wire, tuple[int, ...]], Wire] = {}
+
+    def unique(self, name: str) -> str:
+        while name in self._names:
+            name += f"_{len(self._names)}"
+        self._names.add(name)
+        return name
+
+    def add_input(self, wire: Wire) -> None:
+        self._graph.input.append(helper.make_value_info(_checked(wire).name, wire.type()))
+
+    def add_output(self, wire: Wire, name: str) -> None:
+        self._graph.node.append(helper.make_node("Identity", [self._named(wire)], [name]))
+        self._graph.output.append(helper.make_value_info(name, wire.type()))
+
+    def add(self, op: str, inputs: Sequence[Wire | None], count: int = 1, **attributes: Any) -> list[Wire]:
+        """Add a node with `count` outputs. Raises if its operands do not fit."""
+        names = [self.unique(f"{self.scope}/{op}") for _ in range(count)]
+        sources = [self._named(each) if each else "" for each in inputs]
+        node = helper.make_node(op, sources, names, names[0], **attributes)
+        given = [each for each in inputs if each]
+        arguments = {
+            each.name: numpy_helper.from_array(each.data)
+            for each in given
+            if each.data is not None and each.data.size <= _LONGEST_ARGUMENT
+        }
+        types = {"": onnx.TypeProto(), **{each.name: each.type() for each in given}}
+        inferred = onnx.shape_inference.infer_node_outputs(
+            onnx.defs.get_schema(op, _OPSET), node, types, arguments, opset_imports=_OPSETS, ir_version=_IR_VERSION
+        )
+        self._graph.node.append(node)
+        return [_checked(_wire(name, inferred[name].tensor_type)) for name in names]
+
+    def transpose(self, wire: Wire, order: tuple[int, ...]) -> Wire:
+        if (wire, order) not in self._transposed:
+            if wire.data is None:
+                (result,) = self.add("Transpose", [wire], perm=order)
+            else:
+                result = constant(wire.data.transpose(order))
+            self._transposed[wire, order] = result
+        return self._transposed[wire, order]
+
+    def serialized(self, metadata: dict[str, str]) -> bytes:
+        model = helper.make_model(
+            self._graph,
+            opset_imports=_OPSETS,
+            ir_version=_IR_VERSION,
+            producer_name="mstensor",
+            producer_version=__version__,
+        )
+        helper.set_model_props(model, metadata)
+        size = model.ByteSize() + sum(each.nbytes for each in self._constants.values())
+        if size > MAX_BYTES:
+            raise InvalidValueError(f"expected a model of at most {MAX_BYTES} bytes once decoded, got {size}")
+        # Protobuf merges messages that follow one another. So each weight is appended as a model of its own, straight
+        # from its array: through the library it would be in memory three more times.
+        out = io.BytesIO()
+        out.write(model.SerializeToString())
+        for name, data in self._constants.items():
+            tensor = onnx.TensorProto(name=name, dims=data.shape, data_type=helper.np_dtype_to_tensor_dtype(data.dtype))
+            head = tensor.SerializeToString() + _field(onnx.TensorProto.RAW_DATA_FIELD_NUMBER, data.nbytes)
+            for number in (onnx.GraphProto.INITIALIZER_FIELD_NUMBER, onnx.ModelProto.GRAPH_FIELD_NUMBER):
+                head = _field(number, len(head) + data.nbytes) + head
+            out.write(head)
+            out.write(data.ravel().data)
+        return out.getvalue()
+
+    def _named(self, wire: Wire) -> str:
+        if wire.data is not None and not wire.name:
+            wire.name = self.unique(f"{self.scope}/constant")
+            self._constants[wire.name] = wire.data
+        return wire.name
+
+
+def constant(data: Array) -> Wire:
+    return Wire(data.dtype, data.shape, data=data)
+
+
+def _wire(name: str, inferred: onnx.TypeProto.Tensor) -> Wire:
+    dims = tuple(dim.dim_value if dim.HasField("dim_value") else dim.dim_param or None for dim in inferred.shape.dim)
+    return Wire(helper.tensor_dtype_to_np_dtype(inferred.elem_type), dims if inferred.HasField("shape") else None, name)
+
+
+def _checked(wire: Wire) -> Wire:
+    lengths = [length for length in wire.shape or () if isinstance(length, int)]
+    if min(lengths, default=0) < 0 or math.prod(filter(None, lengths)) * wire.dtype.itemsize > MAX_BYTES:
+        raise InvalidValueError(f"expected a tensor of 0 to {MAX_BYTES} bytes, got {wire.dtype} of shape {wire.shape}")
+    return wire
+
+
+def _field(number: int, length: int) -> bytes:
+    """What protobuf writes before `length` bytes of a field."""
+    *low, high = (length >> shift & 0x7F for shift in range(0, length.bit_length() or 1, 7))
+    return bytes([number << 3 | 2, *(each | 0x80 for each in low), high])

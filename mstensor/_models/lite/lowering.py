@@ -1,0 +1,96 @@
+"""Walks a graph's nodes, and has each one's rule add it to the ONNX graph."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import onnx
+
+from mstensor._base.errors import InvalidValueError, MSTensorError
+from mstensor._models.lite.builder import Builder, Dims, Wire, constant
+from mstensor._models.lite.graph import Graph, Node, Tensor
+from mstensor._models.lite.ops import RULES
+from mstensor._models.lite.ops.activations import activated, clip
+from mstensor._models.lite.ops.arithmetic import computed_in
+from mstensor._models.lite.values import Value, each
+
+# What operands or attributes that make no sense raise, in a rule's own arithmetic or in ONNX's checks.
+MISFITS = (
+    *(MSTensorError, ArithmeticError, LookupError, TypeError, ValueError),
+    *(onnx.shape_inference.InferenceError, onnx.checker.ValidationError),
+)
+
+
+class Lowering:
+    """Inside the graph, a quantised tensor is the float32 that it stands for, rounded to its steps."""
+
+    def __init__(self, builder: Builder) -> None:
+        self._builder = builder
+        self._values: dict[Tensor, Value] = {}
+
+    def add_input(self, tensor: Tensor, name: str, shape: Dims) -> Wire:
+        if tensor.dtype is None:
+            raise InvalidValueError(f"expected numbers or bools in the input {name!r}, got another type")
+        self._builder.scope, wire = name, Wire(tensor.dtype, shape, name)
+        self._builder.add_input(wire)
+        value = Value(self._builder, wire).cast(computed_in(tensor.dtype))
+        if (steps := tensor.steps) and (steps.scale, steps.zero_point) != (1, 0):
+            value = (value.real() - steps.zero_point) * steps.scale
+        self._values[tensor] = value
+        return wire
+
+    def add_nodes(self, graph: Graph) -> None:
+        for node in _needed(graph):
+            self._builder.scope = node.name or node.op
+            operands = [self.value(tensor) for tensor in node.inputs]
+            try:
+                self._add(node, operands)
+            except MISFITS as error:
+                shapes = ", ".join(str(each.wire.shape and each.shape) for each in operands[:8])
+                raise InvalidValueError(
+                    f"expected operands that fit the {node.op} node {node.name!r}, got the shapes {shapes}: {error}"
+                ) from error
+
+    def add_output(self, tensor: Tensor, name: str) -> Wire:
+        self._builder.scope, value = name, self.value(tensor)
+        if tensor.steps and value.dtype.kind == "f":
+            value = each("Round", value / tensor.steps.scale) + tensor.steps.zero_point
+        # The declared type of a computed tensor can be stale, so it only says how wide the numbers are.
+        if tensor.dtype is not None and (tensor.steps or tensor.dtype.kind == value.dtype.kind):
+            value = value.cast(tensor.dtype)
+        wire = value.settled()
+        self._builder.add_output(wire, name)
+        return wire
+
+    def value(self, tensor: Tensor) -> Value:
+        if tensor not in self._values:
+            if tensor.data is None:
+                raise InvalidValueError(f"expected a value for the tensor {tensor.name!r}, got none before its use")
+            self._values[tensor] = Value(self._builder, constant(tensor.data)).cast(computed_in(tensor.data.dtype))
+        return self._values[tensor]
+
+    def _add(self, node: Node, operands: Sequence[Value]) -> None:
+        results = RULES[node.op](node, *operands)
+        # A node may have more outputs than results, for the statistics that only training reads.
+        for tensor, result in zip(node.outputs, [results] if isinstance(results, Value) else results, strict=False):
+            value = activated(node, result) if "activation_type" in node.attributes else result
+            if value.wire.shape is None and tensor.shape:
+                value = value.of_rank(len(tensor.shape))
+            self._values[tensor] = _on_steps(value, tensor)
+
+
+def _on_steps(value: Value, tensor: Tensor) -> Value:
+    if tensor.steps is None or value.dtype.kind != "f":
+        return value
+    (scale, zero_point, _), limits = tensor.steps, np.iinfo(tensor.dtype)
+    if not 0 < scale < np.inf:
+        raise InvalidValueError(f"expected a positive scale for the tensor {tensor.name!r}, got {scale}")
+    return clip(each("Round", value / scale), limits.min - zero_point, limits.max - zero_point) * scale
+
+
+def _needed(graph: Graph) -> list[Node]:
+    wanted, nodes = set(graph.outputs), []
+    for node in reversed(graph.nodes):
+        if not wanted.isdisjoint(node.outputs):
+            wanted.update(node.inputs)
+            nodes.append(node)
+    return nodes[::-1]

@@ -1,0 +1,81 @@
+"""Reads a `.ms` file."""
+
+import re
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from mstensor._base.data_type import DataType
+from mstensor._base.errors import InvalidValueError
+from mstensor._models.lite import flatbuffer, weights
+from mstensor._models.lite.external import ExternalFiles
+from mstensor._models.lite.graph import Graph, Node, Steps, Tensor, declared_shape, element_type
+from mstensor._models.lite.schema import OPS, defaults
+from mstensor._models.lite.support import check_supported
+
+_FRAMEWORKS = {0: "TensorFlow", 1: "Caffe", 2: "ONNX", 3: "MindSpore", 4: "TFLite"}
+_TYPE_CODES = frozenset(DataType)
+
+
+def read(data: bytes, files: ExternalFiles) -> Graph:
+    root = flatbuffer.read(data)
+    if root["obfuscate"]:
+        raise InvalidValueError("expected a plain model, got an obfuscated one: convert it again without obfuscation")
+    ops = [_op(each) for each in root["nodes"]]
+    check_supported(ops)
+    tensors = [_tensor(each) for each in root["allTensors"]]
+
+    def pick(indices: list[int]) -> list[Tensor]:
+        if max(indices, default=-1) >= len(tensors):
+            raise InvalidValueError(f"expected indices of {len(tensors)} tensors, got {max(indices)}")
+        return [tensors[index] for index in indices]
+
+    nodes = [
+        Node(
+            op,
+            each["name"],
+            each["primitive"]["value"] or defaults(op),
+            pick(each["inputIndex"]),
+            pick(each["outputIndex"]),
+        )
+        for op, each in zip(ops, root["nodes"], strict=True)
+    ]
+    inputs, outputs = pick(root["inputIndex"]), pick(root["outputIndex"])
+    variables = {*inputs, *(tensor for node in nodes for tensor in node.outputs)}
+    stored = {}
+    for tensor, each in zip(tensors, root["allTensors"], strict=True):
+        if tensor in variables:
+            continue
+        if each["data"] or each["externalData"]:
+            tensor.shape = tensor.shape or ()
+            stored[tensor] = _encoded(each, files)
+        elif not tensor.shape or 0 in tensor.shape:  # How an empty list of axes is written.
+            tensor.data = np.zeros([length or 0 for length in tensor.shape or [0]], tensor.dtype or np.int32)
+    weights.decode_all(stored, nodes, tuple(map(int, re.findall(r"\d{1,4}", root["version"]))))
+    framework = _FRAMEWORKS.get(root["fmkType"], "")
+    metadata = {"format": "ms", "name": root["name"], "version": root["version"], "converted_from": framework}
+    return Graph(nodes, inputs, outputs, metadata, (False, framework not in ("TensorFlow", "TFLite")), Counter(ops))
+
+
+def _op(node: dict[str, Any]) -> str:
+    number = node["primitive"]["value_type"] if node["primitive"] else 0
+    if OPS.get(number) == "Custom" and node["primitive"]["value"]:
+        return f"Custom ({node['primitive']['value']['type']})"
+    return OPS.get(number, f"op number {number}")
+
+
+def _tensor(stored: dict[str, Any]) -> Tensor:
+    dtype = element_type(stored["dataType"]) if stored["dataType"] in _TYPE_CODES else None
+    tensor = Tensor(stored["name"], dtype, declared_shape(stored["dims"]) or None)
+    if dtype in (np.int8, np.uint8) and len(stored["quantParams"]) == 1:
+        (only,) = stored["quantParams"]
+        tensor.steps = Steps(only["scale"], only["zeroPoint"], only["numBits"])
+    return tensor
+
+
+def _encoded(stored: dict[str, Any], files: ExternalFiles) -> weights.Encoded:
+    pieces = [files.read(each["location"], each["offset"], each["length"]) for each in stored["externalData"]]
+    data = memoryview(b"".join(pieces)) if pieces else stored["data"]
+    encoding = "Huffman" if stored["enableHuffmanCode"] else stored["weightQuantCompressType"]
+    return weights.Encoded(data, encoding, stored["quantParams"], stored["quantClusters"])

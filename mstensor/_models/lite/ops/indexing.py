@@ -1,0 +1,106 @@
+"""Ops that read or write at indices held in a tensor."""
+
+import numpy as np
+
+from mstensor._models.lite.graph import Node
+from mstensor._models.lite.ops.activations import clip
+from mstensor._models.lite.ops.arithmetic import select
+from mstensor._models.lite.ops.creation import filled
+from mstensor._models.lite.ops.reductions import reduced
+from mstensor._models.lite.ops.rules import rule
+from mstensor._models.lite.values import Value, apply, concat, counting, each, reshape, scalar, unsqueeze, vector, where
+
+
+def _gathered(x: Value, indices: Value, axis: int) -> Value:
+    """As ONNX's, but with zeros for an index out of range."""
+    length = x.length(axis)
+    if indices.is_constant and isinstance(length, int) and all(-length <= at < length for at in indices.numbers()):
+        return apply("Gather", x, indices.cast(np.int64), axis=axis)
+    indices, bound = indices.cast(np.int64), scalar(vector(x, [length]))
+    safe = each("Clip", indices, -bound, bound - 1)
+    is_inside = unsqueeze(each("Equal", safe, indices), range(x.axis(axis) + 1 - x.rank, 0))
+    return where(is_inside, apply("Gather", x, safe, axis=axis), 0)
+
+
+@rule("Gather")
+def _gather(node: Node, x: Value, indices: Value, axis: Value | None = None) -> Value:
+    return _gathered(x, indices, axis.number() if axis else 0)
+
+
+@rule("EmbeddingLookupFusion")
+def _embedding_lookup(node: Node, *operands: Value) -> Value:
+    rows = _gathered(concat(operands[:-1], 0), operands[-1], 0)
+    if not node["max_norm"]:
+        return rows
+    norms = reduced("ReduceL2", rows, range(operands[-1].rank, rows.rank))
+    return rows / clip(norms / node["max_norm"], 1, np.inf)
+
+
+@rule("GatherD")
+def _gather_elements(node: Node, x: Value, axis: Value, indices: Value) -> Value:
+    return apply("GatherElements", x, indices, axis=axis.number())
+
+
+@rule("GatherNd")
+def _gather_nd(node: Node, x: Value, indices: Value) -> Value:
+    return apply("GatherND", x, indices.cast(np.int64))
+
+
+@rule("ScatterNdUpdate", "TensorScatterAdd")
+def _scatter_into(node: Node, x: Value, indices: Value, updates: Value) -> Value:
+    reduction = "none" if node.op == "ScatterNdUpdate" else "add"
+    return apply("ScatterND", x, indices.cast(np.int64), updates.cast(x.dtype), reduction=reduction)
+
+
+@rule("ScatterNd")
+def _scatter_nd(node: Node, indices: Value, updates: Value, shape: Value) -> Value:
+    return _scatter_into(node, filled(updates.constant(0), shape), indices, updates)
+
+
+@rule("ScatterElements")
+def _scatter_elements(node: Node, x: Value, indices: Value, updates: Value) -> Value:
+    return apply("ScatterElements", x, indices, updates.cast(x.dtype), axis=node["axis"])
+
+
+@rule("SparseToDense")
+def _sparse_to_dense(node: Node, indices: Value, shape: Value, values: Value, default: Value) -> Value:
+    indices = (indices if indices.rank == 2 else reshape(indices, [-1, 1])).cast(np.int64)
+    return apply(
+        "ScatterND", filled(default.cast(values.dtype), shape), indices, apply("Expand", values, [indices.length(0)])
+    )
+
+
+@rule("UnsortedSegmentSum")
+def _segment_sum(node: Node, x: Value, segments: Value, count: Value) -> Value:
+    (total,), rest = count.integers(), x.lengths()[segments.rank :]
+    ids = reshape(segments, [-1, 1]).cast(np.int64)
+    # A negative id drops its row, which goes to a spare one here.
+    ids, sums = where(each("Less", ids, 0), total, ids), apply("Expand", x.constant(0), [total + 1, *rest])
+    return apply("Slice", apply("ScatterND", sums, ids, reshape(x, [-1, *rest]), reduction="add"), [0], [total])
+
+
+@rule("InvertPermutation")
+def _invert_permutation(node: Node, x: Value) -> Value:
+    return apply("ScatterElements", x, x, counting(x, x.length(0)).cast(x.dtype))
+
+
+@rule("OneHot")
+def _one_hot(node: Node, indices: Value, depth: Value, first: Value, second: Value | None = None) -> Value:
+    # ONNX's has off and on in one tensor. TensorFlow's has on and then off, and no index from the end.
+    (count,), indices = depth.integers(), indices.cast(np.int64)
+    if second is None:
+        off, on = (apply("Gather", first, first.constant(index, np.int64)) for index in (0, 1))
+        indices = where(each("Less", indices, 0), indices + scalar(vector(first, [count])), indices)
+    else:
+        on, off = scalar(first), scalar(second)
+    column = unsqueeze(indices, [node["axis"]])
+    classes = unsqueeze(counting(first, count), range(1, column.rank - column.axis(node["axis"])))
+    return where(each("Equal", column, classes), on, off)
+
+
+@rule("Where", "NonZero")
+def _where(node: Node, condition: Value, *choices: Value) -> Value:
+    if choices:
+        return select(node, condition, *choices)
+    found = apply("NonZero", condition.cast(np.bool_)).cast(np.int32).of_rank(2)
+    return found if node.op == "NonZero" else found.transposed(1, 0)

@@ -1,0 +1,72 @@
+"""Reductions, scans and searches along an axis."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from mstensor._models.lite.graph import Node
+from mstensor._models.lite.ops.rules import chosen, rule
+from mstensor._models.lite.values import Integer, Value, apply, apply_many, scalar, squeeze
+
+_MODES = {
+    **{op: op for op in ("ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum", "ReduceSumSquare")},
+    "ReduceASum": "ReduceL1",
+    "ReduceL2": "ReduceL2",
+    "ReduceAll": "ReduceMin",
+}
+
+
+def reduced(op: str, x: Value, axes: Iterable[int]) -> Value:
+    """An ONNX reduction that keeps its axes."""
+    if not (stored := sorted({x.stored_axis(axis) for axis in axes})):
+        return x
+    if x.dtype == np.bool_:
+        return reduced(op, x.stored.cast(np.int32), stored).cast(np.bool_).like(x)
+    if op == "ReduceMean" and stored == [2, 3] and x.rank == 4 and x.dtype == np.float32:
+        return apply("GlobalAveragePool", x.stored).like(x)  # Which keeps ONNX Runtime in its blocked layout.
+    return (apply(op, x.stored, stored) if op == "ReduceSum" else apply(op, x.stored, axes=stored)).like(x)
+
+
+@rule("ReduceFusion", "All")
+def _reduce(node: Node, x: Value, axes: Value | None = None) -> Value:
+    listed = (axes.numbers() if axes else []) or range(x.rank)
+    to_end = node.attributes.get("reduce_to_end")
+    listed = range(x.axis(listed[0]), x.rank) if to_end else listed
+    y = reduced("ReduceMin" if node.op == "All" else chosen(node, "mode", _MODES), x, listed)
+    y = y * node["coeff"] if to_end and node["coeff"] not in (0, 1) else y
+    return y if node["keep_dims"] else squeeze(y, listed)
+
+
+def _top(x: Value, count: Integer, axis: int, *, largest: bool) -> tuple[Value, Value]:
+    values, indices = apply_many("TopK", 2, x, [count], axis=axis, largest=int(largest))
+    return values, indices.cast(np.int32)
+
+
+@rule("ArgMaxFusion", "ArgMinFusion")
+def _arg_extreme(node: Node, x: Value) -> list[Value]:
+    axis, extreme = node["axis"], node.op[3:6]
+    wants_values = node["out_max_value"] or len(node.outputs) > 1
+    if node["top_k"] > 1:
+        values, indices = _top(x, node["top_k"], axis, largest=extreme == "Max")
+    else:
+        indices = apply(f"Arg{extreme}", x.stored, axis=x.stored_axis(axis)).cast(np.int32).like(x)
+        values = reduced(f"Reduce{extreme}", x, [axis]) if wants_values else indices
+    results = [indices, values] if len(node.outputs) > 1 else [values if wants_values else indices]
+    return results if node["keep_dims"] or node["top_k"] > 1 else [squeeze(result, [axis]) for result in results]
+
+
+@rule("TopKFusion")
+def _top_k(node: Node, x: Value, k: Value) -> tuple[Value, Value]:
+    (count,) = k.integers()
+    return _top(x, count, node["axis"], largest=True)  # Lite ignores `largest`, which is 0 in an ordinary top-k.
+
+
+@rule("CumSum")
+def _cumulative_sum(node: Node, x: Value, axis: Value) -> Value:
+    return apply("CumSum", x, scalar(axis), exclusive=int(node["exclusive"]), reverse=int(node["reverse"]))
+
+
+@rule("Unique")
+def _unique(node: Node, x: Value) -> list[Value]:
+    values, _, places = apply_many("Unique", 3, x if x.dtype.kind == "f" else x.cast(np.int64), sorted=0)
+    return [values.cast(x.dtype), places.cast(np.int32)]

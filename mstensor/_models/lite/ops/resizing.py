@@ -1,0 +1,114 @@
+"""Ops that change the size of an image."""
+
+import numpy as np
+
+from mstensor._base.errors import InvalidValueError
+from mstensor._models.lite.graph import Node
+from mstensor._models.lite.ops.rules import chosen, from_channels_first, rule, to_channels_first
+from mstensor._models.lite.values import (
+    Integer,
+    Value,
+    apply,
+    counting,
+    each,
+    padded,
+    reshape,
+    sliced,
+    vector,
+    where,
+)
+
+_METHODS = {"LINEAR": "linear", "NEAREST": "nearest", "CUBIC": "cubic"}
+_POSITIONS = {"ASYMMETRIC": "asymmetric", "ALIGN_CORNERS": "align_corners", "HALF_PIXEL": "half_pixel"}
+
+
+@rule("Resize", image=True)
+def _resize(node: Node, x: Value, target: Value | None = None) -> Value:
+    image = to_channels_first(node, x.real().of_rank(4))
+    height, width = _new_size(node, image, target)
+    if node["method"] == "CUBIC" and node["coordinate_transform_mode"] == "HALF_PIXEL":
+        # Lite clamps a position before the first cell to that cell. ONNX interpolates there.
+        for axis, length in (2, height), (3, width):
+            is_before = each("Less", (counting(x, length) * 2 + 1) * image.length(axis), length)
+            resized = _resized(node, image, [length, image.length(3)] if axis == 2 else [height, length])
+            image = where(reshape(is_before, [-1, *[1] * (3 - axis)]), sliced(image, {axis: (0, 1, 1)}), resized)
+    else:
+        image = _resized(node, image, [height, width])
+    return from_channels_first(node, image).cast(x.dtype)
+
+
+def _new_size(node: Node, image: Value, target: Value | None) -> list[Integer]:
+    if target is None or target.shape == (0,):
+        return [node["new_height"], node["new_width"]]
+    target = reshape(target, [-1])
+    picks = {2: [0, 1], 4: [2, 3] if node.channels_first else [1, 2]}.get(target.shape[0])  # type: ignore[arg-type]
+    if picks is None:
+        raise InvalidValueError(f"expected 2 or 4 sizes or scales, got {target.shape[0]}")
+    if target.dtype.kind != "f":
+        sizes = target.integers()
+        return [sizes[pick] for pick in picks]
+    old = image.lengths()[2:]
+    if target.is_constant and all(isinstance(length, int) for length in old):
+        return [int(each) for each in np.array(target.numbers(), np.float32)[picks] * np.array(old, np.float32)]
+    return (vector(image, old).cast(target.dtype) * apply("Gather", target, picks)).integers()
+
+
+def _resized(node: Node, image: Value, size: list[Integer]) -> Value:
+    if any(isinstance(length, int) and length < 1 for length in size):
+        raise InvalidValueError(f"expected a new height and width of 1 or more, got {size}")
+    positions = chosen(node, "coordinate_transform_mode", _POSITIONS)
+    settings = {
+        "mode": chosen(node, "method", _METHODS),
+        "coordinate_transformation_mode": positions,
+        "nearest_mode": "round_prefer_ceil" if positions == "align_corners" else "floor",
+        "cubic_coeff_a": float(node["cubic_coeff"]),
+    }
+    pairs = zip(size, image.shape[2:], strict=True)
+    factors = [
+        new // old for new, old in pairs if isinstance(new, int) and isinstance(old, int) and old and new % old == 0
+    ]
+    if len(factors) == 2:  # ONNX Runtime is fastest at whole factors, and they hold for any batch.
+        return apply("Resize", image, None, image.constant([1, 1, *factors], np.float32), **settings)
+    return apply("Resize", image, None, None, [image.length(0), image.length(1), *size], **settings).of_rank(4)
+
+
+@rule("DepthToSpace", "SpaceToDepth", image=True)
+def _move_depth(node: Node, x: Value) -> Value:
+    image, block = to_channels_first(node, x.real().of_rank(4)), node["block_size"]
+    divided = [(image.shape[1], block**2)] if node.op == "DepthToSpace" else [(n, block) for n in image.shape[2:]]
+    if not 0 < block < 2**15 or any(isinstance(length, int) and length % by for length, by in divided):
+        raise InvalidValueError(f"expected a shape that divides into blocks of {block}, got {x.shape}")
+    mode = {"mode": node["mode"] or "DCR"} if node.op == "DepthToSpace" else {}
+    return from_channels_first(node, apply(node.op, image, blocksize=block, **mode)).cast(x.dtype)
+
+
+def _blocks(node: Node, block: Value | None, margins: Value | None) -> tuple[int, int, list[list[int]]]:
+    """The block's height and width, and the paddings or crops, from the operands or else from the attributes."""
+    settings = node.attributes
+    sizes = block.numbers() if block else settings.get("block_shape") or settings["block_size"]
+    listed = margins.numbers() if margins else settings.get("paddings", settings.get("crops")) or [0] * 4
+    if min(sizes) < 1:
+        raise InvalidValueError(f"expected a block of 1 or more, got {sizes}")
+    pairs = np.reshape(listed, (-1, 2)).tolist()
+    return (sizes[0], 1, [*pairs, [0, 0]]) if len(pairs) == 1 else (sizes[0], sizes[-1], pairs)
+
+
+@rule("SpaceToBatch", "SpaceToBatchND", image=True)
+def _space_to_batch(node: Node, x: Value, block: Value | None = None, paddings: Value | None = None) -> Value:
+    rows, columns, pads = _blocks(node, block, paddings)
+    image = padded(to_channels_first(node, x.of_rank(4)), [(0, 0), (0, 0), *pads])
+    batch, channels, height, width = image.lengths()
+    tiles = reshape(image, [batch, channels, height // rows, rows, width // columns, columns])
+    moved = reshape(tiles.transposed(3, 5, 0, 1, 2, 4), [-1, channels, height // rows, width // columns])
+    return from_channels_first(node, moved)
+
+
+@rule("BatchToSpace", "BatchToSpaceND", image=True)
+def _batch_to_space(node: Node, x: Value, block: Value | None = None, crops: Value | None = None) -> Value:
+    rows, columns, ((top, bottom), (left, right)) = _blocks(node, block, crops)
+    image = to_channels_first(node, x.of_rank(4))
+    _, channels, height, width = image.lengths()
+    tiles = reshape(image, [rows, columns, -1, channels, height, width]).transposed(2, 3, 4, 0, 5, 1)
+    height, width = height * rows, width * columns
+    moved = reshape(tiles, [-1, channels, height, width])
+    return from_channels_first(node, sliced(moved, {2: (top, height - bottom, 1), 3: (left, width - right, 1)}))

@@ -1,0 +1,44 @@
+"""The table of rules, and what the families share."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, TypeVar
+
+from mstensor._base.errors import InvalidValueError
+from mstensor._models.lite.graph import Node
+from mstensor._models.lite.values import Value, reshape
+
+# A rule takes the node and then its operands, and gives its results. The caller applies any fused activation.
+Rule: TypeAlias = Callable[..., Value | Sequence[Value]]
+RULES: dict[str, Rule] = {}
+IMAGE_OPS: set[str] = set()  # Those whose first operand and result are images in the node's layout.
+
+_R = TypeVar("_R", bound=Rule)
+_T = TypeVar("_T")
+
+
+def rule(*ops: str, image: bool = False) -> Callable[[_R], _R]:
+    def register(function: _R) -> _R:
+        RULES.update(dict.fromkeys(ops, function))
+        IMAGE_OPS.update(ops if image else ())
+        return function
+
+    return register
+
+
+def chosen(node: Node, attribute: str, options: dict[str, _T]) -> _T:
+    if node[attribute] not in options:
+        raise InvalidValueError(f"expected one of {', '.join(options)} as {attribute}, got {node[attribute]}")
+    return options[node[attribute]]
+
+
+def to_channels_first(node: Node, x: Value) -> Value:
+    return x if node.channels_first else x.transposed(0, -1, *range(1, x.rank - 1))
+
+
+def from_channels_first(node: Node, x: Value) -> Value:
+    return x if node.channels_first else x.transposed(0, *range(2, x.rank), 1)
+
+
+def per_channel(node: Node, x: Value, numbers: Value) -> Value:
+    """A number for each channel, shaped to broadcast over `x`."""
+    return reshape(numbers, [-1, *[1] * (x.rank - 2 if node.channels_first else 0)])

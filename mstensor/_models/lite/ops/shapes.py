@@ -1,0 +1,125 @@
+"""Ops that rearrange, join or repeat elements."""
+
+import numpy as np
+
+from mstensor._base.errors import InvalidValueError
+from mstensor._models.lite.graph import Node
+from mstensor._models.lite.ops.rules import chosen, rule
+from mstensor._models.lite.values import (
+    END,
+    Value,
+    apply,
+    concat,
+    padded,
+    reshape,
+    scalar,
+    sliced,
+    squeeze,
+    unsqueeze,
+    vector,
+)
+
+
+@rule("Shape")
+def _shape(node: Node, x: Value) -> Value:
+    return (apply("Shape", x) if x.wire.shape is None else vector(x, x.lengths())).cast(np.int32)
+
+
+@rule("Rank")
+def _rank(node: Node, x: Value) -> Value:
+    return x.constant([x.rank], np.int32)
+
+
+@rule("Size")
+def _size(node: Node, x: Value) -> Value:
+    return apply("Size", x.stored).cast(np.int32)
+
+
+@rule("Reshape")
+def _reshape(node: Node, x: Value, shape: Value) -> Value:
+    if shape.is_constant:
+        return reshape(x, shape.integers())
+    return _ranked_by(shape, apply("Reshape", x, reshape(shape, [-1]).cast(np.int64)))
+
+
+def _ranked_by(shape: Value, result: Value) -> Value:
+    count = shape.wire.shape[0] if shape.wire.shape else None
+    return result.of_rank(count) if isinstance(count, int) and result.wire.shape is None else result
+
+
+@rule("Flatten")
+def _flatten(node: Node, x: Value) -> Value:
+    return apply("Flatten", x, axis=node["axis"])
+
+
+@rule("Squeeze")
+def _squeeze(node: Node, x: Value, axes: Value | None = None) -> Value:
+    listed = (axes.numbers() if axes else []) or node["axis"]
+    return squeeze(x, listed) if listed else apply("Squeeze", x)
+
+
+@rule("Unsqueeze", "ExpandDims")
+def _unsqueeze(node: Node, x: Value, axes: Value | None = None) -> Value:
+    return unsqueeze(x, axes.numbers() if axes else node["axis"] or [x.rank])
+
+
+@rule("Transpose")
+def _transpose(node: Node, x: Value, order: Value) -> Value:
+    return x.transposed(*(order.numbers() or reversed(range(x.rank))))
+
+
+@rule("FormatTranspose")
+def _format_transpose(node: Node, x: Value) -> Value:
+    source, target = (chosen(node, end, {"NCHW": "NCHW", "NHWC": "NHWC"}) for end in ("src_format", "dst_format"))
+    return x.transposed(*map(source.index, target))
+
+
+@rule("Concat")
+def _concat(node: Node, *parts: Value) -> Value:
+    return concat([part for part in parts if part.wire.shape != (0,)] or parts, node["axis"])
+
+
+@rule("Stack")
+def _stack(node: Node, *parts: Value) -> Value:
+    return concat([unsqueeze(part, [node["axis"]]) for part in parts], node["axis"])
+
+
+@rule("TileFusion")
+def _tile(node: Node, x: Value, multiples: Value) -> Value:
+    counts = multiples.integers()
+    if node["dims"] and len(counts) < x.rank:  # Caffe's, which names its axes.
+        by_axis = dict(zip(map(x.axis, node["dims"]), counts, strict=True))
+        counts = [by_axis.get(axis, 1) for axis in range(x.rank)]
+    x = unsqueeze(x, range(len(counts) - x.rank))
+    return apply("Tile", x, [*[1] * (x.rank - len(counts)), *counts]).of_rank(x.rank)
+
+
+@rule("BroadcastTo")
+def _broadcast_to(node: Node, x: Value, shape: Value | None = None) -> Value:
+    if shape and not shape.is_constant:
+        return apply("Expand", x, reshape(shape, [-1]).cast(np.int64))
+    return apply(
+        "Expand", x, [1 if length == -1 else length for length in (shape.numbers() if shape else node["shape"])]
+    )
+
+
+@rule("PadFusion")
+def _pad(node: Node, x: Value, paddings: Value | None = None, fill: Value | None = None) -> Value:
+    flat = paddings.integers() if paddings else [pad for pair in node["paddings"] for pad in pair]
+    pads = list(zip(flat[::2], flat[1::2], strict=True))
+    pads = [*[(0, 0)] * (x.rank - len(pads)), *pads]
+    mode = chosen(node, "padding_mode", {"CONSTANT": "constant", "REFLECT": "reflect", "SYMMETRIC": "symmetric"})
+    if mode != "symmetric":
+        return padded(x, pads, scalar(fill).cast(x.dtype) if fill else x.constant(node["constant_value"]), mode)
+    for axis, (before, after) in enumerate(pads):
+        if any(
+            isinstance(n, int) and isinstance(pad, int) and not 0 <= pad <= n
+            for n in [x.shape[axis]]
+            for pad in (before, after)
+        ):
+            raise InvalidValueError(f"expected symmetric padding within the shape {x.shape}, got {pads}")
+        if before or after:
+            mirrored, length = sliced(x, {axis: (-1, -END, -1)}), x.length(axis)
+            head, tail = sliced(mirrored, {axis: (length - before, END, 1)}), sliced(mirrored, {axis: (0, after, 1)})
+            x = concat([head, x, tail], axis)
+    return x
