@@ -1,9 +1,119 @@
-"""Reads a `.mindir` file."""
+"""Reads a `.mindir` file: follows its tuples and its order of side effects, which leaves the ops that compute."""
+
+from collections import Counter
+from typing import Any
 
 from mstensor._base.errors import InvalidValueError
+from mstensor._models.lite import mindir_messages, mindir_values
 from mstensor._models.lite.external import ExternalFiles
-from mstensor._models.lite.graph import Graph
+from mstensor._models.lite.graph import Graph, Node, Tensor
+from mstensor._models.lite.mindir_emitter import Emitter
+from mstensor._models.lite.mindir_ops import FORMS
+from mstensor._models.lite.mindir_values import Monad, text
+from mstensor._models.lite.ops import RULES
+from mstensor._models.lite.support import check_supported
+
+_PASS_ON = frozenset(("Depend", "ListToTuple", "Load", "Return", "TupleToList"))
+_MAKE_TUPLE = frozenset(("MakeList", "MakeTuple", "RealMakeTuple", "make_list"))
+_GET_ITEM = frozenset(("ListGetItem", "RealTupleGetItem", "TupleGetItem", "list_getitem"))
+_SUPPORTED = frozenset(("Constant", "UpdateState", *_PASS_ON, *_MAKE_TUPLE, *_GET_ITEM, *FORMS, *RULES))
 
 
 def read(data: bytes, files: ExternalFiles) -> Graph:
-    raise InvalidValueError("expected a .ms or ONNX file, got MindIR")
+    model = mindir_messages.parse(data)
+    reader = _Reader(model, files)
+    ops = [reader.op(node) for node in model.graph.node]
+    check_supported(ops, _SUPPORTED)
+    inputs = [reader.add_input(each) for each in model.graph.input]
+    for op, node in zip(ops, model.graph.node, strict=True):
+        reader.add_node(op, node)
+    outputs = [reader.operand(each.name) for each in model.graph.output]
+    metadata = {
+        **{text(entry.key): text(entry.value) for entry in model.user_info},
+        "format": "mindir",
+        "name": reader.settings.get("graph_name") or text(model.graph.name),
+        "version": f"MindSpore {text(model.model_version)}",
+    }
+    layouts = reader.settings.get("inputFormat", 0) == 0, True
+    counts = Counter(op for op in ops if op != "Constant")
+    return Graph(
+        reader.nodes, inputs, _results(tuple(outputs)), {k: str(v) for k, v in metadata.items()}, layouts, counts
+    )
+
+
+def _results(item: Any) -> list[Tensor]:
+    parts = [each for part in (item if isinstance(item, tuple) else ()) for each in _results(part)]
+    if len(parts) > 4096 or not isinstance(item, Tensor | tuple):
+        raise InvalidValueError(f"expected up to 4096 tensors as the outputs, got a {type(item).__name__}")
+    return [item] if isinstance(item, Tensor) else parts
+
+
+class _Reader:
+    def __init__(self, model: Any, files: ExternalFiles) -> None:
+        self.nodes: list[Node] = []
+        self.settings = mindir_values.attributes(model.graph.attribute, files)
+        self._files = files
+        self._primitives = {each.name: each for each in model.primitives}
+        self._callable = {each.name for each in (*model.functions, *model.graph.node)}
+        self._parameters = {each.name: each for each in model.graph.parameter}
+        self._items: dict[bytes, Any] = {}
+        self._unnamed: set[Tensor] = set()
+
+    def op(self, node: Any) -> str:
+        if not node.op_type.startswith(b"REF::"):
+            return text(node.op_type)
+        target = node.op_type.removeprefix(b"REF::")
+        if target in self._primitives:
+            return text(self._primitives[target].op_type).removeprefix("PrimFunc_")
+        if target in self._callable:
+            return "Call"
+        raise InvalidValueError(
+            f"expected a whole .mindir file, got a truncated or damaged one without {text(target)!r}"
+        )
+
+    def operand(self, name: bytes) -> Any:
+        if name not in self._items:
+            if name not in self._parameters:
+                raise InvalidValueError(f"expected a whole .mindir file, got a damaged one without {text(name)!r}")
+            self._items[name] = mindir_values.constant(self._parameters[name], self._files)
+        return self._items[name]
+
+    def add_input(self, info: Any) -> Tensor:
+        if len(info.tensor) != 1:
+            raise InvalidValueError(f"expected a tensor as the input {text(info.name)!r}, got a tuple or a number")
+        tensor = self._items[info.name] = mindir_values.described(info.tensor[0])
+        tensor.name = tensor.name or text(info.name).split(":", 1)[-1]
+        return tensor
+
+    def add_node(self, op: str, node: Any) -> None:
+        primitive = self._primitives.get(node.op_type.removeprefix(b"REF::"))
+        settings = mindir_values.attributes([*(primitive.attribute if primitive else ()), *node.attribute], self._files)
+        operands, declared = [self.operand(name) for name in node.input], mindir_values.results(node.attribute)
+        emit = Emitter(self.nodes, text(node.domain or node.name), settings, declared)
+        (output,) = node.output
+        if op == "Constant":
+            item = settings.get("value")
+        elif op == "UpdateState":
+            item = Monad()
+        elif op in _PASS_ON:
+            item = operands[0]
+        elif op in _MAKE_TUPLE:
+            item = tuple(operands)
+        else:
+            operands = [each for each in operands if not isinstance(each, Monad)]
+            if op in _GET_ITEM:
+                item = emit.item(*operands)
+            elif op in FORMS and not (op in RULES and self.settings.get("isOptimized")):
+                item = emit.by_form(op, FORMS[op], operands)
+            else:
+                item = emit.as_written(op, operands)
+            self._describe(item, emit.name, declared, is_new=op not in _GET_ITEM)
+        self._items[output] = item
+
+    def _describe(self, item: Any, node: str, declared: list[Tensor], *, is_new: bool) -> None:
+        """A result is named by its declaration, or else after the last node that handed it on."""
+        for index, tensor in enumerate(item if isinstance(item, tuple) and is_new else [item]):
+            if isinstance(tensor, Tensor) and (not tensor.name or tensor in self._unnamed):
+                known = declared[index] if index < len(declared) else Tensor()
+                tensor.name, tensor.dtype, tensor.shape = known.name or node, known.dtype, known.shape
+                (self._unnamed.discard if known.name else self._unnamed.add)(tensor)
