@@ -1,9 +1,23 @@
-"""From a picture to a detector's input, and from the detector's output to boxes."""
+"""From a picture to a model's input, and from a detector's output to boxes, poses and masks."""
 
-from mstensor.vision._decode import Detection, decode
+from mstensor.vision._decode import decode, decode_masks, decode_poses
 from mstensor.vision._draw import draw
 from mstensor.vision._letterbox import Letterbox
 from mstensor.vision._pixels import Nv12Frame
 from mstensor.vision._preprocess import preprocess
+from mstensor.vision._results import Detection, Pose, Segment
+from mstensor.vision._suppression import nms
 
-__all__ = ["Detection", "Letterbox", "Nv12Frame", "decode", "draw", "preprocess"]
+__all__ = [
+    "Detection",
+    "Letterbox",
+    "Nv12Frame",
+    "Pose",
+    "Segment",
+    "decode",
+    "decode_masks",
+    "decode_poses",
+    "draw",
+    "nms",
+    "preprocess",
+]

@@ -1,51 +1,56 @@
-"""Letterboxes with OpenCV. Only the resize sees the large picture, and each result is written once, in place."""
+"""Fills a batch with OpenCV. Only the resize sees the large picture, and each result is written once, in place."""
+
+from functools import lru_cache
 
 import numpy as np
 
-from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import Array, float16, float32, uint8
+from mstensor._backends.resampling import Axis
+from mstensor._base.dtypes import NUMPY_TYPES, Array, float16, float32
 from mstensor._base.extras import require
 from mstensor._base.shapes import Shape
 from mstensor._ir.device import Device
-from mstensor.vision._letterbox import PADDING, Letterbox
+from mstensor.vision._cpu_resize import resized
 from mstensor.vision._pixels import Nv12Frame, Pixels, as_pixels
-
-_UNIT_LEVELS = np.arange(256, dtype=np.float32) / 255
-# What each byte becomes. OpenCV has no table of float16, so those go as their bits.
-_LEVELS: dict[DataType, Array] = {
-    float32: _UNIT_LEVELS,
-    float16: _UNIT_LEVELS.astype(np.float16).view(np.uint16),
-    uint8: np.arange(256, dtype=np.uint8),
-}
+from mstensor.vision._recipe import Recipe
 
 
 class CpuCanvas:
     """A batch in host memory."""
 
-    def __init__(self, device: Device, shape: Shape, is_planar: bool, dtype: DataType) -> None:
+    def __init__(self, device: Device, shape: Shape, recipe: Recipe) -> None:
         self._cv2 = require("cv2", "vision")
-        self._is_planar = is_planar
-        self._levels = _LEVELS[dtype]
-        self.data: Array = device.empty(shape, dtype)
+        self._recipe = recipe
+        self._levels, self._padding = _stored_levels(recipe)
+        self.data: Array = device.empty(shape, recipe.dtype)
 
-    def paint(self, index: int, picture: Pixels | Nv12Frame, box: Letterbox) -> None:
-        cv2, pixels = self._cv2, as_pixels(picture)
-        scaled = cv2.resize(pixels.array, (box.scaled_width, box.scaled_height), interpolation=cv2.INTER_LINEAR)
+    def paint(self, index: int, picture: Pixels | Nv12Frame, across: Axis, down: Axis) -> None:
+        scaled = resized(as_pixels(picture), across, down, self._recipe.resize)
         out = self.data[index].view(self._levels.dtype)
-        if self._is_planar:
-            planes = cv2.split(scaled)
-            for channel, plane in zip(pixels.rgb_channels, out, strict=True):
-                self._place(planes[channel], plane, box)
+        if self._recipe.is_planar:
+            planes = self._cv2.split(scaled.array)
+            for channel, source in enumerate(scaled.rgb_channels):
+                self._place(planes[source], out[channel], slice(channel, channel + 1), across, down)
         else:
-            self._place(Pixels(np.atleast_3d(scaled), pixels.is_bgr).rgb(), out, box)
+            self._place(scaled.rgb(), out, slice(3), across, down)
 
-    def _place(self, scaled: Array, out: Array, box: Letterbox) -> None:
-        bottom, right = box.top + box.scaled_height, box.left + box.scaled_width
-        rows = out[box.top : bottom]
-        for margin in (out[: box.top], out[bottom:], rows[:, : box.left], rows[:, right:]):
-            margin.fill(self._levels[PADDING])
-        inside = rows[:, box.left : right]
-        if out.dtype == np.float32:  # Vectorised, where a table is not.
-            self._cv2.addWeighted(scaled, 1 / 255, scaled, 0, 0, inside, self._cv2.CV_32F)
+    def _place(self, scaled: Array, out: Array, channels: slice, across: Axis, down: Axis) -> None:
+        bottom, right = down.margin + down.kept, across.margin + across.kept
+        rows = out[down.margin : bottom]
+        padding = self._padding[channels]
+        padding = padding[0] if len(set(padding.tolist())) == 1 else padding  # One number fills far faster.
+        for margin in (out[: down.margin], out[bottom:], rows[:, : across.margin], rows[:, right:]):
+            margin[...] = padding
+        inside = rows[:, across.margin : right]
+        (gain, bias), *others = set(zip(self._recipe.gain[channels], self._recipe.bias[channels], strict=True))
+        if self._recipe.dtype is float32 and not others:  # Vectorised, where a table is not.
+            self._cv2.addWeighted(scaled, gain, scaled, 0, bias, inside, self._cv2.CV_32F)
         else:
-            self._cv2.LUT(scaled, self._levels, inside)
+            self._cv2.LUT(scaled, self._levels[:, None, channels].copy(), inside)
+
+
+@lru_cache(16)
+def _stored_levels(recipe: Recipe) -> tuple[Array, Array]:
+    """What each byte of each channel becomes, and the padding. OpenCV has no table of float16, so those go as bits."""
+    levels = (np.arange(256)[:, None] * recipe.gain + recipe.bias).astype(NUMPY_TYPES[recipe.dtype])
+    levels = levels.view(np.uint16) if recipe.dtype is float16 else levels
+    return levels, levels[np.array(recipe.padding, int), range(3)]

@@ -1,29 +1,21 @@
 """Turns what users pass as an image into pixels."""
 
+import io
 import os
-import struct
 import sys
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from mstensor._base.dtypes import Array
-from mstensor._base.errors import InvalidTypeError, InvalidValueError, MSTensorError
+from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.extras import require
 from mstensor._io.paths import PathLike, as_path, file_errors
 from mstensor._tensor.tensor import Tensor
-from mstensor.vision._pixels import MAX_PIXELS, Nv12Frame, Pixels, check_size
+from mstensor.vision._files import from_pillow, read_picture
+from mstensor.vision._pixels import Nv12Frame, Pixels, check_size
 
-ImageLike: TypeAlias = Array | Tensor | Nv12Frame | PathLike | Any
-
-# Named, because Pillow would hand some other formats to an outside program.
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
-_ORIENTATION_TAG = 0x0112
-_TURNS = dict(
-    enumerate(
-        ["FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90"], 2
-    )
-)
+ImageLike: TypeAlias = Array | Tensor | Nv12Frame | PathLike | bytes | Any
 
 
 def as_picture(image: ImageLike, color: str = "rgb") -> Pixels | Nv12Frame:
@@ -36,10 +28,13 @@ def as_picture(image: ImageLike, color: str = "rgb") -> Pixels | Nv12Frame:
         return _from_array(image._host() if isinstance(image, Tensor) else image, color == "bgr")
     if isinstance(image, str | os.PathLike):
         return _from_file(image)
+    if isinstance(image, bytes | bytearray | memoryview):
+        return _from_array(read_picture(io.BytesIO(data := bytes(image)), f"{len(data)} bytes"), False)
     if (pillow := sys.modules.get("PIL.Image")) and isinstance(image, pillow.Image):
-        return _from_pillow(image)
+        return _from_array(from_pillow(image), False)
     raise InvalidTypeError(
-        f"expected an array, a tensor, a path, a Pillow image or an Nv12Frame, got {type(image).__name__}"
+        "expected an array, a tensor, a path, a file's bytes, a Pillow image or an Nv12Frame, "
+        f"got {type(image).__name__}"
     )
 
 
@@ -57,41 +52,6 @@ def _from_array(array: Array, is_bgr: bool) -> Pixels:
 
 
 def _from_file(path: PathLike) -> Pixels:
-    pillow = require("PIL.Image", "vision")
-    with file_errors(path):
-        file = as_path(path).open("rb")
-    try:
-        with file, pillow.open(file, formats=_FORMATS) as image:
-            return _from_pillow(image)
-    except MSTensorError as error:
-        raise type(error)(f"{error} in '{path}'") from None
-    except (pillow.DecompressionBombError, pillow.DecompressionBombWarning):
-        raise InvalidValueError(f"expected a picture of 1 to {MAX_PIXELS:,} pixels, got more in '{path}'") from None
-    except pillow.UnidentifiedImageError:
-        raise InvalidValueError(f"expected a picture ({', '.join(_FORMATS)}), got other data in '{path}'") from None
-    except (OSError, ValueError, SyntaxError, EOFError) as error:  # Pillow's decoders raise each of these.
-        raise InvalidValueError(f"expected a whole picture, got a damaged one in '{path}': {error}") from error
-
-
-def _from_pillow(image: Any) -> Pixels:
-    check_size(*image.size)  # Only the header has been read so far.
-    image = _upright(image)
-    if image.mode.startswith(("I", "F")):
-        # Pillow's own conversion clips wide grey levels where it should scale them.
-        levels = np.asarray(image)
-        if image.mode == "F" or levels.min() < 0 or levels.max() > 0xFFFF:
-            raise InvalidValueError(f"expected 8 or 16 bits a channel, got {levels.dtype} pixels")
-        return _from_array((levels >> 8).astype(np.uint8), False)
-    if image.mode not in ("L", "RGB", "RGBA"):
-        image = image.convert("RGBA")
-    return _from_array(np.asarray(image), False)
-
-
-def _upright(image: Any) -> Any:
-    """Pillow's `exif_transpose` copies every picture, and fails on tags that it cannot write back."""
-    image.load()  # This already turns a TIFF.
-    try:
-        turn = _TURNS.get(image.getexif().get(_ORIENTATION_TAG))
-    except (SyntaxError, struct.error):  # Viewers too show a picture with broken EXIF data as it is stored.
-        turn = None
-    return image if turn is None else image.transpose(require("PIL.Image", "vision").Transpose[turn])
+    require("PIL.Image", "vision")
+    with file_errors(path), as_path(path).open("rb") as file:
+        return _from_array(read_picture(file, f"'{path}'"), False)

@@ -51,16 +51,57 @@ class Pixels(NamedTuple):
         return converted
 
 
+class _Yuv(NamedTuple):
+    """A colour is `luma_gain * (max(y, luma_floor) - luma_zero)`, plus its shares of `u - 128` and `v - 128`."""
+
+    luma_floor: float
+    luma_zero: float
+    luma_gain: float
+    red_v: float
+    green_u: float
+    green_v: float
+    blue_u: float
+
+
+# BT.601 in its limited range, as OpenCV decodes it: with rounded constants, and nothing darker than black.
+_OPENCV_YUV = _Yuv(16, 16, 1.164, 1.596, -0.391, -0.813, 2.018)
+_RED_AND_BLUE_IN_LUMA = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722)}
+
+
+def _yuv(matrix: str, full_range: bool) -> _Yuv:
+    if not isinstance(matrix, str) or matrix not in _RED_AND_BLUE_IN_LUMA:
+        raise InvalidValueError(f"expected the matrix 'bt601' or 'bt709', got {matrix!r}")
+    if matrix == "bt601" and not full_range:
+        return _OPENCV_YUV
+    red, blue = _RED_AND_BLUE_IN_LUMA[matrix]
+    green = 1 - red - blue
+    zero, luma_gain, chroma_gain = (0, 1.0, 1.0) if full_range else (16, 255 / 219, 255 / 224)
+    red_v, blue_u = 2 * (1 - red) * chroma_gain, 2 * (1 - blue) * chroma_gain
+    return _Yuv(0, zero, luma_gain, red_v, -blue_u * blue / green, -red_v * red / green, blue_u)
+
+
 class Nv12Frame:
-    """A video frame: a Y plane, then one U, V pair for each 2 by 2 pixels, in BT.601's limited range.
+    """A video frame: a Y plane, then one U, V pair for each 2 by 2 pixels.
 
     Rows are `row_stride` bytes apart and the pairs start after `height_stride` rows, as a hardware decoder leaves
-    them. `data` is any contiguous buffer. It is not copied, and bytes may trail.
+    them. `data` is any contiguous buffer. It is not copied, and bytes may trail. HD video mostly has the
+    `matrix` "bt709". With `full_range`, Y runs from 0 to 255 rather than from 16 to 235.
     """
 
+    matrix, full_range, _yuv = "bt601", False, _OPENCV_YUV  # For a pickled frame that names none.
+
     def __init__(
-        self, data: Any, width: int, height: int, row_stride: int | None = None, height_stride: int | None = None
+        self,
+        data: Any,
+        width: int,
+        height: int,
+        row_stride: int | None = None,
+        height_stride: int | None = None,
+        *,
+        matrix: str = "bt601",
+        full_range: bool = False,
     ) -> None:
+        self.matrix, self.full_range, self._yuv = matrix, bool(full_range), _yuv(matrix, full_range)
         strides = width if row_stride is None else row_stride, height if height_stride is None else height_stride
         try:
             self.width, self.height, self.row_stride, self.height_stride = map(
@@ -82,9 +123,10 @@ class Nv12Frame:
         self._bytes = available[:needed]
 
     def __repr__(self) -> str:
+        colours = "" if self._yuv == _OPENCV_YUV else f", matrix={self.matrix!r}, full_range={self.full_range}"
         return (
             f"Nv12Frame(width={self.width}, height={self.height}, "
-            f"row_stride={self.row_stride}, height_stride={self.height_stride})"
+            f"row_stride={self.row_stride}, height_stride={self.height_stride}{colours})"
         )
 
 
@@ -109,4 +151,12 @@ def as_pixels(picture: Pixels | Nv12Frame) -> Pixels:
     if stride % 2:  # OpenCV takes whole pairs only.
         chroma = chroma.copy()
     rgb = host_empty((height, width, 3), luma.dtype)
-    return Pixels(cv2.cvtColorTwoPlane(luma, chroma, cv2.COLOR_YUV2RGB_NV12, rgb))
+    if (yuv := picture._yuv) == _OPENCV_YUV:
+        return Pixels(cv2.cvtColorTwoPlane(luma, chroma, cv2.COLOR_YUV2RGB_NV12, rgb))
+    # OpenCV knows no other matrix, so each pixel gets its own Y, U and V, and then the general transform.
+    pairs = host_empty((height, width, 2), luma.dtype)
+    cv2.resize(chroma, (width, height), pairs, interpolation=cv2.INTER_NEAREST)
+    cv2.mixChannels([luma, pairs], [rgb], [0, 0, 1, 1, 2, 2])
+    gain = yuv.luma_gain
+    shares = np.array([(gain, 0, yuv.red_v), (gain, yuv.green_u, yuv.green_v), (gain, yuv.blue_u, 0)])
+    return Pixels(cv2.transform(rgb, np.column_stack([shares, -shares @ (yuv.luma_zero, 128, 128)]), rgb))

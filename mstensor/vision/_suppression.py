@@ -1,8 +1,15 @@
 """Greedy non-maximum suppression, within each class."""
 
+from numbers import Integral, Real
+from typing import Any
+
 import numpy as np
 
 from mstensor._base.dtypes import Array
+from mstensor._base.errors import InvalidTypeError, InvalidValueError, MSTensorError
+from mstensor._functions.quantization import dequantize
+
+_MOST_BOXES = 100_000
 
 # A NumPy call for each box would cost more than the arithmetic, and all pairs at once more still. So boxes go in
 # blocks, where the rivals of one box are the bits of one word.
@@ -10,6 +17,60 @@ _BLOCK = 64
 _BITS = np.uint64(1) << np.arange(_BLOCK, dtype=np.uint64)
 # Winners strike out this many later boxes at a time, so that reaching the limit early spares the rest.
 _LOOKAHEAD = 512
+_MOST_RIVALS = 256  # At once, so that their overlaps stay in the cache.
+
+
+def nms(
+    boxes: Any, scores: Any, iou: float = 0.45, *, class_ids: Any = None, max_detections: int | None = None
+) -> Array:
+    """The indices of the boxes that no better survivor overlaps by more than `iou`, best first.
+
+    `boxes` has a row of x1, y1, x2, y2 for each score. With `class_ids`, only boxes of one class are rivals. Each is a
+    tensor, an array or a list. A box with a NaN or an infinite corner, or a NaN score, is left out.
+    """
+    iou = checked_fraction("iou", iou)
+    limit = _MOST_BOXES if max_detections is None else checked_count("max_detections", max_detections)
+    corners, merits = _numbers("boxes", boxes), _numbers("scores", scores)
+    classes = np.zeros_like(merits) if class_ids is None else _numbers("class_ids", class_ids)
+    if (
+        merits.ndim != 1
+        or classes.shape != merits.shape
+        or (corners.shape != (len(merits), 4) and corners.size + merits.size)
+    ):
+        shapes = ", ".join(str(each.shape) for each in (corners, merits, classes)[: 2 if class_ids is None else 3])
+        raise InvalidValueError(f"expected boxes of shape (n, 4), and scores and class_ids of shape (n,), got {shapes}")
+    if len(merits) > _MOST_BOXES:
+        raise InvalidValueError(
+            f"expected at most {_MOST_BOXES:,} boxes, got {len(merits):,}: drop the low scores first"
+        )
+    corners = corners.reshape(-1, 4)
+    usable = (np.isfinite(corners).all(axis=1) & ~np.isnan(merits)).nonzero()[0]
+    order = usable[(-merits[usable]).argsort(kind="stable")]
+    with np.errstate(all="ignore"):
+        return order[survivors(corners[order].T, np.unique(classes[order], return_inverse=True)[1], iou, limit)]
+
+
+def checked_fraction(name: str, value: float) -> float:
+    if not isinstance(value, float | Real) or not 0 <= value <= 1:
+        raise InvalidValueError(f"expected {name} from 0 to 1, got {value!r}")
+    return float(value)
+
+
+def checked_count(name: str, value: int) -> int:
+    if not isinstance(value, int | Integral) or value < 1:
+        raise InvalidValueError(f"expected {name} to be an integer of 1 or more, got {value!r}")
+    return int(value)
+
+
+def _numbers(name: str, values: Any) -> Array:
+    if getattr(values, "quant_params", None):
+        values = dequantize(values)
+    try:
+        return np.asarray(values, np.float64)
+    except MSTensorError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InvalidTypeError(f"expected an array of numbers as {name}, got: {error}") from None
 
 
 def survivors(corners: Array, class_ids: Array, iou: float, limit: int) -> list[int]:
@@ -33,10 +94,11 @@ def survivors(corners: Array, class_ids: Array, iou: float, limit: int) -> list[
 
 
 def _unbeaten(boxes: Array, winners: list[int], waiting: Array, iou: float) -> Array:
-    if not winners or not waiting.size:
-        return waiting
-    beaten = _overlaps(boxes.take(winners, axis=1), boxes.take(waiting, axis=1), iou).any(axis=0)
-    return waiting[~beaten]
+    for start in range(0, len(winners), _MOST_RIVALS):
+        if waiting.size:
+            rivals = boxes.take(winners[start : start + _MOST_RIVALS], axis=1)
+            waiting = waiting[~_overlaps(rivals, boxes.take(waiting, axis=1), iou).any(axis=0)]
+    return waiting
 
 
 def _greedy(boxes: Array, block: Array, iou: float) -> list[int]:

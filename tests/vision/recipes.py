@@ -1,7 +1,10 @@
-"""The usual OpenCV and NumPy recipes, which give the tests their expected values."""
+"""The usual OpenCV, Pillow and NumPy recipes, which give the tests their expected values."""
 
 import cv2
 import numpy as np
+from PIL import Image
+
+IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 
 
 def letterbox(rgb, height=640, width=640):
@@ -12,6 +15,21 @@ def letterbox(rgb, height=640, width=640):
     spare_y, spare_x = (height - inner_height) / 2, (width - inner_width) / 2
     margins = [round(spare + nudge) for spare in (spare_y, spare_x) for nudge in (-0.1, 0.1)]
     return cv2.copyMakeBorder(scaled, *margins, cv2.BORDER_CONSTANT, value=(114, 114, 114))
+
+
+def resized(rgb, height, width, interpolation, antialias):
+    if antialias:
+        return np.asarray(Image.fromarray(rgb).resize((width, height), Image.Resampling[interpolation.upper()]))
+    method = cv2.INTER_CUBIC if interpolation == "bicubic" else cv2.INTER_LINEAR
+    return cv2.resize(rgb, (width, height), interpolation=method)
+
+
+def centre_crop(rgb, side, crop_ratio, interpolation="bicubic", antialias=True):
+    """timm's recipe for a square."""
+    shorter = int(side / crop_ratio)
+    height, width = (int(shorter * length / min(rgb.shape[:2])) for length in rgb.shape[:2])
+    top, left = round((height - side) / 2), round((width - side) / 2)
+    return resized(rgb, height, width, interpolation, antialias)[top : top + side, left : left + side]
 
 
 def detections(output, head, confidence=0.25, iou=0.45, limit=300):

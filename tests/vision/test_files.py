@@ -1,3 +1,4 @@
+import io
 import struct
 import subprocess
 import sys
@@ -6,7 +7,7 @@ import zlib
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 import mstensor as mst
 from mstensor.vision import preprocess
@@ -134,3 +135,51 @@ assert mst.vision.decode(np.ones((1, 5, 100), np.float32))[0]
 assert not {"cv2", "PIL", "onnxruntime"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def encoded(array, kind, **options):
+    Image.fromarray(array).save(stream := io.BytesIO(), kind, **options)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("wrap", [bytes, bytearray, memoryview])
+def test_an_upload_is_a_picture(wrap):
+    assert_shows(wrap(encoded(RGB, "PNG")), RGB)
+    with pytest.raises(mst.MSTensorError, match="other data in 6 bytes"):
+        pixels(wrap(b"<html>"))
+
+
+@pytest.mark.parametrize("factor", [1, 257])
+def test_32_bit_grey(factor):
+    levels = GREY.astype(np.int32) * factor
+    assert_shows(Image.fromarray(levels), GREY)
+    assert_shows(encoded(levels, "TIFF"), GREY)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF", "PPM"])
+def test_a_dark_16_bit_picture_stays_dark(kind):
+    assert_shows(encoded(GREY.astype(np.uint16), kind), 0 * GREY)
+
+
+@pytest.mark.parametrize("levels", [GREY, GREY.astype(np.uint16) * 257])
+def test_a_tiff_whose_zero_is_white(levels):
+    black_is_zero, white_is_zero = (struct.pack("<HHIH", 262, 3, 1, value) for value in (1, 0))
+    data = encoded(levels, "TIFF")
+    assert data.count(black_is_zero) == 1
+    assert_shows(data.replace(black_is_zero, white_is_zero), 255 - GREY)
+
+
+def test_a_png_with_megabytes_of_xmp():
+    (notes := PngImagePlugin.PngInfo()).add_itxt("XML:com.adobe.xmp", "<x/>" * 500_000, zip=True)
+    (exif := Image.Exif())[0x0112] = 3
+    assert_shows(encoded(RGB[::-1, ::-1], "PNG", pnginfo=notes, exif=exif), RGB)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_blocks": 1}])
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(options):
+    data = encoded(np.random.default_rng(0).integers(0, 256, RGB.shape, np.uint8), "JPEG", **options)
+    for missing in (1, 2):
+        assert_shows(data[:-missing], pixels(data))
+    for missing in range(6, 200):
+        with pytest.raises(mst.MSTensorError, match="damaged"):
+            pixels(data[:-missing])
