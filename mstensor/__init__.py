@@ -16,7 +16,7 @@ from mstensor._base.layout import Format
 from mstensor._base.records import QuantParam, SharedBuffer, TensorDescriptor
 from mstensor._base.stats import stats
 from mstensor._base.version import __version__
-from mstensor._functions.composed import astype, clip, matmul, softmax
+from mstensor._functions.composed import astype, clip, matmul, softmax, stop_gradient
 from mstensor._functions.creation import create_tensor, empty, from_dlpack, tensor
 from mstensor._functions.elementwise import (
     abs,
@@ -67,6 +67,7 @@ from mstensor._io.files import NpyFile, load, save
 from mstensor._io.printing import log_tensor, print
 from mstensor._io.sharing import from_descriptor, share
 from mstensor._tensor.tensor import Tensor
+from mstensor._transforms.compiling import compile
 from mstensor._transforms.gradients import grad, parameter, value_and_grad
 from mstensor._transforms.graphs import evaluate, graph_mode
 from mstensor.initializers import InitType, initialize
@@ -114,6 +115,7 @@ __all__ = [
     "broadcast_to",
     "ceil",
     "clip",
+    "compile",
     "concat",
     "cos",
     "create_tensor",
@@ -183,6 +185,7 @@ __all__ = [
     "squeeze",
     "stack",
     "stats",
+    "stop_gradient",
     "subtract",
     "sum",
     "take",

@@ -1,15 +1,16 @@
 """The op table's rows and the thread's mode, for the JUnit tests."""
 
 from mstensor._ir.mode import mode
-from mstensor._ops import table as ops
+from mstensor._ops.reductions import REDUCTIONS
+from mstensor._ops.table import ELEMENTWISE
 
 
 def elementwise() -> list[str]:
-    return list(ops.ELEMENTWISE)
+    return list(ELEMENTWISE)
 
 
 def reductions() -> list[str]:
-    return [*(row.name for row in vars(ops).values() if isinstance(row, ops.Reduction)), "mean"]
+    return [*REDUCTIONS, "mean"]
 
 
 def thread_is_lazy() -> bool:

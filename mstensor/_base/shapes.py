@@ -94,3 +94,8 @@ def contiguous_strides(shape: Shape) -> tuple[int, ...]:
 def around_axis(shape: Shape, axis: int) -> tuple[int, int, int]:
     """`shape` as three dimensions: all before `axis`, `axis` itself, and all after it."""
     return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+
+
+def with_dim(shape: Shape, axis: int, dim: int) -> Shape:
+    """`shape` with another length on one axis."""
+    return (*shape[:axis], dim, *shape[axis + 1 :])

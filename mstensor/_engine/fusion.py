@@ -1,76 +1,132 @@
-"""Cuts a graph into kernels: each run of elementwise ops becomes one, and every other op its own."""
+"""Cuts a simplified graph into tasks, in an order that keeps few results alive."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from mstensor._ir.device import Program, Step
-from mstensor._ir.node import SCALAR, Node, in_order
-from mstensor._ops.table import Elementwise
+from mstensor._engine.group import Group, Use
+from mstensor._engine.simplify import Simplified, Value
+from mstensor._ir.op import Elementwise, Reduction
+from mstensor._ir.spec import Spec
+from mstensor._ir.task import Call, Loop, Read, Step, Task, Write
+from mstensor._ir.window import Window, whole
 
-# Past this, compiling a shader costs more than the trips to memory that it saves.
-MAX_STEPS = 128
-
-
-class Task(NamedTuple):
-    """Compute `node` from `inputs`, by `program` if it is elementwise."""
-
-    node: Node
-    inputs: Sequence[Node]
-    program: Program | None
+_COSTLY_BYTES = 256 << 10
 
 
-class _Run:
-    """Elementwise nodes that share a kernel. It grows from its result towards its inputs."""
+class Placed(NamedTuple):
+    """A task, with the values that its kernel takes and gives."""
 
-    def __init__(self, result: Node) -> None:
-        self.result = result
-        self.members = [result]
-        self.reads = _tensor_inputs(result)
-
-    def absorb(self, node: Node) -> bool:
-        """Take in a node that only this run uses, if it fits."""
-        device = node.device
-        reads = self.reads - {node} | _tensor_inputs(node)
-        if len(self.members) == MAX_STEPS or len(reads) > device.max_inputs:
-            return False
-        if node.size != self.result.size and not device.fuses_broadcasts:
-            return False
-        self.members.append(node)
-        self.reads = reads
-        return True
-
-    def task(self) -> Task:
-        members = self.members[::-1]
-        # Each use of a scalar is an input of its own, so that equal values do not change the program.
-        scalars = [each for node in members for each in node.inputs if each.op is SCALAR]
-        tensors = list(dict.fromkeys(each for node in members for each in node.inputs if each in self.reads))
-        slots = {node: slot for slot, node in enumerate([*tensors, *scalars, *members])}
-        scalar_slots = iter(range(len(tensors), len(tensors) + len(scalars)))
-        program = []
-        for node in members:
-            assert isinstance(node.op, Elementwise)
-            args = [next(scalar_slots) if each.op is SCALAR else slots[each] for each in node.inputs]
-            program.append(Step(node.op, node.dtype, tuple(args)))
-        return Task(self.result, [*tensors, *scalars], tuple(program))
+    task: Task
+    inputs: Sequence[Value]
+    outputs: Sequence[Value]
 
 
-def schedule(roots: Sequence[Node]) -> list[Task]:
-    """The tasks that give `roots` their values, in an order that can run. No node is computed twice."""
-    # The one run that uses a node, or None if the node must be stored.
-    user: dict[Node, _Run | None] = dict.fromkeys(roots)
-    kernels: list[_Run | Node] = []
-    for node in reversed(in_order(roots, lambda each: each.data is not None)):
-        run = user[node]
-        if not isinstance(node.op, Elementwise):
-            run = None
-            kernels.append(node)
-        elif run is None or not run.absorb(node):
-            run = _Run(node)
-            kernels.append(run)
-        for each in node.inputs:
-            user[each] = run if user.get(each, run) is run else None
-    return [each.task() if isinstance(each, _Run) else Task(each, each.inputs, None) for each in reversed(kernels)]
+def fuse(graph: Simplified, exact: bool) -> tuple[list[Placed], dict[Value, Spec]]:
+    """The tasks, and the spec that each value is stored in."""
+    groups = _grouped(graph)
+    specs = {value: value.spec for value in (*graph.leaves, *graph.computed)}
+    # A loop can write a root in the shape that it is wanted in.
+    written = {value for group in groups if group.members for value in group.stored}
+    specs.update((value, spec) for value, spec in graph.roots if value in written)
+    tasks = [_placed(group, specs, exact) for group in reversed(groups)]
+    return list(_deepest_first(tasks, [value for value, _ in graph.roots])), specs
 
 
-def _tensor_inputs(node: Node) -> set[Node]:
-    return {each for each in node.inputs if each.op is not SCALAR}
+def _grouped(graph: Simplified) -> list[Group]:
+    """Groups, each before those that it reads from."""
+    roots, costly = {value for value, _ in graph.roots}, _costly(graph.computed)
+    uses: dict[Value, list[Use]] = {value: [] for value in (*graph.leaves, *graph.computed)}
+    groups: list[Group] = []
+
+    def absorbs(use: Use, is_stored: bool) -> bool:
+        added = use.group.absorb(use, is_stored)
+        for each in added or ():
+            uses[each.value].append(each)
+        return added is not None
+
+    for value in reversed(graph.computed):
+        needs = list({(each.group, each.window, each.is_operand): each for each in uses[value]}.values())
+        is_root = value in roots
+        if not is_root and _is_expansion(value) and not any(each.is_operand for each in needs):
+            is_done = all([absorbs(each, is_stored=False) for each in needs])  # noqa: C419
+        elif needs:
+            # Only the first group to run can give the value to the others.
+            first = max(needs, key=lambda each: each.group.number)
+            is_alone = sum(each.group is first.group for each in needs) == 1 and not first.is_operand
+            is_done = is_alone and absorbs(first, is_root or len(needs) > 1)
+        else:
+            is_done = not is_root
+        if not is_done:
+            groups.append(Group(value, len(groups), costly))
+            absorbs(groups[-1].use(value, whole(value.spec.shape)), is_stored=True)
+    return groups
+
+
+def _is_expansion(value: Value) -> bool:
+    """Whether a value is so much larger than its sources that each user had better compute it for itself."""
+    return (
+        isinstance(value.op, Elementwise) and 2 * sum(each.value.spec.size for each in value.sources) < value.spec.size
+    )
+
+
+def _costly(computed: Sequence[Value]) -> set[Value]:
+    """The large values that need a kernel other than their user's, for themselves or for a large source."""
+    costly: set[Value] = set()
+    for value in computed:
+        needs_kernel = not isinstance(value.op, Elementwise) or any(each.value in costly for each in value.sources)
+        if needs_kernel and value.spec.nbytes >= _COSTLY_BYTES:
+            costly.add(value)
+    return costly
+
+
+def _placed(group: Group, specs: Mapping[Value, Spec], exact: bool) -> Placed:
+    core = group.core
+    loop, inputs = _loop(group, specs, exact) if group.members else (None, [])
+    if core is None:
+        assert loop is not None
+        return Placed(loop, inputs, group.stored)
+    reads = tuple(Read(specs[each.value], each.window) for each in group.operands)
+    call = Call(core.op, core.params, reads, core.spec, loop, exact)  # type: ignore[arg-type]
+    return Placed(call, [*(each.value for each in group.operands), *inputs[1:]], group.stored)
+
+
+def _loop(group: Group, specs: Mapping[Value, Spec], exact: bool) -> tuple[Loop, list[Value]]:
+    members = group.members[::-1]
+    computed = [(use.value, use.window) for use, _ in members]
+    arguments = [each for _, uses in members for each in uses]
+
+    def place(use: Use) -> object:
+        # Each use of a scalar is a read of its own, so that equal numbers do not change the program.
+        return use if use.value.spec.is_scalar else (use.value, use.window)
+
+    reads: dict[object, tuple[Value, Window]] = {}
+    inside = set(computed)
+    for use in sorted(arguments, key=lambda each: each.value is not group.core):
+        if place(use) not in inside:
+            reads.setdefault(place(use), (use.value, use.window))
+    slots = {key: slot for slot, key in enumerate([*reads, *computed])}
+    program = []
+    for use, uses in members:
+        assert isinstance(use.value.op, Elementwise | Reduction)
+        program.append(Step(use.value.op, use.value.spec.dtype, tuple(slots[place(each)] for each in uses)))
+    results = {value: slots[value, window] for value, window in computed}
+    writes = tuple(Write(specs[value], results[value]) for value in group.stored)
+    seen = tuple(Read(specs[value], window) for value, window in reads.values())
+    return Loop(group.shape, group.axes, seen, tuple(program), writes, exact), [value for value, _ in reads.values()]
+
+
+def _deepest_first(tasks: Sequence[Placed], roots: Sequence[Value]) -> Iterator[Placed]:
+    """A long chain runs before the short branches that join it, whose results would otherwise all wait for it."""
+    makers = {value: at for at, task in enumerate(tasks) for value in task.outputs}
+    needs = [{makers[value] for value in task.inputs if value in makers} for task in tasks]
+    depths: list[int] = []
+    for each in needs:
+        depths.append(1 + max((depths[at] for at in each), default=0))
+    done: set[int] = set()
+    stack = [makers[value] for value in reversed(roots) if value in makers]
+    while stack:
+        if missing := needs[stack[-1]] - done:
+            stack += sorted(missing, key=depths.__getitem__)
+        elif (at := stack.pop()) not in done:
+            done.add(at)
+            yield tasks[at]

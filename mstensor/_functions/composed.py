@@ -4,11 +4,13 @@ import numpy as np
 
 from mstensor._base.dtypes import KINDS, NUMPY_TYPES, Array, DTypeLike, as_dtype
 from mstensor._base.shapes import Axes
-from mstensor._engine.evaluation import finish
+from mstensor._engine.eager import apply
 from mstensor._ir.node import Node
-from mstensor._ops import reductions, structure
+from mstensor._ir.op import Elementwise
+from mstensor._ops import matmul as products
+from mstensor._ops import movement, reductions
 from mstensor._ops.elementwise import elementwise
-from mstensor._ops.table import ELEMENTWISE, Elementwise
+from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.term import Term
 from mstensor._tensor.operators import Operand, any_operand, array_operand, operand
 from mstensor._tensor.tensor import Tensor, checked_tensor
@@ -24,11 +26,15 @@ def astype(x: Tensor, dtype: DTypeLike, /, *, copy: bool = True) -> Tensor:
 
 def clip(x: Tensor, /, min: "Operand | None" = None, max: "Operand | None" = None) -> Tensor:
     """Limit the elements to a range. A bound may be left out, and NaN stays NaN."""
-    node = operand(x)
-    for bound, beyond in ((min, "less"), (max, "greater")):
+    like = operand(x)
+    return x._result(_clip, *(None if each is None else any_operand(each, like) for each in (min, max)))
+
+
+def _clip(x: Node, low: Node | float | None, high: Node | float | None) -> Node:
+    for bound, beyond in ((low, "less"), (high, "greater")):
         if bound is not None:
-            node = _bounded(node, any_operand(bound, node.device), ELEMENTWISE[beyond])
-    return x._result(node)
+            x = _bounded(x, bound, ELEMENTWISE[beyond])
+    return x
 
 
 def _bounded(x: Node, bound: Node | float, beyond: Elementwise) -> Node:
@@ -45,10 +51,15 @@ def _bounded(x: Node, bound: Node | float, beyond: Elementwise) -> Node:
 
 def softmax(x: Tensor, /, axis: Axes = -1) -> Tensor:
     """Take exponentials that sum to 1 along an axis."""
-    return checked_tensor(x)._result(reductions.softmax(operand(x), axis))
+    return checked_tensor(x)._result(reductions.softmax, axis)
 
 
 def matmul(x1: Tensor | Array, x2: Tensor | Array, /) -> Tensor:
     """Multiply matrices. Leading dimensions broadcast, and a vector counts as one row or one column."""
-    device = checked_tensor(x2 if isinstance(x1, np.ndarray) else x1).device
-    return Tensor(finish(structure.matmul(array_operand(x1, device), array_operand(x2, device))))
+    like = operand(x1 if isinstance(x1, Tensor) else x2)
+    return Tensor(apply(products.matmul, array_operand(x1, like), array_operand(x2, like)))
+
+
+def stop_gradient(x: Tensor, /) -> Tensor:
+    """Keep the value, but pass no gradient back through it."""
+    return checked_tensor(x)._derived(movement.stop_gradient)

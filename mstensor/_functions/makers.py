@@ -9,8 +9,9 @@ from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import ShapeLike, as_integers, checked_shape
 from mstensor._engine.evaluation import values
 from mstensor._ir.node import Node, leaf
+from mstensor._ir.window import Window
 from mstensor._ops.elementwise import filled
-from mstensor._ops.structure import Window, assemble
+from mstensor._ops.movement import assemble
 from mstensor._tensor.conversion import as_array
 from mstensor._tensor.tensor import Tensor
 

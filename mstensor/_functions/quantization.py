@@ -12,8 +12,7 @@ from mstensor._base.shapes import Shape, checked_axis
 from mstensor._engine.evaluation import finish, values
 from mstensor._ir.node import Node, leaf
 from mstensor._ops.elementwise import convert
-from mstensor._ops.reductions import reduce
-from mstensor._ops.table import MAX, MIN
+from mstensor._ops.reductions import MAX, MIN, reduce
 from mstensor._ops.term import Term
 from mstensor._tensor.operators import operand
 from mstensor._tensor.tensor import Tensor

@@ -15,6 +15,7 @@ from mstensor._base.dtypes import KINDS, Array, DTypeLike, as_dtype, float32
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import ShapeLike, checked_shape
 from mstensor._functions.makers import refuse_dtype
+from mstensor._ir.mode import refuse_in_trace
 from mstensor._tensor.tensor import Tensor
 
 Source: TypeAlias = "np.random.Generator | np.random.RandomState"
@@ -86,6 +87,8 @@ def _source(seed: int, seed2: int) -> Source:
         if not -(2**63) <= int(each) < 2**64:
             raise InvalidValueError(f"expected a seed of 64 bits, got {each}")
         entropy = entropy << 64 | int(each) % 2**64
+    if not entropy:
+        refuse_in_trace("random values without a seed", "draw them outside, and pass them as an argument")
     # Generator is faster, but NumPy promises to keep only the streams of PCG64 and RandomState.
     return np.random.RandomState(np.random.PCG64(entropy)) if entropy else np.random.default_rng()
 

@@ -6,7 +6,7 @@ from typing import TextIO, TypeAlias
 
 from mstensor._base.errors import InvalidTypeError
 from mstensor._io.paths import PathLike, as_path, file_errors
-from mstensor._ir.mode import Deferred, mode
+from mstensor._ir.mode import Deferred, mode, refuse_in_trace
 from mstensor._ir.node import Node
 from mstensor._tensor.tensor import Tensor, checked_tensor
 from mstensor._tensor.text import format_node
@@ -52,6 +52,7 @@ def _is_pending(t: Tensor) -> bool:
 
 
 def _emit(items: Sequence[str | Tensor], write: Callable[[str], None]) -> None:
+    refuse_in_trace("print or log_tensor", "return the tensor, and show it outside")
     # What has a value becomes text now, so that a later write or free does not change the output.
     parts = [each._kept() if isinstance(each, Tensor) and _is_pending(each) else str(each) for each in items]
 

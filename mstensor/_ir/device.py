@@ -3,42 +3,42 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Container
+from typing import Any, NamedTuple, Protocol
+from weakref import WeakValueDictionary
 
-if TYPE_CHECKING:
-    from weakref import WeakValueDictionary
-
-    from mstensor._base.data_type import DataType
-    from mstensor._base.dtypes import Array
-    from mstensor._base.shapes import Shape
-    from mstensor._ir.node import Node
-    from mstensor._ops.table import Elementwise
-
-
-class Step(NamedTuple):
-    """One op of a fused run. `args` count through the run's inputs and then through its earlier steps."""
-
-    op: Elementwise
-    dtype: DataType
-    args: tuple[int, ...]
+from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import Array
+from mstensor._base.shapes import Shape
+from mstensor._ir.op import Op
+from mstensor._ir.spec import Spec
+from mstensor._ir.task import Kernel, Task
 
 
-# The last step is the result. A program holds no sizes and no scalar values, so it can key a cache.
-Program = tuple[Step, ...]
+class Fusing(NamedTuple):
+    """How much a device takes in one task."""
+
+    tensors: int  # The most that it reads and writes together.
+    writes: int
+    # Whether to repeat an op on a broadcast operand rather than store its small result first.
+    broadcasts: bool
+    longest_row: int  # Of a rowwise loop.
+    windowed: Container[Op]  # The primitives that read operands through any window. Others get them whole.
+    epilogues: Container[Op]  # The primitives that take one.
+
+
+class Held(Protocol):
+    """A value in a device's memory."""
+
+    spec: Spec
+    data: Any
 
 
 class Device(ABC):
-    """Holds values and runs kernels on them. Every kernel writes fresh memory and returns it.
-
-    Kernels take the node to compute and its inputs with their values. No kernel is asked for an empty result.
-    """
+    """Holds values and runs kernels on them."""
 
     kind: str
-    # The most tensors that one fused run may read.
-    max_inputs: int
-    # Whether a fused run should repeat an op on a broadcast operand rather than store its small result first.
-    fuses_broadcasts: bool
+    fusing: Fusing
     # A device that can be closed knows its tensors, by `id`.
     tensors: WeakValueDictionary[int, Any] | None = None
 
@@ -66,15 +66,15 @@ class Device(ABC):
         """A copy of a host array in native byte order, with any strides."""
 
     @abstractmethod
-    def host(self, node: Node) -> Array:
+    def host(self, value: Held) -> Array:
         """A value as a contiguous host array that the caller must not change."""
 
     @abstractmethod
-    def download(self, node: Node, out: Array) -> None:
+    def download(self, value: Held, out: Array) -> None:
         """Copy a value into a host array of its shape and type."""
 
     @abstractmethod
-    def duplicate(self, node: Node) -> Any:
+    def duplicate(self, value: Held) -> Any:
         """A copy of a value."""
 
     def reshape(self, data: Any, shape: Shape) -> Any:
@@ -82,12 +82,8 @@ class Device(ABC):
         return data
 
     @abstractmethod
-    def elementwise(self, program: Program, node: Node, inputs: Sequence[Node]) -> Any:
-        """Run a fused program over broadcast inputs."""
-
-    @abstractmethod
-    def run(self, node: Node, inputs: Sequence[Node]) -> Any:
-        """Run a reduction or one of the ops in `structure`."""
+    def prepare(self, task: Task) -> Kernel:
+        """Do all that depends only on specs. Any thread may call the kernel at any time. No result is empty."""
 
     def synchronize(self) -> None:  # noqa: B027
         """Wait for all the work so far."""

@@ -1,21 +1,19 @@
 """What the calling thread does with the ops that it meets."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
+from weakref import WeakSet
 
-if TYPE_CHECKING:
-    from mstensor._ir.node import Node
+from mstensor._base.errors import InvalidValueError
 
 
 class Deferred(NamedTuple):
     """An action that waits for the thread's next `evaluate`, which calls it with the values of `nodes`."""
 
-    nodes: Sequence[Node]
-    action: Callable[[Sequence[Node]], None]
+    nodes: Sequence[Any]
+    action: Callable[[Sequence[Any]], None]
 
 
 class _Mode(threading.local):
@@ -24,6 +22,10 @@ class _Mode(threading.local):
         self.recording = False  # Inside a gradient: results remember their inputs.
         self.retains = False  # Either: operands outlive the op.
         self.deferred: list[Deferred] = []
+        self.targets: list[Any] = []  # The nodes that the open gradients are taken with respect to.
+        self.tape: WeakSet[Any] = WeakSet()  # The values that remember their inputs for those gradients.
+        # While `compile` traces: gives the node that stands for a tensor with a value.
+        self.capture: Callable[[Any], Any] | None = None
         self._graph_blocks = 0
 
     @contextmanager
@@ -51,3 +53,9 @@ class _Mode(threading.local):
 
 
 mode = _Mode()
+
+
+def refuse_in_trace(what: str, remedy: str) -> None:
+    """Raise if `compile` is tracing, since `what` would happen once and not at each call."""
+    if mode.capture is not None:
+        raise InvalidValueError(f"compile expected work that it can replay, got {what}: {remedy}")

@@ -3,75 +3,97 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import WIDTHS
 from mstensor._base.shapes import Shape
+from mstensor._ir.device import Device
 from mstensor._ir.mode import mode
+from mstensor._ir.op import Op, View
+from mstensor._ir.spec import Spec, spec_of
 
-if TYPE_CHECKING:
-    from mstensor._ir.device import Device
-
-
-@dataclass(eq=False, repr=False)
-class Op:
-    """A primitive. Ops compare by identity."""
-
-    name: str
-
-    def __repr__(self) -> str:
-        return self.name
-
-
-LEAF = Op("leaf")
-SCALAR = Op("scalar")  # A number, as a 0-d host array whatever the device. Only elementwise ops take one.
-RESHAPE = Op("reshape")  # Its input's memory under another shape.
-IDENTITY = Op("identity")  # Its input's value as a distinct point of the graph.
+LEAF = Op("leaf")  # A value that is given. One without data stands for a plan's argument.
+RESHAPE = View("reshape", lambda g, node: (reshape(g, node.inputs[0].shape),))
+IDENTITY = View("identity", lambda g, _: (g,))  # Its input's value as a distinct point of the graph.
 
 
 class Node:
-    """A value on a device (`data`), the op and inputs that give it, or both."""
+    """A value on a device (`data`), the op and inputs that give it, or both. Most are leaves, as the defaults say."""
 
-    __slots__ = ("data", "device", "dtype", "inputs", "op", "params", "private", "shape", "size", "writer")
+    spec: Spec
+    op = LEAF
+    inputs: tuple[Node, ...] = ()
+    params: Any = None
+    # Whether one tensor alone holds the memory, so that a writable export need not copy it first.
+    private = False
+    # Gives whoever else can write the memory, or None once nobody can.
+    writer: Callable[[], object] | None = None
 
     def __init__(
         self, op: Op, inputs: tuple[Node, ...], shape: Shape, dtype: DataType, device: Device, data: Any = None
     ) -> None:
+        self.spec = spec_of(shape, dtype, device)
+        self.data = data
         self.op = op
         self.inputs = inputs
-        self.shape = shape
-        self.size = prod(shape)
-        self.dtype = dtype
-        self.device = device
-        self.data = data
-        self.params: Any = None
-        # Whether one tensor alone holds the memory, so that a writable export need not copy it first.
-        self.private = False
-        # Gives whoever else can write the memory, or None once nobody can.
-        self.writer: Callable[[], object] | None = None
+
+    @property
+    def shape(self) -> Shape:
+        return self.spec.shape
+
+    @property
+    def dtype(self) -> DataType:
+        return self.spec.dtype
+
+    @property
+    def device(self) -> Device:
+        return self.spec.device  # type: ignore[no-any-return]
+
+    @property
+    def size(self) -> int:
+        return self.spec.size
 
     @property
     def nbytes(self) -> int:
-        return self.size * WIDTHS[self.dtype]
+        return self.spec.nbytes
 
     def with_params(self, params: object) -> Node:
         self.params = params
         return self
 
     def holding(self, data: object) -> Node:
-        """This value in other memory. Inside a gradient it stays connected to this node."""
-        op, inputs = (IDENTITY, (self,)) if mode.recording else (LEAF, ())
-        return Node(op, inputs, self.shape, self.dtype, self.device, data)
+        """This value in other memory. Inside a gradient it stays connected to the graph."""
+        if not mode.recording:
+            return given(self.spec, data, private=False)
+        # Taking this node's place lets the op's gradient use the value, where it would compute it again.
+        takes_place = self.data is None and self.inputs and not isinstance(self.op, View)
+        node = (
+            Node(self.op, self.inputs, self.shape, self.dtype, self.device, data) if takes_place else alias(self, data)
+        )
+        mode.tape.add(node)
+        return node.with_params(self.params if takes_place else None)
+
+
+_blank = object.__new__
+
+
+def given(spec: Spec, data: object = None, private: bool = True) -> Node:
+    """A leaf of `spec`."""
+    node = _blank(Node)
+    node.spec = spec
+    node.data = data
+    node.private = private
+    return node
 
 
 def leaf(data: object, shape: Shape, dtype: DataType, device: Device) -> Node:
     """A value in fresh memory that nothing else holds."""
-    node = Node(LEAF, (), shape, dtype, device, data)
-    node.private = True
-    return node
+    return given(spec_of(shape, dtype, device), data)
+
+
+def alias(node: Node, data: object = None) -> Node:
+    """`node`'s value as a distinct point of the graph."""
+    return Node(IDENTITY, (node,), node.shape, node.dtype, node.device, data)
 
 
 def reshape(node: Node, shape: Shape) -> Node:

@@ -1,24 +1,29 @@
 """Builds elementwise nodes: promotes types, broadcasts shapes, and refuses what does not fit."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
 
+from mstensor._base.caches import Cache, shared_cache
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, NUMPY_TYPES, bool_, float32, float64, int64, uint64
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.promotion import promote
+from mstensor._base.quiet import quietly
 from mstensor._base.shapes import Shape, broadcast, checked_shape
 from mstensor._ir.device import Device
-from mstensor._ir.node import SCALAR, Node
-from mstensor._ops.table import CONVERT, ELEMENTWISE, Elementwise, Rule
+from mstensor._ir.node import Node, given
+from mstensor._ir.op import Elementwise, Rule
+from mstensor._ir.spec import spec_of
+from mstensor._ops.table import CONVERT, ELEMENTWISE
 
 Operand: TypeAlias = Node | bool | int | float
 
 _POW = ELEMENTWISE["pow"]
 _POWERS_WITH_OWN_OP = {2: ELEMENTWISE["square"], 0.5: ELEMENTWISE["sqrt"]}
+_MOST_SCALARS = 1024
 _KIND_NAMES = {"b": "bool", "i": "integer", "f": "float"}
 
 
@@ -51,31 +56,19 @@ def convert(node: Node, dtype: DataType, shape: Shape | None = None) -> Node:
 
 def filled(value: float, shape: Shape, dtype: DataType, device: Device) -> Node:
     """`value` in every element."""
-    return Node(CONVERT, (_scalar(value, dtype, device),), shape, dtype, device)
+    return Node(CONVERT, (scalar(value, dtype, device),), shape, dtype, device)
 
 
 def elementwise(op: Elementwise, *operands: Operand) -> Node:
     """`op` of nodes and Python scalars, of which at least one is a node."""
-    first, last = operands[0], operands[-1]
-    # Operands that are alike need no promotion or broadcasting, and are the common case.
-    if type(first) is Node and type(last) is Node and len(operands) < 3:
-        shape, dtype, device = first.shape, first.dtype, first.device
-        if last.shape == shape and last.dtype is dtype and last.device is device:
-            types = _types(op, dtype)
-            if types is not None and types[0] is dtype:
-                return Node(op, operands, shape, types[1], device)  # type: ignore[arg-type]
-    return _promoted(op, operands)
-
-
-def _promoted(op: Elementwise, operands: Sequence[Operand]) -> Node:
     nodes = [each for each in operands if isinstance(each, Node)]
     device = common_device(op.name, nodes)
     conditions = 1 if op.rule is Rule.SELECT else 0
     values = operands[conditions:]
-    given: list[DataType | type] = [each.dtype if isinstance(each, Node) else type(each) for each in values]
-    types = _types(op, *given)
+    kinds_given: list[DataType | type] = [each.dtype if isinstance(each, Node) else type(each) for each in values]
+    types = _types(op, *kinds_given)
     if types is None:
-        kinds = " or ".join(name for kind, name in _KIND_NAMES.items() if kind in "".join(op.wgsl))
+        kinds = " or ".join(name for kind, name in _KIND_NAMES.items() if kind in op.kinds)
         raise InvalidTypeError(f"{op.name} expected {kinds} operands, got {describe(operands)}")
     computed, result = types
     shape = nodes[0].shape if len(nodes) == 1 else _broadcast_shape(op, nodes, result)
@@ -102,7 +95,7 @@ def _types(op: Elementwise, *operands: DataType | type) -> tuple[DataType, DataT
     computed = promote(operands)
     if op.rule is Rule.FLOAT and KINDS[computed] != "f":
         computed = float32
-    if KINDS[computed] not in "".join(op.wgsl):
+    if KINDS[computed] not in op.kinds:
         return None
     return computed, bool_ if op.rule is Rule.TEST else computed
 
@@ -135,16 +128,33 @@ def _compare_beyond_range(op: Elementwise, computed: DataType, a: Operand, b: Op
 
 
 def _as_node(operand: Operand, dtype: DataType, device: Device) -> Node:
-    return convert(operand, dtype) if isinstance(operand, Node) else _scalar(operand, dtype, device)
+    return convert(operand, dtype) if isinstance(operand, Node) else scalar(operand, dtype, device)
 
 
-def _scalar(value: float, dtype: DataType, device: Device) -> Node:
-    # 0.0 and -0.0 would be one key of the cache.
-    make = _scalar_array if value else _scalar_array.__wrapped__
-    return Node(SCALAR, (), (), dtype, device, make(value, dtype))
+_scalars: Cache[tuple[object, ...], Node] = shared_cache(_MOST_SCALARS)
 
 
-@lru_cache(256, typed=True)
-def _scalar_array(value: float, dtype: DataType) -> object:
-    with np.errstate(over="ignore"):
-        return np.array(value, NUMPY_TYPES[dtype])
+def scalar(value: float, dtype: DataType, device: Device) -> Node:
+    """A number as an operand. Equal numbers mostly share a node, so that equal ops on them can be merged."""
+    key = value or repr(value), type(value), dtype, id(device)  # 0.0 equals -0.0.
+    if (node := _scalars.get(key)) is None:
+        array = quietly(np.array, value, NUMPY_TYPES[dtype])
+        node = _scalars.put(key, given(spec_of((), dtype, device, is_scalar=True), array, private=False))
+    return node
+
+
+def with_scalar_nodes(op: Elementwise, operands: Sequence[Operand], device: Device) -> Sequence[Operand]:
+    """`operands` with numbers as nodes, so that one plan serves all numbers. Those that decide the plan stay."""
+    conditions = 1 if op.rule is Rule.SELECT else 0
+    kinds: list[DataType | type] = [each.spec.dtype if type(each) is Node else type(each) for each in operands]
+    types = _types(op, *kinds[conditions:])
+    if (
+        types is None
+        or (op is _POW and type(operands[1]) is not Node)
+        or (conditions and type(operands[0]) is not Node)
+    ):
+        return operands
+    try:
+        return [each if isinstance(each, Node) else scalar(each, types[0], device) for each in operands]
+    except OverflowError:
+        return operands

@@ -4,13 +4,11 @@ import operator
 from types import EllipsisType
 from typing import Any, SupportsIndex, TypeAlias
 
-import numpy as np
-
-from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidIndexError, InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import checked_shape, contiguous_strides
 from mstensor._ir.node import Node
-from mstensor._ops.structure import Window, gather
+from mstensor._ir.window import Window
+from mstensor._ops.movement import gather
 
 _Item: TypeAlias = SupportsIndex | slice | EllipsisType | None
 Index: TypeAlias = _Item | tuple[_Item, ...]
@@ -34,16 +32,6 @@ def index(x: Node, key: Index) -> Node:
         else:
             offset += _position(item, axis, dim) * stride
     return gather(x, Window(checked_shape(shape, x.dtype), tuple(strides), offset))
-
-
-def checked_positions(indices: Array, dim: int) -> Array:
-    """Indices into an axis of length `dim`, counted from the front."""
-    if indices.size:
-        for extreme in (int(indices.min()), int(indices.max())):
-            if not -dim <= extreme < dim:
-                raise InvalidIndexError(f"expected indices from {-dim} to {dim - 1}, got {extreme}")
-    positions = indices.astype(np.intp)
-    return np.where(positions < 0, positions + dim, positions)
 
 
 def _one_item_per_axis(key: Index, x: Node) -> list[_Item]:

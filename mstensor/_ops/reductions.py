@@ -1,24 +1,70 @@
-"""Builds reductions, and the ops that are composed from them."""
+"""Reductions, and the ops that are composed from them."""
 
+from collections.abc import Sequence
 from math import prod
+
+import numpy as np
 
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, WIDTHS, bool_, float32, int64, summed_in, uint64
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import Axes, checked_axes
 from mstensor._ir.node import Node, reshape
+from mstensor._ir.op import Reduction, flat
+from mstensor._ir.window import folded
 from mstensor._ops.elementwise import convert, describe, filled
-from mstensor._ops.structure import permute
-from mstensor._ops.table import ALL, ANY, MAX, PROD, SUM, Reduction
+from mstensor._ops.movement import permute
+from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.term import Term
 
+# One running float32 sum of more terms than this loses too much.
+LONGEST_SERIAL_SUM = 1024
 _TOTAL_TYPES = {"b": int64, "i": int64, "u": uint64}
+
+
+def _total(term: Term, axes: Sequence[int]) -> Term:
+    return Term(reduce(SUM, term.node, axes, keepdims=True))
+
+
+def _extreme(g: Node, node: Node) -> Sequence[Node]:
+    is_extreme = Term(node.inputs[0]).equal(Term(node))
+    ties = _total(Term(convert(is_extreme.node, summed_in(node.dtype))), node.params)
+    return (is_extreme.where(Term(g) / ties, 0).node,)
+
+
+def _product(g: Node, node: Node) -> Sequence[Node]:
+    # Each element's gradient is the product of the others, which dividing by a zero cannot give.
+    x = Term(convert(node.inputs[0], node.dtype))
+    is_zero = x.equal(0)
+    nonzero = is_zero.where(1, x)
+    others = Term(reduce(PROD, nonzero.node, node.params, keepdims=True)) / nonzero
+    zero_flags = Term(convert(is_zero.node, node.dtype))
+    other_zeros = _total(zero_flags, node.params) - zero_flags
+    # The one other zero stays a factor, so that second derivatives see it.
+    zeros = is_zero.where(x, 0)
+    factor = other_zeros.equal(0).where(1, other_zeros.equal(1).where(_total(zeros, node.params) - zeros, 0))
+    return ((Term(g) * others * factor).node,)
+
+
+def _spread(g: Node, node: Node) -> Sequence[Node]:
+    return (convert(g, g.dtype, node.inputs[0].shape),)
+
+
+SUM = Reduction("sum", ELEMENTWISE["add"], np.add.reduce, _spread, empty=0)
+PROD = Reduction("prod", ELEMENTWISE["multiply"], np.multiply.reduce, _product, empty=1)
+MAX = Reduction("max", ELEMENTWISE["maximum"], np.maximum.reduce, _extreme)
+MIN = Reduction("min", ELEMENTWISE["minimum"], np.minimum.reduce, _extreme)
+ANY = Reduction("any", ELEMENTWISE["maximum"], np.logical_or.reduce, flat, empty=0)
+ALL = Reduction("all", ELEMENTWISE["minimum"], np.logical_and.reduce, flat, empty=1)
+ARGMAX = Reduction("argmax", ELEMENTWISE["maximum"], np.argmax, flat, gives_index=True)
+ARGMIN = Reduction("argmin", ELEMENTWISE["minimum"], np.argmin, flat, gives_index=True)
+REDUCTIONS = {op.name: op for op in (SUM, PROD, MAX, MIN, ANY, ALL, ARGMAX, ARGMIN)}
 
 
 def reduce(op: Reduction, x: Node, axis: Axes, keepdims: bool, dtype: DataType | None = None) -> Node:
     """`op` over some axes. A sum or product of integers is 64 bits wide unless `dtype` says otherwise."""
     axes = tuple(sorted(checked_axes(axis, len(x.shape))))
-    kept = tuple(1 if each in axes else dim for each, dim in enumerate(x.shape))
+    kept = folded(x.shape, axes)
     if op in (ANY, ALL):
         dtype = bool_
     if dtype is not None:
@@ -33,11 +79,13 @@ def reduce(op: Reduction, x: Node, axis: Axes, keepdims: bool, dtype: DataType |
         if op.empty is None:
             raise InvalidValueError(f"{op.name} expected elements along axes {axes}, got {describe([x])}")
         result = filled(op.empty, kept, dtype, x.device)
+    elif kept == x.shape:
+        result = filled(0, kept, dtype, x.device) if op.gives_index else convert(x, dtype)
     elif op.gives_index and len(axes) != 1:
         result = _index_over_axes(op, x, axes)
     else:
-        folded = summed_in(dtype) if op in (SUM, PROD) else dtype
-        result = convert(Node(op, (x,), kept, folded, x.device).with_params(axes), dtype)
+        wide = summed_in(dtype) if op in (SUM, PROD) else dtype
+        result = convert(Node(op, (x,), kept, wide, x.device).with_params(axes), dtype)
     return reshape(result, kept if keepdims else tuple(dim for each, dim in enumerate(kept) if each not in axes))
 
 

@@ -35,5 +35,17 @@ class Term:
     def __mul__(self, other: Term | float) -> Term:
         return self._apply("multiply", other)
 
+    def __radd__(self, other: float) -> Term:
+        return self + other
+
+    def __rmul__(self, other: float) -> Term:
+        return self * other
+
+    def __rsub__(self, other: float) -> Term:
+        return Term(elementwise(ELEMENTWISE["subtract"], other, self.node))
+
+    def __rtruediv__(self, other: float) -> Term:
+        return Term(elementwise(ELEMENTWISE["divide"], other, self.node))
+
     def __truediv__(self, other: Term | float) -> Term:
         return self._apply("divide", other)

@@ -13,12 +13,12 @@ from mstensor._base.shapes import Shape, checked_shape
 RawBytes = bytes | bytearray | memoryview
 
 
-def as_array(data: Any, dtype: DataType | None = None) -> Array:
-    """`data` as an array of `dtype`, which may be `data` itself. Python floats default to float32, ints to int64."""
+def as_array(data: Any, dtype: DataType | None = None, python_floats: DataType = float32) -> Array:
+    """`data` as an array of `dtype`, which may be `data` itself. Python's ints default to int64."""
     array = _read(data)
     if _is_plain_python(data):
         array, default = _with_exact_integers(data, array)
-        dtype = dtype or default
+        dtype = dtype or (python_floats if default is float32 else default)
     elif array.dtype.hasobject and array is not data:
         raise InvalidTypeError(f"expected a number, nested sequences or an array, got {data!r:.80}")
     dtype = dtype or from_numpy(array.dtype)

@@ -3,30 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from mstensor._base.dtypes import Array, from_numpy
+from mstensor._base.dtypes import Array, float32, float64, from_numpy
 from mstensor._base.errors import InvalidTypeError
-from mstensor._engine.evaluation import finish, finish_elementwise
-from mstensor._ir.device import Device
+from mstensor._engine.eager import apply, ready_ops
 from mstensor._ir.mode import mode
-from mstensor._ir.node import Node, leaf
-from mstensor._ops import structure
-from mstensor._ops.elementwise import elementwise
+from mstensor._ir.node import Node, given, leaf
+from mstensor._ir.op import Elementwise
+from mstensor._ops.elementwise import elementwise, with_scalar_nodes
 from mstensor._ops.indexing import Index, index
-from mstensor._ops.table import ELEMENTWISE, Elementwise
+from mstensor._ops.matmul import matmul
+from mstensor._ops.table import ELEMENTWISE
 from mstensor._tensor.conversion import as_array
 from mstensor._tensor.labels import Labels
 
-if TYPE_CHECKING:
-    from mstensor._tensor.tensor import Tensor
-
-Operand: TypeAlias = "Tensor | bool | int | float | np.generic | Array"
+Operand: TypeAlias = Labels | bool | int | float | np.generic | Array
+AnyTensor = TypeVar("AnyTensor", bound=Labels)
 
 _SCALARS = (bool, int, float)
-_OPERANDS = (Labels, int, float, np.ndarray, np.generic, list, tuple)
+_READY = frozenset({Node, *_SCALARS})
+_ARRAYS = (Labels, np.ndarray, list, tuple)
+_OPERANDS = (*_ARRAYS, int, float, np.generic)
 
 
 def operand(tensor: object) -> Node:
@@ -36,18 +36,19 @@ def operand(tensor: object) -> Node:
     return tensor._kept() if mode.retains else tensor._value()
 
 
-def array_operand(data: object, device: Device) -> Node:
-    """A tensor's node, or host data brought to `device`."""
+def array_operand(data: object, like: Node) -> Node:
+    """A tensor's node, or host data brought to the device of `like`."""
     if isinstance(data, Labels):
         return operand(data)
-    array = as_array(data)
-    return leaf(device.upload(array), array.shape, from_numpy(array.dtype), device)
+    # Python's floats have no width of their own, and float32 would cost a float64 tensor its digits.
+    array = as_array(data, python_floats=float64 if like.dtype is float64 else float32)
+    return leaf(like.device.upload(array), array.shape, from_numpy(array.dtype), like.device)
 
 
-def any_operand(value: object, device: Device) -> Node | bool | int | float:
+def any_operand(value: object, like: Node) -> Node | bool | int | float:
     """The node of a tensor or an array, or a number as one of Python's own."""
     if isinstance(value, Labels | np.ndarray | list | tuple):
-        return array_operand(value, device)
+        return array_operand(value, like)
     if isinstance(value, np.generic) and value.dtype.kind in "biuf":
         value = value.item()
     for scalar in _SCALARS:
@@ -56,25 +57,33 @@ def any_operand(value: object, device: Device) -> Node | bool | int | float:
     raise InvalidTypeError(f"expected a Tensor, a number or a NumPy array, got {type(value).__name__}")
 
 
-def _unary(name: str) -> Callable[[Operators], Tensor]:
+def _unary(name: str) -> Callable[[AnyTensor], AnyTensor]:
     op = ELEMENTWISE[name]
-    return lambda self: self._apply(op, self)  # type: ignore[return-value]
+
+    def method(self: Any) -> Any:
+        return self._apply(op, self)
+
+    return method
 
 
-def _binary(name: str) -> Callable[[Operators, Operand], Tensor]:
-    op = ELEMENTWISE[name]
+def _binary(name: str) -> Callable[[AnyTensor, Operand], AnyTensor]:
+    op, find = ELEMENTWISE[name], ready_ops.get
 
     def method(self: Any, other: Any) -> Any:
         cls = type(self)
-        # Two eager tensors with no layout to pass on need none of `_apply`'s sorting out.
+        # The commonest call goes straight to its plan, as sorting out its operands would cost more than the op.
         if type(other) is cls and self._layout is other._layout is None and not mode.retains:
-            return cls(finish_elementwise(elementwise(op, self._node or self._value(), other._node or other._value())))
+            a, b = self._node, other._node
+            if a is not None and b is not None and a.data is not None and b.data is not None:
+                ready = find((elementwise, op, a.spec, b.spec))
+                if ready is not None and ready[0] is not None:
+                    return cls(given(ready[1], ready[0](a.data, b.data)))
         return self._apply(op, self, other) if isinstance(other, _OPERANDS) else NotImplemented
 
     return method
 
 
-def _reflected(name: str) -> Callable[[Operators, Operand], Tensor]:
+def _reflected(name: str) -> Callable[[AnyTensor, Operand], AnyTensor]:
     op = ELEMENTWISE[name]
 
     def method(self: Any, other: Any) -> Any:
@@ -92,24 +101,25 @@ class Operators(Labels):
     @classmethod
     def _apply(cls, op: Elementwise, *operands: Any) -> Self:
         """An elementwise op's result, which has the layout of its operands."""
-        inputs, layout, device, others = [], None, None, False
+        inputs: Any = []
+        layout, like, has_others = None, None, False
         retains = mode.retains
         for each in operands:
             if isinstance(each, Labels):
-                node = each._kept() if retains else each._node or each._value()
-                inputs.append(node)
-                device = node.device
+                like = each._kept() if retains else each._node or each._value()
+                inputs.append(like)
                 if each._layout is not None:
                     layout = each._layout
             else:
                 inputs.append(each)
-                others = others or type(each) not in _SCALARS
-        if device is None:
+                has_others = True
+        if like is None:
             kinds = " and ".join(type(each).__name__ for each in operands)
             raise InvalidTypeError(f"{op.name} expected a Tensor among its operands, got {kinds}")
-        if others:
-            inputs = [each if isinstance(each, Node) else any_operand(each, device) for each in inputs]
-        result = cls(finish_elementwise(elementwise(op, *inputs)))
+        if has_others:
+            inputs = [each if type(each) in _READY else any_operand(each, like) for each in inputs]
+            inputs = with_scalar_nodes(op, inputs, like.spec.device)
+        result = cls(apply(elementwise, op, *inputs))
         if layout is not None:
             result._layout = layout
         return result
@@ -131,25 +141,27 @@ class Operators(Labels):
     __ne__ = _binary("not_equal")  # type: ignore[assignment]
     __hash__ = object.__hash__
 
-    def __matmul__(self, other: Tensor | Array) -> Self:
-        if not isinstance(other, Labels | np.ndarray):
+    def __matmul__(self, other: Operand) -> Self:
+        if not isinstance(other, _ARRAYS):
             return NotImplemented
-        return type(self)(finish(structure.matmul(operand(self), array_operand(other, self.device))))
+        node = operand(self)
+        return type(self)(apply(matmul, node, array_operand(other, node)))
 
-    def __rmatmul__(self, other: Array) -> Self:
-        if not isinstance(other, np.ndarray):
+    def __rmatmul__(self, other: Operand) -> Self:
+        if not isinstance(other, _ARRAYS):
             return NotImplemented
-        return type(self)(finish(structure.matmul(array_operand(other, self.device), operand(self))))
+        node = operand(self)
+        return type(self)(apply(matmul, array_operand(other, node), node))
 
     def __getitem__(self, key: Index) -> Self:
-        return self._result(index(operand(self), key))
+        return self._result(index, key)
 
     def __pos__(self) -> Self:
-        return self._result(operand(self))
+        return self._result(index, ...)
 
-    def _result(self, node: Node) -> Self:
-        """The result of an op that leaves this tensor's axes in their order, and so keeps its layout."""
-        result = type(self)(finish(node))
-        if len(node.shape) == 4:
+    def _result(self, build: Callable[..., Node], *others: object) -> Self:
+        """`build(node, *others)` for an op that leaves this tensor's axes in their order, and so keeps its layout."""
+        result = type(self)(apply(build, self._kept() if mode.retains else self._node or self._value(), *others))
+        if self._layout is not None and result.ndim == 4:
             result._layout = self._layout
         return result

@@ -1,6 +1,6 @@
 """Python's protocols: NumPy, DLPack, sequences, numbers, copying and text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -8,12 +8,17 @@ import numpy as np
 from mstensor._backends.cpu.device import CPU
 from mstensor._base.dtypes import KINDS, Array
 from mstensor._base.errors import ExportError, FreedError, InvalidTypeError, InvalidValueError, MSTensorError
-from mstensor._ir.node import IDENTITY, Node
+from mstensor._base.trees import map_leaves
+from mstensor._engine.backward import dependents
+from mstensor._ir.mode import mode
+from mstensor._ir.node import Node, alias
 from mstensor._tensor.exports import export_array
 from mstensor._tensor.operators import Operators
 from mstensor._tensor.text import format_node
 
 _DLPACK_HOST = 1, 0
+_ARRAY = np.empty(0)
+_NEED_NO_VALUE = np.shape, np.ndim, np.size
 
 
 class Protocols(Operators):
@@ -60,6 +65,29 @@ class Protocols(Operators):
             raise InvalidValueError(f"expected a cpu tensor for an array without a copy, got one on {self.device}")
         return np.asarray(self._host(), dtype)
 
+    def __array_wrap__(self, array: Array, context: Any = None, return_scalar: bool = False) -> Any:
+        """A ufunc's result passes through here."""
+        _refuse_lost_gradient(
+            array, [each for each in (context[1] if context else [self]) if isinstance(each, Protocols)]
+        )
+        return array[()] if return_scalar else array
+
+    def __array_function__(self, function: Any, types: Iterable[type], args: Any, kwargs: Any) -> Any:
+        """NumPy's other functions see arrays, so they never take our methods for an array's."""
+        if not all(issubclass(each, Protocols | np.ndarray) for each in types):
+            return NotImplemented
+        tensors: list[Protocols] = []
+
+        def unwrapped(item: object) -> object:
+            if not isinstance(item, Protocols) or function in _NEED_NO_VALUE:
+                return item
+            tensors.append(item)
+            return item.__array__()
+
+        result = _ARRAY.__array_function__(function, (np.ndarray,), *map_leaves(unwrapped, (args, kwargs)))
+        _refuse_lost_gradient(result, tensors)
+        return result
+
     def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
         if copy is False and self.device is not CPU:
             raise ExportError(f"expected a cpu tensor for DLPack without a copy, got one on {self.device}")
@@ -83,7 +111,7 @@ class Protocols(Operators):
         """An independent tensor with a kept node's value. It needs no copy, as values do not change."""
         if node.data is not None:
             return cls(node.holding(node.data))
-        return cls(Node(IDENTITY, (node,), node.shape, node.dtype, node.device))
+        return cls(alias(node))
 
     def __sizeof__(self) -> int:
         # Dask decides by this what to move and what to spill. As in NumPy, a view's elements count for its owner.
@@ -101,3 +129,15 @@ class Protocols(Operators):
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)
+
+
+def _refuse_lost_gradient(result: object, sources: Iterable[Protocols]) -> None:
+    """Raise if NumPy has computed real numbers from a tensor that is being differentiated."""
+    parts = result if isinstance(result, tuple | list) else [result]
+    if mode.recording and any(isinstance(each, np.ndarray | np.generic) and each.dtype.kind == "f" for each in parts):
+        nodes = [each._value() for each in sources]
+        if any(node in dependents(node, mode.targets) for node in nodes):
+            raise InvalidTypeError(
+                "expected mstensor's ops on a tensor that is being differentiated, got a NumPy call, which would lose "
+                "its gradient: use mstensor's op, or pass stop_gradient(x) to treat the tensor as a constant"
+            )

@@ -19,14 +19,15 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from mstensor._backends.cpu.device import CPU
-from mstensor._backends.cpu.kernels import copy
 from mstensor._backends.cpu.memory import host_empty
-from mstensor._base.dtypes import NUMPY_TYPES, WIDTHS, Array, from_numpy
+from mstensor._base.copying import copy
+from mstensor._base.dtypes import NUMPY_TYPES, Array, from_numpy
 from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError
 from mstensor._base.records import SharedBuffer
 from mstensor._base.shapes import Shape, ShapeLike, checked_shape
 from mstensor._base.stats import counters
 from mstensor._ir.device import Device
+from mstensor._ir.mode import mode, refuse_in_trace
 from mstensor._ir.node import Node, keep, leaf, reshape
 from mstensor._tensor.aliasing import Claim
 
@@ -47,10 +48,10 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_before_fork, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
-def _count_out(node: Node, counters: Any = counters, widths: Any = WIDTHS) -> None:
+def _count_out(node: Node, counters: Any = counters) -> None:
     counters.live_tensors -= 1
     if node.data is not None:
-        counters.live_bytes -= node.size * widths[node.dtype]
+        counters.live_bytes -= node.spec.nbytes
 
 
 class Region(Protocol):
@@ -82,9 +83,9 @@ class Storage:
         self._node = node
         counters.live_tensors += 1
         if node.data is not None:
-            counters.live_bytes += node.size * WIDTHS[node.dtype]
-        if node.device.tensors is not None:
-            node.device.tensors[id(self)] = self
+            counters.live_bytes += node.spec.nbytes
+        if node.spec.device.tensors is not None:
+            node.spec.device.tensors[id(self)] = self
 
     def __del__(self, count_out: Callable[[Node], None] = _count_out) -> None:  # Bound early: globals go first at exit.
         if self._node is not None:
@@ -127,6 +128,8 @@ class Storage:
 
         Another element count means other memory, so it ends the tie between a view and its owner.
         """
+        if self._value().data is not None:
+            refuse_in_trace("set_shape", "use reshape")
         target = self._root() if self._view_shape is None else self
         while not target._try_set_shape(shape):
             pass
@@ -213,6 +216,7 @@ class Storage:
 
     def _concrete(self) -> Node:
         node = self._value()
+        refuse_in_trace("a read of a tensor's value", "use ops such as where, or read it outside")
         if node.data is None:
             raise InvalidValueError(
                 f"expected a tensor with a value, got an unevaluated one of shape {node.shape}: call evaluate() first"
@@ -224,15 +228,18 @@ class Storage:
         return nullcontext() if region is None else region.lock
 
     def _kept(self) -> Node:
-        """The current node, in a form that no later write can change."""
+        """The current node, in a form that no later write can change. In a trace, a stand-in for its later values."""
+        if mode.capture is not None and self._value().data is not None:
+            return mode.capture(self)  # type: ignore[no-any-return]
         with self._turn():
             return keep(self._value())
 
     def _host(self) -> Array:
         """The value as a contiguous host array that the caller must not write. Holding it pins its memory."""
         node = self._node
-        if node is None or node.data is None or self._region is not None:
-            node = self._concrete() if self._root()._region is None else self._kept()
+        if node is None or node.data is None or self._region is not None or mode.capture is not None:
+            node = self._concrete()
+            node = node if self._root()._region is None else self._kept()
         return node.device.host(node)
 
     def _replace(self, array: Array) -> None:

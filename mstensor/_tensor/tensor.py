@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
@@ -16,9 +16,11 @@ from mstensor._base.errors import DeviceError, InvalidTypeError, InvalidValueErr
 from mstensor._base.layout import Format, LayoutLike, as_format
 from mstensor._base.records import Quantization, QuantParam
 from mstensor._base.shapes import ShapeLike, reshaped
-from mstensor._engine.evaluation import evaluate, finish
+from mstensor._engine.eager import apply
+from mstensor._engine.evaluation import evaluate
+from mstensor._ir.mode import refuse_in_trace
 from mstensor._ir.node import Node, leaf
-from mstensor._ops import structure
+from mstensor._ops import movement
 from mstensor._ops.elementwise import convert
 from mstensor._tensor.conversion import as_array, as_replacement
 from mstensor._tensor.exports import lend
@@ -72,6 +74,7 @@ class Tensor(Protocols):
 
         Views see it. Graphs, and arrays exported earlier, keep the old value. On an error nothing changes.
         """
+        refuse_in_trace("set_data", "return the new value, and set it outside")
         node = self._value()
         if isinstance(data, Tensor):
             source = data._concrete()
@@ -111,7 +114,7 @@ class Tensor(Protocols):
         if Format.NONE in (source, target):
             raise InvalidValueError(f"expected to convert between NCHW and NHWC, got {source.name} to {target.name}")
         order = [source.name.index(letter) for letter in target.name]
-        result = self._derived(structure.permute(operand(self), order))
+        result = self._derived(movement.permute, order)
         result._layout = target
         if result._quantization is not None and (axis := result._quantization.axis) is not None:
             result._quantization = result._quantization._replace(axis=order.index(axis))
@@ -119,19 +122,19 @@ class Tensor(Protocols):
 
     def astype(self, dtype: DTypeLike) -> Tensor:
         """A new tensor of another type, cast as NumPy casts: floats are truncated, and integers wrap."""
-        return self._result(convert(operand(self), as_dtype(dtype)))
+        return self._result(convert, as_dtype(dtype))
 
     def to(self, device: DeviceLike) -> Tensor:
         """A new tensor with this value on `device`."""
-        return self._derived(structure.transfer(operand(self), resolve_device(device)))
+        return self._derived(movement.transfer, resolve_device(device))
 
     def evaluate(self) -> Tensor:
         """A new tensor with this one's value, computing it if need be. This one stays as it is."""
         return Tensor(evaluate([operand(self)])[0])._labelled_like(self)
 
-    def _derived(self, node: Node) -> Tensor:
+    def _derived(self, build: Callable[..., Node], *settings: object) -> Tensor:
         """A tensor that means what this one means."""
-        return Tensor(finish(node))._labelled_like(self)
+        return Tensor(apply(build, operand(self), *settings))._labelled_like(self)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         self._concrete()

@@ -9,7 +9,8 @@ from mstensor._base.dtypes import Array
 from mstensor._base.shapes import Shape, contiguous_strides
 from mstensor._engine.evaluation import values
 from mstensor._ir.node import Node
-from mstensor._ops.structure import Window, gather
+from mstensor._ir.window import Window
+from mstensor._ops.movement import gather
 
 _MOST_SHOWN = 1000
 

@@ -1,15 +1,17 @@
 """Gradients of functions of tensors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any
 
 from mstensor._base.dtypes import KINDS
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
+from mstensor._base.trees import map_leaves
 from mstensor._engine.backward import backward, tangent_zero
 from mstensor._engine.evaluation import values
 from mstensor._ir.mode import mode
-from mstensor._ir.node import IDENTITY, Node
+from mstensor._ir.node import LEAF, Node, alias
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
 
@@ -20,32 +22,62 @@ def parameter(t: Tensor, name: str = "") -> Tensor:
     return result
 
 
-def value_and_grad(f: Callable[..., Tensor], argnums: int | Sequence[int] = 0) -> Callable[..., tuple[Tensor, Any]]:
+def value_and_grad(
+    f: Callable[..., Any], argnums: int | Sequence[int] = 0, *, has_aux: bool = False
+) -> Callable[..., tuple[Any, Any]]:
     """A function that gives `f`'s result, which must have one element, and its gradient.
 
     The gradient is with respect to the positional argument `argnums`, or a tuple of gradients for several. Such an
     argument is a float tensor, or lists, tuples and dicts of them, and its gradient has the same form.
+
+    With `has_aux`, `f` gives a pair `(result, aux)`, and this gives `((result, aux), gradient)`.
     """
 
     @wraps(f)
-    def differentiate(*args: Any, **kwargs: Any) -> tuple[Tensor, Any]:
+    def differentiate(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         positions = _positions(argnums, len(args))
         targets: list[tuple[Tensor, Node]] = []
-        with mode.set(lazy=mode.lazy, recording=True):
+        with _taping():
             traced = [_trace(each, targets) if at in positions else each for at, each in enumerate(args)]
-            result = _checked_result(f(*traced, **kwargs))
-        value, *gradients = _result_and_gradients(result, targets)
+            returned = f(*traced, **kwargs)
+            result, aux = _checked_pair(returned) if has_aux else (returned, None)
+            nodes = _result_and_gradients(_checked_result(result), targets)
+        value, *gradients = map(Tensor._sharing, nodes) if mode.lazy else map(Tensor, values(nodes))
+        for (tensor, _), gradient in zip(targets, gradients, strict=True):
+            gradient._layout = tensor._layout
         remaining = iter(gradients)
-        shaped = {at: _map(lambda _: next(remaining), args[at]) for at in sorted(set(positions))}
-        return value, tuple(shaped[at] for at in positions) if isinstance(argnums, Sequence) else shaped[positions[0]]
+        shaped = {at: map_leaves(lambda _: next(remaining), args[at]) for at in sorted(set(positions))}
+        wanted = tuple(shaped[at] for at in positions) if isinstance(argnums, Sequence) else shaped[positions[0]]
+        return (value, aux) if has_aux else value, wanted
 
     return differentiate
 
 
-def grad(f: Callable[..., Tensor], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:
-    """A function that gives only the gradient that `value_and_grad` describes."""
-    both = value_and_grad(f, argnums)
-    return wraps(f)(lambda *args, **kwargs: both(*args, **kwargs)[1])
+def grad(f: Callable[..., Any], argnums: int | Sequence[int] = 0, *, has_aux: bool = False) -> Callable[..., Any]:
+    """A function that gives only the gradient that `value_and_grad` describes, or with `has_aux`, `(gradient, aux)`."""
+    both = value_and_grad(f, argnums, has_aux=has_aux)
+
+    @wraps(f)
+    def differentiate(*args: Any, **kwargs: Any) -> Any:
+        value, gradient = both(*args, **kwargs)
+        return (gradient, value[1]) if has_aux else gradient
+
+    return differentiate
+
+
+@contextmanager
+def _taping() -> Iterator[None]:
+    """Values remember their inputs until the outermost gradient ends, and no longer, whoever keeps them."""
+    outer = len(mode.targets)
+    try:
+        with mode.set(lazy=mode.lazy, recording=True):
+            yield
+    finally:
+        del mode.targets[outer:]
+        if not mode.recording:
+            for node in list(mode.tape):
+                node.op, node.inputs, node.params = LEAF, (), None
+            mode.tape.clear()
 
 
 def _positions(argnums: int | Sequence[int], count: int) -> list[int]:
@@ -55,29 +87,29 @@ def _positions(argnums: int | Sequence[int], count: int) -> list[int]:
     return [at % count for at in positions]
 
 
-def _map(function: Callable[[Tensor], Tensor], tree: Any) -> Any:
-    if isinstance(tree, Tensor):
-        return function(tree)
-    if isinstance(tree, dict):
-        return {key: _map(function, each) for key, each in tree.items()}
-    if isinstance(tree, list | tuple):
-        items = [_map(function, each) for each in tree]
-        return getattr(tree, "_make", type(tree))(items)  # A named tuple has `_make`.
-    raise InvalidTypeError(f"expected a Tensor, or a list, tuple or dict of them, got {type(tree).__name__}")
-
-
 def _trace(tree: Any, targets: list[tuple[Tensor, Node]]) -> Any:
     """`tree` with a stand-in for each tensor, so that other uses of the same tensor are not differentiated."""
 
-    def stand_in(tensor: Tensor) -> Tensor:
+    def stand_in(tensor: object) -> Tensor:
+        if not isinstance(tensor, Tensor):
+            raise InvalidTypeError(f"expected a Tensor, or a list, tuple or dict of them, got {type(tensor).__name__}")
         node = tensor._kept()
         if KINDS[node.dtype] != "f":
             raise InvalidTypeError(f"expected a float tensor to differentiate, got {node.dtype} of shape {node.shape}")
-        target = Node(IDENTITY, (node,), node.shape, node.dtype, node.device, node.data)
+        target = alias(node, node.data)
+        mode.targets.append(target)
         targets.append((tensor, target))
         return Tensor(target)._labelled_like(tensor)
 
-    return _map(stand_in, tree)
+    return map_leaves(stand_in, tree)
+
+
+def _checked_pair(returned: object) -> Sequence[Any]:
+    if not isinstance(returned, tuple | list) or len(returned) != 2:
+        raise InvalidTypeError(
+            f"expected the function to return (result, aux) with has_aux, got {type(returned).__name__}"
+        )
+    return returned
 
 
 def _checked_result(result: object) -> Node:
@@ -91,12 +123,9 @@ def _checked_result(result: object) -> Node:
     return node
 
 
-def _result_and_gradients(result: Node, targets: Sequence[tuple[Tensor, Node]]) -> list[Tensor]:
+def _result_and_gradients(result: Node, targets: Sequence[tuple[Tensor, Node]]) -> list[Node]:
     gradients = backward(result, [node for _, node in targets])
     nodes = [result]
     for (tensor, node), gradient in zip(targets, gradients, strict=True):
         nodes.append(tangent_zero(node) if tensor.is_parameter and not tensor.requires_grad else gradient)
-    tensors = [Tensor._sharing(node) for node in nodes] if mode.lazy else [Tensor(node) for node in values(nodes)]
-    for (tensor, _), gradient_tensor in zip(targets, tensors[1:], strict=True):
-        gradient_tensor._layout = tensor._layout
-    return tensors
+    return nodes

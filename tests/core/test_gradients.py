@@ -5,11 +5,16 @@ import pytest
 from support import on_the_adapter
 
 import mstensor as mst
+from mstensor._ir.op import Rule
 from mstensor._ops.table import ELEMENTWISE
 
-FLAT = {"floor_divide", "sign", "floor", "ceil", "round"}
-UNARY = [name for name, op in ELEMENTWISE.items() if op.operands == "x" and (op.gradient or name in FLAT)]
-BINARY = [name for name, op in ELEMENTWISE.items() if op.operands == "x1 x2" and (op.gradient or name in FLAT)]
+
+def is_real_valued(op):
+    return "f" in op.kinds and op.rule is not Rule.TEST
+
+
+UNARY = [name for name, op in ELEMENTWISE.items() if op.operands == "x" and is_real_valued(op)]
+BINARY = [name for name, op in ELEMENTWISE.items() if op.operands == "x1 x2" and is_real_valued(op)]
 POSITIVE = {"sqrt", "log", "log1p", "pow"}
 
 CASES = {
@@ -160,3 +165,45 @@ def test_a_long_chain_needs_no_recursion():
 def test_refusals(call, error, message, device):
     with pytest.raises(error, match=message):
         call(mst.tensor([1.0, 2.0], device=device))
+
+
+def test_stop_gradient_keeps_the_value_and_passes_nothing(device):
+    x = mst.tensor([1.0, 2.0], device=device)
+    f = mst.value_and_grad(lambda w: mst.sum(w * mst.stop_gradient(w * 3)))
+    for value, gradient in f(x), mst.compile(f)(x), mst.evaluate(*mst.graph_mode()(f)(x)):
+        assert (value.item(), gradient.tolist()) == (15, [3, 6])
+
+
+def test_has_aux_hands_back_what_is_not_differentiated(device):
+    def f(w):
+        return mst.sum(w * w), {"doubled": w * 2}
+
+    x = mst.tensor([1.0, 2.0], device=device)
+    (value, aux), gradient = mst.value_and_grad(f, has_aux=True)(x)
+    assert (value.item(), aux["doubled"].tolist(), gradient.tolist()) == (5, [2, 4], [2, 4])
+    gradient, aux = mst.compile(mst.grad(f, has_aux=True))(x + 1)
+    assert (gradient.tolist(), aux["doubled"].tolist()) == ([4, 6], [4, 6])
+    with pytest.raises(TypeError, match=r"\(result, aux\)"):
+        mst.grad(mst.sum, has_aux=True)(x)
+
+
+@pytest.mark.parametrize(
+    "call", [np.exp, np.sum, np.linalg.norm, lambda w: np.dot(w, w), lambda w: np.stack([w, w]), lambda w: np.add(1, w)]
+)
+def test_a_numpy_call_cannot_lose_a_gradient_in_silence(call, device):
+    x = mst.tensor([1.0, 2.0], device=device)
+    with pytest.raises(TypeError, match="stop_gradient"):
+        mst.grad(lambda w: mst.sum(w * call(w * 1)))(x)
+    expected = call(x.numpy())
+    assert type(call(x)) is type(expected)
+    for constant in (lambda w: call(mst.stop_gradient(w))), (lambda w: call(w.numpy())), (lambda w: call(x)):
+        gradient = mst.grad(lambda w, constant=constant: mst.sum(w * constant(w)))(x)
+        np.testing.assert_allclose(gradient.numpy(), (expected * np.ones(2)).reshape(-1, 2).sum(0), 1e-6)
+
+
+def test_numpy_may_ask_questions_inside_a_gradient():
+    def f(w):
+        assert (np.shape(w), np.argmax(w), np.isnan(w).any(), np.allclose(w, [1, 2])) == ((2,), 1, False, True)
+        return mst.sum(w)
+
+    assert mst.grad(f)(mst.tensor([1.0, 2.0], device="cpu")).tolist() == [1, 1]

@@ -30,7 +30,9 @@ def test_any_axes(name, dtype, device, data):
     array = (small_numbers if is_rounded else random_bits)(shape, dtype, data.draw(st.integers(0, 99)))
     if name == "prod" and dtype == "float16":
         array = np.asarray(np.sign(array))
-    with on_the_adapter(device):
+    # Folding one element into each result is no work.
+    has_work = np.sum(array, axis=axis).size < array.size
+    with on_the_adapter(device if has_work else "cpu"):
         result = getattr(mst, name)(mst.tensor(array, device=device), **options)
     assert_matches(result, numpy_answer(name, array, **options))
 

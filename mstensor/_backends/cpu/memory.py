@@ -1,14 +1,17 @@
 """Host memory. Large arrays come from a pool, because the page faults of a fresh one cost more than filling it."""
 
+from collections.abc import Callable
+from functools import partial
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from mstensor._base.dtypes import Array
+from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.errors import OutOfMemoryError
 from mstensor._base.pool import Pool, clear_pools, size_class
 from mstensor._base.shapes import Shape
+from mstensor._ir.spec import Spec
 
 POOL_LIMIT = 256 << 20
 _SMALLEST_POOLED = 256 << 10
@@ -41,6 +44,16 @@ def host_empty(shape: Shape, dtype: np.dtype[Any]) -> Array:
         return np.asarray(_Lease(pool.take(size) or _aligned_block(size), size, shape, dtype))
     except (MemoryError, ValueError):  # NumPy calls a size beyond the address space a ValueError.
         raise OutOfMemoryError(f"the host has no room for {nbytes} more bytes") from None
+
+
+def allocator(spec: Spec) -> Callable[[], Array]:
+    """Gives uninitialised arrays of `spec`."""
+    return partial(np.empty if spec.nbytes < _SMALLEST_POOLED else host_empty, spec.shape, NUMPY_TYPES[spec.dtype])
+
+
+def no_room(result: Spec) -> OutOfMemoryError:
+    """The error of a kernel that ran out of memory."""
+    return OutOfMemoryError(f"the host has no room for an op to give {result.nbytes} bytes")
 
 
 def _aligned_block(nbytes: int) -> tuple[Array, int]:

@@ -12,28 +12,32 @@ from mstensor._backends.cpu.device import CPU
 from mstensor._backends.gpu import adapters
 from mstensor._backends.gpu.deferred import Deferred
 from mstensor._backends.gpu.kernels import elementwise, matmul, movement, reduction
-from mstensor._backends.gpu.kernels.elementwise import Input, broadcast_window
+from mstensor._backends.gpu.kernels.elementwise import Input
 from mstensor._backends.gpu.launcher import BeyondAdapterError, Launcher
 from mstensor._backends.gpu.memory import GpuArray, Memory
 from mstensor._backends.gpu.queue import Queue
 from mstensor._backends.gpu.shader import Binding, Kernel
 from mstensor._backends.gpu.transfers import Transfers
+from mstensor._base.caches import clear_caches
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import Array, float32, from_numpy
 from mstensor._base.errors import DeviceError
 from mstensor._base.shapes import Shape
 from mstensor._base.stats import counters
-from mstensor._ir.device import Device, Program
-from mstensor._ir.node import SCALAR, Node, Op, leaf
-from mstensor._ops import structure
-from mstensor._ops.table import Reduction
+from mstensor._ir import task as tasks
+from mstensor._ir.device import Device, Fusing, Held
+from mstensor._ir.node import Node, given, leaf
+from mstensor._ir.op import Op
+from mstensor._ir.task import Call, Loop, Task, split_at_fold
+from mstensor._ops.matmul import MATMUL
+from mstensor._ops.movement import ASSEMBLE
+from mstensor._ops.taking import TAKE, UNTAKE
 
 _MOVEMENTS: dict[Op, Callable[["Gpu", Node, Sequence[Node]], GpuArray]] = {
-    structure.GATHER: movement.gather,
-    structure.ASSEMBLE: movement.assemble,
-    structure.TAKE: movement.take,
+    ASSEMBLE: movement.assemble,
+    TAKE: movement.take,
 }
-_ARITHMETIC = {structure.UNTAKE: movement.untake, structure.MATMUL: matmul.run}
+_ARITHMETIC: dict[Op, Callable[["Gpu", Node, Sequence[Node]], GpuArray]] = {UNTAKE: movement.untake, MATMUL: matmul.run}
 _SUBNORMAL_PROBE = Kernel([], Binding("out", float32), ["bits"], 1, "out(0u, bitcast<f32>(params.bits) * 3.0);")
 
 
@@ -41,13 +45,12 @@ class Gpu(Device):
     """A wgpu device on the best adapter. `overrides` replace its traits, so that any adapter can run every form."""
 
     kind = "gpu"
-    fuses_broadcasts = True
 
     def __init__(self, role: str = "", **overrides: Any) -> None:
         adapter = adapters.best()
         self.traits = replace(adapters.traits_of(adapter), **overrides)
         # Metal has 31 slots for all of a kernel's buffers.
-        self.max_inputs = min(self.traits.max_bindings - 1, 28)
+        self.fusing = Fusing(min(self.traits.max_bindings, 29), 1, True, 0, (), ())
         self._description = ", ".join(filter(None, [adapter.info["device"], role]))
         try:
             self.queue = Queue(adapter.request_device_sync(required_features=self.traits.features))
@@ -87,44 +90,65 @@ class Gpu(Device):
             self._transfers.upload(array if array.flags.c_contiguous else CPU.upload(array), data)
         return data
 
-    def host(self, node: Node) -> Array:
-        out = CPU.empty(node.shape, node.dtype)
-        self.download(node, out)
+    def host(self, value: Held) -> Array:
+        out = CPU.empty(value.spec.shape, value.spec.dtype)
+        self.download(value, out)
         return out
 
-    def download(self, node: Node, out: Array) -> None:
-        if type(node.data) is Deferred and (waiting := node.data.waiting) is not None:
+    def download(self, value: Held, out: Array) -> None:
+        if type(value.data) is Deferred and (waiting := value.data.waiting) is not None:
             np.copyto(out, waiting.reshape(out.shape))
         elif not out.flags.c_contiguous:
-            np.copyto(out, self.host(node))
+            np.copyto(out, self.host(value))
         elif out.size:
-            self._transfers.download(node.data, out)
+            self._transfers.download(value.data, out)
 
-    def duplicate(self, node: Node) -> GpuArray:
-        return movement.duplicate(self, node) if node.size else self.empty(node.shape, node.dtype)
+    def duplicate(self, value: Held) -> GpuArray:
+        spec = value.spec
+        return movement.duplicate(self, given(spec, value.data)) if spec.size else self.empty(spec.shape, spec.dtype)
 
-    def elementwise(self, program: Program, node: Node, inputs: Sequence[Node]) -> GpuArray:
-        size = node.size
-        operands = [
-            Input(each.data, each.dtype)
-            if each.size == size or each.op is SCALAR
-            else Input(each.data, each.dtype, broadcast_window(each.shape, node.shape))
-            for each in inputs
+    def prepare(self, task: Task) -> tasks.Kernel:
+        if isinstance(task, Loop) and task.goes_on_from_fold:
+            return split_at_fold(task, self.prepare)
+
+        def run(*data: Any) -> GpuArray:
+            try:
+                return self._call(task, data) if isinstance(task, Call) else self._loop(task, data)
+            except BeyondAdapterError:
+                return self._on_host(task, data)
+
+        return run
+
+    def _call(self, call: Call, data: Sequence[GpuArray]) -> GpuArray:
+        node = given(call.result).with_params(call.params)
+        inputs = [
+            leaf(each, read.window.shape, read.spec.dtype, self) for each, read in zip(data, call.reads, strict=True)
         ]
-        try:
-            return elementwise.run(self, program, operands, size)
-        except BeyondAdapterError:
-            return self._on_host(node, inputs, lambda copies: CPU.elementwise(program, node, copies))
+        if call.op in _MOVEMENTS:
+            return _MOVEMENTS[call.op](self, node, inputs)
+        if call.op not in _ARITHMETIC or not self.traits.computes(node.dtype):
+            raise BeyondAdapterError
+        return _ARITHMETIC[call.op](self, node, inputs)
 
-    def run(self, node: Node, inputs: Sequence[Node]) -> GpuArray:
-        try:
-            if node.op in _MOVEMENTS:
-                return _MOVEMENTS[node.op](self, node, inputs)
-            if not (self.traits.computes(node.dtype) and self.traits.computes(inputs[0].dtype)):
-                raise BeyondAdapterError
-            return (reduction.run if isinstance(node.op, Reduction) else _ARITHMETIC[node.op])(self, node, inputs)
-        except BeyondAdapterError:
-            return self._on_host(node, inputs, lambda copies: CPU.run(node, copies))
+    def _loop(self, loop: Loop, data: Sequence[Any]) -> GpuArray:
+        node, first = given(loop.writes[0].spec), loop.reads[0]
+        if loop.is_copy and not first.spec.is_scalar:
+            return movement.gather(self, node, data[0], first.window)
+        operands = [
+            Input(each, read.spec.dtype, None if read.is_whole or read.spec.is_scalar else read.window)
+            for each, read in zip(data, loop.reads, strict=True)
+        ]
+        if not loop.axes:
+            return elementwise.run(self, loop.program, operands, loop.size)
+        *prologue, (node.op, _, _) = loop.program
+        dtype = prologue[-1].dtype if prologue else first.spec.dtype
+        if not (self.traits.computes(node.dtype) and self.traits.computes(dtype)):
+            raise BeyondAdapterError
+        if prologue:
+            source = elementwise.run(self, tuple(prologue), operands, loop.size)
+        else:
+            source = data[0] if first.is_whole else elementwise.convert(self, operands[0], loop.size, dtype)
+        return reduction.run(self, node.with_params(loop.axes), [leaf(source, loop.shape, dtype, self)])
 
     def synchronize(self) -> None:
         with self.queue:
@@ -139,13 +163,18 @@ class Gpu(Device):
         for pool in (self.memory.pool, *self._transfers.staging.values()):
             pool.limit = 0
             pool.clear()
+        clear_caches()
         self.launcher.compile.cache_clear()
         self.memory.bind_groups.clear()
 
-    def _on_host(self, node: Node, inputs: Sequence[Node], compute: Callable[[Sequence[Node]], Array]) -> GpuArray:
-        self.check_size(node.shape, node.dtype)
-        copies = [each if each.op is SCALAR else leaf(self.host(each), each.shape, each.dtype, CPU) for each in inputs]
-        result = self.upload(compute(copies))
+    def _on_host(self, task: Task, data: Sequence[Any]) -> GpuArray:
+        spec = task.result if isinstance(task, Call) else task.writes[0].spec
+        self.check_size(spec.shape, spec.dtype)
+        specs = [each.spec for each in task.reads]
+        copies = [
+            each if spec.is_scalar else self.host(given(spec, each)) for spec, each in zip(specs, data, strict=True)
+        ]
+        result = self.upload(CPU.prepare(task)(*copies))
         counters.host_fallbacks += 1
         return result
 

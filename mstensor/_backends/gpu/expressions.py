@@ -7,7 +7,8 @@ import numpy as np
 
 from mstensor._base.data_type import TYPE_ROWS, DataType
 from mstensor._base.dtypes import KINDS, NUMPY_TYPES, WIDTHS, bool_, float16, float32, float64, int32, uint32
-from mstensor._ops.table import CONVERT, Elementwise
+from mstensor._ir.op import Elementwise
+from mstensor._ops.table import CONVERT
 
 _WORD_TYPES = {"i32": int32, "u32": uint32, "f32": float32}
 

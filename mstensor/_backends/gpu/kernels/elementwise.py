@@ -14,9 +14,9 @@ from mstensor._backends.gpu.launcher import BeyondAdapterError, Span
 from mstensor._backends.gpu.memory import GpuArray
 from mstensor._backends.gpu.shader import Binding, Kernel
 from mstensor._base.data_type import DataType
-from mstensor._base.shapes import Shape, contiguous_strides
-from mstensor._ir.device import Program, Step
-from mstensor._ops.structure import Window
+from mstensor._ir.op import Elementwise
+from mstensor._ir.task import Program, Step
+from mstensor._ir.window import Window, merge_axes
 from mstensor._ops.table import CONVERT
 
 if TYPE_CHECKING:
@@ -49,12 +49,6 @@ _MOST_UNROLLED_STEPS = 24
 _WINDOWED = (_Read.QUAD, _Read.REPEATED, _Read.APART)
 
 
-def broadcast_window(own: Shape, shape: Shape) -> Window:
-    """The window that repeats a tensor of shape `own` over `shape`."""
-    steps = [0 if dim == 1 else stride for dim, stride in zip(own, contiguous_strides(own), strict=True)]
-    return Window(shape, (0,) * (len(shape) - len(own)) + tuple(steps))
-
-
 def convert(gpu: Gpu, source: Input, count: int, dtype: DataType, out: GpuArray | None = None) -> GpuArray:
     """`count` elements of one input, as `dtype`."""
     return run(gpu, (Step(CONVERT, dtype, (0,)),), [source], count, out)
@@ -63,7 +57,7 @@ def convert(gpu: Gpu, source: Input, count: int, dtype: DataType, out: GpuArray 
 def run(gpu: Gpu, program: Program, inputs: Sequence[Input], count: int, out: GpuArray | None = None) -> GpuArray:
     """`count` elements of a program's result."""
     windows = [each.window for each in inputs if each.window is not None]
-    windows = windows and strides.merge_axes(windows)
+    windows = windows and merge_axes(windows)
     shape = windows[0].shape if windows else ()
     quads = -(-count // 4)
     remaining, params = iter(windows), [quads, *strides.dim_values(shape)]
@@ -166,6 +160,7 @@ def _element_function(program: Program, inputs: Sequence[DataType], traits: Trai
     arguments = ", ".join(f"r{at}: {wgsl_type(dtype)}" for at, dtype in enumerate(inputs))
     lines = [f"fn element({arguments}) -> {wgsl_type(dtypes[-1])} {{"]
     for at, (op, dtype, args) in enumerate(program, len(inputs)):
+        assert isinstance(op, Elementwise)
         operands = dtypes[args[-1]]
         if expressions.form(op, operands) is None:
             raise BeyondAdapterError

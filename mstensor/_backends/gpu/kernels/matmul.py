@@ -54,13 +54,13 @@ _ROW = _Tiling(1, 1, 1, 1)
 
 
 def run(gpu: Gpu, node: Node, inputs: Sequence[Node]) -> GpuArray:
-    (a, b), (batch, m, n) = inputs, node.shape
-    k, dtype = a.shape[2], widened(node.dtype)
+    (a, b), (m, n) = inputs, node.shape[-2:]
+    batch, k, dtype = node.size // (m * n), a.shape[-1], widened(node.dtype)
     # Only 32-bit tiles fit the 16 KiB of workgroup memory that every adapter has.
     large = _STAGED if gpu.traits.cooperative else _WIDE
     tiling = large if WIDTHS[dtype] == 4 and min(m, n) >= 64 else _SMALL if m > 1 else _ROW
     slices, tiles_down, tiles_across = -(-k // _SLICE), -(-m // tiling.height), -(-n // tiling.width)
-    a_step, b_step = m * k * (a.shape[0] > 1), k * n * (b.shape[0] > 1)
+    a_step, b_step = m * k, k * n
     tiles = batch * slices * tiles_down * tiles_across
 
     def reach(first: int, stop: int) -> list[Span]:

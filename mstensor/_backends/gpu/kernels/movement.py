@@ -17,11 +17,11 @@ from mstensor._backends.gpu.shader import Binding, Kernel
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import WIDTHS, uint8, uint16, uint32
 from mstensor._base.shapes import around_axis
-from mstensor._ir.device import Step
 from mstensor._ir.node import Node
-from mstensor._ops.indexing import checked_positions
-from mstensor._ops.structure import Window
+from mstensor._ir.task import Step
+from mstensor._ir.window import Window, merge_axes
 from mstensor._ops.table import ELEMENTWISE
+from mstensor._ops.taking import checked_positions
 
 if TYPE_CHECKING:
     from mstensor._backends.gpu.device import Gpu
@@ -45,9 +45,9 @@ def duplicate(gpu: Gpu, node: Node) -> GpuArray:
     return _copy_bits(gpu, Input(node.data, bits), node, pieces)
 
 
-def gather(gpu: Gpu, node: Node, inputs: Sequence[Node]) -> GpuArray:
+def gather(gpu: Gpu, node: Node, data: GpuArray, window: Window) -> GpuArray:
     bits, pieces = _bits(node.dtype)
-    return _copy_bits(gpu, Input(inputs[0].data, bits, _in_pieces(node.params, pieces)), node, pieces)
+    return _copy_bits(gpu, Input(data, bits, _in_pieces(window, pieces)), node, pieces)
 
 
 def _copy_bits(gpu: Gpu, source: Input, node: Node, pieces: int) -> GpuArray:
@@ -69,7 +69,7 @@ def assemble(gpu: Gpu, node: Node, inputs: Sequence[Node]) -> GpuArray:
 
 
 def _scatter(gpu: Gpu, source: GpuArray, count: int, bits: DataType, window: Window, out: GpuArray) -> None:
-    (window,) = strides.merge_axes([window])
+    (window,) = merge_axes([window])
 
     def reach(first: int, stop: int) -> list[Span]:
         own = 4 * _THREADS * first, 4 * _THREADS * stop

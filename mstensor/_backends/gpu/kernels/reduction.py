@@ -20,7 +20,8 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, NUMPY_TYPES, bool_, uint32
 from mstensor._base.shapes import Shape, around_axis
 from mstensor._ir.node import Node
-from mstensor._ops.table import ELEMENTWISE, Elementwise, Reduction
+from mstensor._ir.op import Elementwise, Reduction
+from mstensor._ops.table import ELEMENTWISE
 
 if TYPE_CHECKING:
     from mstensor._backends.gpu.device import Gpu

@@ -1,28 +1,9 @@
 """Index arithmetic that the strided kernels share."""
 
-from collections.abc import Sequence
 from math import prod
 
 from mstensor._base.shapes import Shape
-from mstensor._ops.structure import Window
-
-
-def merge_axes(windows: Sequence[Window]) -> list[Window]:
-    """Windows of one shape, with as few axes as will do and at least one. Each axis costs a kernel a division."""
-    shape: list[int] = []
-    columns: list[tuple[int, ...]] = []
-    for dim, strides in zip(windows[0].shape, zip(*(each.strides for each in windows), strict=True), strict=True):
-        if dim == 1:
-            continue
-        if shape and columns[-1] == tuple(stride * dim for stride in strides):
-            shape[-1], columns[-1] = shape[-1] * dim, strides
-        else:
-            shape.append(dim)
-            columns.append(strides)
-    return [
-        Window(tuple(shape) or (1,), tuple(column[at] for column in columns) or (0,), window.offset)
-        for at, window in enumerate(windows)
-    ]
+from mstensor._ir.window import Window
 
 
 def span(window: Window, first: int, stop: int) -> tuple[int, int]:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextvars
 import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
@@ -17,22 +15,10 @@ from mstensor._base.threads import THREADS
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
+# Waking a thread costs about as much as this many elementwise steps.
+WORK_PER_THREAD = 1 << 19
+
 Item = TypeVar("Item")
-
-
-class _Quiet(threading.local):
-    """`run(function, *args)` calls with NumPy's floating-point warnings off, as a GPU has none.
-
-    A ready context costs a tenth of entering `np.errstate`.
-    """
-
-    def __init__(self) -> None:
-        context = contextvars.Context()
-        context.run(np.seterr, all="ignore")
-        self.run = context.run
-
-
-quiet = _Quiet()
 
 
 @cache

@@ -1,0 +1,85 @@
+"""Eager mode: a cache of plans, one for each op, its operands' specs and its settings.
+
+A hit skips the op's builder with all its checks, since they depend on nothing else.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+from mstensor._base.caches import Cache, shared_cache
+from mstensor._engine.evaluation import finish, values
+from mstensor._engine.outline import outline_of
+from mstensor._engine.plans import plan_of
+from mstensor._engine.settings import UnkeyedError, key_of
+from mstensor._ir.mode import mode
+from mstensor._ir.node import Node, given
+from mstensor._ir.spec import Spec
+from mstensor._ir.task import Kernel
+
+_MOST_OPS = 4096
+
+
+class Ready(NamedTuple):
+    """`run` takes the operands' data, and gives private data of `specs`. There is none if a result needs no work."""
+
+    run: Kernel | None
+    specs: Any  # One for a builder that gives a node, else a list.
+
+
+# Keyed by the builder, and then by each argument's spec or `key_of`.
+ready_ops: Cache[tuple[Hashable, ...], Ready] = shared_cache(_MOST_OPS)
+
+
+def apply(build: Callable[..., Any], *arguments: Any) -> Any:
+    """`finish` of the node, or of each of the nodes, that `build(*arguments)` gives.
+
+    `build` is a lasting function that depends on nothing but its nodes' specs and its other arguments.
+    """
+    key: list[Hashable] = [build]
+    data = []
+    try:
+        if mode.retains:
+            raise UnkeyedError
+        for each in arguments:
+            if type(each) is not Node:
+                key.append(key_of(each))
+            elif each.data is None:
+                raise UnkeyedError
+            else:
+                key.append(each.spec)
+                data.append(each.data)
+    except UnkeyedError:
+        run = None
+    else:
+        run, specs = ready_ops.get(tuple(key)) or ready_ops.put(tuple(key), _ready(build, arguments))
+    if run is None:
+        return _finished(build(*arguments))
+    if type(specs) is Spec:
+        return given(specs, run(*data))
+    return list(map(given, specs, run(*data)))
+
+
+def _finished(built: Node | Sequence[Node]) -> Node | list[Node]:
+    if isinstance(built, Node):
+        return finish(built)
+    return list(map(finish, built)) if mode.lazy else values(built)
+
+
+def _ready(build: Callable[..., Any], arguments: Sequence[Any]) -> Ready:
+    traced = [given(each.spec) if type(each) is Node else each for each in arguments]
+    built = build(*traced)
+    roots = [built] if isinstance(built, Node) else built
+    stand_ins = [each for each in traced if type(each) is Node]
+    outline, leaves = outline_of(roots, stand_ins, exact=True)
+    plan = plan_of(outline)
+    constants = leaves[len(stand_ins) :]
+    # The cache must keep no device memory alive, and a sequence of one would look like its item.
+    if (
+        not all(plan.is_private)
+        or not all(each.spec.is_scalar for each in constants)
+        or (roots is built and len(roots) < 2)
+    ):
+        return Ready(None, None)
+    run, numbers = plan.run, [each.data for each in constants]
+    specs = built.spec if isinstance(built, Node) else [each.spec for each in roots]
+    return Ready((lambda *data: run(*data, *numbers)) if numbers else run, specs)

@@ -1,0 +1,61 @@
+"""Picks slices by a tensor of indices."""
+
+import numpy as np
+
+from mstensor._base.dtypes import KINDS, Array, summed_in
+from mstensor._base.errors import InvalidIndexError, InvalidTypeError
+from mstensor._base.shapes import Shape, checked_axis, checked_shape, with_dim
+from mstensor._ir.node import Node, reshape
+from mstensor._ir.op import Primitive
+from mstensor._ops.elementwise import common_device, convert, describe, filled
+from mstensor._ops.reductions import LONGEST_SERIAL_SUM
+
+
+def checked_positions(indices: Array, dim: int) -> Array:
+    """Indices into an axis of length `dim`, counted from the front."""
+    if indices.size:
+        for extreme in (int(indices.min()), int(indices.max())):
+            if not -dim <= extreme < dim:
+                raise InvalidIndexError(f"expected indices from {-dim} to {dim - 1}, got {extreme}")
+    positions = indices.astype(np.intp)
+    return np.where(positions < 0, positions + dim, positions)
+
+
+def _take(axis: int, out: Array, x: Array, indices: Array) -> None:
+    # The positions are checked, and NumPy's own checking mode would write through a temporary.
+    np.take(x, checked_positions(indices, x.shape[axis]), axis, out, mode="clip")
+
+
+def _untake(axis: int, out: Array, slices: Array, indices: Array) -> None:
+    positions = checked_positions(indices, out.shape[axis])
+    totals = np.empty(out.shape) if positions.size > LONGEST_SERIAL_SUM else out
+    totals.fill(0)
+    np.add.at(totals.swapaxes(0, axis), positions, slices.swapaxes(0, axis).astype(totals.dtype))
+    np.copyto(out, totals)
+
+
+# Inputs: a tensor and 1-d indices. Params: the axis.
+TAKE = Primitive("take", _take, lambda g, node: (untake(g, node.inputs[1], node.params, node.inputs[0].shape),))
+UNTAKE = Primitive("untake", _untake, lambda g, node: (take(g, node.inputs[1], node.params),))
+
+
+def take(x: Node, indices: Node, axis: int) -> Node:
+    """Slices of `x` along an axis, which the shape of `indices` replaces."""
+    common_device("take", [x, indices])
+    axis = checked_axis(axis, len(x.shape))
+    if indices.size and KINDS[indices.dtype] not in "iu":
+        raise InvalidTypeError(f"take expected integer indices, got {describe([x, indices])}")
+    if indices.size and not x.shape[axis]:
+        raise InvalidIndexError(f"take expected elements along axis {axis}, got {describe([x, indices])}")
+    shape = checked_shape((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]), x.dtype)
+    inputs = x, reshape(indices, (indices.size,))
+    taken = Node(TAKE, inputs, with_dim(x.shape, axis, indices.size), x.dtype, x.device).with_params(axis)
+    return reshape(taken, shape)
+
+
+def untake(slices: Node, indices: Node, axis: int, shape: Shape) -> Node:
+    """Zeros of `shape`, with each slice added where `take` would have found it."""
+    if slices.size == 0:
+        return filled(0, shape, slices.dtype, slices.device)
+    wide = convert(slices, summed_in(slices.dtype))
+    return convert(Node(UNTAKE, (wide, indices), shape, wide.dtype, wide.device).with_params(axis), slices.dtype)

@@ -1,0 +1,144 @@
+"""`compile`: plans a function once for each kind of arguments, and replays the plan."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from mstensor._backends.devices import resolve_device
+from mstensor._base.caches import Cache
+from mstensor._base.errors import InvalidTypeError
+from mstensor._base.trees import map_leaves
+from mstensor._engine.evaluation import shared_data, values
+from mstensor._engine.settings import UnkeyedError, key_of
+from mstensor._functions.creation import tensor
+from mstensor._ir.mode import mode
+from mstensor._ir.node import Node, given
+from mstensor._tensor.tensor import Tensor
+from mstensor._transforms.tracing import Trace, labels_of, trace
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_MOST_TRACES = 64
+
+
+class _HasArrayError(Exception):
+    """A NumPy array is among the arguments."""
+
+
+def compile(f: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A function with `f`'s results that runs `f` only once for each kind of arguments, and then replays fused kernels.
+
+    Arguments and results are tensors in lists, tuples and dicts. Other shapes, types or devices, and other values of
+    any argument that is no tensor, are another kind. Tensors that `f` reaches otherwise are read anew at each call.
+    """
+    if not callable(f):
+        raise InvalidTypeError(f"compile expected a function, got {type(f).__name__}")
+    traces: Cache[tuple[Hashable, ...], Trace] = Cache(_MOST_TRACES)
+
+    @wraps(f)
+    def compiled(*args: Any, **kwargs: Any) -> Any:
+        if mode.retains:  # The gradient, graph or trace around this call must see the ops.
+            return f(*args, **kwargs)
+        key: list[Hashable] = []
+        nodes: list[Node] = []
+        try:
+            _describe((args, kwargs) if kwargs else args, key, nodes)
+        except _HasArrayError:
+            args, kwargs = _with_tensors((args, kwargs))
+            return compiled(*args, **kwargs)
+        kind = not kwargs, *key
+        known = traces.get(kind)
+        if known is None or (known.captured and not _add_captured(known, nodes)):
+            known = traces.put(kind, _traced(f, args, kwargs, nodes))
+            nodes += [each.tensor._value() for each in known.captured]
+        return _replay(known, nodes)
+
+    return compiled
+
+
+def _describe(items: Iterable[Any], key: list[Hashable], nodes: list[Node]) -> None:
+    """Add the form of each tree to `key`, and the values of its tensors to `nodes`."""
+    for each in items:
+        if isinstance(each, Tensor):
+            node = each._node or each._value()
+            nodes.append(values([node])[0] if node.data is None else node)
+            key += node.spec, labels_of(each)
+        elif isinstance(each, (tuple, list)):  # noqa: UP038, RUF100  # A union would be built at each call.
+            key += type(each), len(each)
+            _describe(each, key, nodes)
+        elif isinstance(each, dict):
+            key += dict, tuple(map(_by_value, each))
+            _describe(each.values(), key, nodes)
+        else:
+            key += None, _by_value(each)
+
+
+def _by_value(argument: object) -> Hashable:
+    try:
+        return key_of(argument)
+    except UnkeyedError:
+        if isinstance(argument, np.ndarray):
+            raise _HasArrayError from None
+    try:
+        hash(argument)
+    except TypeError:
+        raise InvalidTypeError(
+            "compile expected tensors and hashable values as arguments, in lists, tuples and dicts, "
+            f"got {type(argument).__name__}"
+        ) from None
+    return type(argument), argument
+
+
+def _leaves(tree: object) -> list[Any]:
+    found: list[Any] = []
+    map_leaves(found.append, tree)
+    return found
+
+
+def _with_tensors(tree: object) -> Any:
+    """Arrays join the tensors on their device, as an op's operands do."""
+    device = resolve_device(next((each.device for each in _leaves(tree) if isinstance(each, Tensor)), None))
+    return map_leaves(lambda each: tensor(each, device=device) if isinstance(each, np.ndarray) else each, tree)
+
+
+def _traced(f: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], nodes: Sequence[Node]) -> Trace:
+    def call(stand_ins: Sequence[Tensor]) -> Any:
+        remaining = iter(stand_ins)
+        positional, named = map_leaves(
+            lambda each: next(remaining) if isinstance(each, Tensor) else each, (args, kwargs)
+        )
+        return f(*positional, **named)
+
+    tensors = [each for each in _leaves((args, kwargs)) if isinstance(each, Tensor)]
+    return trace(call, list(zip(nodes, tensors, strict=True)))
+
+
+def _add_captured(known: Trace, nodes: list[Node]) -> bool:
+    """Add the present values of the captured tensors, unless one is no longer what the plan was made for."""
+    found = []
+    for each, spec, labels in known.captured:
+        node = each._node or (None if each._is_freed else each._value())
+        if node is None or node.spec is not spec or labels_of(each) != labels:
+            return False
+        found.append(node)
+    nodes += found
+    return True
+
+
+def _replay(known: Trace, nodes: list[Node]) -> Any:
+    (run, aliases, is_private), _, constants, results, rebuild = known
+    nodes += constants
+    found = run(*[each.data for each in nodes])
+    tensors = []
+    for at, data in enumerate((found,) if len(results) == 1 else found):
+        spec, labels = results[at]
+        node = given(spec, data, is_private[at])
+        if (source := aliases[at]) is not None:
+            node.data = shared_data(nodes[source], node)
+        tensors.append(Tensor(node))
+        if labels:
+            vars(tensors[-1]).update(labels)
+    return rebuild(tensors)
