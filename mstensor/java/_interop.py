@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError, MissingDependencyError
+from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError, MissingDependencyError, MSTensorError
 from mstensor._base.version import __version__
 from mstensor._tensor.tensor import Tensor
 from mstensor.java import _holds, _installation
@@ -16,7 +16,13 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 
+_FORKED = (
+    "expected the process that started the JVM, got a child forked from it, where Java's threads do not exist. "
+    "Start workers with multiprocessing's 'spawn' method"
+)
+
 _starting = threading.Lock()
+_forked = False
 
 
 def start(classpath: PathLike | Iterable[PathLike] = (), *, options: Iterable[str] = ()) -> None:
@@ -30,6 +36,7 @@ def start(classpath: PathLike | Iterable[PathLike] = (), *, options: Iterable[st
 
     if isinstance(classpath, str | os.PathLike):
         classpath = os.fspath(classpath).split(os.pathsep)
+    _refuse_in_forked_child()
     entries, options = list(classpath), list(options)
     with _starting:
         if not jpype.isJVMStarted():
@@ -99,12 +106,34 @@ def connect() -> "Engine":
     jpype.JClass("org.jpype.JPypeContext").getInstance().addShutdownHook(core.closer())
     if _installation.JNI_LIBRARY.exists():
         core.keepThreadStates(str(_installation.JNI_LIBRARY), ctypes.pythonapi._handle)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_abandon_jvm)
     return engine
+
+
+def _abandon_jvm() -> None:
+    """In a forked child, a Java call or JPype's exit would wait for ever on a thread that was not copied."""
+    global _forked  # noqa: PLW0603
+    import _jpype
+    import jpype.config
+
+    _forked = True
+    # This is what JPype's shutdown hook ends with. Every later call raises JVMNotRunning, and no object is released.
+    native = ctypes.PyDLL(_jpype.__file__)
+    native.Java_org_jpype_JPypeContext_onShutdown(None, None, ctypes.c_void_p.in_dll(native, "JPContext_global"))
+    jpype.config.onexit = False
+    jpype.JVMNotRunning.__str__ = lambda _: _FORKED
+
+
+def _refuse_in_forked_child() -> None:
+    if _forked:
+        raise MSTensorError(_FORKED)
 
 
 def _engine() -> "Engine":
     from mstensor.java._engine import Engine
 
+    _refuse_in_forked_child()
     while Engine.current is None:
         start()
     return Engine.current

@@ -102,3 +102,26 @@ except KeyboardInterrupt:
 """
     done = subprocess.run([sys.executable, "-c", script, classes], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout) == (5, "[1, 2, 3] cpu []\n"), done.stderr
+
+
+def test_a_forked_child_is_told_to_spawn_and_exits_at_once():
+    script = """
+import gc, os, signal, sys, warnings, jpype, mstensor as mst
+warnings.simplefilter("ignore", DeprecationWarning)
+tensor = mst.tensor([1.0], device="cpu")
+java, system = mst.java.to_java(tensor), jpype.JClass("java.lang.System")
+if os.fork() == 0:
+    signal.alarm(30)
+    for call in mst.java.start, lambda: mst.java.to_java(tensor), lambda: java.getFloatData(), lambda: system.gc():
+        try:
+            call()
+        except Exception as error:
+            print("spawn" in str(error), end=" ")
+    del java
+    gc.collect()
+    print((tensor + 1).tolist())
+    sys.exit(3)
+print(os.waitstatus_to_exitcode(os.wait()[1]), list(java.getFloatData()))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60, check=False)
+    assert done.stdout == "True True True True [2.0]\n3 [1.0]\n", done.stderr
