@@ -7,6 +7,7 @@ JAVA_SOURCES := $(shell find java/src java/native -type f) mstensor/_base/versio
 WITH_ADAPTER := scripts/with-adapter
 
 .PHONY: soak installs demo test lint test-python test-java bench bench-java setup clean
+.PHONY: runtime runtimes publish wheels pins
 
 # IMAGE reaches the recipe through the environment, so that no file name is taken for shell text.
 demo: export PICTURE := $(value IMAGE)
@@ -35,12 +36,28 @@ bench: bench-java .venv/bench.stamp
 bench-java: $(JAR)
 	$(WITH_ADAPTER) scripts/gradle --quiet bench
 
+# build/runtime gets a class path that needs no Python, and build/runtime-jars every runtime jar.
+runtime: .venv/packaging.stamp
+	$(BIN)/python -m tools.runtime jars
+
+runtimes: .venv/packaging.stamp
+	$(BIN)/python -m tools.runtime jars --platform all
+
+publish: runtime
+	scripts/gradle --quiet publishToMavenLocal
+
+wheels: .venv/packaging.stamp
+	$(BIN)/python -m tools.runtime wheels --platform all
+
+pins: .venv/packaging.stamp
+	$(BIN)/python -m tools.runtime pins
+
 # Two long checks, which CI leaves out.
 soak: setup
 	$(WITH_ADAPTER) $(BIN)/pytest --capture=no tests/java/soak.py
 
 installs: setup
-	$(WITH_ADAPTER) $(BIN)/pytest --verbose tests/packaging/installs.py
+	$(WITH_ADAPTER) $(BIN)/pytest --verbose tests/packaging/installs*.py
 
 setup: .venv/dev.stamp $(JAR)
 
@@ -57,6 +74,10 @@ $(JAR): $(JAVA_SOURCES) | .venv/base.stamp
 
 .venv/bench.stamp: .venv/base.stamp
 	-$(BIN)/python -m pip install --quiet --editable '.[bench]' $(if $(shell command -v nvidia-smi),torch)
+	touch $@
+
+.venv/packaging.stamp: .venv/base.stamp
+	$(BIN)/python -m pip install --quiet --editable '.[packaging]'
 	touch $@
 
 .venv/dev.stamp: .venv/base.stamp

@@ -45,7 +45,7 @@ def build_jni_library(folder: Path) -> Path:
     name = runpy.run_path(str(PACKAGE / "_installation.py"))["JNI_LIBRARY"].name
     library: Path = folder / "_lib" / name
     library.parent.mkdir(exist_ok=True)
-    include = _java_home() / "include"
+    include = java_home() / "include"
     headers = [f"-I{path}" for path in (include, *(header.parent for header in include.glob("*/jni_md.h")))]
     source = str(ROOT / "java" / "native" / "mstensor_jni.c")
     if sys.platform == "win32":
@@ -72,7 +72,7 @@ def _javac() -> str:
     return javac
 
 
-def _java_home() -> Path:
+def java_home() -> Path:
     """Asked of the JDK itself, since the javac on PATH may be a shim."""
     for line in _run([_javac(), "-J-XshowSettings:properties", "-version"]).splitlines():
         key, _, value = line.strip().partition(" = ")

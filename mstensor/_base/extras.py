@@ -13,4 +13,5 @@ def require(module: str, extra: str) -> Any:
     except ImportError as error:
         raise MissingDependencyError(
             f"expected the '{extra}' extra, but {module} does not import ({error}): pip install 'mstensor[{extra}]'"
+            " in Python, or depend on mstensor-runtime-full in place of mstensor-runtime"
         ) from error

@@ -3,7 +3,9 @@
 import ctypes
 import gc
 import io
+import os
 import signal
+import site
 import sys
 
 import _jpype
@@ -27,8 +29,18 @@ def start() -> None:
         jpype.startJVM(jvmpath=JNI_LIBRARY, classpath=[], interrupt=True)
     finally:
         library.mstensor_restore_hooks()
+    if sys.flags.isolated:
+        _add_users_packages()
     Engine(jpype.JClass("java.lang.Thread").currentThread().getThreadGroup())
     behave_as_guest()
+
+
+def _add_users_packages() -> None:
+    """A runtime jar's Python takes them after its own, so that nothing on the machine can replace a part of it."""
+    named = jpype.JClass("java.lang.System").getProperty("mstensor.python.path", "")
+    for folder in filter(None, str(named).split(os.pathsep)):
+        site.addsitedir(folder)
+    sys.path += filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
 
 
 def behave_as_guest() -> None:

@@ -81,3 +81,18 @@ def test_a_host_that_collects_by_itself_is_not_asked_again(run_java):
 @reads_proc
 def test_a_short_soak_stays_flat(run_java, device):
     assert_soak_stays_flat(run_java, device, 5000)
+
+
+@pytest.mark.parametrize(
+    ("option", "collections", "warning"),
+    [
+        ("-Dmstensor.collect=true", True, "One was made at Hoarder.main(Hoarder.java:"),
+        ("-XX:+DisableExplicitGC", False, "ignores System.gc()"),
+        ("-Dmstensor.collect=false", False, None),
+    ],
+)
+def test_forgotten_tensors_get_one_warning(run_java, option, collections, warning):
+    done = run_java("-Xlog:gc", option, "Hoarder")
+    assert ("System.gc()" in done.stdout) == collections
+    assert done.stderr.count("TensorScope") == (warning is not None), done.stderr
+    assert warning is None or warning in done.stderr

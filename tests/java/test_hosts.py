@@ -79,3 +79,14 @@ def test_mstensor_java_explains_a_bad_command(run_java, arguments, cause):
     assert done.returncode == 1
     assert done.stderr.splitlines()[-1].startswith("mstensor java: expected")
     assert cause in done.stderr
+
+
+@pytest.mark.parametrize("variable", ["PYTHONHOME", "PYTHONIOENCODING", "PYTHONMALLOC"])
+def test_an_interpreter_that_cannot_start_leaves_the_jvm_running(run_java, tmp_path, variable):
+    # Through this script, the Python looks well when it is probed, and fails only inside the JVM.
+    script = tmp_path / "python"
+    script.write_text(f'#!/bin/sh\nunset {variable}\nexec "{sys.executable}" "$@"\n')
+    script.chmod(0o755)
+    done = run_java("Hello", env={"MSTENSOR_PYTHON": str(script), variable: "nonsense"})
+    assert "MSTensorException: could not start" in done.stderr
+    assert "at Hello.main" in done.stderr

@@ -10,6 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from scripts.hatch_build import wheel_platform
+from tools.runtime.__main__ import build_wheel
+from tools.runtime.platforms import host
+
 ROOT = Path(__file__).parents[2]
 HELLO = ROOT / "tests" / "java" / "programs" / "Hello.java"
 CLEAN = {
@@ -101,3 +105,28 @@ def test_without_a_c_compiler_mstensor_java_works_and_plain_java_says_so(dist, t
 def test_importing_starts_neither_a_jvm_nor_an_adapter():
     script = "import sys, mstensor; mstensor.java; print({'jpype', 'wgpu'} & set(sys.modules))"
     assert run(sys.executable, "-c", script, cwd=ROOT).stdout == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("system", "tag"),
+    [
+        ("macosx-14.5-arm64", "macosx_14_0_arm64"),
+        ("macosx-15-arm64", "macosx_15_0_arm64"),
+        ("macosx-11.0-universal2", "macosx_11_0_arm64"),
+        ("macosx-10.13-universal2", "macosx_11_0_arm64"),
+        ("linux-x86_64", "linux_x86_64"),
+        ("win-amd64", "win_amd64"),
+    ],
+)
+def test_a_wheels_tag_is_one_that_pip_accepts(monkeypatch, system, tag):
+    monkeypatch.setattr(sysconfig, "get_platform", lambda: system)
+    monkeypatch.setattr("platform.machine", lambda: "arm64")
+    assert wheel_platform() == tag
+
+
+def test_a_wheel_with_the_prebuilt_library_runs_under_plain_java(tmp_path):
+    build_wheel(host(), tmp_path)
+    wheel = next(tmp_path.glob(f"*-py3-none-{host().wheel_tag}.whl"))
+    commands = install(wheel, tmp_path, CLEAN | {"PATH": str(tmp_path), "JAVA_HOME": ""})
+    jar = run(commands / "mstensor", "classpath", cwd=tmp_path).stdout.strip()
+    assert run("java", "-cp", jar, HELLO, cwd=tmp_path).stdout == "[1, 2, 3] cpu []\n"

@@ -3,10 +3,13 @@ package com.mindspore.internal;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 
 /** A Python that has the matching mstensor package and can be embedded. */
 final class Installation {
+    /** The paths that describe one. */
+    static final List<String> PARTS = List.of("executable", "libpython", "jni_library", "jpype_jar");
     /** Runs the probe as a plain file, since importing the package would load NumPy for nothing. */
     private static final String PROBE = "import importlib.util, runpy, sys; "
         + "sys.version_info >= (3, 11) or sys.exit('expected Python 3.11 or later, got ' + sys.version.split()[0]); "
@@ -21,9 +24,10 @@ final class Installation {
     final String jniLibrary;
     final String jpypeJar;
     /** Whether it must ignore the environment's variables and the user's packages. */
-    final boolean isolated = false;
+    final boolean isolated;
 
-    private Installation(Map<String, String> facts) {
+    Installation(Map<String, String> facts, boolean isolated) {
+        this.isolated = isolated;
         executable = facts.get("executable");
         libpython = facts.get("libpython");
         jniLibrary = facts.get("jni_library");
@@ -53,6 +57,6 @@ final class Installation {
         if (facts.isEmpty()) {
             throw new IOException(output.isEmpty() ? "it does not answer as a Python does" : output);
         }
-        return new Installation(facts);
+        return new Installation(facts, false);
     }
 }

@@ -19,9 +19,30 @@ final class PythonFinder {
     private PythonFinder() {
     }
 
+    /** One that the user names is the only one tried. Then comes a runtime jar's, and then the machine's. */
     static Installation find() {
+        String property = System.getProperty("mstensor.python", "");
+        if (!property.isEmpty()) {
+            return firstThatWorks(Map.of(property, "-Dmstensor.python"));
+        }
+        String variable = System.getenv().getOrDefault("MSTENSOR_PYTHON", "");
+        if (!variable.isEmpty()) {
+            return firstThatWorks(Map.of(variable, "MSTENSOR_PYTHON"));
+        }
+        Bundle bundle = Bundle.find();
+        if (bundle == null) {
+            return firstThatWorks(candidates());
+        }
+        try {
+            return bundle.install();
+        } catch (IOException e) {
+            throw new MSTensorException("could not use the Python in " + bundle.artifact + ": " + e.getMessage(), e);
+        }
+    }
+
+    private static Installation firstThatWorks(Map<String, String> candidates) {
         StringBuilder tried = new StringBuilder();
-        for (Map.Entry<String, String> candidate : candidates().entrySet()) {
+        for (Map.Entry<String, String> candidate : candidates.entrySet()) {
             try {
                 return Installation.probe(candidate.getKey());
             } catch (IOException e) {
@@ -30,20 +51,13 @@ final class PythonFinder {
             }
         }
         throw new MSTensorException("found no Python that can run mstensor " + Host.version() + ". Tried:" + tried
-            + "\nInstall the mstensor package of that version into Python 3.11 or later, and name that Python with "
-            + "-Dmstensor.python or MSTENSOR_PYTHON. `mstensor doctor` checks an installation.");
+            + "\nName none, and depend on com.mindspore:mstensor-runtime with the classifier " + Bundle.PLATFORM
+            + ", which brings its own. Or install the mstensor package of that version into Python 3.11 or later, "
+            + "and name that Python with -Dmstensor.python or MSTENSOR_PYTHON. `mstensor doctor` checks it.");
     }
 
-    /** Maps each executable to where it came from. One that the user names is the only one tried. */
+    /** Maps each of the machine's executables to where it came from. */
     private static Map<String, String> candidates() {
-        String property = System.getProperty("mstensor.python", "");
-        if (!property.isEmpty()) {
-            return Map.of(property, "-Dmstensor.python");
-        }
-        String variable = System.getenv().getOrDefault("MSTENSOR_PYTHON", "");
-        if (!variable.isEmpty()) {
-            return Map.of(variable, "MSTENSOR_PYTHON");
-        }
         Map<String, String> candidates = new LinkedHashMap<>();
         for (Path environment : environmentsAroundJar()) {
             addEnvironment(candidates, environment, "the jar's environment");

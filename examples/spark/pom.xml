@@ -1,0 +1,59 @@
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>example</groupId>
+  <artifactId>score</artifactId>
+  <version>1</version>
+
+  <properties>
+    <mstensor.version>0.1.0</mstensor.version>
+    <mstensor.platform>linux-x86_64</mstensor.platform>
+    <maven.compiler.source>17</maven.compiler.source>
+    <maven.compiler.target>17</maven.compiler.target>
+    <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
+  </properties>
+
+  <dependencies>
+    <dependency>
+      <groupId>com.mindspore</groupId>
+      <artifactId>mstensor-runtime-full</artifactId>
+      <version>${mstensor.version}</version>
+      <classifier>${mstensor.platform}</classifier>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.spark</groupId>
+      <artifactId>spark-sql_2.13</artifactId>
+      <version>4.0.1</version>
+      <scope>provided</scope>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <finalName>score</finalName>
+    <plugins>
+      <plugin>
+        <artifactId>maven-shade-plugin</artifactId>
+        <version>3.6.0</version>
+        <executions>
+          <execution>
+            <goals><goal>shade</goal></goals>
+            <configuration><createDependencyReducedPom>false</createDependencyReducedPom></configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <!-- Spark's own jars, which are all that ./run needs of a Spark installation. -->
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.8.1</version>
+        <executions>
+          <execution>
+            <goals><goal>copy-dependencies</goal></goals>
+            <configuration>
+              <includeScope>provided</includeScope>
+              <outputDirectory>${project.build.directory}/spark/jars</outputDirectory>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
+</project>

@@ -1,0 +1,1 @@
+"""What the Makefile and the wheel's build run."""

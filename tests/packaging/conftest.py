@@ -1,0 +1,26 @@
+import os
+import sys
+
+import pytest
+from runtimes import API_JAR, PROGRAMS, REPOSITORY, ROOT, build, run
+
+
+@pytest.fixture(scope="session")
+def built():
+    """What `make runtime` leaves."""
+    build("jars")
+
+
+@pytest.fixture(scope="session")
+def published(built):
+    """What `make publish` leaves, in the tests' own repository."""
+    env = os.environ | {"MSTENSOR_PYTHON": sys.executable}
+    run(ROOT / "scripts" / "gradle", "--quiet", REPOSITORY, "publishToMavenLocal", env=env)
+
+
+@pytest.fixture(scope="session")
+def programs(built, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("programs")
+    sources = [PROGRAMS / f"{name}.java" for name in ("Hello", "Loaders", "Tenant", "Asker", "Mapped")]
+    run("javac", "--release", "11", "-cp", API_JAR, "-d", folder, *sources)
+    return folder

@@ -1,0 +1,1 @@
+"""Builds the runtime jars, which carry Python and its packages, and the wheels that carry the JNI library."""
