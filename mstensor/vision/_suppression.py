@@ -103,12 +103,13 @@ def _unbeaten(boxes: Array, winners: list[int], waiting: Array, iou: float) -> A
 
 def _greedy(boxes: Array, block: Array, iou: float) -> list[int]:
     chosen = boxes.take(block, axis=1)
-    rivals = _overlaps(chosen, chosen, iou) @ _BITS[: block.size]
-    winners, beaten = [], 0
-    for bit, (position, its_rivals) in enumerate(zip(block.tolist(), rivals.tolist(), strict=True)):
-        if not beaten >> bit & 1:
-            winners.append(position)
-            beaten |= its_rivals
+    rivals = (_overlaps(chosen, chosen, iou) @ _BITS[: block.size]).tolist()
+    winners, positions, left = [], block.tolist(), (1 << block.size) - 1
+    while left:
+        best = left & -left
+        bit = best.bit_length() - 1
+        winners.append(positions[bit])
+        left &= ~(rivals[bit] | best)
     return winners
 
 

@@ -81,7 +81,10 @@ def _peaks(table: Array, span: range) -> Array:
 
 
 def _folded(table: Array, span: range, numbers: Array) -> Array:
-    rows = table[np.divmod(numbers, table.shape[1])].astype(np.float32, copy=False)
+    if table.flags.c_contiguous:
+        rows = table.reshape(-1, table.shape[2]).take(numbers, axis=0).astype(np.float32, copy=False)
+    else:
+        rows = table[np.divmod(numbers, table.shape[1])].astype(np.float32, copy=False)
     out = np.empty((len(rows), table.shape[2] - len(span) + 3), np.float32)
     out[:, : span.start], out[:, span.start : -3] = rows[:, : span.start], rows[:, span.stop :]
     if span:
