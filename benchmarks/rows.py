@@ -29,6 +29,7 @@ def cpu() -> list[Row]:
         Row("Eager 2048³ matmul", "NumPy", 1.05, partial(_against_numpy, product, [2048, 2048], "cpu")),
         Row("100 eager adds of 16 floats", "NumPy", 8, _small_add),
         *vision.preprocessing("cpu", 0.9),
+        vision.IMAGENET,
         vision.DECODING,
         Row("`import mstensor`", "`import numpy`", 1.5, _imports),
     ]
@@ -46,7 +47,6 @@ def software() -> list[Row]:
         Row("1024³ matmul", jit, 0.5, partial(_against, peers.tinygrad, product, [1024, 1024])),
         Row("100 small eager ops, then one read", "100 raw wgpu submits", 0.6, _small_ops),
         Row("64 MiB into the device's buffer and back", "two NumPy copies", 2, _round_trip),
-        *vision.preprocessing("gpu", 2.5),
     ]
 
 

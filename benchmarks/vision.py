@@ -51,6 +51,25 @@ def _preprocess(device: str, nv12: bool) -> Contest:
     )
 
 
+def _imagenet() -> Contest:
+    pillow = peers.require("PIL.Image")
+    frame = np.random.default_rng(0).integers(0, 256, (1080, 1920, 3), np.uint8)
+    mean, std = np.array([(0.485, 0.456, 0.406), (0.229, 0.224, 0.225)], np.float32)
+    recipe: dict[str, Any] = {"fit": "crop", "crop_ratio": 0.875, "interpolation": "bicubic", "antialias": True}
+
+    def ours() -> mst.Tensor:
+        return mst.vision.preprocess(frame, 224, device="cpu", mean=mean.tolist(), std=std.tolist(), **recipe)[0]
+
+    def theirs() -> Array:
+        cropped = pillow.fromarray(frame).resize((455, 256), pillow.Resampling.BICUBIC).crop((116, 16, 340, 240))
+        return np.ascontiguousarray(((np.asarray(cropped, np.float32) / 255 - mean) / std).transpose(2, 0, 1)[None])
+
+    def check(our: mst.Tensor, their: Array) -> None:
+        np.testing.assert_allclose(our.numpy(), their, atol=2 / 255 / std.min())
+
+    return Contest(ours, theirs, check)
+
+
 def _decode() -> Contest:
     peers.require("cv2")
     table = head_output()
@@ -62,4 +81,5 @@ def _decode() -> Contest:
     return Contest(lambda: mst.vision.decode(tensor), lambda: peers.detections(table), check)
 
 
+IMAGENET = Row("ImageNet's recipe on 1080p", "Pillow and NumPy", 0.7, _imagenet)
 DECODING = Row("Decode `[1,25200,85]`", _RECIPE, 0.7, _decode)

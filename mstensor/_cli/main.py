@@ -5,9 +5,9 @@ import sys
 
 from mstensor._base.errors import MSTensorError
 from mstensor._base.version import __version__
-from mstensor._cli import classpath, detect, doctor, java
+from mstensor._cli import classify, classpath, detect, doctor, java
 
-_COMMANDS = {"classpath": classpath, "detect": detect, "doctor": doctor, "java": java}
+_COMMANDS = {"classify": classify, "classpath": classpath, "detect": detect, "doctor": doctor, "java": java}
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -1,6 +1,7 @@
 """Fills a batch with OpenCV. Only the resize sees the large picture, and each result is written once, in place."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from mstensor._backends.resampling import Axis
 from mstensor._base.dtypes import NUMPY_TYPES, Array, float16, float32
 from mstensor._base.extras import require
 from mstensor._base.shapes import Shape
+from mstensor._base.threads import REQUESTED
 from mstensor._ir.device import Device
 from mstensor.vision._cpu_resize import resized
 from mstensor.vision._pixels import Nv12Frame, Pixels, as_pixels
@@ -19,6 +21,7 @@ class CpuCanvas:
 
     def __init__(self, device: Device, shape: Shape, recipe: Recipe) -> None:
         self._cv2 = require("cv2", "vision")
+        _limit_threads(self._cv2)
         self._recipe = recipe
         self._levels, self._padding = _stored_levels(recipe)
         self.data: Array = device.empty(shape, recipe.dtype)
@@ -46,6 +49,12 @@ class CpuCanvas:
             self._cv2.addWeighted(scaled, gain, scaled, 0, bias, inside, self._cv2.CV_32F)
         else:
             self._cv2.LUT(scaled, self._levels[:, None, channels].copy(), inside)
+
+
+@cache
+def _limit_threads(cv2: Any) -> None:
+    if REQUESTED:
+        cv2.setNumThreads(REQUESTED)
 
 
 @lru_cache(16)

@@ -154,9 +154,9 @@ def as_pixels(picture: Pixels | Nv12Frame) -> Pixels:
     if (yuv := picture._yuv) == _OPENCV_YUV:
         return Pixels(cv2.cvtColorTwoPlane(luma, chroma, cv2.COLOR_YUV2RGB_NV12, rgb))
     # OpenCV knows no other matrix, so each pixel gets its own Y, U and V, and then the general transform.
-    pairs = host_empty((height, width, 2), luma.dtype)
-    cv2.resize(chroma, (width, height), pairs, interpolation=cv2.INTER_NEAREST)
-    cv2.mixChannels([luma, pairs], [rgb], [0, 0, 1, 1, 2, 2])
+    u, v = ((plane * np.uint16(0x101)).view(np.uint8) for plane in cv2.split(chroma))  # Each byte twice.
+    for row in (0, 1):
+        cv2.merge([luma[row::2], u, v], rgb[row::2])
     gain = yuv.luma_gain
     shares = np.array([(gain, 0, yuv.red_v), (gain, yuv.green_u, yuv.green_v), (gain, yuv.blue_u, 0)])
     return Pixels(cv2.transform(rgb, np.column_stack([shares, -shares @ (yuv.luma_zero, 128, 128)]), rgb))

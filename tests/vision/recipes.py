@@ -32,6 +32,16 @@ def centre_crop(rgb, side, crop_ratio, interpolation="bicubic", antialias=True):
     return resized(rgb, height, width, interpolation, antialias)[top : top + side, left : left + side]
 
 
+def imagenet_input(rgb, side=224, crop_ratio=0.875):
+    levels = (centre_crop(rgb, side, crop_ratio) / 255 - IMAGENET["mean"]) / IMAGENET["std"]
+    return np.ascontiguousarray(levels.transpose(2, 0, 1)[None], np.float32)
+
+
+def imagenet_input_of_bytes(data, height, width, side):
+    """The same for Java."""
+    return imagenet_input(data.view(np.uint8).reshape(height, width, 3), side)
+
+
 def detections(output, head, confidence=0.25, iou=0.45, limit=300):
     """One image's rows of x1, y1, x2, y2, score and class, by OpenCV's NMS on each class."""
     table = output.astype(np.float32) if head == "v5" else output.T.astype(np.float32)

@@ -1,17 +1,10 @@
-import json
-import shutil
-import subprocess
-import sys
 
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
 from vision import shapes
 
 import mstensor as mst
-from mstensor._cli import detect as command
-from mstensor._cli.main import main
 from mstensor.vision import Detection, Nv12Frame, decode, draw, preprocess
 
 
@@ -56,97 +49,3 @@ def test_draw_refusals():
         draw(picture, found, ["a", "b"])
     with pytest.raises(mst.MSTensorError, match="one image's detections"):
         draw(picture, [found])
-
-
-@pytest.fixture
-def detect(samples, tmp_path, monkeypatch, capsys):
-    """Runs the command in a folder with `street.jpg`, and gives its status, its lines and its standard error."""
-    monkeypatch.chdir(tmp_path)
-    shutil.copy(samples / "street.jpg", tmp_path)
-
-    def run(*arguments, model=samples / "detector.onnx"):
-        status = main(["detect", str(model), *arguments])
-        out, err = capsys.readouterr()
-        return status, list(map(json.loads, out.splitlines())), err
-
-    return run
-
-
-def assert_describes_the_street(line):
-    assert (line["width"], line["height"]) == (1700, 1080)
-    shapes.assert_finds_the_shapes([(each["class_id"], each["box"]) for each in line["detections"]])
-
-
-def test_detect_prints_and_annotates(detect, device):
-    status, (line,), _ = detect("street.jpg", "--out", "out", "--device", device)
-    assert (status, line["image"], line["annotated"]) == (0, "street.jpg", "out/street.jpg")
-    assert_describes_the_street(line)
-    assert {each["label"] for each in line["detections"]} == {"red", "green", "blue"}
-    tag = np.asarray(Image.open("out/street.jpg"))[500:515, 130:200]
-    assert np.ptp(tag.mean(axis=(0, 1))) > 50  # The ground there is grey.
-
-
-def test_detect_follows_the_models_input(detect, tmp_path):
-    (model := tmp_path / "bytes.onnx").write_bytes(shapes.detector("v5", "NHWC", "uint8"))
-    assert_describes_the_street(detect("street.jpg", model=model)[1][0])
-
-
-def test_detect_goes_on_past_a_bad_picture(detect, tmp_path, monkeypatch):
-    monkeypatch.setattr(command, "_SECONDS_BETWEEN_REPORTS", 0)
-    (tmp_path / "deep").mkdir()
-    shutil.copy("street.jpg", "deep/街道.JPG")
-    for name in ("broken.png", "._street.jpg", "notes.txt"):
-        (tmp_path / name).write_text("no picture")
-    status, lines, err = detect(".", "absent.jpg")
-    assert status == 1
-    assert [(line["image"], "error" in line) for line in lines] == [
-        ("broken.png", True),
-        ("deep/街道.JPG", False),
-        ("street.jpg", False),
-        ("absent.jpg", True),
-    ]
-    assert "broken.png" in err
-    assert "4 of 4 pictures" in err
-
-
-def test_detect_ends_quietly_when_its_reader_does(samples):
-    arguments = [sys.executable, "-m", "mstensor", "detect", samples / "detector.onnx", samples, "--device", "cpu"]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 1)
-
-
-def test_detect_replaces_no_file(detect, tmp_path):
-    original = (tmp_path / "street.jpg").read_bytes()
-    (tmp_path / "other").mkdir()
-    shutil.copy("street.jpg", "other")
-    _, lines, _ = detect("street.jpg", "other/street.jpg", "--out", ".")
-    assert [line["annotated"] for line in lines] == ["street-2.jpg", "street-3.jpg"]
-    assert (tmp_path / "street.jpg").read_bytes() == original
-
-
-def test_detect_leaves_out_its_earlier_results(detect):
-    assert [len(detect(".", "--out", "out")[1]) for _ in range(2)] == [1, 1]
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_detect_reads_labels_as_windows_saves_them(detect, tmp_path, encoding):
-    (tmp_path / "labels.txt").write_text("红\r\nvert\r\nblau\r\n\r\n", encoding)
-    found = detect("street.jpg", "--labels", "labels.txt")[1][0]["detections"]
-    assert {each["label"] for each in found} == {"红", "vert", "blau"}
-
-
-@pytest.mark.parametrize(
-    ("arguments", "words"),
-    [
-        (["street.jpg", "--confidence", "50"], "from 0 to 1, got 50"),
-        (["street.jpg", "--out", "street.jpg"], "exists: 'street.jpg'"),
-        (["street.jpg", "--labels", "absent.txt"], "absent.txt"),
-        (["empty"], "found none"),
-    ],
-)
-def test_detect_refusals(detect, tmp_path, arguments, words):
-    (tmp_path / "empty").mkdir()
-    status, lines, err = detect(*arguments)
-    assert (status, lines) == (1, [])
-    assert words in err

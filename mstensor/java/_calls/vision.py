@@ -1,5 +1,6 @@
 """The calls behind `com.mindspore.vision`. Records cross as tuples of their fields."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import astuple
 from typing import Any
@@ -10,10 +11,13 @@ from mstensor import vision
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
 from mstensor._tensor.tensor import Tensor
-from mstensor.vision._images import ImageLike
+from mstensor.vision._files import narrowed_grey, read_picture
+from mstensor.vision._images import ImageLike, as_picture
+from mstensor.vision._masks import pixels_in
 from mstensor.vision._pixels import Pixels, check_size
 
 Fields = Sequence[Any]
+Found = vision.Detection | vision.Pose | vision.Segment
 
 
 def preprocess(pictures: Sequence[Fields], options: dict[str, Any]) -> tuple[Tensor, list[Fields]]:
@@ -23,27 +27,87 @@ def preprocess(pictures: Sequence[Fields], options: dict[str, Any]) -> tuple[Ten
 
 def decode(output: Tensor, letterboxes: Sequence[Fields] | None, options: dict[str, Any]) -> list[Array]:
     """For each image, six numbers for each detection: its box, its score and its class."""
-    boxes = None if letterboxes is None else [vision.Letterbox(*each) for each in letterboxes]
-    return [
-        np.array([(*box, score, class_id) for box, score, class_id in found], np.float64)
-        for found in vision.decode(output, boxes, **options)
-    ]
+    return list(map(_numbers, vision.decode(output, _letterboxes(letterboxes), **options)))
+
+
+def decode_poses(output: Tensor, letterboxes: Sequence[Fields] | None, options: dict[str, Any]) -> list[Fields]:
+    """For each image, its detections' numbers, and then three numbers for each keypoint of each."""
+    images = vision.decode_poses(output, _letterboxes(letterboxes), **options)
+    return [[_numbers(found), *(np.array(each.keypoints) for each in found)] for found in images]
+
+
+def decode_masks(
+    output: Tensor, prototypes: Tensor, letterboxes: Sequence[Fields] | None, options: dict[str, Any]
+) -> list[Fields]:
+    """For each image, its detections' numbers, and then the place and the bytes of each mask's part in its box."""
+    images = vision.decode_masks(output, prototypes, _letterboxes(letterboxes), **options)
+    return [[_numbers(found), *map(_part_in_box, found)] for found in images]
+
+
+def nms(boxes: Tensor | Array, scores: Tensor | Array, class_ids: Tensor | Array | None, iou: float) -> Array:
+    """An array's boxes come flat."""
+    corners = boxes.reshape(-1, 4) if isinstance(boxes, np.ndarray) else boxes
+    return vision.nms(corners, scores, iou, class_ids=class_ids).astype(np.int32)
 
 
 def draw(picture: Fields, detections: Sequence[Fields], labels: Sequence[str] | None) -> tuple[int, int, Array]:
     """The width, the height and the BGR bytes."""
-    found = [vision.Detection((x1, y1, x2, y2), score, class_id) for x1, y1, x2, y2, score, class_id in detections]
-    bgr = vision.draw(_image(*picture), found, labels, color="bgr")
+    bgr = vision.draw(_image(*picture), [_found(*each) for each in detections], labels, color="bgr")
     return bgr.shape[1], bgr.shape[0], bgr
 
 
-def _image(form: str, data: Any, *sizes: int) -> ImageLike:
-    """`form` is "file", "nv12", or a letter for each byte of a pixel. Java's ints lie in memory as "bgra"."""
+def _letterboxes(fields: Sequence[Fields] | None) -> list[vision.Letterbox] | None:
+    return None if fields is None else [vision.Letterbox(*each) for each in fields]
+
+
+def _numbers(found: Sequence[Found]) -> Array:
+    return np.array([(*each.box, each.score, each.class_id) for each in found], np.float64)
+
+
+def _part_in_box(segment: vision.Segment) -> tuple[Array, Array]:
+    height, width = segment.mask.shape
+    rows, columns = pixels_in(segment.box, width, height)
+    part = segment.mask[rows, columns].astype(np.uint8)
+    return np.array([width, height, columns.start, rows.start, *part.shape[::-1]], np.int32), part
+
+
+def _found(fields: Fields, *extras: Any) -> Found:
+    """A pose has one extra and a segment two."""
+    x1, y1, x2, y2, score, class_id = fields
+    detection = vision.Detection((x1, y1, x2, y2), score, class_id)
+    if len(extras) < 2:
+        return vision.Pose(*detection, *extras) if extras else detection
+    (width, height, left, top, columns, rows), part = extras
+    mask = np.zeros((height, width), bool)
+    mask[top : top + rows, left : left + columns] = part.reshape(rows, columns)
+    return vision.Segment(*detection, mask)
+
+
+def _image(form: str, data: Any, *details: Any) -> ImageLike:
+    """`form` names a kind of data, or has a letter for each byte of a pixel. Java's ints lie in memory as "bgra"."""
     if form == "file":
         return data
+    if form == "encoded":
+        return Pixels(np.atleast_3d(read_picture(io.BytesIO(data), *details)))
+    if form == "tensor":
+        return _tensor_pixels(data, *details)
     if form == "nv12":
-        return vision.Nv12Frame(data, *sizes)
-    (width, height, row_stride), channels = sizes, len(form)
+        *sizes, matrix, full_range = details
+        return vision.Nv12Frame(data, *sizes, matrix=matrix, full_range=full_range)
+    if form == "grey32":
+        return narrowed_grey(data.reshape(details), 32)
+    return _packed(form, data, *details)
+
+
+def _tensor_pixels(tensor: Tensor, letters: str) -> ImageLike:
+    pixels = as_picture(tensor, "bgr" if letters.startswith("bgr") else "rgb")
+    if letters and len(letters) != (*tensor.shape, 1)[2]:
+        raise InvalidValueError(f"expected {len(letters)} channels in the tensor, got the shape {tensor.shape}")
+    return pixels
+
+
+def _packed(form: str, data: Array, width: int, height: int, row_stride: int) -> Pixels:
+    channels = len(form)
     check_size(width, height)
     if row_stride < width * channels:
         raise InvalidValueError(f"expected a row stride of at least {width * channels} bytes, got {row_stride}")

@@ -1,6 +1,7 @@
 package com.mindspore.vision;
 
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 
 /** Which boxes to keep. Each method changes these options and returns them. */
@@ -26,9 +27,30 @@ public final class DecodeOptions {
         return with("max_detections", maxDetections);
     }
 
-    /** Names the head, {@code "v5"}, {@code "v8"} or {@code "v11"}, where the output's shape does not tell. */
+    /** Names the head, if nothing else tells: {@code "v5"}, {@code "v8"}, {@code "v11"} or {@code "end2end"}. */
     public DecodeOptions head(String head) {
         return with("head", head);
+    }
+
+    /** Says how many classes the model knows, so that an output with another count is refused. */
+    public DecodeOptions classes(int classes) {
+        return with("classes", classes);
+    }
+
+    /** For {@link Vision#decodePoses} alone: how many keypoints a pose has, if not 17. */
+    public DecodeOptions keypoints(int count) {
+        return with("keypoints", count);
+    }
+
+    /** The same for keypoints of 2 {@code numbers}, an x and a y, or of 3, with a score. */
+    public DecodeOptions keypoints(int count, int numbers) {
+        return with("keypoints", List.of(count, numbers));
+    }
+
+    Map<String, Object> withoutKeypoints() {
+        Map<String, Object> others = new HashMap<>(values);
+        others.remove("keypoints");
+        return others;
     }
 
     private DecodeOptions with(String name, Object value) {

@@ -1,9 +1,10 @@
 package com.mindspore.vision;
 
+import java.util.ArrayList;
 import java.util.List;
 
 /** An object that was found: its box, its score and its class. */
-public final class Detection {
+public class Detection {
     private final float x1;
     private final float y1;
     private final float x2;
@@ -21,38 +22,49 @@ public final class Detection {
         this.classId = classId;
     }
 
+    Detection(Detection other) {
+        this(other.x1, other.y1, other.x2, other.y2, other.score, other.classId);
+    }
+
     /** Returns the left edge. */
-    public float x1() {
+    public final float x1() {
         return x1;
     }
 
     /** Returns the top edge. */
-    public float y1() {
+    public final float y1() {
         return y1;
     }
 
     /** Returns the right edge. */
-    public float x2() {
+    public final float x2() {
         return x2;
     }
 
     /** Returns the bottom edge. */
-    public float y2() {
+    public final float y2() {
         return y2;
     }
 
     /** Returns how sure the model is, from 0 to 1. */
-    public float score() {
+    public final float score() {
         return score;
     }
 
     /** Returns the number of the class. */
-    public int classId() {
+    public final int classId() {
         return classId;
     }
 
-    List<Object> fields() {
-        return List.of(x1, y1, x2, y2, score, classId);
+    /** Returns what a subclass adds. */
+    List<Object> extras() {
+        return List.of();
+    }
+
+    final List<Object> fields() {
+        List<Object> fields = new ArrayList<>(extras());
+        fields.add(0, List.of(x1, y1, x2, y2, score, classId));
+        return fields;
     }
 
     @Override
@@ -67,6 +79,6 @@ public final class Detection {
 
     @Override
     public String toString() {
-        return "Detection" + fields();
+        return getClass().getSimpleName() + fields().get(0);
     }
 }

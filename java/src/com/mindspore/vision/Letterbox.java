@@ -11,6 +11,7 @@ public final class Letterbox {
     private final int top;
     private final int scaledWidth;
     private final int scaledHeight;
+    private final double scaleY;
 
     Letterbox(List<Number> fields) {
         width = fields.get(0).intValue();
@@ -20,6 +21,7 @@ public final class Letterbox {
         top = fields.get(4).intValue();
         scaledWidth = fields.get(5).intValue();
         scaledHeight = fields.get(6).intValue();
+        scaleY = fields.get(7) == null ? scale : fields.get(7).doubleValue();
     }
 
     /** Returns the picture's own width. */
@@ -32,17 +34,22 @@ public final class Letterbox {
         return height;
     }
 
-    /** Returns what the picture's sides were multiplied by. */
+    /** Returns what the picture's width was multiplied by. */
     public double scale() {
         return scale;
     }
 
-    /** Returns the padding to its left. */
+    /** Returns what its height was multiplied by, which is {@link #scale} unless it was stretched or cropped. */
+    public double scaleY() {
+        return scaleY;
+    }
+
+    /** Returns the padding to its left, which is negative where it was cropped. */
     public int left() {
         return left;
     }
 
-    /** Returns the padding above it. */
+    /** Returns the padding above it, which is negative where it was cropped. */
     public int top() {
         return top;
     }
@@ -58,7 +65,8 @@ public final class Letterbox {
     }
 
     List<Object> fields() {
-        return List.of(width, height, scale, left, top, scaledWidth, scaledHeight);
+        List<Object> fields = List.of(width, height, scale, left, top, scaledWidth, scaledHeight, scaleY);
+        return scaleY == scale ? fields.subList(0, fields.size() - 1) : fields;
     }
 
     @Override

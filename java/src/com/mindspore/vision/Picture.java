@@ -1,20 +1,26 @@
 package com.mindspore.vision;
 
+import com.mindspore.MSTensor;
+import com.mindspore.MSTensorException;
 import java.awt.color.ColorSpace;
 import java.awt.image.BufferedImage;
 import java.awt.image.ComponentColorModel;
 import java.awt.image.DataBuffer;
 import java.awt.image.DataBufferByte;
 import java.awt.image.Raster;
+import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.nio.file.ClosedFileSystemException;
+import java.nio.file.FileSystems;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Supplier;
 
 /**
- * A file, an image or raw bytes. A picture copies nothing: it is read, and checked, each time that it is used. Of a
- * buffer, the bytes that then remain are read, and its position never moves. Alpha is ignored.
+ * A file, an image, a tensor or bytes. A picture copies nothing: it is read, and checked, each time that it is used. Of
+ * a buffer, the bytes that then remain are read, and its position never moves. Alpha is ignored.
  */
 public class Picture {
     /** The bytes of one pixel. */
@@ -34,10 +40,33 @@ public class Picture {
         this.fields = fields;
     }
 
-    /** Returns the picture in a file, turned as its EXIF data says. */
+    /** Returns the picture in a file of any file system, a jar's too, turned as its EXIF data says. */
     public static Picture of(Path file) {
-        String path = file.toString();
-        return new Picture(() -> List.of("file", path));
+        boolean isOnDisk = file.getFileSystem() == FileSystems.getDefault();
+        return new Picture(() -> isOnDisk ? List.of("file", file.toString()) : fieldsOf(file));
+    }
+
+    /** Returns the picture in a file's bytes, such as an upload. */
+    public static Picture of(byte[] encoded) {
+        return of(ByteBuffer.wrap(encoded));
+    }
+
+    /** Returns the picture in a file's bytes, such as an upload. */
+    public static Picture of(ByteBuffer encoded) {
+        Objects.requireNonNull(encoded, "expected a file's bytes, got null");
+        return new Picture(() -> List.of("encoded", encoded, encoded.remaining() + " bytes"));
+    }
+
+    /** Returns a uint8 tensor of shape {@code [height, width]} or {@code [height, width, 1, 3 or 4]}, red first. */
+    public static Picture of(MSTensor pixels) {
+        List<Object> fields = List.of("tensor", pixels, "");
+        return new Picture(() -> fields);
+    }
+
+    /** Returns a uint8 tensor of shape {@code [height, width, channels]}. */
+    public static Picture of(MSTensor pixels, Channels channels) {
+        List<Object> fields = List.of("tensor", pixels, channels.letters);
+        return new Picture(() -> fields);
     }
 
     /** Returns an image of any type. */
@@ -61,6 +90,14 @@ public class Picture {
         return fields.get();
     }
 
+    private static List<Object> fieldsOf(Path file) {
+        try {
+            return List.of("encoded", ByteBuffer.wrap(Files.readAllBytes(file)), "'" + file.toUri() + "'");
+        } catch (IOException | ClosedFileSystemException e) {
+            throw new MSTensorException("expected to read the picture '" + file + "', got " + e, e);
+        }
+    }
+
     private static List<Object> fieldsOf(BufferedImage image) {
         Raster raster = image.getRaster();
         switch (image.getType()) {
@@ -75,7 +112,7 @@ public class Picture {
             case BufferedImage.TYPE_INT_ARGB:
                 return packed(raster, Channels.BGRA, elements(raster));
             default:
-                return isGrey(image) ? packed(raster, Channels.GREY, greyLevels(image)) : packed(raster, Channels.BGRA,
+                return isGrey(image) ? grey(image) : packed(raster, Channels.BGRA,
                     image.getRGB(0, 0, image.getWidth(), image.getHeight(), null, 0, image.getWidth()));
         }
     }
@@ -92,17 +129,21 @@ public class Picture {
     private static boolean isGrey(BufferedImage image) {
         return image.getColorModel() instanceof ComponentColorModel
             && image.getColorModel().getColorSpace().getType() == ColorSpace.TYPE_GRAY
-            && image.getRaster().getTransferType() <= DataBuffer.TYPE_USHORT;
+            && List.of(DataBuffer.TYPE_BYTE, DataBuffer.TYPE_USHORT, DataBuffer.TYPE_INT)
+                .contains(image.getRaster().getTransferType());
     }
 
     /** {@code getRGB} takes grey levels for linear light, and would brighten them. */
-    private static byte[] greyLevels(BufferedImage image) {
+    private static List<Object> grey(BufferedImage image) {
         int[] samples = image.getRaster().getSamples(0, 0, image.getWidth(), image.getHeight(), 0, (int[]) null);
         int bits = image.getColorModel().getComponentSize(0);
+        if (image.getRaster().getTransferType() == DataBuffer.TYPE_INT) {
+            return List.of("grey32", samples, image.getHeight(), image.getWidth());
+        }
         byte[] levels = new byte[samples.length];
         for (int i = 0; i < levels.length; i++) {
             levels[i] = (byte) (samples[i] << Byte.SIZE >> bits);
         }
-        return levels;
+        return packed(image.getRaster(), Channels.GREY, levels);
     }
 }

@@ -9,7 +9,7 @@ import java.util.Map;
 public final class PreprocessOptions {
     final Map<String, Object> values = new HashMap<>();
 
-    /** Starts with 640 by 640, NCHW and float32, on the default device. */
+    /** Starts with a letterbox of 640 by 640, NCHW and float32, on the default device. */
     public PreprocessOptions() {
     }
 
@@ -36,6 +36,41 @@ public final class PreprocessOptions {
     /** Asks for {@code "cpu"} or {@code "gpu"}. */
     public PreprocessOptions device(String device) {
         return with("device", device);
+    }
+
+    /** Asks for {@code "letterbox"}, {@code "stretch"}, or {@code "crop"}, which keeps the centre. */
+    public PreprocessOptions fit(String fit) {
+        return with("fit", fit);
+    }
+
+    /** Has a crop scale the shorter side to {@code floor(size / cropRatio)} first. */
+    public PreprocessOptions cropRatio(double cropRatio) {
+        return with("crop_ratio", cropRatio);
+    }
+
+    /** Asks for {@code "bilinear"} or {@code "bicubic"}. */
+    public PreprocessOptions interpolation(String interpolation) {
+        return with("interpolation", interpolation);
+    }
+
+    /** Asks for Pillow's way of resizing, which classifiers are trained with, in place of OpenCV's. */
+    public PreprocessOptions antialias(boolean antialias) {
+        return with("antialias", antialias);
+    }
+
+    /** Sets what is taken from levels that run from 0 to 1: one number, or one each for red, green and blue. */
+    public PreprocessOptions mean(double... mean) {
+        return with("mean", mean.clone());
+    }
+
+    /** Sets what the levels are then divided by: one number, or three. */
+    public PreprocessOptions std(double... std) {
+        return with("std", std.clone());
+    }
+
+    /** Sets the level of a letterbox's padding, from 0 to 255: one number, or three. */
+    public PreprocessOptions padValue(int... padValue) {
+        return with("pad_value", padValue.clone());
     }
 
     private PreprocessOptions with(String name, Object value) {

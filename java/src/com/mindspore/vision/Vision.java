@@ -8,11 +8,15 @@ import com.mindspore.internal.Bridge;
 import java.awt.image.BufferedImage;
 import java.awt.image.DataBufferByte;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
+import java.util.function.BiFunction;
+import java.util.stream.DoubleStream;
 
-/** The steps before and after a YOLO detector. Bad input throws {@link com.mindspore.MSTensorException}. */
+/** The steps before and after a vision model. Bad input throws {@link com.mindspore.MSTensorException}. */
 public final class Vision {
     private static final int NUMBERS_IN_A_DETECTION = 6;
+    private static final int NUMBERS_IN_A_KEYPOINT = 3;
 
     private Vision() {
     }
@@ -22,7 +26,7 @@ public final class Vision {
         return preprocess(List.of(pictures), new PreprocessOptions());
     }
 
-    /** Letterboxes pictures into one tensor. */
+    /** Fits pictures into one tensor. */
     @SuppressWarnings("unchecked")
     public static Batch preprocess(List<? extends Picture> pictures, PreprocessOptions options) {
         List<Object> result =
@@ -42,18 +46,61 @@ public final class Vision {
      * in the model's if {@code letterboxes} is null.
      */
     public static List<List<Detection>> decode(MSTensor output, List<Letterbox> letterboxes, DecodeOptions options) {
-        Object[] fields = letterboxes == null ? null : letterboxes.stream().map(Letterbox::fields).toArray();
-        List<double[]> images = Bridge.call("vision.decode", output, fields, options.values);
+        List<double[]> images = Bridge.call("vision.decode", output, fields(letterboxes), options.withoutKeypoints());
         return images.stream().map(Vision::detections).collect(toList());
     }
 
+    /** Decodes poses of 17 keypoints with the default options. */
+    public static List<List<Pose>> decodePoses(MSTensor output, List<Letterbox> letterboxes) {
+        return decodePoses(output, letterboxes, new DecodeOptions());
+    }
+
+    /** Does for a pose model what {@link #decode} does for a detector. */
+    public static List<List<Pose>> decodePoses(MSTensor output, List<Letterbox> letterboxes, DecodeOptions options) {
+        return withExtras(Bridge.call("vision.decode_poses", output, fields(letterboxes), options.values),
+            (detection, numbers) -> new Pose(detection, keypoints((double[]) numbers)));
+    }
+
+    /** Decodes masks with the default options. */
+    public static List<List<Segment>> decodeMasks(MSTensor output, MSTensor prototypes, List<Letterbox> letterboxes) {
+        return decodeMasks(output, prototypes, letterboxes, new DecodeOptions());
+    }
+
+    /** Does for the two outputs of a segmentation model what {@link #decode} does for a detector. */
+    public static List<List<Segment>> decodeMasks(MSTensor output, MSTensor prototypes, List<Letterbox> letterboxes,
+        DecodeOptions options) {
+        return withExtras(
+            Bridge.call("vision.decode_masks", output, prototypes, fields(letterboxes), options.withoutKeypoints()),
+            (detection, part) -> new Segment(detection, (int[]) ((List<?>) part).get(0),
+                (byte[]) ((List<?>) part).get(1)));
+    }
+
+    /**
+     * Returns the indices of the boxes that no better survivor overlaps by more than {@code iou}, best first.
+     * {@code boxes} has a row of x1, y1, x2, y2 for each score. Unless {@code classIds} is null, only boxes of one
+     * class are rivals.
+     */
+    public static int[] nms(MSTensor boxes, MSTensor scores, MSTensor classIds, double iou) {
+        return Bridge.call("vision.nms", boxes, scores, classIds, iou);
+    }
+
+    /** Returns the detections that no better survivor of their class overlaps by more than {@code iou}, best first. */
+    public static <T extends Detection> List<T> nms(List<T> detections, double iou) {
+        List<T> all = List.copyOf(detections);
+        double[] boxes =
+            all.stream().flatMapToDouble(each -> DoubleStream.of(each.x1(), each.y1(), each.x2(), each.y2())).toArray();
+        int[] kept = Bridge.call("vision.nms", boxes, all.stream().mapToDouble(Detection::score).toArray(),
+            all.stream().mapToInt(Detection::classId).toArray(), iou);
+        return Arrays.stream(kept).mapToObj(all::get).collect(toList());
+    }
+
     /** Returns a new image that shows each detection with the number of its class and its score. */
-    public static BufferedImage draw(Picture picture, List<Detection> detections) {
+    public static BufferedImage draw(Picture picture, List<? extends Detection> detections) {
         return draw(picture, detections, null);
     }
 
-    /** Returns a new image that shows each detection with the label of its class and its score. */
-    public static BufferedImage draw(Picture picture, List<Detection> detections, List<String> labels) {
+    /** Returns a new image that shows each detection with its label and score, and its keypoints or mask. */
+    public static BufferedImage draw(Picture picture, List<? extends Detection> detections, List<String> labels) {
         List<Object> result =
             Bridge.call("vision.draw", picture.fields(), detections.stream().map(Detection::fields).toArray(), labels);
         BufferedImage image = new BufferedImage(((Long) result.get(0)).intValue(), ((Long) result.get(1)).intValue(),
@@ -61,6 +108,31 @@ public final class Vision {
         byte[] pixels = ((DataBufferByte) image.getRaster().getDataBuffer()).getData();
         System.arraycopy(result.get(2), 0, pixels, 0, pixels.length);
         return image;
+    }
+
+    private static Object[] fields(List<Letterbox> letterboxes) {
+        return letterboxes == null ? null : letterboxes.stream().map(Letterbox::fields).toArray();
+    }
+
+    /** An image comes as its detections' numbers, and then what each has besides. */
+    private static <T> List<List<T>> withExtras(List<List<Object>> images, BiFunction<Detection, Object, T> join) {
+        List<List<T>> all = new ArrayList<>();
+        for (List<Object> image : images) {
+            List<T> found = new ArrayList<>();
+            for (Detection detection : detections((double[]) image.get(0))) {
+                found.add(join.apply(detection, image.get(1 + found.size())));
+            }
+            all.add(found);
+        }
+        return all;
+    }
+
+    private static List<Keypoint> keypoints(double[] numbers) {
+        List<Keypoint> points = new ArrayList<>();
+        for (int at = 0; at < numbers.length; at += NUMBERS_IN_A_KEYPOINT) {
+            points.add(new Keypoint((float) numbers[at], (float) numbers[at + 1], (float) numbers[at + 2]));
+        }
+        return points;
     }
 
     private static List<Detection> detections(double[] numbers) {

@@ -1,2 +1,2 @@
-/** From a picture to a detector's input, and from its output to boxes. See {@link com.mindspore.vision.Vision}. */
+/** From a picture to a model's input, and from its output to objects. See {@link com.mindspore.vision.Vision}. */
 package com.mindspore.vision;

@@ -13,11 +13,22 @@ import com.mindspore.Model;
 import com.mindspore.config.DataType;
 import com.mindspore.internal.Bridge;
 import com.mindspore.vision.Picture.Channels;
+import java.awt.Transparency;
+import java.awt.color.ColorSpace;
 import java.awt.image.BufferedImage;
+import java.awt.image.ColorModel;
+import java.awt.image.ComponentColorModel;
+import java.awt.image.DataBuffer;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.net.URI;
 import java.nio.ByteBuffer;
+import java.nio.file.FileSystem;
+import java.nio.file.FileSystems;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import javax.imageio.ImageIO;
 import org.junit.jupiter.api.Test;
@@ -27,6 +38,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 class VisionTest {
     private static final String SHAPES = "tests.vision.shapes:";
+    private static final int BLACK = 0xff000000;
 
     /** Returns the RGB bytes of a picture at its own size. */
     private static byte[] bytesOf(Picture picture, int width, int height) {
@@ -130,6 +142,136 @@ class VisionTest {
         BufferedImage drawn = Vision.draw(Picture.of(image), found, List.of("cat"));
         assertEquals(image.getRGB(50, 50), drawn.getRGB(50, 50));
         assertNotEquals(image.getRGB(90, 60), drawn.getRGB(90, 60));
+    }
+
+    private static byte[] png(int rgb) throws IOException {
+        BufferedImage image = new BufferedImage(1, 1, BufferedImage.TYPE_INT_RGB);
+        image.setRGB(0, 0, rgb);
+        ByteArrayOutputStream out = new ByteArrayOutputStream();
+        ImageIO.write(image, "png", out);
+        return out.toByteArray();
+    }
+
+    @Test
+    void anUploadIsAPicture() throws IOException {
+        assertArrayEquals(new byte[] {1, 2, 3}, bytesOf(Picture.of(png(0x010203)), 1, 1));
+        assertRefused(() -> Vision.preprocess(Picture.of(new byte[5])), "other data in 5 bytes");
+    }
+
+    @Test
+    void aPathInAJarIsNotTheFileOfThatNameOnDisk(@TempDir Path folder) throws IOException {
+        Path onDisk = Files.write(folder.resolve("a.png"), png(0x090909));
+        Picture picture;
+        try (FileSystem jar = FileSystems.newFileSystem(URI.create("jar:" + folder.resolve("a.jar").toUri()),
+            Map.of("create", "true"))) {
+            Path inside = Files.createDirectories(jar.getPath(folder.toString())).resolve("a.png");
+            assertEquals(onDisk.toString(), inside.toString());
+            picture = Picture.of(inside);
+            assertRefused(() -> Vision.preprocess(picture), "a.png", "NoSuchFile");
+            Files.write(inside, png(0x010203));
+            assertArrayEquals(new byte[] {1, 2, 3}, bytesOf(picture, 1, 1));
+        }
+        assertRefused(() -> Vision.preprocess(picture), "a.png", "Closed");
+    }
+
+    @Test
+    void aTensorIsAPicture() {
+        MSTensor pixels = MSTensor.createTensor("pixels", DataType.kNumberTypeUInt8, new int[] {1, 1, 3},
+            ByteBuffer.allocateDirect(3).put(new byte[] {1, 2, 3}).flip());
+        assertArrayEquals(new byte[] {1, 2, 3}, bytesOf(Picture.of(pixels), 1, 1));
+        assertArrayEquals(new byte[] {3, 2, 1}, bytesOf(Picture.of(pixels, Channels.BGR), 1, 1));
+        assertRefused(() -> Vision.preprocess(Picture.of(pixels, Channels.BGRA)), "4 channels", "(1, 1, 3)");
+    }
+
+    @Test
+    void greyOf32BitsKeepsItsLevel() {
+        ColorModel grey = new ComponentColorModel(ColorSpace.getInstance(ColorSpace.CS_GRAY), false, false,
+            Transparency.OPAQUE, DataBuffer.TYPE_INT);
+        BufferedImage image = new BufferedImage(grey, grey.createCompatibleWritableRaster(2, 1), false, null);
+        image.getRaster().setSample(1, 0, 0, 50);
+        assertArrayEquals(new byte[] {0, 0, 0, 50, 50, 50}, bytesOf(Picture.of(image), 2, 1));
+    }
+
+    @Test
+    void nv12InBt709() {
+        ByteBuffer blue = ByteBuffer.wrap(new byte[] {32, 32, 32, 32, (byte) 240, 118});
+        assertArrayEquals(new byte[] {1, 0, (byte) 255},
+            bytesOf(new Nv12Frame(blue, 2, 2, 2, 2, "bt709", false), 1, 1));
+        ByteBuffer grey = ByteBuffer.wrap(new byte[] {16, 16, 16, 16, (byte) 128, (byte) 128});
+        assertArrayEquals(new byte[] {16, 16, 16}, bytesOf(new Nv12Frame(grey, 2, 2, 2, 2, "bt709", true), 1, 1));
+    }
+
+    @Test
+    void theImageNetRecipeIsPillows() {
+        byte[] rgb = new byte[90 * 61 * 3];
+        new Random(0).nextBytes(rgb);
+        PreprocessOptions options = new PreprocessOptions().size(32).fit("crop").cropRatio(0.875)
+            .interpolation("bicubic").antialias(true).mean(0.485, 0.456, 0.406).std(0.229, 0.224, 0.225);
+        Batch batch = Vision.preprocess(List.of(Picture.of(ByteBuffer.wrap(rgb), 90, 61, Channels.RGB)), options);
+        float[] expected = Bridge.call("tests.vision.recipes:imagenet_input_of_bytes", rgb, 61, 90, 32);
+        assertArrayEquals(expected, batch.tensor().getFloatData(), 2 / 255f / 0.224f);
+        assertEquals(-2, batch.letterboxes().get(0).top());
+    }
+
+    @Test
+    void paddingAndStretching() {
+        List<Picture> wide = List.of(Picture.of(ByteBuffer.allocate(2), 2, 1, Channels.GREY));
+        Batch padded = Vision.preprocess(wide, new PreprocessOptions().size(2).padValue(255, 0, 255));
+        assertArrayEquals(new float[] {0, 0, 1, 1, 0, 0, 0, 0, 0, 0, 1, 1}, padded.tensor().getFloatData(), 1e-6f);
+        List<Letterbox> stretched =
+            Vision.preprocess(wide, new PreprocessOptions().size(8).fit("stretch")).letterboxes();
+        MSTensor output = MSTensor.createTensor("output", new float[][][] {{{0, 0, 4, 4, 0.5f, 17}}});
+        assertEquals(List.of(List.of(new Detection(0, 0, 1, 0.5f, 0.5f, 17))), Vision.decode(output, stretched));
+        assertRefused(() -> Vision.decode(output, stretched, new DecodeOptions().classes(17)), "0 to 16", "got 17");
+    }
+
+    @Test
+    void posesAreDecodedAndDrawn() {
+        MSTensor output =
+            MSTensor.createTensor("output", new float[][][] {{{10, 20, 90, 70, 0.5f, 3, 30, 40, 1, 60, 50, 0}}});
+        List<Pose> found = Vision.decodePoses(output, null, new DecodeOptions().head("end2end").keypoints(2)).get(0);
+        assertEquals(List.of(new Pose(new Detection(10, 20, 90, 70, 0.5f, 3),
+            List.of(new Keypoint(30, 40, 1), new Keypoint(60, 50, 0)))), found);
+        BufferedImage drawn = Vision.draw(Picture.of(new BufferedImage(120, 80, BufferedImage.TYPE_INT_RGB)), found);
+        assertNotEquals(BLACK, drawn.getRGB(30, 40));
+        assertEquals(BLACK, drawn.getRGB(60, 50));
+        assertRefused(() -> Vision.decodePoses(output, null), "keypoints=");
+    }
+
+    @Test
+    void masksAreDecodedAndDrawn() {
+        Picture picture = Picture.of(new BufferedImage(160, 80, BufferedImage.TYPE_INT_RGB));
+        List<Letterbox> where = Vision.preprocess(List.of(picture), new PreprocessOptions().size(16)).letterboxes();
+        float[] leftHalf = {1, 1, -1, -1};
+        MSTensor prototypes =
+            MSTensor.createTensor("prototypes", new float[][][][] {{{leftHalf, leftHalf, leftHalf, leftHalf}}});
+        MSTensor output = MSTensor.createTensor("output",
+            new float[][][] {{{2, 6, 14, 11, 0.75f, 3, 1}, {2, 0, 14, 3, 0.5f, 3, 1}}});
+        List<Segment> found = Vision.decodeMasks(output, prototypes, where).get(0);
+        BufferedImage mask = found.get(0).mask();
+        for (int y = 0; y < 80; y++) {
+            for (int x = 0; x < 160; x++) {
+                boolean isInside = x >= 20 && x < 80 && y >= 20 && y < 70;
+                assertEquals(isInside, found.get(0).contains(x, y));
+                assertEquals(isInside, mask.getRGB(x, y) != BLACK);
+            }
+        }
+        assertEquals(BLACK, found.get(1).mask().getRGB(30, 0)); // Its box lies in the padding.
+        BufferedImage drawn = Vision.draw(picture, found);
+        assertNotEquals(BLACK, drawn.getRGB(50, 50));
+        assertEquals(BLACK, drawn.getRGB(110, 50));
+    }
+
+    @Test
+    void nmsOnItsOwn() {
+        MSTensor boxes = MSTensor.createTensor("boxes", new float[][] {{0, 0, 8, 8}, {0, 0, 8, 7}});
+        MSTensor scores = MSTensor.createTensor("scores", new float[] {0.5f, 0.75f});
+        assertArrayEquals(new int[] {1}, Vision.nms(boxes, scores, null, 0.5));
+        MSTensor classIds = MSTensor.createTensor("classIds", new int[] {0, 1});
+        assertArrayEquals(new int[] {1, 0}, Vision.nms(boxes, scores, classIds, 0.5));
+        Detection best = new Detection(0, 0, 8, 7, 0.75f, 0);
+        assertEquals(List.of(best), Vision.nms(List.of(new Detection(0, 0, 8, 8, 0.5f, 0), best), 0.5));
+        assertEquals(List.of(), Vision.nms(List.of(), 0.5));
     }
 
     @Test

@@ -1,0 +1,51 @@
+package com.mindspore.vision;
+
+import java.util.List;
+
+/** One point of a {@link Pose}. */
+public final class Keypoint {
+    private final float x;
+    private final float y;
+    private final float score;
+
+    /** Makes a keypoint, as for {@link Vision#draw}. */
+    public Keypoint(float x, float y, float score) {
+        this.x = x;
+        this.y = y;
+        this.score = score;
+    }
+
+    /** Returns the distance from the left edge. */
+    public float x() {
+        return x;
+    }
+
+    /** Returns the distance from the top edge. */
+    public float y() {
+        return y;
+    }
+
+    /** Returns how sure the model is that the point can be seen, or 1 from a model that does not say. */
+    public float score() {
+        return score;
+    }
+
+    List<Float> fields() {
+        return List.of(x, y, score);
+    }
+
+    @Override
+    public boolean equals(Object other) {
+        return other instanceof Keypoint && fields().equals(((Keypoint) other).fields());
+    }
+
+    @Override
+    public int hashCode() {
+        return fields().hashCode();
+    }
+
+    @Override
+    public String toString() {
+        return "Keypoint" + fields();
+    }
+}
