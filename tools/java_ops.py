@@ -33,6 +33,7 @@ NAMES = {
     "negative": "neg",
     "isnan": "isNaN",
     "isinf": "isInfinite",
+    "isfinite": "isFinite",
 }
 REDUCTIONS = [*folds.REDUCTIONS, "mean"]
 TENSOR = "MSTensor"

@@ -38,6 +38,8 @@ class Rule(Enum):
     SAME = "both are the common type"
     FLOAT = "integers and bools become float32"
     TEST = "the result is bool"
+    PART = "as SAME, but complex numbers give floats"
+    TRUTH = "the operands become bools, as is the result"
     SELECT = "the first operand is bool and takes no part in the common type"
 
 

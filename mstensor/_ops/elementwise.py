@@ -92,8 +92,8 @@ def elementwise(op: Elementwise, *operands: Operand) -> Node:
 @cache
 def _types(op: Elementwise, *operands: DataType | type) -> tuple[DataType, DataType] | None:
     """The types that `op` computes in and gives, or None if it does not take these operands."""
-    computed = promote(operands)
-    if op.rule is Rule.FLOAT and KINDS[computed] != "f":
+    computed = bool_ if op.rule is Rule.TRUTH else promote(operands)
+    if op.rule is Rule.FLOAT and KINDS[computed] not in "fc":
         computed = float32
     if KINDS[computed] not in op.kinds:
         return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
+from mstensor._base.dtypes import KINDS
 from mstensor._ir.node import Node
 from mstensor._ops.elementwise import elementwise
 from mstensor._ops.table import ELEMENTWISE
@@ -15,6 +16,10 @@ class Term:
 
     def __init__(self, node: Node) -> None:
         self.node = node
+
+    @property
+    def is_complex(self) -> bool:
+        return KINDS[self.node.dtype] == "c"
 
     def _apply(self, name: str, *others: Term | float) -> Term:
         operands = [other.node if isinstance(other, Term) else other for other in others]

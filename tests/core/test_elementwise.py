@@ -1,5 +1,6 @@
 """Every row of the op table, on each device and dtype, against NumPy."""
 
+import math
 import operator
 
 import numpy as np
@@ -14,21 +15,28 @@ from mstensor._ops.table import ELEMENTWISE
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-REAL_VALUED = {"divide", "sqrt", "exp", "log", "log1p", "sin", "cos", "tanh", "sigmoid"}
-HOST_IN_FLOAT64 = {"pow", "exp", "log", "log1p", "sin", "cos", "tanh", "sigmoid"}
-NO_BOOLS = {
-    "subtract",
-    "floor_divide",
-    "remainder",
-    "pow",
-    "negative",
-    "sign",
-    "square",
-    "relu",
-    "floor",
-    "ceil",
-    "round",
+INVERSES = {f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")}
+CURVES = {
+    "exp",
+    "expm1",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "sigmoid",
+    "erf",
+    "sin",
+    "cos",
+    "tan",
+    "sinh",
+    "cosh",
+    "tanh",
 }
+HOST_IN_FLOAT64 = {"pow", "logaddexp", *CURVES, *INVERSES}
+REAL_VALUED = {"divide", "reciprocal", "sqrt", "hypot", "copysign", "nextafter", *HOST_IN_FLOAT64} - {"pow"}
+ROUNDINGS = {"floor", "ceil", "trunc", "round", "floor_divide", "remainder"}
+SHIFTS = {"bitwise_left_shift", "bitwise_right_shift"}
+NO_BOOLS = {"subtract", "pow", "negative", "positive", "conj", "sign", "square", "relu", *ROUNDINGS, *SHIFTS}
 CASES = [(name, dtype) for name in ELEMENTWISE for dtype in DTYPES]
 
 
@@ -43,6 +51,8 @@ def numpy_answer(name, *arrays):
         return np.exp(-np.logaddexp(0, -arrays[0].astype(np.longdouble))).astype(arrays[0].dtype)
     if name == "relu":
         return np.maximum(arrays[0], 0)
+    if name == "erf":
+        return np.vectorize(math.erf, [float])(arrays[0]).astype(arrays[0].dtype)
     return getattr(np, name)(*arrays)
 
 
@@ -87,19 +97,40 @@ def test_every_combination_of_edge_values_and_random_bits(name, dtype, device):
     check(name, [each * 1 if dtype in FLOATS else each for each in noise], device)
 
 
-@pytest.mark.parametrize(("name", "dtype"), [case for case in CASES if not refuses(*case)])
+@pytest.mark.parametrize("name", ELEMENTWISE)
 @given(data=st.data())
-def test_generated_values(name, dtype, device, data):
+def test_generated_values(name, device, data):
+    dtype = data.draw(st.sampled_from([each for each in reversed(DTYPES) if not refuses(name, each)]))
     shape = data.draw(hnp.array_shapes(min_dims=0, max_dims=3, max_side=3))
     arrays = [data.draw(hnp.arrays(dtype, shape)) for _ in range(arity(name))]
     check(name, [np.asarray(each * 1) if dtype in FLOATS else each for each in arrays], device)
 
 
-@pytest.mark.parametrize("name", ["exp", "log", "log1p", "sin", "cos", "tanh", "sigmoid"])
+@pytest.mark.parametrize("name", sorted({*CURVES, *INVERSES} - {"atan2"}))
 def test_transcendentals_keep_their_relative_error_near_their_zeros(name, device):
     turns = np.arange(1, 4000) * (np.pi / 2)
     near_one = 1 + np.arange(-500, 500) * 2.0**-23
     check(name, [np.concatenate([turns, near_one, near_one - 2, np.linspace(-110, 110, 9001)]).astype("f")], device)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_nextafter_takes_one_step(dtype, device):
+    a, b = (each.ravel() for each in np.meshgrid(edge_values(dtype), edge_values(dtype)))
+    result = mst.nextafter(mst.tensor(a, device=device), mst.tensor(b, device=device))
+    np.testing.assert_array_equal(result.numpy(), np.nextafter(a, b))
+
+
+def test_whole_results_are_exact_in_kernels():
+    powers = np.arange(11, dtype="f")
+    assert mst.log10(mst.tensor(10**powers, device="gpu")).tolist() == powers.tolist()
+    assert mst.log2(mst.tensor(2 ** (-14 * powers), device="gpu")).tolist() == (-14 * powers).tolist()
+    assert mst.hypot(mst.tensor([3.0, 5, 8], device="gpu"), [4.0, 12, 15]).tolist() == [5, 13, 17]
+
+
+@pytest.mark.parametrize(("dtype", "bound"), [("float32", 5e-7), ("float64", 1e-15)])
+def test_erf_is_right_to_the_last_digits(dtype, bound, device):
+    x = np.linspace(-7, 7, 20_000, dtype=dtype)
+    np.testing.assert_allclose(mst.erf(mst.tensor(x, device=device)).numpy(), list(map(math.erf, x)), bound)
 
 
 @pytest.mark.parametrize("target", DTYPES)
@@ -154,6 +185,8 @@ BINARY = [
     "and_",
     "or_",
     "xor",
+    "lshift",
+    "rshift",
 ]
 
 

@@ -15,7 +15,11 @@ def is_real_valued(op):
 
 UNARY = [name for name, op in ELEMENTWISE.items() if op.operands == "x" and is_real_valued(op)]
 BINARY = [name for name, op in ELEMENTWISE.items() if op.operands == "x1 x2" and is_real_valued(op)]
-POSITIVE = {"sqrt", "log", "log1p", "pow"}
+DOMAINS = {
+    **dict.fromkeys(["sqrt", "log", "log1p", "log2", "log10", "pow"], (0.3, 2)),
+    **dict.fromkeys(["asin", "acos", "atanh", "tan"], (-0.9, 0.9)),
+    "acosh": (1.1, 3),
+}
 
 CASES = {
     **{name: (getattr(mst, name), [(2, 3)]) for name in UNARY},
@@ -62,7 +66,7 @@ def differences(loss, arrays, at):
 def test_against_finite_differences(name, lazy, device):
     function, shapes = CASES[name]
     random = np.random.default_rng(0)
-    arrays = [random.uniform(0.3 if name in POSITIVE else -2, 2, shape) for shape in shapes]
+    arrays = [random.uniform(*DOMAINS.get(name, (-2, 2)), shape) for shape in shapes]
 
     def loss(*tensors):
         result = function(*tensors)

@@ -24,8 +24,8 @@ def widened(dtype: DataType) -> DataType:
 
 def form(op: Elementwise, dtype: DataType) -> str | None:
     """The op table's expression for operands of `dtype`, if it has one."""
-    kind = "d" if dtype is float64 else KINDS[dtype]
-    return next((text for kinds, text in op.wgsl.items() if kind in kinds), None)
+    letters = {float64: "d", float16: "hf"}.get(dtype, KINDS[dtype])
+    return next((text for kinds, text in op.wgsl.items() if any(each in kinds for each in letters)), None)
 
 
 def apply(op: Elementwise, args: Sequence[str], operands: DataType, result: DataType) -> str:

@@ -10,7 +10,7 @@ _FLOATS = (
     {"T": "f32", "U": "u32", "I": "i32", "BITS": 32, "FRACTION": 23, "BIAS": 127, "LIFT": 64, "SUFFIX": "u"},
     {"T": "f64", "U": "u64", "I": "i64", "BITS": 64, "FRACTION": 52, "BIAS": 1023, "LIFT": 512, "SUFFIX": "lu"},
 )
-_INTEGERS = [{"T": f"{sign}{bits}", "U": f"u{bits}"} for sign in "iu" for bits in (32, 64)]
+_INTEGERS = [{"T": f"{sign}{bits}", "U": f"u{bits}", "BITS": bits} for sign in "iu" for bits in (32, 64)]
 _CALL = re.compile(r"\b(\w+)\(")
 
 
@@ -44,7 +44,7 @@ def has_loops(shader: str) -> bool:
 
 @cache
 def _functions() -> dict[str, str]:
-    texts = [source("float32.wgsl"), source("casts.wgsl")]
+    texts = [source("float32.wgsl"), source("elementary.wgsl"), source("casts.wgsl")]
     texts += [Template(source("float.wgsl")).substitute(_float_constants(each)) for each in _FLOATS]
     texts += [Template(source("integer.wgsl")).substitute(each) for each in _INTEGERS]
     functions = _by_name("\n".join(texts))
@@ -83,6 +83,8 @@ def _float_constants(row: dict[str, object]) -> dict[str, object]:
         "FOUR": power(2),
         "UP": f"{row['T']}(0x1p{lift})",
         "DOWN": f"{row['T']}(0x1p-{lift})",
+        "THIRD_OF_RANGE": f"{row['T']}(0x1p{bias // 3})",
+        "MOST_OF_RANGE": f"{row['T']}(0x1p{bias * 3 // 4})",
         "ROOT_OF_DOWN": f"{row['T']}(0x1p-{lift // 2})",
         "LIFTED_UNIT": f"{row['T']}(0x1p{lift + 1 - bias - fraction})",
         "UNITS_IN_LIFTED": f"{row['T']}(0x1p{bias + fraction - 1 - lift})",

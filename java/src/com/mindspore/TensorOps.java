@@ -237,19 +237,44 @@ public abstract class TensorOps {
         return GraphMode.call("ops.minimum", left, Arguments.tensor(right));
     }
 
+    /** Take sqrt(x1 * x1 + x2 * x2), with no overflow on the way. This tensor is the left operand. */
+    public MSTensor hypot(MSTensor right) {
+        return GraphMode.call("ops.hypot", this, Arguments.tensor(right));
+    }
+
+    /** Take sqrt(x1 * x1 + x2 * x2), with no overflow on the way. This tensor is the left operand. */
+    public MSTensor hypot(long right) {
+        return GraphMode.call("ops.hypot", this, right);
+    }
+
+    /** Take sqrt(x1 * x1 + x2 * x2), with no overflow on the way. This tensor is the left operand. */
+    public MSTensor hypot(double right) {
+        return GraphMode.call("ops.hypot", this, right);
+    }
+
+    /** Take sqrt(x1 * x1 + x2 * x2), with no overflow on the way. */
+    public static MSTensor hypot(long left, MSTensor right) {
+        return GraphMode.call("ops.hypot", left, Arguments.tensor(right));
+    }
+
+    /** Take sqrt(x1 * x1 + x2 * x2), with no overflow on the way. */
+    public static MSTensor hypot(double left, MSTensor right) {
+        return GraphMode.call("ops.hypot", left, Arguments.tensor(right));
+    }
+
     /** Negate each element. */
     public MSTensor neg() {
         return GraphMode.call("ops.negative", this);
     }
 
-    /** Take each element's absolute value. */
-    public MSTensor abs() {
-        return GraphMode.call("ops.abs", this);
+    /** Give each element as it is. */
+    public MSTensor positive() {
+        return GraphMode.call("ops.positive", this);
     }
 
-    /** Give -1, 0 or 1 by each element's sign, and NaN for NaN. */
-    public MSTensor sign() {
-        return GraphMode.call("ops.sign", this);
+    /** Divide 1 by each element. */
+    public MSTensor reciprocal() {
+        return GraphMode.call("ops.reciprocal", this);
     }
 
     /** Multiply each element by itself. */
@@ -262,44 +287,59 @@ public abstract class TensorOps {
         return GraphMode.call("ops.sqrt", this);
     }
 
-    /** Raise e to each element. */
-    public MSTensor exp() {
-        return GraphMode.call("ops.exp", this);
-    }
-
-    /** Take each element's natural logarithm. */
-    public MSTensor log() {
-        return GraphMode.call("ops.log", this);
-    }
-
-    /** Take the natural logarithm of 1 plus each element, precisely near 0. */
-    public MSTensor log1p() {
-        return GraphMode.call("ops.log1p", this);
-    }
-
-    /** Take the sine of each element, in radians. */
-    public MSTensor sin() {
-        return GraphMode.call("ops.sin", this);
-    }
-
-    /** Take the cosine of each element, in radians. */
-    public MSTensor cos() {
-        return GraphMode.call("ops.cos", this);
-    }
-
-    /** Take each element's hyperbolic tangent. */
-    public MSTensor tanh() {
-        return GraphMode.call("ops.tanh", this);
-    }
-
-    /** Take 1 / (1 + exp(-x)) of each element. */
-    public MSTensor sigmoid() {
-        return GraphMode.call("ops.sigmoid", this);
-    }
-
     /** Replace negative elements with 0. */
     public MSTensor relu() {
         return GraphMode.call("ops.relu", this);
+    }
+
+    /** Take each element's absolute value. */
+    public MSTensor abs() {
+        return GraphMode.call("ops.abs", this);
+    }
+
+    /** Give -1, 0 or 1 by each element's sign, and NaN for NaN. */
+    public MSTensor sign() {
+        return GraphMode.call("ops.sign", this);
+    }
+
+    /** Give the first's magnitude the second's sign. This tensor is the left operand. */
+    public MSTensor copysign(MSTensor right) {
+        return GraphMode.call("ops.copysign", this, Arguments.tensor(right));
+    }
+
+    /** Give the first's magnitude the second's sign. This tensor is the left operand. */
+    public MSTensor copysign(long right) {
+        return GraphMode.call("ops.copysign", this, right);
+    }
+
+    /** Give the first's magnitude the second's sign. This tensor is the left operand. */
+    public MSTensor copysign(double right) {
+        return GraphMode.call("ops.copysign", this, right);
+    }
+
+    /** Give the first's magnitude the second's sign. */
+    public static MSTensor copysign(long left, MSTensor right) {
+        return GraphMode.call("ops.copysign", left, Arguments.tensor(right));
+    }
+
+    /** Give the first's magnitude the second's sign. */
+    public static MSTensor copysign(double left, MSTensor right) {
+        return GraphMode.call("ops.copysign", left, Arguments.tensor(right));
+    }
+
+    /** Take each element's real part. */
+    public MSTensor real() {
+        return GraphMode.call("ops.real", this);
+    }
+
+    /** Take each element's imaginary part, which for a real number is 0. */
+    public MSTensor imag() {
+        return GraphMode.call("ops.imag", this);
+    }
+
+    /** Take each element's complex conjugate. */
+    public MSTensor conj() {
+        return GraphMode.call("ops.conj", this);
     }
 
     /** Round each element down. */
@@ -312,9 +352,189 @@ public abstract class TensorOps {
         return GraphMode.call("ops.ceil", this);
     }
 
+    /** Round each element towards 0. */
+    public MSTensor trunc() {
+        return GraphMode.call("ops.trunc", this);
+    }
+
     /** Round each element to the nearest integer, and halves to the even one. */
     public MSTensor round() {
         return GraphMode.call("ops.round", this);
+    }
+
+    /** Take the next float after the first, towards the second. This tensor is the left operand. */
+    public MSTensor nextafter(MSTensor right) {
+        return GraphMode.call("ops.nextafter", this, Arguments.tensor(right));
+    }
+
+    /** Take the next float after the first, towards the second. This tensor is the left operand. */
+    public MSTensor nextafter(long right) {
+        return GraphMode.call("ops.nextafter", this, right);
+    }
+
+    /** Take the next float after the first, towards the second. This tensor is the left operand. */
+    public MSTensor nextafter(double right) {
+        return GraphMode.call("ops.nextafter", this, right);
+    }
+
+    /** Take the next float after the first, towards the second. */
+    public static MSTensor nextafter(long left, MSTensor right) {
+        return GraphMode.call("ops.nextafter", left, Arguments.tensor(right));
+    }
+
+    /** Take the next float after the first, towards the second. */
+    public static MSTensor nextafter(double left, MSTensor right) {
+        return GraphMode.call("ops.nextafter", left, Arguments.tensor(right));
+    }
+
+    /** Raise e to each element. */
+    public MSTensor exp() {
+        return GraphMode.call("ops.exp", this);
+    }
+
+    /** Raise e to each element and subtract 1, precisely near 0. */
+    public MSTensor expm1() {
+        return GraphMode.call("ops.expm1", this);
+    }
+
+    /** Take each element's natural logarithm. */
+    public MSTensor log() {
+        return GraphMode.call("ops.log", this);
+    }
+
+    /** Take the natural logarithm of 1 plus each element, precisely near 0. */
+    public MSTensor log1p() {
+        return GraphMode.call("ops.log1p", this);
+    }
+
+    /** Take each element's logarithm to base 2. */
+    public MSTensor log2() {
+        return GraphMode.call("ops.log2", this);
+    }
+
+    /** Take each element's logarithm to base 10. */
+    public MSTensor log10() {
+        return GraphMode.call("ops.log10", this);
+    }
+
+    /** Take log(exp(x1) + exp(x2)), with no overflow on the way. This tensor is the left operand. */
+    public MSTensor logaddexp(MSTensor right) {
+        return GraphMode.call("ops.logaddexp", this, Arguments.tensor(right));
+    }
+
+    /** Take log(exp(x1) + exp(x2)), with no overflow on the way. This tensor is the left operand. */
+    public MSTensor logaddexp(long right) {
+        return GraphMode.call("ops.logaddexp", this, right);
+    }
+
+    /** Take log(exp(x1) + exp(x2)), with no overflow on the way. This tensor is the left operand. */
+    public MSTensor logaddexp(double right) {
+        return GraphMode.call("ops.logaddexp", this, right);
+    }
+
+    /** Take log(exp(x1) + exp(x2)), with no overflow on the way. */
+    public static MSTensor logaddexp(long left, MSTensor right) {
+        return GraphMode.call("ops.logaddexp", left, Arguments.tensor(right));
+    }
+
+    /** Take log(exp(x1) + exp(x2)), with no overflow on the way. */
+    public static MSTensor logaddexp(double left, MSTensor right) {
+        return GraphMode.call("ops.logaddexp", left, Arguments.tensor(right));
+    }
+
+    /** Take 1 / (1 + exp(-x)) of each element. */
+    public MSTensor sigmoid() {
+        return GraphMode.call("ops.sigmoid", this);
+    }
+
+    /** Take each element's error function. */
+    public MSTensor erf() {
+        return GraphMode.call("ops.erf", this);
+    }
+
+    /** Take the sine of each element, in radians. */
+    public MSTensor sin() {
+        return GraphMode.call("ops.sin", this);
+    }
+
+    /** Take the cosine of each element, in radians. */
+    public MSTensor cos() {
+        return GraphMode.call("ops.cos", this);
+    }
+
+    /** Take the tangent of each element, in radians. */
+    public MSTensor tan() {
+        return GraphMode.call("ops.tan", this);
+    }
+
+    /** Take each element's inverse sine, in radians. */
+    public MSTensor asin() {
+        return GraphMode.call("ops.asin", this);
+    }
+
+    /** Take each element's inverse cosine, in radians. */
+    public MSTensor acos() {
+        return GraphMode.call("ops.acos", this);
+    }
+
+    /** Take each element's inverse tangent, in radians. */
+    public MSTensor atan() {
+        return GraphMode.call("ops.atan", this);
+    }
+
+    /** Take the angle of the point whose y is the first and whose x is the second. This tensor is the left operand. */
+    public MSTensor atan2(MSTensor right) {
+        return GraphMode.call("ops.atan2", this, Arguments.tensor(right));
+    }
+
+    /** Take the angle of the point whose y is the first and whose x is the second. This tensor is the left operand. */
+    public MSTensor atan2(long right) {
+        return GraphMode.call("ops.atan2", this, right);
+    }
+
+    /** Take the angle of the point whose y is the first and whose x is the second. This tensor is the left operand. */
+    public MSTensor atan2(double right) {
+        return GraphMode.call("ops.atan2", this, right);
+    }
+
+    /** Take the angle of the point whose y is the first and whose x is the second. */
+    public static MSTensor atan2(long left, MSTensor right) {
+        return GraphMode.call("ops.atan2", left, Arguments.tensor(right));
+    }
+
+    /** Take the angle of the point whose y is the first and whose x is the second. */
+    public static MSTensor atan2(double left, MSTensor right) {
+        return GraphMode.call("ops.atan2", left, Arguments.tensor(right));
+    }
+
+    /** Take each element's hyperbolic sine. */
+    public MSTensor sinh() {
+        return GraphMode.call("ops.sinh", this);
+    }
+
+    /** Take each element's hyperbolic cosine. */
+    public MSTensor cosh() {
+        return GraphMode.call("ops.cosh", this);
+    }
+
+    /** Take each element's hyperbolic tangent. */
+    public MSTensor tanh() {
+        return GraphMode.call("ops.tanh", this);
+    }
+
+    /** Take each element's inverse hyperbolic sine. */
+    public MSTensor asinh() {
+        return GraphMode.call("ops.asinh", this);
+    }
+
+    /** Take each element's inverse hyperbolic cosine. */
+    public MSTensor acosh() {
+        return GraphMode.call("ops.acosh", this);
+    }
+
+    /** Take each element's inverse hyperbolic tangent. */
+    public MSTensor atanh() {
+        return GraphMode.call("ops.atanh", this);
     }
 
     /** Test the elements for equality. This tensor is the left operand. */
@@ -477,6 +697,66 @@ public abstract class TensorOps {
         return GraphMode.call("ops.isinf", this);
     }
 
+    /** Test that each element is neither infinite nor NaN. */
+    public MSTensor isFinite() {
+        return GraphMode.call("ops.isfinite", this);
+    }
+
+    /** Test whether each element's sign is minus, as that of -0.0 is. */
+    public MSTensor signbit() {
+        return GraphMode.call("ops.signbit", this);
+    }
+
+    /** Test whether both elements are true. This tensor is the left operand. */
+    public MSTensor logicalAnd(MSTensor right) {
+        return GraphMode.call("ops.logical_and", this, Arguments.tensor(right));
+    }
+
+    /** Test whether both elements are true. This tensor is the left operand. */
+    public MSTensor logicalAnd(long right) {
+        return GraphMode.call("ops.logical_and", this, right);
+    }
+
+    /** Test whether both elements are true. */
+    public static MSTensor logicalAnd(long left, MSTensor right) {
+        return GraphMode.call("ops.logical_and", left, Arguments.tensor(right));
+    }
+
+    /** Test whether either element is true. This tensor is the left operand. */
+    public MSTensor logicalOr(MSTensor right) {
+        return GraphMode.call("ops.logical_or", this, Arguments.tensor(right));
+    }
+
+    /** Test whether either element is true. This tensor is the left operand. */
+    public MSTensor logicalOr(long right) {
+        return GraphMode.call("ops.logical_or", this, right);
+    }
+
+    /** Test whether either element is true. */
+    public static MSTensor logicalOr(long left, MSTensor right) {
+        return GraphMode.call("ops.logical_or", left, Arguments.tensor(right));
+    }
+
+    /** Test whether just one of the elements is true. This tensor is the left operand. */
+    public MSTensor logicalXor(MSTensor right) {
+        return GraphMode.call("ops.logical_xor", this, Arguments.tensor(right));
+    }
+
+    /** Test whether just one of the elements is true. This tensor is the left operand. */
+    public MSTensor logicalXor(long right) {
+        return GraphMode.call("ops.logical_xor", this, right);
+    }
+
+    /** Test whether just one of the elements is true. */
+    public static MSTensor logicalXor(long left, MSTensor right) {
+        return GraphMode.call("ops.logical_xor", left, Arguments.tensor(right));
+    }
+
+    /** Test whether each element is false. */
+    public MSTensor logicalNot() {
+        return GraphMode.call("ops.logical_not", this);
+    }
+
     /** Take the bitwise AND of integers or bools. This tensor is the left operand. */
     public MSTensor bitwiseAnd(MSTensor right) {
         return GraphMode.call("ops.bitwise_and", this, Arguments.tensor(right));
@@ -525,6 +805,36 @@ public abstract class TensorOps {
     /** Invert the bits of integers, or negate bools. */
     public MSTensor bitwiseInvert() {
         return GraphMode.call("ops.bitwise_invert", this);
+    }
+
+    /** Shift the bits of integers to the left. This tensor is the left operand. */
+    public MSTensor bitwiseLeftShift(MSTensor right) {
+        return GraphMode.call("ops.bitwise_left_shift", this, Arguments.tensor(right));
+    }
+
+    /** Shift the bits of integers to the left. This tensor is the left operand. */
+    public MSTensor bitwiseLeftShift(long right) {
+        return GraphMode.call("ops.bitwise_left_shift", this, right);
+    }
+
+    /** Shift the bits of integers to the left. */
+    public static MSTensor bitwiseLeftShift(long left, MSTensor right) {
+        return GraphMode.call("ops.bitwise_left_shift", left, Arguments.tensor(right));
+    }
+
+    /** Shift the bits of integers to the right, keeping the sign. This tensor is the left operand. */
+    public MSTensor bitwiseRightShift(MSTensor right) {
+        return GraphMode.call("ops.bitwise_right_shift", this, Arguments.tensor(right));
+    }
+
+    /** Shift the bits of integers to the right, keeping the sign. This tensor is the left operand. */
+    public MSTensor bitwiseRightShift(long right) {
+        return GraphMode.call("ops.bitwise_right_shift", this, right);
+    }
+
+    /** Shift the bits of integers to the right, keeping the sign. */
+    public static MSTensor bitwiseRightShift(long left, MSTensor right) {
+        return GraphMode.call("ops.bitwise_right_shift", left, Arguments.tensor(right));
     }
 
     /** Take the first value where the condition holds, else the second. This tensor is the condition. */

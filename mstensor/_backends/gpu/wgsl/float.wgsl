@@ -185,3 +185,22 @@ fn floor_divide_$T(a: $T, b: $T) -> $T {
     let whole = select(below, add_$T(below, $T(1)), less_$T($T(0.5), add_$T(near, negative_$T(below))));
     return select(select(whole, signed_$T($U(0), ratio), is_zero_$T(near)), ratio, is_zero_$T(b));
 }
+
+fn nextafter_$T(a: $T, b: $T) -> $T {
+    let next = select(bitcast<$U>(a) - $U(1), bitcast<$U>(a) + $U(1), less_$T(a, b) != is_negative_$T(a));
+    let moved = select(bitcast<$T>(next), signed_$T($U(1) + $U(params.zero), b), is_zero_$T(a));
+    return select(select(moved, b, equal_$T(a, b)), nan_$T(), isnan_$T(a) | isnan_$T(b));
+}
+
+// Scaling by a power of two keeps the squares in range, and whole results exact.
+fn hypot_$T(a: $T, b: $T) -> $T {
+    let large = bitcast<$T>(max(magnitude_$T(a), magnitude_$T(b)));
+    let is_huge = less_$T($THIRD_OF_RANGE, large);
+    let is_tiny = less_$T(large, $T(1) / $THIRD_OF_RANGE);
+    let scale = select(select($T(1), $T(1) / $MOST_OF_RANGE, is_huge), $MOST_OF_RANGE, is_tiny);
+    let x = multiply_$T(a, scale);
+    let y = multiply_$T(b, scale);
+    let root = sqrt_$T(left_$T(x * x) + right_$T(y * y));
+    let back = select(select($T(1), $MOST_OF_RANGE, is_huge), $T(1) / $MOST_OF_RANGE, is_tiny);
+    return select(multiply_$T(root, back), infinity_$T(), isinf_$T(a) | isinf_$T(b));
+}

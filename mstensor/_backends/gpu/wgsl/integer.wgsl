@@ -1,4 +1,4 @@
-// Integer division and powers as NumPy has them, for each of i32, u32, i64 and u64.
+// Integer division, powers and shifts as NumPy has them, for each of i32, u32, i64 and u64.
 // Only magnitudes are divided, because signed `%` is wrong on some drivers.
 
 fn magnitude_$T(x: $T) -> $U {
@@ -26,4 +26,13 @@ fn pow_$T(a: $T, b: $T) -> $T {
         square *= square;
     }
     return select(result, $T(0), (b < $T(0)) & (magnitude_$T(a) != $U(1)));
+}
+
+// WGSL takes the count modulo the width. In NumPy, a count that is too large or negative shifts all the bits out.
+fn shift_left_$T(a: $T, b: $T) -> $T {
+    return select($T(0), a << u32(b), $U(b) < $U($BITS));
+}
+
+fn shift_right_$T(a: $T, b: $T) -> $T {
+    return select($T(0) - $T(a < $T(0)), a >> u32(b), $U(b) < $U($BITS));
 }

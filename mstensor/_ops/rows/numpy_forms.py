@@ -9,6 +9,14 @@ def convert(x: Array, out: Array) -> None:
     np.copyto(out, x, casting="unsafe")
 
 
+def real(x: Array, out: Array) -> None:
+    np.copyto(out, x.real)
+
+
+def imaginary(x: Array, out: Array) -> None:
+    np.copyto(out, x.imag)
+
+
 def where(condition: Array, x1: Array, x2: Array, out: Array) -> None:
     np.copyto(out, np.where(condition, x1, x2))
 

@@ -1,0 +1,83 @@
+"""Comparisons, tests, bits and choices."""
+
+import numpy as np
+
+from mstensor._ir.op import Elementwise, Rule, flat
+from mstensor._ops.rows import numpy_forms
+from mstensor._ops.rows.notation import PAIR, SAME, TEST, TRUTH, X
+
+# fmt: off
+ROWS = (
+    Elementwise("equal", PAIR, "Test the elements for equality.", TEST, "biufc", np.equal,
+        {"biu": "a == b", "fd": "equal_T(a, b)"},
+        flat),
+    Elementwise("not_equal", PAIR, "Test the elements for inequality.", TEST, "biufc", np.not_equal,
+        {"biu": "a != b", "fd": "!equal_T(a, b)"},
+        flat),
+    Elementwise("less", PAIR, "Test whether each element is less than the other.", TEST, "biuf", np.less,
+        {"biu": "a < b", "fd": "less_T(a, b)"},
+        flat),
+    Elementwise("less_equal", PAIR, "Test whether each element is at most the other.", TEST, "biuf", np.less_equal,
+        {"biu": "a <= b", "fd": "less_T(a, b) | equal_T(a, b)"},
+        flat),
+    Elementwise("greater", PAIR, "Test whether each element is greater than the other.", TEST, "biuf", np.greater,
+        {"biu": "a > b", "fd": "less_T(b, a)"},
+        flat),
+    Elementwise("greater_equal", PAIR, "Test whether each element is at least the other.", TEST, "biuf",
+        np.greater_equal,
+        {"biu": "a >= b", "fd": "less_T(b, a) | equal_T(a, b)"},
+        flat),
+    Elementwise("isnan", X, "Test each element for NaN.", TEST, "biufc", np.isnan,
+        {"biu": "false", "fd": "isnan_T(a)"},
+        flat),
+    Elementwise("isinf", X, "Test each element for infinity of either sign.", TEST, "biufc", np.isinf,
+        {"biu": "false", "fd": "isinf_T(a)"},
+        flat),
+    Elementwise("isfinite", X, "Test that each element is neither infinite nor NaN.", TEST, "biufc", np.isfinite,
+        {"biu": "true", "fd": "!(isnan_T(a) | isinf_T(a))"},
+        flat),
+    Elementwise("signbit", X, "Test whether each element's sign is minus, as that of -0.0 is.",
+        TEST, "biuf", np.signbit,
+        {"biu": "a < T(0)", "fd": "is_negative_T(a)"},
+        flat),
+
+    Elementwise("logical_and", PAIR, "Test whether both elements are true.", TRUTH, "b", np.logical_and,
+        {"b": "a & b"},
+        flat),
+    Elementwise("logical_or", PAIR, "Test whether either element is true.", TRUTH, "b", np.logical_or,
+        {"b": "a | b"},
+        flat),
+    Elementwise("logical_xor", PAIR, "Test whether just one of the elements is true.", TRUTH, "b", np.logical_xor,
+        {"b": "a ^ b"},
+        flat),
+    Elementwise("logical_not", X, "Test whether each element is false.", TRUTH, "b", np.logical_not,
+        {"b": "a ^ 1u"},
+        flat),
+
+    Elementwise("bitwise_and", PAIR, "Take the bitwise AND of integers or bools.", SAME, "biu", np.bitwise_and,
+        {"biu": "a & b"},
+        flat),
+    Elementwise("bitwise_or", PAIR, "Take the bitwise OR of integers or bools.", SAME, "biu", np.bitwise_or,
+        {"biu": "a | b"},
+        flat),
+    Elementwise("bitwise_xor", PAIR, "Take the bitwise exclusive OR of integers or bools.", SAME, "biu",
+        np.bitwise_xor,
+        {"biu": "a ^ b"},
+        flat),
+    Elementwise("bitwise_invert", X, "Invert the bits of integers, or negate bools.", SAME, "biu", np.invert,
+        {"b": "a ^ 1u", "iu": "~a"},
+        flat),
+    Elementwise("bitwise_left_shift", PAIR, "Shift the bits of integers to the left.", SAME, "iu", np.left_shift,
+        {"iu": "shift_left_T(a, b)"},
+        flat),
+    Elementwise("bitwise_right_shift", PAIR, "Shift the bits of integers to the right, keeping the sign.",
+        SAME, "iu", np.right_shift,
+        {"iu": "shift_right_T(a, b)"},
+        flat),
+
+    Elementwise("where", "condition x1 x2", "Take the first value where the condition holds, else the second.",
+        Rule.SELECT, "biufc", numpy_forms.where,
+        {"biufd": "select(c, b, a != 0u)"},
+        lambda g, y, condition, a, b: (None, condition.where(g, 0), condition.where(0, g))),
+)
+# fmt: on
