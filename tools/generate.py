@@ -1,4 +1,4 @@
-"""Writes the files that derive from the type table and the op table. With --check, shows how they are stale."""
+"""Writes the files that derive from the tables and from the bridge. With --check, shows how they are stale."""
 
 import argparse
 import difflib
@@ -16,10 +16,11 @@ def generated_files() -> Iterator[tuple[str, str]]:
 
     yield from type_files.files()
 
-    from tools import java_ops, python_ops
+    from tools import java_ops, java_wire, python_ops
 
     yield from python_ops.files()
     yield from java_ops.files()
+    yield from java_wire.files()
 
 
 def main() -> int:

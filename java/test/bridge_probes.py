@@ -60,3 +60,7 @@ def ones_on(context: mst.GPUContext) -> mst.Tensor:
 
 def destroy_device(context: mst.GPUContext) -> None:
     context.device.destroy()
+
+
+def address(tensor: mst.Tensor) -> int:
+    return tensor._host().ctypes.data

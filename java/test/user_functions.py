@@ -1,5 +1,7 @@
 """What a user might write for `PythonFunction`."""
 
+import collections
+
 import numpy as np
 
 import mstensor as mst
@@ -47,3 +49,38 @@ def reshape_badly(x: mst.Tensor) -> mst.Tensor:
 
 def text() -> str:
     return "no tensor"
+
+
+def echo(*arguments: object, **keywords: object) -> object:
+    return arguments, keywords
+
+
+def numpy_values() -> list[object]:
+    return [np.float32(1.5), np.int8(-3), np.bool_(True), np.str_("s"), np.arange(3), np.array(["a"]), np.complex64(1j)]
+
+
+def endless() -> list[object]:
+    items: list[object] = []
+    items.append(items)
+    return items
+
+
+class Tally:
+    alive = 0
+
+    def __init__(self, start: int = 0) -> None:
+        self.counts = collections.Counter(start=start)
+        Tally.alive += 1
+
+    def __del__(self) -> None:
+        Tally.alive -= 1
+
+    def __call__(self, word: str) -> int:
+        return self.counts[word]
+
+    def __str__(self) -> str:
+        return f"{self.counts.total()} words"
+
+    def add(self, words: list[str], *, times: int = 1) -> "Tally":
+        self.counts.update(words * times)
+        return self

@@ -1,6 +1,6 @@
 """Process-wide counters."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 
 
@@ -13,6 +13,8 @@ class _Counters:
 
 
 counters = _Counters()
+# Each gives the number and the bytes of tensors that Python has not seen yet, as Java keeps its new ones.
+kept_elsewhere: list[Callable[[], tuple[int, int]]] = []
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,4 +43,6 @@ class Stats(Mapping[str, int]):
 
 def stats() -> Stats:
     """Count this process's live tensors and the work done on adapters."""
-    return Stats(counters.live_tensors, counters.live_bytes, counters.gpu_dispatches, counters.host_fallbacks)
+    others = [count() for count in kept_elsewhere]
+    tensors, nbytes = map(sum, zip((counters.live_tensors, counters.live_bytes), *others, strict=True))
+    return Stats(tensors, nbytes, counters.gpu_dispatches, counters.host_fallbacks)

@@ -347,10 +347,10 @@ class Storage:
                     owner._watched_views = WeakValueDictionary()
                 owner._watched_views[id(self)] = self
 
-    def _watch_from_birth(self, callback: Callable[[Self], None]) -> int:
+    def _watch_from_birth(self, callbacks: tuple[Callable[[Any], None], ...], handle: int) -> int:
         """`_watch` and `handle` in one, without the lock, for an owner that no other thread can know yet."""
-        self._watchers = (callback,)
-        self._handle = handle = next(_handles)
+        self._watchers = callbacks
+        self._handle = handle = handle or next(_handles)
         return handle
 
     def _notify(self) -> None:

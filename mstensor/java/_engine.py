@@ -6,9 +6,11 @@ from typing import Any
 import jpype
 import jpype.nio
 
+from mstensor._base.stats import kept_elsewhere
 from mstensor._tensor.tensor import Tensor
 from mstensor.java import _holds
 from mstensor.java._mailbox import Mailbox
+from mstensor.java._references import JavaReference
 from mstensor.java._wire import check_dimensions
 
 
@@ -39,7 +41,7 @@ class Engine:
             _holds.release(key)
 
     def connect(self, memory: Any, answer_in_java: Any) -> Any:
-        """See `Engine.java`, as for the two methods below."""
+        """See `Engine.java`, as for the methods below."""
         return jpype.JProxy("java.lang.Runnable", inst=Mailbox(memory, answer_in_java))
 
     def window(self, address: int, length: int) -> Any:
@@ -48,3 +50,16 @@ class Engine:
 
     def epochs(self) -> Any:
         return jpype.nio.convertToDirectBuffer(_holds.epochs)
+
+    def hold(self, value: Any) -> Any:
+        return jpype.JLong(_holds.hold_object(value))
+
+    def count_with(self, reference: Any) -> None:
+        counter = JavaReference(reference)
+
+        def count() -> tuple[int, int]:
+            found = counter.get()
+            tensors, nbytes = (0, 0) if found is None else found.call()
+            return int(tensors), int(nbytes)
+
+        kept_elsewhere.append(count)

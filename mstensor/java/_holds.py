@@ -3,6 +3,7 @@
 import itertools
 import threading
 from array import array
+from sys import getrefcount
 from typing import Any
 
 from mstensor._base.errors import FreedError
@@ -16,6 +17,7 @@ _ticks = itertools.count(1)
 _lock = threading.Lock()
 _object_ids = itertools.count(-1, -1)  # Tensors use their handles, which are positive.
 _extra_holds: dict[int, int] = {}  # Beyond the first, which is the entry in `objects`.
+_ONLY_HOLDER = 2  # The entry, and the argument of `getrefcount`.
 
 
 class _Objects(dict[int, Any]):
@@ -29,8 +31,9 @@ objects = _Objects()
 class Held:
     """Wraps a result that Java should hold as an opaque `Handle`. Passed back, the handle is `value` again."""
 
-    def __init__(self, value: object) -> None:
+    def __init__(self, value: object, nbytes: int = 0) -> None:
         self.value = value
+        self.nbytes = nbytes  # What the hold keeps alive, so that Java has a forgotten one collected in time.
 
 
 def hold_object(value: object) -> int:
@@ -49,9 +52,17 @@ def hold_tensor(tensor: Tensor) -> int:
     return key
 
 
-def hold_new_tensor(tensor: Tensor) -> int:
+def bytes_kept_by(tensor: Tensor) -> int:
+    """The memory that a new wrapper keeps alive. A model's port, or a view of what Java holds anyway, keeps none."""
+    owner = tensor._owner
+    if owner is not None and (tensor._view_shape is None or owner._handle in objects):
+        return 0
+    return tensor.nbytes
+
+
+def hold_new_tensor(tensor: Tensor, handle: int = 0) -> int:
     """`hold_tensor` for an owner that no other thread can know yet, which therefore needs no lock."""
-    key = tensor._watch_from_birth(announce_change)
+    key = tensor._watch_from_birth(_WATCHERS, handle)
     objects[key] = tensor
     return key
 
@@ -72,6 +83,14 @@ def forget(key: int) -> Any:
     return objects.pop(key, None)
 
 
+def free(key: int) -> None:
+    """Free a tensor that has one wrapper and no view. Dropping it is cheaper, if nothing else refers to it."""
+    if key in _extra_holds or (key in objects and getrefcount(objects[key]) > _ONLY_HOLDER):
+        forget(key).free()
+    else:
+        objects.pop(key, None)
+
+
 def epoch(key: int) -> int:
     """The counter that moves when this tensor changes."""
     return epochs[key % _SLOTS]
@@ -80,6 +99,9 @@ def epoch(key: int) -> int:
 def announce_change(tensor: Tensor) -> None:
     """Make every Java wrapper of `tensor` ask for its metadata again."""
     epochs[tensor._handle % _SLOTS] = next(_ticks)
+
+
+_WATCHERS = (announce_change,)
 
 
 def _hold(key: int, value: object) -> None:

@@ -61,7 +61,9 @@ def from_java(tensor: Any) -> Tensor:
     """The `Tensor` behind a `com.mindspore.MSTensor`."""
     if not isinstance(tensor, _engine().java_class("MSTensor")):
         raise InvalidTypeError(f"expected a com.mindspore.MSTensor, got {type(tensor).__name__}")
-    found: Tensor | None = _holds.objects.get(int(tensor.getMSTensorPtr()))
+    if key := tensor.getMSTensorPtr():
+        _engine().java_class("internal.Handle").promote(key)
+    found: Tensor | None = _holds.objects.get(int(key))
     if found is None:
         raise FreedError("expected a live tensor, got one that was freed or never made")
     return found

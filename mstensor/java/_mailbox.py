@@ -4,25 +4,28 @@ import pkgutil
 import threading
 import traceback
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from mstensor._base.errors import InvalidValueError, MSTensorError
+from mstensor.java import _holds
+from mstensor.java._protocol import BORROW, COUNT, ERROR, FORM, FREED, LOCATION, SUBJECT
 from mstensor.java._shortcuts import SHORTCUTS
-from mstensor.java._wire import BORROW, COUNT, ERROR, LOCATION, SUBJECT, Wire
+from mstensor.java._wire import Wire
 
 
 class _CallbackError(MSTensorError):
     """Unwinds Python while Java keeps the exception that its callback threw."""
 
 
+@cache  # Each class loader asks again.
 def _look_up(name: str) -> int:
     function = pkgutil.resolve_name(name if ":" in name else f"mstensor.java._calls.{name.replace('.', ':')}")
-    entry = function, SHORTCUTS.get(function)
-    _functions.append(entry)
-    return _functions.index(entry)
+    _functions.append(function)
+    return _functions.index(function)
 
 
-_functions: list[tuple[Callable[..., object], Callable[[Wire], object] | None]] = [(_look_up, None)]
+_functions: list[Callable[..., object]] = [_look_up]
 
 
 class Mailbox:
@@ -40,9 +43,11 @@ class Mailbox:
         subject = header[SUBJECT]
         try:
             if subject >= 0:
-                function, shortcut = _functions[subject]
+                if freed := header[FREED]:
+                    _holds.free(freed)
+                function, shortcut = _functions[subject], SHORTCUTS.get(header[FORM])
                 try:
-                    result = function(*wire.read()) if shortcut is None else shortcut(wire)
+                    result = function(*wire.read()) if shortcut is None else shortcut(function, header, wire)
                 finally:
                     self._calls_ended += 1
                 wire.write_result(result)

@@ -1,26 +1,6 @@
-"""How values lie in a mailbox, the block of memory that one call shares with `Mailbox.java`.
+"""Reads and writes the messages that `_protocol.py` describes."""
 
-A mailbox starts with four 64-bit words: the message's subject, the location and the count of its words, and whether
-Python has lent Java any memory. In the words, each value is a tag and then:
-
-    NULL                      nothing
-    BOOLEAN, INTEGER, REAL    its bits
-    TEXT                      location, count of UTF-8 bytes
-    ARRAY                     kind, location, count
-    LIST, MAP                 count, then the items, or each key and value
-    INTEGERS                  count, then the integers of a tuple
-    HELD                      the id of an object that Java holds
-    METADATA                  epoch, type code, format, bytes, rank, dimensions, then device, NUL and name as TEXT
-    TENSOR                    id, then as METADATA
-    CALLBACK                  its number within this call
-
-The commonest results need no words: the subject NOTHING is None, NUMBER is the integer in the header's location, and
-ELEMENTS minus a kind is one array, at the header's location and count.
-
-A location below the mailbox's size is an offset in it. Any other is the address of an array that is on loan: Java
-copies to or from it without the GIL, and the loan keeps it alive meanwhile.
-"""
-
+import codecs
 import ctypes
 import struct
 from array import array
@@ -30,28 +10,51 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mstensor._backends.cpu.device import CPU
 from mstensor._backends.cpu.memory import host_empty
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
-from mstensor._base.shapes import Shape
+from mstensor._base.shapes import MAX_RANK, Shape
 from mstensor._tensor.tensor import Tensor
-from mstensor.java import _holds
+from mstensor.java import _holds, _protocol
+from mstensor.java._protocol import (
+    ARRAY,
+    BIG_INTEGER,
+    BODY,
+    BOOLEAN,
+    COUNT,
+    ELEMENTS,
+    HELD,
+    INTEGER,
+    INTEGERS,
+    LIST,
+    LOCATION,
+    MAILBOX_BYTES,
+    MAP,
+    METADATA,
+    NEW_ON_CPU,
+    NEW_ON_GPU,
+    NOTHING,
+    NULL,
+    NUMBER,
+    OBJECT,
+    ON_LOAN,
+    REAL,
+    RESULT,
+    SUBJECT,
+    TENSOR,
+    TEXT,
+)
 
-SUBJECT, LOCATION, COUNT, ON_LOAN = range(4)
-HEADER_WORDS = 4
-_BODY = 8 * HEADER_WORDS
-
-# A subject of 0 or more is the number of a function, or of a callback.
-RESULT, ERROR, BORROW, GIVE_BACK, NOTHING, NUMBER, ELEMENTS = range(-1, -8, -1)
-
-NULL, BOOLEAN, INTEGER, REAL, TEXT, ARRAY, LIST, MAP, HELD, TENSOR, METADATA, CALLBACK, INTEGERS = range(13)
-
-KINDS: tuple[np.dtype[Any], ...] = tuple(map(np.dtype, ("u1", "i2", "i4", "i8", "f4", "f8", "?")))
+KINDS = tuple(_protocol.KINDS.values())
 _KIND_OF = {dtype: kind for kind, dtype in enumerate(KINDS)} | {np.dtype("i1"): 0}
 
+_BODY = 8 * BODY
+_ROOM = MAILBOX_BYTES - _BODY
 _LONGEST_JAVA_ARRAY = 2**31 - 9
 _LARGEST_JAVA_INT = 2**31 - 1
 _LONG, _DOUBLE = struct.Struct("q"), struct.Struct("d")
+_PACK_NEW_TENSOR = [struct.Struct(f"{4 + rank}q").pack_into for rank in range(MAX_RANK + 1)]
 
 
 class Description(NamedTuple):
@@ -72,13 +75,20 @@ def check_dimensions(shape: Shape) -> None:
         raise InvalidValueError(f"expected dimensions that fit a Java int, got shape {shape}")
 
 
+def address_of(memory: Array) -> int:
+    """Where a contiguous array starts."""
+    # The first way is several times faster, but is not open to read-only memory.
+    writable = memory.flags.writeable and memory.size
+    return ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) if writable else memory.ctypes.data
+
+
 class Wire:
     """Reads and writes the messages of one mailbox."""
 
     def __init__(self, memory: memoryview, make_callback: Callable[[int], Callable[..., Any]]) -> None:
         self.header = memory.cast("q")
+        self.reals = memory.cast("d")
         self._bytes = memory
-        self._size = len(memory)
         self._elements = [np.frombuffer(memory, dtype) for dtype in KINDS]
         self._make_callback = make_callback
         self._loans: dict[int, Array] = {}
@@ -95,28 +105,24 @@ class Wire:
 
     def read(self) -> list[Any]:
         """The values of Java's message."""
-        return self._read_values(iter(self.take_words()), -1)
-
-    def take_words(self) -> list[int]:
-        """The words of Java's message."""
         header = self.header
         location = header[LOCATION]
         first = location >> 3
-        words = header[first : first + header[COUNT]] if location < self._size else self._take_loan(location)
-        return words.tolist()
+        words = header[first : first + header[COUNT]] if location < MAILBOX_BYTES else self._take_loan(location)
+        return self._read_values(iter(words.tolist()), -1)
 
     def take_array(self, kind: int, location: int, count: int) -> Array:
         """An array of Java's message, which is now Python's own."""
-        if location >= self._size:
+        if location >= MAILBOX_BYTES:
             return self._take_loan(location)
         elements = self._elements[kind]
         first = location // elements.itemsize
         return elements[first : first + count].copy()
 
-    def take_text(self, location: int, size: int) -> str:
-        """A string of Java's message."""
-        inside = location < self._size
-        return str(self._bytes[location : location + size] if inside else self._take_loan(location).data, "utf-8")
+    def _take_text(self, location: int, count: int) -> str:
+        inside = location < MAILBOX_BYTES
+        units = self._bytes[location : location + 2 * count] if inside else self._take_loan(location).data
+        return codecs.utf_16_le_decode(units, "surrogatepass", True)[0]
 
     def _take_loan(self, location: int) -> Array:
         array = self._loans.pop(location)
@@ -128,16 +134,30 @@ class Wire:
         header = self.header
         if result is None:
             header[SUBJECT] = NOTHING
+        elif type(result) is Tensor and self._write_new_tensor(result):
+            pass
         elif type(result) is int and result.bit_length() < 64:
             header[SUBJECT] = NUMBER
             header[LOCATION] = result
-        elif type(result) is np.ndarray and (size := result.nbytes) < self._size - _BODY and result.dtype in _KIND_OF:
+        elif type(result) is np.ndarray and (size := result.nbytes) < _ROOM and result.dtype in _KIND_OF:
             self._bytes[_BODY : _BODY + size] = result.tobytes()
             header[SUBJECT] = ELEMENTS - _KIND_OF[result.dtype]
             header[LOCATION] = _BODY
             header[COUNT] = result.size
         else:
             self.write(RESULT, result)
+
+    def _write_new_tensor(self, tensor: Tensor) -> bool:
+        """Leave an op's result in its short form, if it has one."""
+        node = tensor._node
+        if node is None or tensor._handle or tensor.name or tensor._layout is not None or tensor._generic_code:
+            return False
+        shape, device = node.shape, node.device
+        if device.tensors is not None or not 0 < node.size <= _LARGEST_JAVA_INT:  # The first means a GPUContext.
+            return False
+        subject, key = NEW_ON_CPU if device is CPU else NEW_ON_GPU, _holds.hold_new_tensor(tensor)
+        _PACK_NEW_TENSOR[len(shape)](self._bytes, 8 * SUBJECT, subject, key, node.dtype, len(shape), *shape)
+        return True
 
     def write(self, subject: int, *values: object) -> None:
         """Leave a message for Java."""
@@ -173,7 +193,7 @@ class Wire:
             elif tag == INTEGERS:
                 value = tuple(islice(words, next(words)))
             elif tag == TEXT:
-                value = self.take_text(next(words), next(words))
+                value = self._take_text(next(words), next(words))
             else:
                 value = self._read_rarer_value(tag, words)
             values.append(value)
@@ -182,6 +202,8 @@ class Wire:
     def _read_rarer_value(self, tag: int, words: Iterator[int]) -> Any:
         if tag == NULL:
             return None
+        if tag == BIG_INTEGER:
+            return int(self._take_text(next(words), next(words)), 16)
         word = next(words)
         if tag == REAL:
             return _DOUBLE.unpack(_LONG.pack(word))[0]
@@ -202,7 +224,7 @@ class Wire:
         elif isinstance(value, Tensor):
             key = _holds.hold_tensor(value)
             held.append(key)
-            words += TENSOR, key
+            words += TENSOR, key, _holds.bytes_kept_by(value)
             self._write_metadata(value, key, words)
         elif isinstance(value, Description):
             words.append(METADATA)
@@ -210,9 +232,11 @@ class Wire:
         elif isinstance(value, bool | np.bool_):
             words += BOOLEAN, int(value)
         elif isinstance(value, int | np.integer):
-            if not -(2**63) <= value < 2**63:
-                raise InvalidValueError(f"expected an integer that fits a Java long, got {value}")
-            words += INTEGER, int(value)
+            if -(2**63) <= value < 2**63:
+                words += INTEGER, int(value)
+            else:
+                words.append(BIG_INTEGER)
+                self._write_text(f"{int(value):x}", words)
         elif isinstance(value, float | np.floating):
             words += REAL, _LONG.unpack(_DOUBLE.pack(value))[0]
         elif isinstance(value, str):
@@ -229,7 +253,7 @@ class Wire:
                 self._write_value(item, words, held)
         elif isinstance(value, _holds.Held):
             held.append(_holds.hold_object(value.value))
-            words += HELD, held[-1]
+            words += OBJECT, held[-1], value.nbytes
         else:
             raise InvalidTypeError(f"expected a value that Java can take, got {type(value).__name__}")
 
@@ -237,7 +261,7 @@ class Wire:
         kind = _KIND_OF.get(value.dtype)
         if kind is None:
             raise InvalidTypeError(f"expected an array of a Java primitive type, got {value.dtype}")
-        if value.nbytes < self._size:
+        if value.nbytes < MAILBOX_BYTES:
             location = self._place(value.tobytes())
         else:
             check_array_length(value.size)
@@ -252,26 +276,24 @@ class Wire:
         if not 0 < node.size <= _LARGEST_JAVA_INT:
             check_dimensions(shape)
         layout = tensor._format if len(shape) == 4 else -1
-        words += epoch, tensor._generic_code or node.dtype, layout, node.nbytes, len(shape), *shape
+        words += epoch, tensor._generic_code or node.dtype, layout, len(shape), *shape
         self._write_text(f"{node.device}\0{tensor.name}", words)
 
     def _write_text(self, text: str, words: list[int]) -> None:
-        data = text.encode("utf-8", "backslashreplace")
-        words += self._place(data), len(data)
+        data, _ = codecs.utf_16_le_encode(text, "surrogatepass")
+        words += self._place(data), len(data) // 2
 
     def _place(self, data: bytes) -> int:
         start = self._used
         end = start + len(data)
-        if end >= self._size - 8:
+        if end >= MAILBOX_BYTES - 8:
             return self._lend(np.frombuffer(bytearray(data or b"\0"), np.uint8))
         self._bytes[start:end] = data
         self._used = (end + 7) & -8
         return start
 
     def _lend(self, memory: Array) -> int:
-        # The first way is several times faster, but is not open to read-only memory.
-        writable = memory.flags.writeable and memory.size
-        address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) if writable else memory.ctypes.data
+        address = address_of(memory)
         self._loans[address] = memory
         self.header[ON_LOAN] = 1
         return address

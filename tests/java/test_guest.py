@@ -63,7 +63,7 @@ def test_freed_tensors_give_memory_back_without_a_garbage_collector(run_java, de
 
 @pytest.mark.parametrize(
     ("resource", "answer"),
-    [("heap", "Java heap space"), ("pool", "copied"), pytest.param("process", "has no room", marks=reads_proc)],
+    [("heap", "Java heap space"), pytest.param("process", "has no room", marks=reads_proc)],
 )
 def test_tensors_work_after_the_host_runs_out(run_java, device, resource, answer):
     done = run_java("-Xmx128m", "-XX:ActiveProcessorCount=2", "Exhaustion", resource, device=device)

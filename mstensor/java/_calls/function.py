@@ -1,29 +1,62 @@
-"""The calls behind `PythonFunction`."""
+"""The calls behind `PythonFunction` and `PythonObject`."""
 
 import copy
 import pkgutil
 import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import numpy as np
 
 from mstensor._backends.devices import resolve_device
-from mstensor._base.errors import InvalidTypeError, InvalidValueError, MSTensorError
+from mstensor._base.errors import ExportError, InvalidTypeError, InvalidValueError, MSTensorError
 from mstensor._functions.creation import from_dlpack, tensor
 from mstensor._tensor.tensor import Tensor
+from mstensor.java._class_path import CLASS_PATH
 from mstensor.java._holds import Held
 
+_DEEPEST = 100
+_PLAIN = frozenset((type(None), bool, int, float, str))
 
-def find(name: str | None) -> Held:
+
+def find(name: str | None, loaders: Sequence[Any]) -> Held:
     """The function that `module:name` means."""
     if name is None or ":" not in name:
         raise InvalidValueError(f"expected a function as 'module:name', got {name!r}")
+    function = find_object(name, loaders)
+    if not callable(function.value):
+        raise InvalidTypeError(f"expected {name!r} to be a function, got {type(function.value).__name__}")
+    return function
+
+
+def find_object(name: str | None, loaders: Sequence[Any]) -> Held:
+    """What `module` or `module:name` means. `loaders` are weak references to the caller's class loaders."""
+    if name is None:
+        raise InvalidValueError("expected 'module' or 'module:name', got null")
+    CLASS_PATH.prepare(name.partition(":")[0], loaders)
     with _with_traceback():
-        function = pkgutil.resolve_name(name)
-    if not callable(function):
-        raise InvalidTypeError(f"expected {name!r} to be a function, got {type(function).__name__}")
-    return Held(function)
+        return Held(pkgutil.resolve_name(name if ":" in name else f"{name}:"))
+
+
+def invoke(target: Any, method: str | None, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[object]:
+    """The result of calling `target`, or a method of it."""
+    tensors: list[Tensor] = []
+    positional, named = _from_java(arguments, tensors), _from_java(keywords, tensors)
+    with _with_traceback():
+        returned = (target if method is None else getattr(target, method))(*positional, **named)
+    return (_to_java(returned, tensors, 0),)
+
+
+def attribute(target: object, name: str) -> tuple[object]:
+    """An attribute's value."""
+    with _with_traceback():
+        value = getattr(target, name)
+    return (_to_java(value, (), 0),)
+
+
+def text(target: object) -> str:
+    return str(target)
 
 
 def call(function: Callable[..., object], arguments: Sequence[Tensor] | None) -> list[Tensor]:
@@ -34,6 +67,52 @@ def call(function: Callable[..., object], arguments: Sequence[Tensor] | None) ->
         returned = function(*arguments)
     results = returned if isinstance(returned, list | tuple) else [] if returned is None else [returned]
     return [_for_java(each, arguments) for each in results]
+
+
+def _from_java(value: Any, tensors: list[Tensor]) -> Any:
+    """The wire's value as Python's libraries expect it. Its tensors are added to `tensors`."""
+    kind = type(value)
+    if kind is tuple:
+        return [each if type(each) in _PLAIN else _from_java(each, tensors) for each in value]
+    if kind is dict:
+        return {key: _from_java(each, tensors) for key, each in value.items()}
+    if kind is np.ndarray and value.dtype == np.uint8:
+        return value.tobytes()
+    if kind is Tensor:
+        tensors.append(value)
+    return value
+
+
+def _to_java(value: Any, arguments: Sequence[Tensor], depth: int) -> object:
+    """A result as the wire takes it."""
+    if depth > _DEEPEST:
+        raise InvalidValueError(f"expected a result nested at most {_DEEPEST} deep, got a deeper one")
+    if isinstance(value, list | tuple):
+        return [each if type(each) in _PLAIN else _to_java(each, arguments, depth + 1) for each in value]
+    if isinstance(value, dict):
+        return {_to_java_key(key): _to_java(each, arguments, depth + 1) for key, each in value.items()}
+    if isinstance(value, bytes | bytearray):
+        return np.frombuffer(bytes(value), np.uint8)
+    if _is_scalar(value):
+        return value
+    if isinstance(value, Tensor):
+        return _for_java(value, arguments)
+    if hasattr(type(value), "__dlpack__") and not isinstance(value, np.ma.MaskedArray):
+        with suppress(InvalidTypeError, InvalidValueError, ExportError):  # An array of text, say, stays an object.
+            return _for_java(value, arguments)
+    return Held(value, value.nbytes if isinstance(value, np.ndarray) else 0)
+
+
+def _to_java_key(key: object) -> object:
+    if isinstance(key, tuple):
+        return tuple(map(_to_java_key, key))
+    return key if _is_scalar(key) else Held(key)
+
+
+def _is_scalar(value: object) -> bool:
+    if isinstance(value, np.generic):
+        return value.dtype.kind in "biufU"
+    return value is None or isinstance(value, int | float | str)
 
 
 def _for_java(result: object, arguments: Sequence[Tensor]) -> Tensor:

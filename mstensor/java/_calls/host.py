@@ -1,10 +1,15 @@
 """Calls that concern the engine as a whole."""
 
+import itertools
 import os
 
 from mstensor._backends.devices import resolve_device, set_default_device
 from mstensor._base.dtypes import Array
 from mstensor.java import _holds
+
+# Far above any number that Python's own count of handles can reach.
+_HANDLES_OF_A_LOADER = 1 << 44
+_first_handles = itertools.count(_HANDLES_OF_A_LOADER, _HANDLES_OF_A_LOADER)
 
 
 def choose_device(name: str | None) -> None:
@@ -15,9 +20,14 @@ def choose_device(name: str | None) -> None:
         resolve_device(None)
 
 
-def default_device() -> str:
-    """The device of the tensors that Java creates."""
-    return str(resolve_device(None))
+def device_name(device: str | None) -> str:
+    """What `device()` gives in Java. None is the default device."""
+    return str(resolve_device(device))
+
+
+def reserve_handles() -> int:
+    """The first of the handles that a class loader may give to the tensors that it keeps itself."""
+    return next(_first_handles)
 
 
 def release(keys: Array) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mstensor import initializers
 from mstensor._backends.devices import resolve_device
-from mstensor._base.dtypes import Array, as_dtype, from_numpy
+from mstensor._base.dtypes import Array, as_dtype, from_numpy, uint8
 from mstensor._base.shapes import Shape, reshaped
 from mstensor._functions import creation, makers, sampling
 from mstensor._io import files
@@ -29,21 +29,21 @@ def _seeded(maker: Callable[..., Tensor]) -> Callable[..., Tensor]:
 random_normal, uniform = _seeded(sampling.random_normal), _seeded(sampling.uniform)
 
 
-def _shaped(flat: Array, shape: Shape) -> Array:
-    """Java's own array. Its bytes are signed."""
-    array = flat.view(np.int8) if flat.dtype == np.uint8 else flat
+def _shaped(flat: Array, shape: Shape, code: int | None) -> Array:
+    """Java's own array. Its bytes are signed, unless they are for unsigned bytes."""
+    array = flat.view(np.int8) if flat.dtype == np.uint8 and code != uint8 else flat
     return array.reshape(reshaped(flat.shape, shape, from_numpy(array.dtype)))
 
 
 def of(flat: Array, shape: Shape, code: int | None) -> Tensor:
     """A tensor that takes over `flat`, converted as `mstensor.tensor` converts."""
-    array = as_array(_shaped(flat, shape), None if code is None else as_dtype(code))
+    array = as_array(_shaped(flat, shape, code), None if code is None else as_dtype(code))
     return Tensor._from_host(array, resolve_device(None))
 
 
 def full(shape: Shape, flat: Array, value_shape: Shape, code: int | None) -> Tensor:
     """The value comes as an array, so that it keeps its Java type."""
-    return makers.full(shape, _shaped(flat, value_shape), code)
+    return makers.full(shape, _shaped(flat, value_shape, code), code)
 
 
 def initialize(shape: Shape, code: int, seed: int, seed2: int, name: str, settings: tuple[Any, ...] | None) -> Tensor:

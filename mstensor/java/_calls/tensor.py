@@ -1,58 +1,69 @@
 """The calls behind `MSTensor`'s own methods."""
 
-from functools import lru_cache
+from collections.abc import Callable
 from math import prod
-from typing import Any
 
 import numpy as np
 
-from mstensor._backends.devices import resolve_device
+from mstensor._backends.cpu.device import CPU
+from mstensor._backends.cpu.memory import host_empty
+from mstensor._backends.devices import DeviceLike, resolve_device
 from mstensor._base import dtypes
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import NUMPY_TYPES, WIDTHS, Array, as_dtype
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape, checked_shape
-from mstensor._ir.node import leaf
+from mstensor._ir.node import Node, leaf
 from mstensor._tensor.tensor import Tensor
 from mstensor.java import _holds
-from mstensor.java._wire import KINDS, Description, check_array_length
+from mstensor.java._wire import KINDS, Description, address_of, check_array_length
 
-_BYTE, _FLOAT = 0, 4
-_BYTES, _FLOATS = KINDS[_BYTE], KINDS[_FLOAT]
-_NATURAL_KINDS = {dtypes.float32: _FLOAT, dtypes.float16: _FLOAT, dtypes.int32: 2, dtypes.int64: 3}
+_BYTES, _FLOATS = np.dtype(np.uint8), np.dtype(np.float32)
 
 
-@lru_cache(maxsize=256)
-def _size_and_type(code: int, shape: Shape) -> tuple[int, DataType, np.dtype[Any]]:
+def create(name: str, code: int, shape: Shape, data: Array) -> Tensor:
+    """A tensor that MindSpore Lite would agree to make, from raw bytes or from elements."""
     dtype = as_dtype(code)
-    size = prod(checked_shape(shape, dtype)) * WIDTHS[dtype]
-    if size == 0:
+    if prod(checked_shape(shape, dtype)) == 0:
         raise InvalidValueError(f"expected dimensions of 1 or more, got shape {shape}")
-    return size, dtype, NUMPY_TYPES[dtype]
+    return _made(name, code, shape, _as_stored(data, dtype, shape), None)
 
 
-def byte_size(code: int, shape: Shape) -> int:
-    """The size of a tensor that MindSpore Lite would agree to make."""
-    return _size_and_type(code, shape)[0]
+def allocate(nbytes: int) -> tuple[_holds.Held, int]:
+    """Memory for a tensor that Java keeps itself, and its address."""
+    memory = host_empty((nbytes,), _BYTES)
+    return _holds.Held(memory, nbytes), address_of(memory)
 
 
-def create(name: str, code: int, shape: Shape, data: Array) -> int:
-    """The handle of a new tensor that Java holds. Java knows the rest of its metadata already."""
-    size, dtype, stored = _size_and_type(code, shape)
-    if data.nbytes != size:
-        raise InvalidValueError(f"expected {size} bytes for {stored} of shape {shape}, got {data.nbytes}")
-    device = resolve_device(None)
-    tensor = Tensor(leaf(device.adopt(np.ndarray(shape, stored, data)), shape, dtype, device))
+def promote(handle: int, on_cpu: bool, name: str, code: int, shape: Shape, data: Array | int) -> None:
+    """Take over a tensor that Java has kept so far. `data` is its bytes, or the id of the hold on its memory."""
+    memory = _holds.objects[data] if isinstance(data, int) else data
+    _holds.hold_new_tensor(_made(name, code, shape, memory, CPU if on_cpu else "gpu"), handle)
+    if isinstance(data, int):
+        _holds.forget(data)
+
+
+def _made(name: str, code: int, shape: Shape, memory: Array, where: DeviceLike) -> Tensor:
+    dtype, device = as_dtype(code), resolve_device(where)
+    tensor = Tensor(leaf(device.adopt(np.ndarray(shape, NUMPY_TYPES[dtype], memory)), shape, dtype, device))
     tensor.name = name
     tensor._generic_code = code
-    return _holds.hold_new_tensor(tensor)
+    return tensor
 
 
-def from_elements(name: str, shape: Shape, data: Array) -> Tensor:
-    """A tensor of the Java array's own type. Java's bytes are signed."""
-    dtype = dtypes.int8 if data.dtype == _BYTES else dtypes.from_numpy(data.dtype)
-    byte_size(dtype, shape)
-    return Tensor._from_host(data.view(NUMPY_TYPES[dtype]).reshape(shape), resolve_device(None))._labelled(name, None)
+def _as_stored(data: Array, dtype: DataType, shape: Shape) -> Array:
+    """Java's raw bytes, or its elements, as those of a tensor."""
+    stored, size = NUMPY_TYPES[dtype], prod(shape)
+    if data.dtype == _BYTES:
+        if data.size != (nbytes := size * WIDTHS[dtype]):
+            raise InvalidValueError(f"expected {nbytes} bytes for {stored} of shape {shape}, got {data.size}")
+        return data.view(stored)
+    if data.dtype != stored and (dtype, data.dtype) != (dtypes.float16, _FLOATS):
+        raise InvalidTypeError(f"expected {dtype} data, got {data.dtype}")
+    if data.size != size:
+        raise InvalidValueError(f"expected {size} elements, got {data.size}")
+    with np.errstate(over="ignore"):
+        return data.astype(stored, copy=False)
 
 
 def find(handle: int) -> Tensor | None:
@@ -69,37 +80,40 @@ def describe(handle: int) -> Description | None:
 
 def read(tensor: Tensor, kind: int) -> Array:
     """The whole value, for Java to copy into an array of this kind."""
-    node = tensor._value()
-    if kind == _BYTE:
+    node, wanted = tensor._node or tensor._value(), KINDS[kind]
+    if wanted is _BYTES:
         check_array_length(node.nbytes)
         return tensor._host().reshape(-1).view(_BYTES)
-    wanted, dtype = KINDS[kind], node.dtype
-    if NUMPY_TYPES[dtype] != wanted and (kind, dtype) != (_FLOAT, dtypes.float16):
-        raise InvalidTypeError(f"expected a {wanted} tensor, got {dtype}")
     check_array_length(node.size)
-    return tensor._host().astype(wanted, copy=False)
-
-
-def read_natural(tensor: Tensor) -> Array:
-    """The value in the form that MindSpore Lite's `getData` gives."""
-    return read(tensor, _NATURAL_KINDS.get(tensor.dtype, _BYTE))
+    if NUMPY_TYPES[node.dtype] is wanted:
+        return tensor._host()
+    if NUMPY_TYPES[node.dtype] != wanted and (node.dtype, wanted) != (dtypes.float16, _FLOATS):
+        raise InvalidTypeError(f"expected a {wanted} tensor, got {node.dtype}")
+    return tensor._host().astype(wanted)
 
 
 def write(tensor: Tensor, data: Array) -> None:
     """Make `data`, which Java has just filled, the new value."""
-    node = tensor._value()
-    stored = NUMPY_TYPES[node.dtype]
-    if data.dtype is stored:
-        tensor._write(data, node, node.device.adopt)
-        return
-    if data.dtype == _BYTES:
-        if data.size != node.nbytes:
-            raise InvalidValueError(f"expected {node.nbytes} bytes for shape {node.shape}, got {data.size}")
-        data = data.view(stored)
-    elif node.dtype is dtypes.float16 and data.dtype == _FLOATS:
-        with np.errstate(over="ignore"):
-            data = data.astype(stored)
-    tensor._replace(data)
+    node = tensor._node or tensor._value()
+    if data.dtype is not NUMPY_TYPES[node.dtype]:
+        data = _as_stored(data, node.dtype, node.shape)
+    tensor._write(data, node, node.device.adopt)
+
+
+def fill(tensor: Tensor, kind: int, count: int, copy_to: Callable[[int], object]) -> None:
+    """`write` for large data, which Java copies to an address: the tensor's own, if nothing else can see that."""
+    given = KINDS[kind]
+
+    def in_place(node: Node) -> None:
+        if node.nbytes != count * given.itemsize:
+            _as_stored(np.broadcast_to(given.type(0), count), node.dtype, node.shape)  # It raises.
+        copy_to(address_of(node.data))
+
+    is_exact = given is _BYTES or given == NUMPY_TYPES[tensor.dtype]
+    if not (is_exact and tensor.device is CPU and tensor._write_in_place(in_place)):
+        data = host_empty((count,), given)
+        copy_to(address_of(data))
+        write(tensor, data)
 
 
 def set_shape(tensor: Tensor, shape: Shape) -> None:

@@ -4,8 +4,6 @@ import com.mindspore.internal.Bridge;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.ForkJoinPool;
-import java.util.concurrent.locks.LockSupport;
 
 /** Runs out of what its argument names, and prints what it was told and whether tensors then work. */
 public final class Exhaustion {
@@ -18,10 +16,8 @@ public final class Exhaustion {
         MSTensor source = MSTensor.createTensor("source", values);
         if (arguments[0].equals("heap")) {
             fillHeap(source);
-        } else if (arguments[0].equals("process")) {
-            fillProcess(source);
         } else {
-            copyWhileTheCommonPoolIsBusy(source);
+            fillProcess(source);
         }
         System.out.println("then " + MSTensor.createTensor("after", source.getFloatData()).getFloatData()[7]);
     }
@@ -51,19 +47,5 @@ public final class Exhaustion {
             System.out.println(e.getMessage());
         }
         copies.forEach(MSTensor::free);
-    }
-
-    private static void copyWhileTheCommonPoolIsBusy(MSTensor source) {
-        for (int i = 0; i < ForkJoinPool.getCommonPoolParallelism(); i++) {
-            ForkJoinPool.commonPool().execute(() -> {
-                while (true) {
-                    LockSupport.park();
-                }
-            });
-        }
-        for (int i = 0; i < 30; i++) {
-            source.getFloatData();
-        }
-        System.out.println("copied");
     }
 }

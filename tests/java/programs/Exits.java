@@ -56,7 +56,7 @@ public final class Exits {
     private static void hook() {
         try {
             Thread.sleep(100);
-            System.out.println("hook read " + MSTensor.createTensor("late", 42).getIntData()[0]);
+            System.out.println("hook read " + MSTensor.createTensor("late", -42).abs().getIntData()[0]);
         } catch (InterruptedException e) {
             System.out.println("hook was interrupted");
         }

@@ -108,7 +108,7 @@ public final class Soak {
     }
 
     private static void report(long operations) throws InterruptedException, IOException {
-        for (int wait = 0; wait < 50 && handles() > 0; wait++) {
+        for (int wait = 0; wait < 50 && handles() + Tensors.stats().liveTensors() > 0; wait++) {
             System.gc();
             Thread.sleep(20 + 10 * wait);
         }

@@ -12,7 +12,7 @@ public final class ThreadStates {
         List<Thread> threads = new ArrayList<>();
         for (int i = 0; i < 8; i++) {
             threads.add(new Thread(() -> {
-                MSTensor.createTensor("x", 1).free();
+                MSTensor.createTensor("x", 1).abs().free();
                 step.arriveAndAwaitAdvance();
                 step.arriveAndAwaitAdvance();
             }));

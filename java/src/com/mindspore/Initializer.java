@@ -1,6 +1,7 @@
 package com.mindspore;
 
 import com.mindspore.internal.Bridge;
+import com.mindspore.internal.Calls;
 import java.nio.file.Path;
 
 /** A rule for a new tensor's values: an {@link InitType}, one that the methods here give, or a lambda of your own. */
@@ -41,6 +42,6 @@ public interface Initializer {
 
     private static Initializer inPython(String name, Object... settings) {
         return (shape, dataType, seed, seed2) ->
-            Bridge.call("making.initialize", Arguments.shape(shape), dataType, seed, seed2, name, settings);
+            Bridge.call(Calls.MAKING_INITIALIZE, Arguments.shape(shape), dataType, seed, seed2, name, settings);
     }
 }

@@ -2,34 +2,36 @@ package com.mindspore;
 
 import com.mindspore.config.DataType;
 import com.mindspore.internal.Bridge;
+import com.mindspore.internal.Calls;
 import com.mindspore.internal.Handle;
 import com.mindspore.internal.Host;
 import com.mindspore.internal.Kind;
 import com.mindspore.internal.NestedArray;
+import com.mindspore.internal.Refusals;
+import com.mindspore.internal.Values;
+import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
-import java.util.logging.Level;
-import java.util.logging.Logger;
 
 /** MindSpore Lite's way of refusing bad input: log the cause, and answer null, a dead tensor, false or nothing. */
 final class Lite {
+    private static final Refusals REFUSALS = new Refusals(MSTensor.class);
+
     private Lite() {
     }
 
-    static MSTensor create(String name, int dataType, int[] shape, ByteBuffer buffer) {
+    static MSTensor create(String name, int dataType, int[] shape, Buffer buffer) {
         if (name == null || shape == null || buffer == null) {
             return refuse("createTensor", "expected a name, a shape and a buffer, got " + name + ", "
                 + Arrays.toString(shape) + " and " + buffer, null);
         }
-        if (dataType < DataType.kNumberTypeBool || dataType > DataType.kNumberTypeFloat64) {
+        if (Kind.widthOf(dataType) == 0) {
             return refuse("createTensor", "expected a data type from " + DataType.kNumberTypeBool + " to "
                 + DataType.kNumberTypeFloat64 + ", got " + dataType, null);
         }
         Host.start(); // A missing engine is no bad input, and is thrown.
         try {
-            long size = buffer.remaining() == buffer.capacity() ? buffer.capacity()
-                : Bridge.<Long>call("tensor.byte_size", dataType, Bridge.tuple(shape));
-            return Bridge.create(name, dataType, shape, contents(buffer, size));
+            return Values.create(name, dataType, shape, buffer);
         } catch (MSTensorException e) {
             return refuse("createTensor", e.getMessage(), new MSTensor());
         }
@@ -47,43 +49,45 @@ final class Lite {
                 return refuse("createTensor", "expected at least one element, got shape "
                     + Arrays.toString(array.shape()), null);
             }
-            return Bridge.call("tensor.from_elements", name, Bridge.tuple(array.shape()), array);
+            return Values.create(name, array.kind.dataType, array.shape(), array);
         } catch (MSTensorException e) {
             return refuse("createTensor", e.getMessage(), new MSTensor());
         }
     }
 
-    /** Reads as the array type of {@code empty}, which is the answer on failure. */
-    static <T> T read(String method, Handle handle, T empty) {
-        return attempt(method, handle, empty, "tensor.read", handle, Kind.ofArrayType(empty.getClass()).ordinal());
-    }
-
-    static boolean change(String method, Handle handle, String function, Object value) {
-        if (value == null) {
-            return refuse(method, "expected a value, got null", false);
-        }
-        return attempt(method, handle, "refused", function, handle, value) == null;
-    }
-
-    static <T> T attempt(String method, Handle handle, T refusal, String function, Object... arguments) {
-        if (handle == Handle.NONE) {
-            return refuse(method, Handle.freed().getMessage(), refusal); // No need to start Python for this.
-        }
+    /** Returns null for a refusal. */
+    static Object read(String method, Handle handle, Kind kind) {
         try {
-            return Bridge.call(function, arguments);
+            return Values.read(handle, kind);
         } catch (MSTensorException e) {
-            return refuse(method, e.getMessage(), refusal);
+            return refuse(method, e.getMessage(), null);
         }
+    }
+
+    static boolean write(Handle handle, Object data) {
+        try {
+            Values.write(handle, data);
+            return true;
+        } catch (MSTensorException e) {
+            return refuse("setData", e.getMessage(), false);
+        }
+    }
+
+    static boolean setShape(Handle handle, int[] shape) {
+        if (!handle.isOpen()) {
+            return refuse("setShape", Handle.freed().getMessage(), false); // No need to start Python for this.
+        }
+        return REFUSALS.attempt("setShape", false,
+            () -> Bridge.call(Calls.TENSOR_SET_SHAPE, handle, Arguments.shape(shape)) == null);
     }
 
     /** Returns a view of the whole buffer if that is {@code size} bytes, else of its remaining bytes. */
     static ByteBuffer contents(ByteBuffer buffer, long size) {
-        return buffer != null && buffer.capacity() == size ? buffer.duplicate().clear() : buffer;
+        return buffer == null ? null : (ByteBuffer) Values.contents(buffer, size);
     }
 
     private static <T> T refuse(String method, String cause, T answer) {
-        String source = MSTensor.class.getName();
-        Logger.getLogger(source).logp(Level.SEVERE, source, method, cause);
+        REFUSALS.refuse(method, cause);
         return answer;
     }
 }

@@ -2,14 +2,18 @@ package com.mindspore;
 
 import com.mindspore.config.DataType;
 import com.mindspore.internal.Bridge;
+import com.mindspore.internal.Calls;
 import com.mindspore.internal.Handle;
 import com.mindspore.internal.Kind;
 import com.mindspore.internal.Metadata;
+import com.mindspore.internal.Values;
+import com.mindspore.internal.Wrappers;
 import java.io.InvalidObjectException;
 import java.io.NotSerializableException;
 import java.io.ObjectInputStream;
 import java.io.ObjectOutputStream;
 import java.io.Serializable;
+import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
@@ -19,20 +23,25 @@ import java.util.OptionalInt;
  * A tensor on the CPU or a GPU, binary compatible with MindSpore Lite's class of this name. Its ops are listed
  * in {@link TensorOps}, and {@link Tensors} has the makers.
  *
- * <p>Data is always copied in and out, and any thread may use any tensor. A tensor that was freed, or whose
- * creation was refused, is <em>dead</em>: its {@link #getMSTensorPtr} is 0.
+ * <p>Data is copied in and out, except by {@link #asByteBuffer} and {@link Tensors#wrap}, and any thread may use any
+ * tensor. A tensor that was freed, or whose creation was refused, is <em>dead</em>: its {@link #getMSTensorPtr} is 0.
  *
  * <p>The methods that MindSpore Lite has never throw for bad input: they log the cause through
  * {@code java.util.logging} and answer null, a dead tensor, false or an empty array. All the others throw
  * {@link MSTensorException}, as does the first use when Python or the device cannot be started.
  *
- * <p>A {@link ByteBuffer} is raw native-order bytes, whatever its order flag says. All of it is used if its capacity
- * is the tensor's size, and otherwise its remaining bytes. Its position and limit never move.
+ * <p>A {@link ByteBuffer} is raw native-order bytes, whatever its order flag says. A typed buffer, such as a
+ * {@link java.nio.FloatBuffer}, is elements in its own order. All of a buffer is used if its capacity is the tensor's
+ * size, and otherwise what remains of it. Its position and limit never move.
  *
  * <p>Java serialisation carries a copy of the value with its name and other labels.
  */
 public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
     private static final long serialVersionUID = 1L;
+
+    static {
+        Wrappers.register(MSTensor::new, value -> value instanceof MSTensor ? ((MSTensor) value).handle : null);
+    }
 
     private final transient Handle handle;
 
@@ -67,11 +76,16 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
         return Lite.create(tensorName, dataType, tensorShape, buffer);
     }
 
+    /** As {@link #createTensor(String, int, int[], ByteBuffer)}, from a typed buffer of the tensor's elements. */
+    public static MSTensor createTensor(String tensorName, int dataType, int[] tensorShape, Buffer buffer) {
+        return Lite.create(tensorName, dataType, tensorShape, buffer);
+    }
+
     /**
      * Makes a tensor on the default device from Java values.
      *
      * @param tensorName any text
-     * @param obj a number, a boolean, or a rectangular array of them, boxed or not
+     * @param obj a number, a boolean, a rectangular array of them, boxed or not, or a typed buffer
      * @return the tensor; null for any other object or an empty array; a dead tensor for a ragged array
      */
     public static MSTensor createTensor(String tensorName, Object obj) {
@@ -105,7 +119,7 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
 
     /** Returns a number that no other tensor ever has, or 0 if dead. It is not an address. */
     public long getMSTensorPtr() {
-        return handle.metadata() == Metadata.DEAD ? 0 : handle.id();
+        return handle.pointer();
     }
 
     /** Returns {@code "cpu"}, or {@code "gpu"} and then the adapter's name. */
@@ -120,188 +134,212 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
 
     /** Returns whether the tensor has a value, which a result in graph mode does not. */
     public boolean isConcrete() {
-        return Bridge.call("asking.flag", handle, "is_concrete");
+        return Bridge.call(Calls.ASKING_FLAG, handle, "is_concrete");
     }
 
     /** Returns whether the tensor was made as zeros and has not been written since. */
     public boolean isZero() {
-        return Bridge.call("asking.flag", handle, "is_zero");
+        return Bridge.call(Calls.ASKING_FLAG, handle, "is_zero");
     }
 
     /** Returns whether this is the placeholder that {@link Tensors#none} makes. */
     public boolean isNone() {
-        return Bridge.call("asking.flag", handle, "is_none");
+        return Bridge.call(Calls.ASKING_FLAG, handle, "is_none");
     }
 
     /** Returns whether {@link Tensors#parameter} made this tensor. */
     public boolean isParameter() {
-        return Bridge.call("asking.flag", handle, "is_parameter");
+        return Bridge.call(Calls.ASKING_FLAG, handle, "is_parameter");
     }
 
     /** Returns whether a parameter is trained. */
     public boolean requiresGrad() {
-        return Bridge.call("asking.flag", handle, "requires_grad");
+        return Bridge.call(Calls.ASKING_FLAG, handle, "requires_grad");
     }
 
     /** Freezes a parameter, whose gradient is then zeros, or lets it be trained again. */
     public void setRequiresGrad(boolean requiresGrad) {
-        Bridge.call("asking.set_requires_grad", handle, requiresGrad);
+        Bridge.call(Calls.ASKING_SET_REQUIRES_GRAD, handle, requiresGrad);
     }
 
     /** Returns one parameter for the whole tensor, one for each index along an axis, or none if not quantised. */
     public List<QuantParam> getQuantParams() {
-        return QuantParam.ofFields(Bridge.call("asking.quant_params", handle));
+        return QuantParam.ofFields(Bridge.call(Calls.ASKING_QUANT_PARAMS, handle));
     }
 
     /** Returns the axis that the quantisation parameters lie along, if there are several. */
     public OptionalInt getQuantAxis() {
-        Long axis = Bridge.call("asking.quant_axis", handle);
+        Long axis = Bridge.call(Calls.ASKING_QUANT_AXIS, handle);
         return axis == null ? OptionalInt.empty() : OptionalInt.of(axis.intValue());
     }
 
     /** Returns the one element, of any type. */
     public double doubleValue() {
-        return Bridge.call("asking.as_float", handle);
+        return Bridge.call(Calls.ASKING_AS_FLOAT, handle);
     }
 
     /** Returns the one element of an integer or bool tensor, exactly. */
     public long longValue() {
-        return Bridge.call("asking.as_long", handle);
+        return Bridge.call(Calls.ASKING_AS_LONG, handle);
     }
 
     /** Returns whether the one element is true, or not zero. */
     public boolean booleanValue() {
-        return Bridge.call("asking.as_bool", handle);
+        return Bridge.call(Calls.ASKING_AS_BOOL, handle);
     }
 
     /** Returns the elements, of any type. */
     public double[] toDoubleArray() {
-        return Bridge.call("asking.widened", handle, DataType.kNumberTypeFloat64);
+        return Bridge.call(Calls.ASKING_WIDENED, handle, DataType.kNumberTypeFloat64);
     }
 
     /** Returns the elements of any integer or bool tensor, exactly. One that a long cannot hold throws. */
     public long[] toLongArray() {
-        return Bridge.call("asking.widened", handle, DataType.kNumberTypeInt64);
+        return Bridge.call(Calls.ASKING_WIDENED, handle, DataType.kNumberTypeInt64);
     }
 
     /** Returns a float[] for float32 and float16, an int[] for int32, a long[] for int64, else the bytes. */
     public Object getData() {
-        return Lite.<Object>attempt("getData", handle, new byte[0], "tensor.read_natural", handle);
+        int dataType = getDataType();
+        Kind kind = dataType == DataType.kNumberTypeFloat16 ? Kind.FLOAT : Kind.ofDataType(dataType);
+        boolean isTyped = kind == Kind.FLOAT || kind == Kind.INT || kind == Kind.LONG;
+        Object data = Lite.read("getData", handle, isTyped ? kind : Kind.BYTE);
+        return data == null ? new byte[0] : data;
     }
 
     /** Returns the raw bytes, of any type. */
     public byte[] getByteData() {
-        return Lite.read("getByteData", handle, new byte[0]);
+        byte[] data = (byte[]) Lite.read("getByteData", handle, Kind.BYTE);
+        return data == null ? new byte[0] : data;
     }
 
     /** Returns the elements of a float32 or float16 tensor, else an empty array. */
     public float[] getFloatData() {
-        return Lite.read("getFloatData", handle, new float[0]);
+        float[] data = (float[]) Lite.read("getFloatData", handle, Kind.FLOAT);
+        return data == null ? new float[0] : data;
     }
 
     /** Returns the elements of an int32 tensor, else an empty array. */
     public int[] getIntData() {
-        return Lite.read("getIntData", handle, new int[0]);
+        int[] data = (int[]) Lite.read("getIntData", handle, Kind.INT);
+        return data == null ? new int[0] : data;
     }
 
     /** Returns the elements of an int64 tensor, else an empty array. */
     public long[] getLongData() {
-        return Lite.read("getLongData", handle, new long[0]);
+        long[] data = (long[]) Lite.read("getLongData", handle, Kind.LONG);
+        return data == null ? new long[0] : data;
     }
 
     /** Returns the elements of a float64 tensor. Any other type throws. */
     public double[] getDoubleData() {
-        return Bridge.call("tensor.read", handle, Kind.DOUBLE.ordinal());
+        return (double[]) Values.read(handle, Kind.DOUBLE);
     }
 
     /** Returns the elements of a bool tensor. Any other type throws. */
     public boolean[] getBooleanData() {
-        return Bridge.call("tensor.read", handle, Kind.BOOLEAN.ordinal());
+        return (boolean[]) Values.read(handle, Kind.BOOLEAN);
+    }
+
+    /**
+     * Returns a direct, native-order buffer over a {@code cpu} tensor's own memory, with no copy. Writes to it show in
+     * the tensor. It stays valid whatever is freed, and keeps the old value when {@code setData} or a model's
+     * {@code predict} gives the tensor a new one.
+     */
+    public ByteBuffer asByteBuffer() {
+        return Values.lend(handle);
     }
 
     /** Copies the raw bytes into a writable buffer of the tensor's size. */
     public void copyTo(ByteBuffer destination) {
-        if (destination == null || destination.isReadOnly()) {
-            throw new MSTensorException("expected a writable buffer, got " + destination);
-        }
-        Bridge.callInto(Lite.contents(destination, size()), "tensor.read", handle, Kind.BYTE.ordinal());
+        Values.readInto(handle, destination);
+    }
+
+    /** Copies the elements into a writable typed buffer, under the rules for an array of that type. */
+    public void copyTo(Buffer destination) {
+        Values.readInto(handle, destination);
     }
 
     /** Copies the raw bytes into an array of {@link #size} bytes. */
     public void copyTo(byte[] destination) {
-        copyToArray(destination, Kind.BYTE);
+        Values.readInto(handle, destination);
     }
 
     /** Copies a float32 or float16 tensor into an array of {@link #elementsNum} elements. */
     public void copyTo(float[] destination) {
-        copyToArray(destination, Kind.FLOAT);
+        Values.readInto(handle, destination);
     }
 
     /** Copies a float64 tensor into an array of {@link #elementsNum} elements. */
     public void copyTo(double[] destination) {
-        copyToArray(destination, Kind.DOUBLE);
+        Values.readInto(handle, destination);
     }
 
     /** Copies an int32 tensor into an array of {@link #elementsNum} elements. */
     public void copyTo(int[] destination) {
-        copyToArray(destination, Kind.INT);
+        Values.readInto(handle, destination);
     }
 
     /** Copies an int64 tensor into an array of {@link #elementsNum} elements. */
     public void copyTo(long[] destination) {
-        copyToArray(destination, Kind.LONG);
+        Values.readInto(handle, destination);
     }
 
     /** Copies a bool tensor into an array of {@link #elementsNum} elements. */
     public void copyTo(boolean[] destination) {
-        copyToArray(destination, Kind.BOOLEAN);
+        Values.readInto(handle, destination);
     }
 
     /** Replaces the raw bytes. Returns false, and changes nothing, if the size is wrong. */
     public boolean setData(ByteBuffer data) {
-        return Lite.change("setData", handle, "tensor.write", Lite.contents(data, size()));
+        return Lite.write(handle, data);
+    }
+
+    /** Replaces the elements with a typed buffer's. Returns false for another type or length. */
+    public boolean setData(Buffer data) {
+        return Lite.write(handle, data);
     }
 
     /** Replaces the raw bytes. Returns false, and changes nothing, if the size is wrong. */
     public boolean setData(byte[] data) {
-        return Lite.change("setData", handle, "tensor.write", data);
+        return Lite.write(handle, data);
     }
 
     /** Replaces a float32 or float16 tensor's elements. Returns false for another type or length. */
     public boolean setData(float[] data) {
-        return Lite.change("setData", handle, "tensor.write", data);
+        return Lite.write(handle, data);
     }
 
     /** Replaces an int32 tensor's elements. Returns false for another type or length. */
     public boolean setData(int[] data) {
-        return Lite.change("setData", handle, "tensor.write", data);
+        return Lite.write(handle, data);
     }
 
     /** Replaces an int64 tensor's elements. Returns false for another type or length. */
     public boolean setData(long[] data) {
-        return Lite.change("setData", handle, "tensor.write", data);
+        return Lite.write(handle, data);
     }
 
     /** Replaces a float64 tensor's elements and returns true. Another type or length throws. */
     public boolean setData(double[] data) {
-        Bridge.call("tensor.write", handle, data);
+        Values.write(handle, data);
         return true;
     }
 
     /** Replaces a bool tensor's elements and returns true. Another type or length throws. */
     public boolean setData(boolean[] data) {
-        Bridge.call("tensor.write", handle, data);
+        Values.write(handle, data);
         return true;
     }
 
     /** Changes the shape in place, cutting the elements off or adding zeros. Returns false for an invalid shape. */
     public boolean setShape(int[] tensorShape) {
-        return Lite.change("setShape", handle, "tensor.set_shape", Bridge.tuple(tensorShape));
+        return Lite.setShape(handle, tensorShape);
     }
 
     /** Returns a view of the same memory in another shape, in which one length may be -1. */
     public MSTensor reshape(int... shape) {
-        return Bridge.call("tensor.reshape", handle, Bridge.tuple(shape));
+        return Bridge.call(Calls.TENSOR_RESHAPE, handle, Bridge.tuple(shape));
     }
 
     /** Returns a view of the same memory with one axis. */
@@ -311,12 +349,12 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
 
     /** Returns an independent tensor with the axes of this rank-4 tensor in the given order. */
     public MSTensor convertLayout(Format format) {
-        return GraphMode.call("ops.convert_layout", handle, format == null ? null : format.name());
+        return GraphMode.call(Calls.OPS_CONVERT_LAYOUT, handle, format == null ? null : format.name());
     }
 
     /** Returns an independent tensor with the same value on {@code "cpu"} or {@code "gpu"}. */
     public MSTensor to(String device) {
-        return GraphMode.call("ops.to", handle, device);
+        return GraphMode.call(Calls.OPS_TO, handle, device);
     }
 
     /** Returns an independent tensor with what lies at a position on the first axis, then the second, and so on. */
@@ -330,44 +368,44 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
     public MSTensor get(Index... index) {
         Object[] items = new Object[Arguments.required(index, "an index").length];
         Arrays.setAll(items, at -> Arguments.required(index[at], "an index").item);
-        return GraphMode.call("ops.index", handle, items);
+        return GraphMode.call(Calls.OPS_INDEX, handle, items);
     }
 
     /** Returns a new tensor with this one's value, computing it if need be. This one stays as it is. */
     public MSTensor evaluate() {
-        return Tensors.evaluate(this).get(0);
+        return Output.evaluate(List.of(this)).get(0);
     }
 
     /** Quantises floats to 2 to 16 bits, with one parameter that covers their range and 0. */
     public MSTensor quantize(int numBits) {
-        return GraphMode.call("ops.quantize_calibrated", handle, numBits, null);
+        return GraphMode.call(Calls.OPS_QUANTIZE_CALIBRATED, handle, numBits, null);
     }
 
     /** Quantises floats to 2 to 16 bits, with a calibrated parameter for each index along an axis. */
     public MSTensor quantize(int numBits, int axis) {
-        return GraphMode.call("ops.quantize_calibrated", handle, numBits, axis);
+        return GraphMode.call(Calls.OPS_QUANTIZE_CALIBRATED, handle, numBits, axis);
     }
 
     /** Returns {@code clamp(round(this / scale) + zeroPoint)}, in int8 up to 8 bits and in int16 above. */
     public MSTensor quantize(QuantParam param) {
-        return GraphMode.call("ops.quantize", handle, QuantParam.fieldsOf(Arrays.asList(param)), null);
+        return GraphMode.call(Calls.OPS_QUANTIZE, handle, QuantParam.fieldsOf(Arrays.asList(param)), null);
     }
 
     /** Quantises floats with one parameter for each index along an axis. */
     public MSTensor quantize(List<QuantParam> params, int axis) {
-        return GraphMode.call("ops.quantize", handle, QuantParam.fieldsOf(params), axis);
+        return GraphMode.call(Calls.OPS_QUANTIZE, handle, QuantParam.fieldsOf(params), axis);
     }
 
     /** Returns a quantised tensor as the float32 values {@code (this - zeroPoint) * scale}. */
     public MSTensor dequantize() {
-        return GraphMode.call("ops.dequantize", handle);
+        return GraphMode.call(Calls.OPS_DEQUANTIZE, handle);
     }
 
     /** Returns the shape, the type and the rows, of which a large tensor shows only the edges. It never throws. */
     @Override
     public String toString() {
         try {
-            return getMSTensorPtr() == 0 ? "Tensor(<freed>)" : Bridge.call("asking.text", handle);
+            return handle.metadata() == Metadata.DEAD ? "Tensor(<freed>)" : Bridge.call(Calls.ASKING_TEXT, handle);
         } catch (MSTensorException e) {
             return "Tensor(<unreadable: " + e.getMessage() + ">)";
         }
@@ -408,12 +446,5 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
             throw Handle.freed();
         }
         return metadata;
-    }
-
-    private void copyToArray(Object destination, Kind kind) {
-        if (destination == null) {
-            throw new MSTensorException("expected an array to copy into, got null");
-        }
-        Bridge.callInto(destination, "tensor.read", handle, kind.ordinal());
     }
 }

@@ -1,6 +1,7 @@
 package com.mindspore;
 
 import com.mindspore.internal.Bridge;
+import com.mindspore.internal.Calls;
 import com.mindspore.internal.Handle;
 import java.nio.file.Path;
 
@@ -13,22 +14,23 @@ public final class NpyFile implements AutoCloseable {
 
     /** Opens a file with the mode {@code "rb"} to load, or {@code "wb"} to save, which makes missing folders. */
     public NpyFile(Path path, String mode) {
-        file = Bridge.call("making.open_file", Arguments.path(path), Arguments.required(mode, "the mode 'rb' or 'wb'"));
+        file = Bridge.call(Calls.MAKING_OPEN_FILE, Arguments.path(path),
+            Arguments.required(mode, "the mode 'rb' or 'wb'"));
     }
 
     /** Writes the next tensor. On an error the file stays as it was. */
     public void save(MSTensor tensor) {
-        Bridge.call("making.save_next", file, Arguments.tensor(tensor));
+        Bridge.call(Calls.MAKING_SAVE_NEXT, file, Arguments.tensor(tensor));
     }
 
     /** Reads the next tensor, onto the default device. After the last one it throws. */
     public MSTensor load() {
-        return Bridge.call("making.load_next", file);
+        return Bridge.call(Calls.MAKING_LOAD_NEXT, file);
     }
 
     /** Releases the file. Closing again does nothing. */
     @Override
     public void close() {
-        Bridge.call("making.close_file", file);
+        Bridge.call(Calls.MAKING_CLOSE_FILE, file);
     }
 }

@@ -1,6 +1,7 @@
 package com.mindspore;
 
 import com.mindspore.internal.Bridge;
+import com.mindspore.internal.Calls;
 import com.mindspore.internal.Handle;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -21,16 +22,16 @@ final class Output {
         for (Object item : items) {
             printable.add(printable(Arguments.required(item, "a caption or a tensor")));
         }
-        withOutput(output -> Bridge.call("graphs.print_items", output, printable));
+        withOutput(output -> Bridge.call(Calls.GRAPHS_PRINT_ITEMS, output, printable));
     }
 
     static void log(MSTensor tensor, Path path, boolean append) {
-        withOutput(output -> Bridge.call("graphs.log_tensor", output, Arguments.tensor(tensor), Arguments.path(path),
-            append));
+        withOutput(output -> Bridge.call(Calls.GRAPHS_LOG_TENSOR, output, Arguments.tensor(tensor),
+            Arguments.path(path), append));
     }
 
     static List<MSTensor> evaluate(List<MSTensor> tensors) {
-        Function<Handle, List<MSTensor>> call = output -> Bridge.call("graphs.evaluate", output, tensors);
+        Function<Handle, List<MSTensor>> call = output -> Bridge.call(Calls.GRAPHS_EVALUATE, output, tensors);
         return WAITING.get() == null ? call.apply(null) : withOutput(call);
     }
 
@@ -41,13 +42,13 @@ final class Output {
 
     private static <T> T withOutput(Function<Handle, T> call) {
         if (WAITING.get() == null) {
-            WAITING.set(Bridge.call("graphs.open_output"));
+            WAITING.set(Bridge.call(Calls.GRAPHS_OPEN_OUTPUT));
         }
         Handle output = WAITING.get();
         try {
             return call.apply(output);
         } finally {
-            List<Object> textAndMore = Bridge.call("graphs.drain", output);
+            List<Object> textAndMore = Bridge.call(Calls.GRAPHS_DRAIN, output);
             if (!(Boolean) textAndMore.get(1)) {
                 WAITING.remove();
                 output.release();

@@ -1,33 +1,47 @@
 package com.mindspore;
 
 import com.mindspore.internal.Bridge;
+import com.mindspore.internal.Calls;
 import com.mindspore.internal.Handle;
 import java.util.List;
 
 /**
- * A Python function of tensors. It gets the caller's own tensors, and on {@code cpu} nothing is copied either way.
- * A Python error arrives as an {@link MSTensorException} whose message has the traceback.
+ * A Python function, or a class to construct. It gets the caller's own tensors, and on {@code cpu} nothing is copied
+ * either way. A Python error arrives as an {@link MSTensorException} whose message has the traceback.
+ *
+ * <pre>{@code
+ * String text = PythonFunction.of("json:dumps").invoke(Map.of("ids", List.of(1, 2)), Keyword.of("indent", 2));
+ * }</pre>
  */
 public final class PythonFunction {
+    final Handle function;
     private final String name;
-    private final Handle function;
 
     private PythonFunction(String name) {
         this.name = name;
-        this.function = Bridge.call("function.find", name);
+        this.function = PythonObject.find(Calls.FUNCTION_FIND, name);
     }
 
-    /** Imports {@code "module:name"} from the Python environment or from {@code PYTHONPATH}. */
+    /** Imports {@code "module:name"} from the Python environment, from {@code PYTHONPATH} or from the class path. */
     public static PythonFunction of(String name) {
         return new PythonFunction(name);
     }
 
     /**
-     * Calls the function. It may return None, a tensor, a NumPy or other DLPack array, a number, or a list or tuple
-     * of these. Arrays and numbers go to the first argument's device, or to the default one if there is none.
+     * Calls a function of tensors. It may return None, a tensor, a NumPy or other DLPack array, a number, or a list or
+     * tuple of these. Arrays and numbers go to the first argument's device, or to the default one if there is none.
      */
     public List<MSTensor> call(MSTensor... arguments) {
-        return Bridge.call("function.call", function, arguments);
+        return Bridge.call(Calls.FUNCTION_CALL, function, arguments);
+    }
+
+    /**
+     * Calls the function with any values and {@link Keyword}s, converted both ways as {@link PythonObject} describes.
+     *
+     * @param <T> the type that the caller expects of the result; Python's integers are {@code Long}s
+     */
+    public <T> T invoke(Object... arguments) {
+        return PythonObject.run(function, null, arguments);
     }
 
     @Override

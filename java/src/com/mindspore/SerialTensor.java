@@ -1,6 +1,7 @@
 package com.mindspore;
 
 import com.mindspore.internal.Bridge;
+import com.mindspore.internal.Calls;
 import com.mindspore.internal.Handle;
 import com.mindspore.internal.Host;
 import java.io.InvalidObjectException;
@@ -25,7 +26,7 @@ final class SerialTensor implements Serializable {
     SerialTensor(Handle tensor) throws NotSerializableException {
         List<Object> parts;
         try {
-            parts = Bridge.call("serial.take_apart", tensor);
+            parts = Bridge.call(Calls.SERIAL_TAKE_APART, tensor);
         } catch (MSTensorException e) {
             throw (NotSerializableException) new NotSerializableException(e.getMessage()).initCause(e);
         }
@@ -52,7 +53,7 @@ final class SerialTensor implements Serializable {
         }
         Host.start(); // A missing engine is no fault of the stream's, and is thrown as it is.
         try {
-            return Bridge.call("serial.put_together", header, data);
+            return Bridge.call(Calls.SERIAL_PUT_TOGETHER, header, data);
         } catch (MSTensorException e) {
             throw (InvalidObjectException) new InvalidObjectException(e.getMessage()).initCause(e);
         }

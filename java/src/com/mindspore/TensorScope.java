@@ -1,9 +1,10 @@
 package com.mindspore;
 
 import com.mindspore.internal.Scope;
+import com.mindspore.internal.Wrappers;
 
 /**
- * Frees the tensors that its thread makes while it is open.
+ * Frees the tensors, and closes the {@link PythonObject}s, that its thread makes while it is open.
  *
  * <pre>{@code
  * try (TensorScope scope = TensorScope.open()) {
@@ -36,8 +37,19 @@ public final class TensorScope implements AutoCloseable {
      * @return the same tensor
      */
     public MSTensor keep(MSTensor tensor) {
-        scope.keep(tensor);
+        scope.keep(Wrappers.handleOf(tensor));
         return tensor;
+    }
+
+    /**
+     * Lets a Python object outlive this scope, as {@link #keep(MSTensor)} does a tensor.
+     *
+     * @param object the object to keep
+     * @return the same object
+     */
+    public PythonObject keep(PythonObject object) {
+        scope.keep(object == null ? null : object.handle);
+        return object;
     }
 
     /** Frees every tensor of this scope that was not kept. Closing again does nothing. */

@@ -2,9 +2,14 @@ package com.mindspore;
 
 import com.mindspore.config.DataType;
 import com.mindspore.internal.Bridge;
+import com.mindspore.internal.Calls;
 import com.mindspore.internal.NestedArray;
+import com.mindspore.internal.Values;
+import java.nio.Buffer;
+import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
@@ -20,24 +25,38 @@ public final class Tensors {
     private Tensors() {
     }
 
-    /** Copies a number, a boolean, or a rectangular array of them. A {@code double} gives float64. */
+    /** Copies a number, a boolean, a rectangular array of them, or a typed buffer. A {@code double} gives float64. */
     public static MSTensor of(Object data) {
         return fromData(data, null, null);
     }
 
-    /** Copies data into another type. Floats to integers, and values out of range, are refused: use astype. */
+    /**
+     * Copies data into another type. Floats to integers, and values out of range, are refused: use astype. Java's bytes
+     * count from 0 to 255 for uint8.
+     */
     public static MSTensor of(Object data, int dataType) {
         return fromData(data, null, dataType);
     }
 
     /** Copies data into a shape with as many elements, in which one length may be -1. */
     public static MSTensor of(Object data, int[] shape) {
-        return fromData(data, Arguments.shape(shape), null);
+        return fromData(data, Arguments.required(shape, "a shape"), null);
     }
 
     /** Copies data into a shape and a type. */
     public static MSTensor of(Object data, int[] shape, int dataType) {
-        return fromData(data, Arguments.shape(shape), dataType);
+        return fromData(data, Arguments.required(shape, "a shape"), dataType);
+    }
+
+    /**
+     * Makes a {@code cpu} tensor on a direct buffer's memory, with no copy, and keeps that memory valid. Writes to the
+     * buffer show in the tensor until {@code setData} moves the tensor to memory of its own.
+     */
+    public static MSTensor wrap(ByteBuffer buffer, int[] shape, int dataType) {
+        if (!Arguments.required(buffer, "a direct buffer").isDirect()) {
+            throw new MSTensorException("expected a direct buffer, got one on the heap: copy it with createTensor");
+        }
+        return Values.wrap(buffer, Arguments.required(shape, "a shape"), dataType);
     }
 
     /** Makes a tensor whose elements are whatever its memory held. */
@@ -47,7 +66,7 @@ public final class Tensors {
 
     /** Makes a tensor of a given type whose elements are whatever its memory held. */
     public static MSTensor empty(int[] shape, int dataType) {
-        return Bridge.call("making.empty", Arguments.shape(shape), dataType);
+        return Bridge.call(Calls.MAKING_EMPTY, Arguments.shape(shape), dataType);
     }
 
     /** Makes zeros, for which {@link MSTensor#isZero} holds until they are written. */
@@ -57,7 +76,7 @@ public final class Tensors {
 
     /** Makes zeros of a given type. */
     public static MSTensor zeros(int[] shape, int dataType) {
-        return Bridge.call("making.zeros", Arguments.shape(shape), dataType);
+        return Bridge.call(Calls.MAKING_ZEROS, Arguments.shape(shape), dataType);
     }
 
     /** Makes ones. */
@@ -67,7 +86,7 @@ public final class Tensors {
 
     /** Makes ones of a given type. */
     public static MSTensor ones(int[] shape, int dataType) {
-        return Bridge.call("making.ones", Arguments.shape(shape), dataType);
+        return Bridge.call(Calls.MAKING_ONES, Arguments.shape(shape), dataType);
     }
 
     /** Repeats a number or a boolean, whose type the tensor takes: {@code 2f} gives float32. */
@@ -92,12 +111,12 @@ public final class Tensors {
 
     /** Makes a matrix of a given type with ones on its diagonal and zeros elsewhere. */
     public static MSTensor eye(int rows, int columns, int dataType) {
-        return Bridge.call("making.eye", rows, columns, dataType);
+        return Bridge.call(Calls.MAKING_EYE, rows, columns, dataType);
     }
 
     /** Makes a placeholder with no elements, for which {@link MSTensor#isNone} holds. */
     public static MSTensor none() {
-        return Bridge.call("making.none");
+        return Bridge.call(Calls.MAKING_NONE);
     }
 
     /**
@@ -105,7 +124,7 @@ public final class Tensors {
      * device and in Python. With no seeds, or both 0, every call gives fresh ones.
      */
     public static MSTensor randomNormal(int... shape) {
-        return Bridge.call("making.random_normal", 0, 0, Arguments.shape(shape));
+        return Bridge.call(Calls.MAKING_RANDOM_NORMAL, 0, 0, Arguments.shape(shape));
     }
 
     /** Draws normal values with mean 0 and standard deviation {@code sigma}. */
@@ -115,12 +134,12 @@ public final class Tensors {
 
     /** Draws normal values of a given float type, from two seeds. */
     public static MSTensor randomNormal(int[] shape, double sigma, int dataType, long seed, long seed2) {
-        return Bridge.call("making.random_normal", seed, seed2, Arguments.shape(shape), sigma, dataType);
+        return Bridge.call(Calls.MAKING_RANDOM_NORMAL, seed, seed2, Arguments.shape(shape), sigma, dataType);
     }
 
     /** Draws values evenly from -0.01 to 0.01. */
     public static MSTensor uniform(int... shape) {
-        return Bridge.call("making.uniform", 0, 0, Arguments.shape(shape));
+        return Bridge.call(Calls.MAKING_UNIFORM, 0, 0, Arguments.shape(shape));
     }
 
     /** Draws values evenly from {@code -boundary} to {@code boundary}. */
@@ -130,7 +149,7 @@ public final class Tensors {
 
     /** Draws even values of a given float type. Seeds work as in {@link #randomNormal(int...)}. */
     public static MSTensor uniform(int[] shape, double boundary, int dataType, long seed, long seed2) {
-        return Bridge.call("making.uniform", seed, seed2, Arguments.shape(shape), boundary, dataType);
+        return Bridge.call(Calls.MAKING_UNIFORM, seed, seed2, Arguments.shape(shape), boundary, dataType);
     }
 
     /** Makes a tensor by {@link InitType#NORMAL}. */
@@ -156,27 +175,27 @@ public final class Tensors {
 
     /** Returns a new, named parameter with a tensor's value. A float one requires a gradient. */
     public static MSTensor parameter(MSTensor tensor, String name) {
-        return Bridge.call("making.parameter", Arguments.tensor(tensor), Arguments.required(name, "a name"));
+        return Bridge.call(Calls.MAKING_PARAMETER, Arguments.tensor(tensor), Arguments.required(name, "a name"));
     }
 
     /** Joins tensors along an axis that they have. */
     public static MSTensor concat(List<MSTensor> tensors, int axis) {
-        return GraphMode.call("ops.concat", Arguments.tensors(tensors), axis);
+        return GraphMode.call(Calls.OPS_CONCAT, Arguments.tensors(tensors), axis);
     }
 
     /** Joins tensors of one shape along a new axis. */
     public static MSTensor stack(List<MSTensor> tensors, int axis) {
-        return GraphMode.call("ops.stack", Arguments.tensors(tensors), axis);
+        return GraphMode.call(Calls.OPS_STACK, Arguments.tensors(tensors), axis);
     }
 
     /** Reads the first tensor of an npy file. */
     public static MSTensor load(Path path) {
-        return Bridge.call("making.load", Arguments.path(path));
+        return Bridge.call(Calls.MAKING_LOAD, Arguments.path(path));
     }
 
     /** Writes a tensor's value as an npy file, making missing folders. On an error the old file stays whole. */
     public static void save(Path path, MSTensor tensor) {
-        Bridge.call("making.save", Arguments.path(path), Arguments.tensor(tensor));
+        Bridge.call(Calls.MAKING_SAVE, Arguments.path(path), Arguments.tensor(tensor));
     }
 
     /**
@@ -255,16 +274,17 @@ public final class Tensors {
 
     /** Counts this process's live tensors and the work done on adapters. */
     public static Stats stats() {
-        return new Stats(Bridge.call("asking.counters"));
+        return new Stats(Bridge.call(Calls.ASKING_COUNTERS));
     }
 
-    private static MSTensor fromData(Object data, Object shape, Integer dataType) {
-        NestedArray array = new NestedArray(data);
-        return Bridge.call("making.of", array, shape == null ? Bridge.tuple(array.shape()) : shape, dataType);
+    private static MSTensor fromData(Object data, int[] shape, Integer dataType) {
+        NestedArray array = new NestedArray(data instanceof Buffer && shape != null
+            ? Values.contents((Buffer) data, Arrays.stream(shape).asLongStream().reduce(1, (a, b) -> a * b)) : data);
+        return Bridge.call(Calls.MAKING_OF, array, Bridge.tuple(shape == null ? array.shape() : shape), dataType);
     }
 
     private static MSTensor filled(int[] shape, Object value, Integer dataType) {
         NestedArray array = new NestedArray(value);
-        return Bridge.call("making.full", Arguments.shape(shape), array, Bridge.tuple(array.shape()), dataType);
+        return Bridge.call(Calls.MAKING_FULL, Arguments.shape(shape), array, Bridge.tuple(array.shape()), dataType);
     }
 }

@@ -1,6 +1,7 @@
 package com.mindspore;
 
 import com.mindspore.internal.Callback;
+import com.mindspore.internal.Calls;
 import java.util.List;
 import java.util.function.Function;
 
@@ -22,7 +23,7 @@ public final class ValueAndGrad<G> {
         Callback callback = traced -> Arguments.required(
             function.apply(List.of(traced.toArray(new MSTensor[0]))), "the function to return a tensor");
         try (TensorScope scope = TensorScope.open()) {
-            List<MSTensor> results = GraphMode.call("graphs.value_and_grad", callback, Arguments.tensors(at));
+            List<MSTensor> results = GraphMode.call(Calls.GRAPHS_VALUE_AND_GRAD, callback, Arguments.tensors(at));
             results.forEach(scope::keep);
             return new ValueAndGrad<>(results.get(0), List.copyOf(results.subList(1, results.size())));
         }

@@ -1,8 +1,6 @@
 package com.mindspore.internal;
 
-import com.mindspore.MSTensor;
 import com.mindspore.MSTensorException;
-import java.nio.ByteBuffer;
 import java.util.Deque;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -11,16 +9,17 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 
 /**
- * Calls Python. The name {@code "tensor.reshape"} means {@code reshape} in {@code mstensor/java/_calls/tensor.py}.
+ * Calls Python. {@link Calls#TENSOR_RESHAPE} means {@code reshape} in {@code mstensor/java/_calls/tensor.py}.
  * Tests and benchmarks may also name any function in full, as {@code "module:function"}.
  *
  * <pre>
  * Java argument                      Python                  Java result
  * null, Boolean, String              None, bool, str         the same
- * Byte to Long; Float, Double        int; float              Long; Double
+ * Byte to Long, BigInteger           int                     Long, or BigInteger if need be
+ * Float, Double                      float                   Double
  * MSTensor                           Tensor                  MSTensor, in the thread's TensorScope
  * primitive array, NestedArray       flat ndarray            primitive array
- * ByteBuffer (its remaining bytes)   flat uint8 ndarray      byte[]
+ * Buffer (what remains of it)        flat ndarray            primitive array
  * Collection, Object[]; Map          tuple (or list); dict   List; Map
  * Handle                             any object; Held(it)    Handle
  * Callback                           callable
@@ -49,18 +48,10 @@ public final class Bridge {
         return (T) invoke(function, null, arguments);
     }
 
-    /** Calls a function whose array result must exactly fill an array, or a buffer's remaining bytes. */
+    /** Calls a function whose array result must exactly fill an array, or what remains of a buffer. */
     public static void callInto(Object destination, String function, Object... arguments) {
         Host.start();
         invoke(function, destination, arguments);
-    }
-
-    /** Makes a tensor on the default device from a buffer's remaining bytes. */
-    public static MSTensor create(String name, int dataType, int[] shape, ByteBuffer data) {
-        int[] dimensions = shape.clone(); // What Python checks must be what Java remembers.
-        ByteBuffer bytes = data.duplicate();
-        long id = call("tensor.create", name, dataType, tuple(dimensions), bytes);
-        return Wrappers.wrap(Handle.adopt(id, Metadata.ofNew(id, dataType, bytes.remaining(), dimensions, name)));
     }
 
     /** Wraps a shape or a list of axes, so that it arrives as a tuple and not as an ndarray. Null stays null. */

@@ -1,9 +1,6 @@
 package com.mindspore.internal;
 
-import com.mindspore.MSTensorException;
-import java.lang.reflect.Array;
-import java.nio.ByteBuffer;
-import java.nio.charset.StandardCharsets;
+import java.math.BigInteger;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -32,27 +29,30 @@ final class Decoder {
     Object next(Object destination) {
         int tag = (int) word();
         switch (tag) {
-            case Tag.NULL:
+            case Wire.NULL:
                 return null;
-            case Tag.BOOLEAN:
+            case Wire.BOOLEAN:
                 return word() != 0;
-            case Tag.INTEGER:
+            case Wire.INTEGER:
                 return word();
-            case Tag.REAL:
+            case Wire.REAL:
                 return Double.longBitsToDouble(word());
-            case Tag.TEXT:
+            case Wire.TEXT:
                 return text();
-            case Tag.ARRAY:
-                return array(destination);
-            case Tag.LIST:
+            case Wire.BIG_INTEGER:
+                return new BigInteger(text(), 16);
+            case Wire.ARRAY:
+                Kind kind = Kind.ofOrdinal(word());
+                return mailbox.read(word(), kind, (int) word(), destination);
+            case Wire.LIST:
                 return list();
-            case Tag.MAP:
+            case Wire.MAP:
                 return map();
-            case Tag.HELD:
-                return Handle.adopt(word(), null);
-            case Tag.TENSOR:
-                return Wrappers.wrap(Handle.adopt(word(), metadata()));
-            case Tag.METADATA:
+            case Wire.OBJECT:
+                return Handle.adopt(word(), word(), null);
+            case Wire.TENSOR:
+                return Wrappers.wrap(Handle.adopt(word(), word(), metadata()));
+            case Wire.METADATA:
                 return metadata();
             default:
                 throw new IllegalStateException("unknown tag " + tag);
@@ -60,37 +60,19 @@ final class Decoder {
     }
 
     private String text() {
-        return new String((byte[]) mailbox.read(word(), Kind.BYTE, (int) word()), StandardCharsets.UTF_8);
+        return mailbox.text(word(), (int) word()).toString();
     }
 
     private Metadata metadata() {
         long epoch = word();
         int dataType = (int) word();
         int format = (int) word();
-        long bytes = word();
         int[] shape = new int[(int) word()];
         for (int axis = 0; axis < shape.length; axis++) {
             shape[axis] = (int) word();
         }
         String[] deviceAndName = text().split("\0", 2);
-        return new Metadata(epoch, dataType, format, bytes, shape, deviceAndName[1], deviceAndName[0]);
-    }
-
-    private Object array(Object destination) {
-        Kind kind = Kind.ofOrdinal(word());
-        long location = word();
-        int count = (int) word();
-        if (destination == null) {
-            return mailbox.read(location, kind, count);
-        }
-        boolean isBuffer = destination instanceof ByteBuffer;
-        int room = isBuffer ? ((ByteBuffer) destination).remaining() : Array.getLength(destination);
-        if (room != count) {
-            throw new MSTensorException("expected a destination of " + count
-                + (kind == Kind.BYTE ? " bytes" : " elements") + ", got one of " + room);
-        }
-        mailbox.read(location, kind, destination, count);
-        return destination;
+        return new Metadata(epoch, dataType, format, shape, deviceAndName[1], deviceAndName[0]);
     }
 
     private List<Object> list() {

@@ -1,10 +1,9 @@
 package com.mindspore.internal;
 
-import com.mindspore.MSTensor;
 import com.mindspore.MSTensorException;
-import java.lang.reflect.Array;
-import java.nio.ByteBuffer;
-import java.nio.charset.StandardCharsets;
+import java.math.BigInteger;
+import java.nio.Buffer;
+import java.nio.LongBuffer;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.List;
@@ -16,54 +15,57 @@ final class Encoder {
     private final List<Object> named;
     private long[] words = new long[64];
     private int count;
+    private long form;
 
     Encoder(Mailbox mailbox, List<Object> named) {
         this.mailbox = mailbox;
         this.named = named;
     }
 
-    /** Returns how many of {@link #words} the values take. */
-    int encode(Object[] values) {
+    /** Returns the values' words, which the next call overwrites. */
+    LongBuffer encode(Object[] values) {
         count = 0;
+        form = 0;
         for (Object value : values) {
+            int first = count;
             add(value);
+            form = form << Wire.TAG_BITS | words[first];
         }
-        return count;
+        return LongBuffer.wrap(words, 0, count);
     }
 
-    long[] words() {
-        return words;
+    /** Returns the tags of the latest values, folded into one number. */
+    long form() {
+        return form;
     }
 
     private void add(Object value) {
-        if (value == null) {
-            word(Tag.NULL);
-        } else if (value instanceof MSTensor) {
-            addHandle(Wrappers.handleOf((MSTensor) value));
-        } else if (value instanceof Handle) {
-            addHandle((Handle) value);
+        Handle handle = value instanceof Handle ? (Handle) value : Wrappers.handleOf(value);
+        if (handle != null) {
+            addHandle(handle);
+        } else if (value == null) {
+            word(Wire.NULL);
         } else if (value instanceof Boolean) {
-            word(Tag.BOOLEAN).word((Boolean) value ? 1 : 0);
+            word(Wire.BOOLEAN).word((Boolean) value ? 1 : 0);
         } else if (value instanceof Double || value instanceof Float) {
-            word(Tag.REAL).word(Double.doubleToRawLongBits(((Number) value).doubleValue()));
+            word(Wire.REAL).word(Double.doubleToRawLongBits(((Number) value).doubleValue()));
         } else if (value instanceof Long || value instanceof Integer || value instanceof Short
             || value instanceof Byte) {
-            word(Tag.INTEGER).word(((Number) value).longValue());
+            word(Wire.INTEGER).word(((Number) value).longValue());
         } else if (value instanceof String) {
-            word(Tag.TEXT).addElements(Kind.BYTE, ((String) value).getBytes(StandardCharsets.UTF_8));
-        } else if (value instanceof ByteBuffer) {
-            addBuffer((ByteBuffer) value);
+            word(Wire.TEXT).addText((String) value);
         } else if (value instanceof Tuple) {
             int[] items = ((Tuple) value).items;
-            word(Tag.INTEGERS).word(items.length);
+            word(Wire.INTEGERS).word(items.length);
             for (int item : items) {
                 word(item);
             }
         } else if (value instanceof Object[]) {
             add(Arrays.asList((Object[]) value));
-        } else if (Kind.ofArrayType(value.getClass()) != null) {
-            Kind kind = Kind.ofArrayType(value.getClass());
-            word(Tag.ARRAY).word(kind.ordinal()).addElements(kind, value);
+        } else if (Kind.of(value) != null) {
+            // A buffer's length must not change between reserving and copying.
+            Object elements = value instanceof Buffer ? ((Buffer) value).duplicate() : value;
+            addRows(Kind.of(value), List.of(elements), Copies.count(elements));
         } else {
             addComposite(value);
         }
@@ -71,22 +73,25 @@ final class Encoder {
 
     private void addComposite(Object value) {
         if (value instanceof NestedArray) {
-            addRows((NestedArray) value);
+            NestedArray nested = (NestedArray) value;
+            addRows(nested.kind, nested.rows, nested.rowLength);
+        } else if (value instanceof BigInteger) {
+            word(Wire.BIG_INTEGER).addText(((BigInteger) value).toString(16));
         } else if (value instanceof Collection) {
             Object[] items = ((Collection<?>) value).toArray();
-            word(Tag.LIST).word(items.length);
+            word(Wire.LIST).word(items.length);
             for (Object item : items) {
                 add(item);
             }
         } else if (value instanceof Map) {
             Map.Entry<?, ?>[] entries = ((Map<?, ?>) value).entrySet().toArray(new Map.Entry<?, ?>[0]);
-            word(Tag.MAP).word(entries.length);
+            word(Wire.MAP).word(entries.length);
             for (Map.Entry<?, ?> entry : entries) {
                 add(entry.getKey());
                 add(entry.getValue());
             }
         } else if (value instanceof Callback) {
-            word(Tag.CALLBACK).word(named.size());
+            word(Wire.CALLBACK).word(named.size());
             named.add(value);
         } else {
             throw new MSTensorException("expected a tensor, number, string, array, list or map, got "
@@ -95,34 +100,26 @@ final class Encoder {
     }
 
     private void addHandle(Handle handle) {
-        if (!handle.isHeld()) {
+        if (!handle.isHeldByPython()) {
             throw Handle.freed();
         }
         named.add(handle);
-        word(Tag.HELD).word(handle.id());
+        word(Wire.HELD).word(handle.id());
     }
 
-    private void addElements(Kind kind, Object array) {
-        int length = Array.getLength(array);
+    private void addText(String text) {
+        long location = mailbox.reserve(Kind.SHORT, text.length());
+        mailbox.text(location, text.length()).put(text);
+        word(location).word(text.length());
+    }
+
+    private void addRows(Kind kind, List<Object> rows, int rowLength) {
+        long length = (long) rows.size() * rowLength;
         long location = mailbox.reserve(kind, length);
-        mailbox.write(location, kind, array, length);
-        word(location).word(length);
-    }
-
-    private void addBuffer(ByteBuffer shared) {
-        ByteBuffer buffer = shared.duplicate(); // Its length must not change between reserving and copying.
-        long location = mailbox.reserve(Kind.BYTE, buffer.remaining());
-        mailbox.write(location, buffer);
-        word(Tag.ARRAY).word(Kind.BYTE.ordinal()).word(location).word(buffer.remaining());
-    }
-
-    private void addRows(NestedArray nested) {
-        long length = (long) nested.rows.size() * nested.rowLength;
-        long location = mailbox.reserve(nested.kind, length);
-        word(Tag.ARRAY).word(nested.kind.ordinal()).word(location).word(length);
-        for (Object row : nested.rows) {
-            mailbox.write(location, nested.kind, row, nested.rowLength);
-            location += (long) nested.rowLength * nested.kind.width;
+        word(Wire.ARRAY).word(kind.ordinal()).word(location).word(length);
+        for (Object row : rows) {
+            mailbox.write(location, row);
+            location += (long) rowLength * kind.width;
         }
     }
 

@@ -1,11 +1,13 @@
 package com.mindspore.internal;
 
 import com.mindspore.MSTensorException;
+import java.lang.ref.WeakReference;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.concurrent.Callable;
 import java.util.function.BooleanSupplier;
 
 /** This class loader's way to Python: the core that all loaders share, whose class only reflection can name. */
@@ -59,6 +61,16 @@ final class Engine {
     /** Returns a buffer over native memory. The buffer owns nothing and keeps nothing alive. */
     ByteBuffer window(long address, int length) {
         return ask("window", address, length);
+    }
+
+    /** Has Python hold an object of one of the JDK's classes, and returns the id of that hold. */
+    long hold(Object object) {
+        return this.<Long>ask("hold", object);
+    }
+
+    /** Has Python's {@code stats()} add the tensors and bytes that a callable of the JDK's gives, while that lasts. */
+    void countWith(WeakReference<Callable<long[]>> counter) {
+        ask("count_with", counter);
     }
 
     /** Returns the table of counters through which Python announces that a tensor has changed. */

@@ -4,32 +4,18 @@ import com.mindspore.MSTensorException;
 import java.lang.reflect.Array;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.CharBuffer;
+import java.nio.LongBuffer;
 import java.util.ArrayList;
 import java.util.List;
 
 /**
  * A block of memory through which one call at a time crosses to Python and back. The JPype call itself carries
- * nothing, because each JPype argument costs as much as the call. {@code mstensor/java/_wire.py} gives the layout.
+ * nothing, because each JPype argument costs as much as the call. {@code mstensor/java/_protocol.py} gives the layout.
  */
 final class Mailbox {
-    /** Locations below this are offsets in the mailbox; larger ones are addresses of memory that Python lends. */
-    private static final int SIZE = 32 * 1024;
-
-    private static final int SUBJECT = 0;
-    private static final int LOCATION = 8;
-    private static final int COUNT = 16;
-    private static final int ON_LOAN = 24;
-    private static final int BODY = 32;
-
-    private static final int RESULT = -1;
-    private static final int ERROR = -2;
-    private static final int BORROW = -3;
-    private static final int GIVE_BACK = -4;
-    private static final int NOTHING = -5;
-    private static final int NUMBER = -6;
-    private static final int ELEMENTS = -7;
-
-    private final ByteBuffer memory = ByteBuffer.allocateDirect(SIZE).order(ByteOrder.nativeOrder());
+    private final ByteBuffer memory = ByteBuffer.allocateDirect(Wire.MAILBOX_BYTES).order(ByteOrder.nativeOrder());
+    private final LongBuffer header = memory.asLongBuffer();
     private final Runnable answerInPython = Host.engine().connect(memory, this::answerCallback);
     /** The callbacks and handles that this call has named, which must stay reachable until it ends. */
     private final List<Object> named = new ArrayList<>();
@@ -39,15 +25,21 @@ final class Mailbox {
 
     /** Calls a Python function by number. An array result goes into {@code destination} unless that is null. */
     Object call(int function, Object destination, Object[] arguments) {
+        boolean isShort = false;
         try {
             post(function, arguments);
+            header.put(Wire.FREED, Handle.takeFreed());
             cross();
-            long subject = memory.getLong(SUBJECT);
-            if (subject == NUMBER) {
-                return memory.getLong(LOCATION);
-            }
-            return subject == NOTHING ? null : receive().next(destination);
+            int subject = (int) header.get(Wire.SUBJECT);
+            isShort = subject != Wire.RESULT;
+            return isShort ? shortResult(subject, destination) : receive().next(destination);
         } finally {
+            // A short result is never a view of an argument, nor another wrapper of it.
+            for (int i = isShort ? 0 : named.size(); i-- > 0;) {
+                if (named.get(i) instanceof Handle) {
+                    ((Handle) named.get(i)).mayBeShared();
+                }
+            }
             named.clear();
             callbackFailure = null;
             giveBack();
@@ -57,77 +49,94 @@ final class Mailbox {
     /** Finds room for elements on their way to Python: here if they fit, else in an array that Python makes. */
     long reserve(Kind kind, long count) {
         long padded = (count * kind.width + 7) & -8;
-        if (padded < SIZE - used) {
+        if (padded < Wire.MAILBOX_BYTES - used) {
             used += (int) padded;
             return used - padded;
         }
-        memory.putLong(SUBJECT, BORROW).putLong(LOCATION, kind.ordinal()).putLong(COUNT, count);
+        header.put(Wire.SUBJECT, Wire.BORROW).put(Wire.LOCATION, kind.ordinal()).put(Wire.COUNT, count);
         cross();
-        return memory.getLong(LOCATION);
+        return header.get(Wire.LOCATION);
     }
 
-    /** Copies the start of an array to a reserved location. */
-    void write(long location, Kind kind, Object array, int count) {
-        Pieces.copy(count, kind.width, (first, length) ->
-            kind.put(view(location + (long) first * kind.width, length * kind.width), array, first, length));
+    /** Copies elements to a reserved location. */
+    void write(long location, Object elements) {
+        if (location < Wire.MAILBOX_BYTES) {
+            Copies.copy(elements, memory.duplicate().position((int) location));
+        } else {
+            NativeMemory.write(location, elements);
+        }
     }
 
-    /** Copies a buffer's remaining bytes to a reserved location, and leaves the buffer as it was. */
-    void write(long location, ByteBuffer source) {
-        Pieces.copy(source.remaining(), 1, (first, length) ->
-            view(location + first, length).put(part(source, first, length)));
+    /** Returns the UTF-16 units at a location. */
+    CharBuffer text(long location, int count) {
+        if (count > NativeMemory.GIBIBYTE / 2) {
+            throw new MSTensorException("expected at most " + NativeMemory.GIBIBYTE / 2 + " characters, got " + count);
+        }
+        return view(location, 2 * count).order(ByteOrder.LITTLE_ENDIAN).asCharBuffer();
     }
 
-    /** Fills an array, or a buffer's next {@code count} bytes, and leaves a buffer's position as it was. */
-    void read(long location, Kind kind, Object destination, int count) {
-        Pieces.copy(count, kind.width, (first, length) -> {
-            ByteBuffer source = view(location + (long) first * kind.width, length * kind.width);
-            if (destination instanceof ByteBuffer) {
-                part((ByteBuffer) destination, first, length).put(source);
-            } else {
-                kind.get(source, destination, first, length);
-            }
-        });
-    }
-
-    Object read(long location, Kind kind, int count) {
-        Object array = Array.newInstance(kind.elementType(), count);
-        read(location, kind, array, count);
-        return array;
-    }
-
-    private static ByteBuffer part(ByteBuffer buffer, int offset, int length) {
-        int start = buffer.position() + offset;
-        return buffer.duplicate().position(start).limit(start + length);
+    /** Reads an array into a destination of its length, or into a new array if that is null. */
+    Object read(long location, Kind kind, int count, Object destination) {
+        if (destination != null && Copies.count(destination) != count) {
+            throw new MSTensorException("expected a destination of " + count
+                + (kind == Kind.BYTE ? " bytes" : " elements") + ", got one of " + Copies.count(destination));
+        }
+        Object elements = destination == null ? Array.newInstance(kind.elementType, count) : destination;
+        if (location < Wire.MAILBOX_BYTES) {
+            Copies.copy(view(location, count * kind.width), elements);
+        } else {
+            NativeMemory.read(location, elements);
+        }
+        return elements;
     }
 
     private ByteBuffer view(long location, int length) {
-        if (location >= SIZE) {
-            return NativeMemory.at(location, length);
-        }
-        int offset = (int) location;
-        return memory.duplicate().order(ByteOrder.nativeOrder()).position(offset).limit(offset + length);
+        return location >= Wire.MAILBOX_BYTES ? NativeMemory.at(location, length)
+            : memory.duplicate().position((int) location).limit((int) location + length);
     }
 
     private void post(int subject, Object... values) {
-        used = BODY;
-        int count = encoder.encode(values);
-        long location = reserve(Kind.LONG, count);
-        write(location, Kind.LONG, encoder.words(), count);
-        memory.putLong(SUBJECT, subject).putLong(LOCATION, location).putLong(COUNT, count);
+        used = Long.BYTES * Wire.BODY;
+        LongBuffer words = encoder.encode(values);
+        int count = words.remaining();
+        boolean isShort = count <= Wire.BODY - Wire.SHORT;
+        long location = isShort ? Long.BYTES * Wire.SHORT : reserve(Kind.LONG, count);
+        if (isShort) {
+            for (int i = 0; i < count; i++) {
+                header.put(Wire.SHORT + i, words.get(i));
+            }
+        } else {
+            write(location, words);
+        }
+        header.put(Wire.FORM, isShort ? encoder.form() : 0).put(Wire.SUBJECT, subject).put(Wire.LOCATION, location)
+            .put(Wire.COUNT, count);
+    }
+
+    private Object shortResult(int subject, Object destination) {
+        long first = header.get(Wire.LOCATION);
+        int second = (int) header.get(Wire.COUNT);
+        if (subject <= Wire.ELEMENTS) {
+            return read(first, Kind.ofOrdinal(Wire.ELEMENTS - subject), second, destination);
+        }
+        if (subject == Wire.NOTHING || subject == Wire.NUMBER) {
+            return subject == Wire.NUMBER ? first : null;
+        }
+        int[] shape = new int[(int) header.get(Wire.COUNT + 1)];
+        for (int axis = 0; axis < shape.length; axis++) {
+            shape[axis] = (int) header.get(Wire.COUNT + 2 + axis);
+        }
+        String device = subject == Wire.NEW_ON_CPU ? Metadata.CPU : Metadata.gpu();
+        return Wrappers.wrap(Handle.adoptNew(first, new Metadata(Metadata.epoch(first), second, shape, "", device)));
     }
 
     private Decoder receive() {
-        long subject = memory.getLong(SUBJECT);
-        long location = memory.getLong(LOCATION);
-        long count = memory.getLong(COUNT);
-        return new Decoder(this, subject <= ELEMENTS ? new long[] {Tag.ARRAY, ELEMENTS - subject, location, count}
-            : (long[]) read(location, Kind.LONG, (int) count));
+        int count = (int) header.get(Wire.COUNT);
+        return new Decoder(this, (long[]) read(header.get(Wire.LOCATION), Kind.LONG, count, null));
     }
 
     private void cross() {
         answerInPython.run();
-        if (memory.getLong(SUBJECT) != ERROR) {
+        if (header.get(Wire.SUBJECT) != Wire.ERROR) {
             return;
         }
         if (callbackFailure != null) {
@@ -143,8 +152,8 @@ final class Mailbox {
     }
 
     private void giveBack() {
-        if (memory.getLong(ON_LOAN) != 0) {
-            memory.putLong(SUBJECT, GIVE_BACK);
+        if (header.get(Wire.ON_LOAN) != 0) {
+            header.put(Wire.SUBJECT, Wire.GIVE_BACK);
             answerInPython.run();
         }
     }
@@ -152,13 +161,13 @@ final class Mailbox {
     /** Run by Python, on the calling thread, in the middle of a call. */
     private void answerCallback() {
         try {
-            Callback callback = (Callback) named.get((int) memory.getLong(SUBJECT));
+            Callback callback = (Callback) named.get((int) header.get(Wire.SUBJECT));
             List<Object> arguments = receive().rest();
             giveBack();
-            post(RESULT, new Object[] {callback.call(arguments)});
+            post(Wire.RESULT, new Object[] {callback.call(arguments)});
         } catch (Throwable e) {
             callbackFailure = e;
-            memory.putLong(SUBJECT, ERROR);
+            header.put(Wire.SUBJECT, Wire.ERROR);
         }
     }
 }

@@ -2,18 +2,23 @@ package com.mindspore.internal;
 
 import com.mindspore.MSTensorException;
 import java.lang.reflect.Array;
+import java.nio.Buffer;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 
-/** A Java scalar or rectangular array of any depth, boxed or not. It reaches Python as one flat array. */
+/**
+ * A Java scalar, a rectangular array of any depth, boxed or not, or what remains of a typed buffer. It reaches Python
+ * as one flat array.
+ */
 public final class NestedArray {
     private static final Map<Class<?>, Kind> BOXED = Map.of(Byte.class, Kind.BYTE, Short.class, Kind.SHORT,
         Integer.class, Kind.INT, Long.class, Kind.LONG, Float.class, Kind.FLOAT, Double.class, Kind.DOUBLE,
         Boolean.class, Kind.BOOLEAN);
 
-    final Kind kind;
+    public final Kind kind;
     final List<Object> rows = new ArrayList<>();
     final int rowLength;
     private final int[] shape;
@@ -28,6 +33,13 @@ public final class NestedArray {
             throw new MSTensorException("expected a number, a boolean or an array of them, got "
                 + (value == null ? null : value.getClass().getTypeName()));
         }
+        if (value instanceof Buffer) {
+            kind = Kind.of(value);
+            rows.add(((Buffer) value).duplicate());
+            rowLength = Copies.count(rows.get(0));
+            shape = new int[] {rowLength};
+            return;
+        }
         kind = kindOf(value.getClass());
         shape = shapeOf(value);
         rowLength = shape.length == 0 ? 1 : shape[shape.length - 1];
@@ -40,6 +52,9 @@ public final class NestedArray {
 
     /** Returns whether the value's type is one that a tensor can be made from. */
     public static boolean accepts(Object value) {
+        if (value instanceof Buffer) {
+            return Kind.of(value) != null && !(value instanceof ByteBuffer); // Raw bytes say nothing of their type.
+        }
         return value != null && kindOf(value.getClass()) != null;
     }
 
@@ -55,7 +70,8 @@ public final class NestedArray {
         if (!type.isArray()) {
             return BOXED.get(type);
         }
-        return type.getComponentType().isPrimitive() ? Kind.ofArrayType(type) : kindOf(type.getComponentType());
+        Class<?> component = type.getComponentType();
+        return component.isPrimitive() ? Kind.of(Array.newInstance(component, 0)) : kindOf(component);
     }
 
     private static int[] shapeOf(Object value) {
@@ -90,10 +106,10 @@ public final class NestedArray {
     }
 
     private Object unboxed(Object[] boxes) {
-        Object row = Array.newInstance(kind.elementType(), boxes.length);
+        Object row = Array.newInstance(kind.elementType, boxes.length);
         for (int i = 0; i < boxes.length; i++) {
             if (boxes[i] == null) {
-                throw new MSTensorException("expected a " + kind.elementType() + " at index " + i + ", got null");
+                throw new MSTensorException("expected a " + kind.elementType + " at index " + i + ", got null");
             }
             Array.set(row, i, boxes[i]);
         }

@@ -1,6 +1,5 @@
 package com.mindspore.internal;
 
-import com.mindspore.MSTensor;
 import com.mindspore.MSTensorException;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -26,20 +25,21 @@ public final class Scope {
         return scope;
     }
 
-    static void join(Handle handle) {
+    /** Adds a handle to the thread's scope, if it has one, and returns it. */
+    public static Handle join(Handle handle) {
         Scope scope = INNERMOST.get();
         if (scope != null) {
             scope.add(handle);
         }
+        return handle;
     }
 
-    /** Hands a tensor to the enclosing scope, or to the caller if there is none. */
-    public void keep(MSTensor tensor) {
+    /** Hands a handle to the enclosing scope, or to the caller if there is none. */
+    public void keep(Handle handle) {
         checkThread();
         if (closed) {
             throw new MSTensorException("expected an open scope, got a closed one");
         }
-        Handle handle = Wrappers.handleOf(tensor);
         if (handles.remove(handle) && outer != null) {
             outer.add(handle);
         }
@@ -63,7 +63,7 @@ public final class Scope {
     private void add(Handle handle) {
         // A long-lived scope must not pile up the tensors that were freed by hand.
         if (handles.size() >= pruningSize) {
-            handles.removeIf(earlier -> !earlier.isHeld());
+            handles.removeIf(earlier -> !earlier.isOpen());
             pruningSize = Math.max(LEAST_PRUNING_SIZE, 2 * handles.size());
         }
         handles.add(handle);

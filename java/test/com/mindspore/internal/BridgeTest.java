@@ -70,7 +70,7 @@ class BridgeTest {
 
     @Test
     void aResultThatCannotBeSentHoldsNothing() {
-        MSTensor tensor = floats(1);
+        MSTensor tensor = floats(1).neg();
         long before = Bridge.call("bridge_probes:holds");
         assertRefused(() -> Bridge.call("bridge_probes:unsendable_after", tensor), "object");
         assertTrue(Bridge.<Long>call("bridge_probes:holds") <= before);
