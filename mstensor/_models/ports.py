@@ -64,7 +64,9 @@ class Port:
     def zeros(self, device: Device) -> Tensor:
         shape = checked_shape(self.shape_for({}), self.dtype)
         device.check_size(shape, self.dtype)
-        return self.tensor(np.zeros(shape, NUMPY_TYPES[self.dtype]), device)
+        tensor = self.tensor(np.zeros(shape, NUMPY_TYPES[self.dtype]), device)
+        tensor._made_as_zeros = True
+        return tensor
 
     def label(self, tensor: Tensor) -> Tensor:
         tensor._labelled(self.name, self.format if tensor.ndim == 4 else None)

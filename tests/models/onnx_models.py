@@ -43,3 +43,18 @@ def minilm_ids(sentences):
     vocabulary = json.loads(Path(minilm_file("tokenizer.json")).read_bytes())["model"]["vocab"]
     rows = [[vocabulary[word] for word in ["[CLS]", *each.split(), "[SEP]"]] for each in sentences]
     return np.array([row + [0] * (max(map(len, rows)) - len(row)) for row in rows], np.int64)
+
+
+def node_named():
+    """A model whose two outputs come from the node `halves`."""
+    op = Graph()
+    op.nodes.append(onnx.helper.make_node("Split", ["x"], ["first", "second"], name="halves"))
+    outputs = [(name, "float32", [1]) for name in ("first", "second")]
+    return np.frombuffer(op.model([("x", "float32", [2])], outputs), np.uint8)
+
+
+def large_ports():
+    """A model with 4.9 MB going in and as much coming out."""
+    op = Graph()
+    op("Neg", "x", name="y")
+    return np.frombuffer(op.model(*[[(name, "float32", [1, 3, 640, 640])] for name in "xy"]), np.uint8)

@@ -90,6 +90,12 @@ def resize(model: Model, inputs: Sequence[Tensor] | None, shapes: Sequence[Array
     model.resize(inputs, shapes)
 
 
+def check_filled(model: Model) -> None:
+    """Refuse inputs that were never written, nor lent to someone who could write them."""
+    if empty := [each.name for each in model.get_inputs() if each.is_zero and each._value().writer is None]:
+        raise InvalidValueError(f"expected data in every input, got none in {empty}: call setData")
+
+
 def predict(model: Model) -> None:
     """Go from the model's own inputs to its own outputs."""
     model._fill_outputs()

@@ -35,6 +35,7 @@ public class Model implements AutoCloseable {
     private static final Refusals REFUSALS = new Refusals(Model.class);
 
     private final AtomicReference<Handle> handle = new AtomicReference<>();
+    private volatile boolean mayLackInputs;
 
     /** Makes a model that is yet to be built. */
     public Model() {
@@ -58,7 +59,8 @@ public class Model implements AutoCloseable {
 
     /**
      * Opens a file, and returns whether that worked. Any {@link ModelType} opens any format. As in MindSpore Lite, the
-     * context needs a device and a model is built only once; {@link ModelType#MT_ONNX} waives both.
+     * context needs a device, a model is built only once, and its inputs must be filled before {@link #predict}.
+     * {@link ModelType#MT_ONNX} waives all three.
      */
     public boolean build(String modelPath, int modelType, MSContext context) {
         return REFUSALS.attempt("build", false, () -> open(modelPath, modelType, context));
@@ -93,7 +95,13 @@ public class Model implements AutoCloseable {
 
     /** Computes the model's outputs from its inputs. Returns whether that worked. */
     public boolean predict() {
-        return REFUSALS.attempt("predict", false, () -> Bridge.call("model.predict", live()) == null);
+        return REFUSALS.attempt("predict", false, () -> {
+            if (mayLackInputs) {
+                Bridge.call("model.check_filled", live());
+                mayLackInputs = false;
+            }
+            return Bridge.call("model.predict", live()) == null;
+        });
     }
 
     /** The same as {@link #predict}. */
@@ -289,6 +297,7 @@ public class Model implements AutoCloseable {
             checkAsLiteDoes(modelType, context);
         }
         replaceWith(Bridge.call("model.build", source, context.getThreadNum(), context.getDeviceTypes()));
+        mayLackInputs = modelType != ModelType.MT_ONNX;
         return true;
     }
 

@@ -4,58 +4,40 @@ import static com.mindspore.Fixtures.DEVICE;
 import static com.mindspore.Fixtures.assertDead;
 import static com.mindspore.Fixtures.assertRefused;
 import static com.mindspore.Fixtures.bufferOf;
+import static com.mindspore.ModelFixtures.assertFails;
+import static com.mindspore.ModelFixtures.context;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import com.mindspore.config.CpuBindMode;
 import com.mindspore.config.DataType;
 import com.mindspore.config.DeviceType;
 import com.mindspore.config.MSContext;
 import com.mindspore.config.ModelType;
-import com.mindspore.config.Version;
 import com.mindspore.internal.Bridge;
 import java.io.IOException;
+import java.net.URI;
 import java.nio.channels.FileChannel;
+import java.nio.file.FileSystem;
+import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
-import java.util.function.BooleanSupplier;
-import java.util.logging.Logger;
+import java.util.Map;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class ModelTest {
     private static final String MODELS = "tests.models.onnx_models:";
-    private static final Logger LOG = Logger.getLogger(Model.class.getName());
 
     private static Path scaler;
 
     @BeforeAll
     static void writeModel(@TempDir Path folder) throws IOException {
         scaler = Files.write(folder.resolve("scaler.onnx"), Bridge.<byte[]>call(MODELS + "scaler_bytes"));
-    }
-
-    private static MSContext context(int deviceType) {
-        MSContext context = new MSContext();
-        assertTrue(context.init(2, CpuBindMode.MID_CPU));
-        assertTrue(context.addDeviceInfo(deviceType, false, 0));
-        return context;
-    }
-
-    private static void assertFails(BooleanSupplier succeeds, String words) {
-        StringBuilder logged = new StringBuilder();
-        LOG.setFilter(record -> logged.append(record.getMessage()) == null);
-        try {
-            assertFalse(succeeds.getAsBoolean());
-        } finally {
-            LOG.setFilter(null);
-        }
-        assertTrue(logged.toString().contains(words), logged::toString);
     }
 
     @Test
@@ -124,6 +106,7 @@ class ModelTest {
         assertFails(() -> model.build(scaler.toString(), ModelType.MT_ONNX, null), "null");
         assertFails(() -> !model.getInputs().isEmpty(), "never built");
         assertTrue(model.build(scaler.toString(), ModelType.MT_ONNX, context));
+        assertTrue(model.build(scaler.toString(), ModelType.MT_ONNX, new MSContext()));
         assertFails(() -> model.getInputByTensorName("y") != null, "'y'");
         assertFails(() -> model.resize(model.getInputs(), new int[][] {{2, 3}, {1}}), "(2, 3)");
         assertFails(() -> model.resize(model.getInputs(), new int[][] {null, {1}}), "integers");
@@ -132,14 +115,50 @@ class ModelTest {
     }
 
     @Test
-    void contextAndVersion() {
-        MSContext context = context(DeviceType.DT_GPU);
-        assertFalse(context.addDeviceInfo(9, false));
-        assertFalse(context.init(-1, CpuBindMode.NO_BIND));
-        assertArrayEquals(new int[] {DeviceType.DT_GPU}, context.getDeviceTypes());
-        context.setThreadNum(4);
-        assertEquals(4, context.getThreadNum());
-        assertTrue(Version.version().matches("mstensor \\d+\\.\\d+.*"));
+    void runGoesByNames() {
+        MSTensor x = MSTensor.createTensor("x", new float[][] {{1, 2}});
+        MSTensor factor = MSTensor.createTensor("factor", new long[] {3});
+        try (Model model = Model.load(scaler)) {
+            assertArrayEquals(new float[] {3, 6}, model.run(factor, x).get(0).getFloatData());
+            Map<String, MSTensor> outputs = model.run(Map.of("x", x.neg(), "factor", factor));
+            assertEquals(List.of("scaled", "positive"), List.copyOf(outputs.keySet()));
+            assertArrayEquals(new float[] {-3, -6}, outputs.get("scaled").getFloatData());
+            assertRefused(() -> model.run(Map.of("x", x)), "['x', 'factor']", "got ['x']");
+            assertRefused(() -> model.run(Map.of()), "['x', 'factor']");
+            assertRefused(() -> model.run(factor, MSTensor.createTensor("y", 1f)), "got ['factor', 'y']");
+        }
+    }
+
+    @Test
+    void loadTakesOptionsAndTellsWhatTheFileDeclares() {
+        try (Model model = Model.load(scaler, new ModelOptions().threads(1).device("cpu"))) {
+            assertEquals("cpu", model.getInputs().get(0).device());
+            assertEquals(List.of("CPUExecutionProvider"), model.getProviders());
+            assertEquals(List.of("x", "factor"), List.copyOf(model.getInputShapes().keySet()));
+            assertArrayEquals(new int[] {-1, 2}, model.getInputShapes().get("x"));
+            assertArrayEquals(new int[] {2, -1}, model.getOutputShapes().get("positive"));
+            assertEquals(Map.of("purpose", "test"), model.getMetadata());
+        }
+        try (Model model = Model.load(scaler, new ModelOptions().device("gpu").providers("CPUExecutionProvider"))) {
+            assertTrue(model.getInputs().get(0).device().startsWith("gpu"));
+            assertEquals(List.of("CPUExecutionProvider"), model.getProviders());
+        }
+        assertRefused(() -> Model.load(scaler, new ModelOptions().threads(-1)), "threads", "-1");
+        assertRefused(() -> Model.load(null), "a path", "null");
+    }
+
+    @Test
+    void aPathInAJarIsNotTheSameNamedFileOnDisk(@TempDir Path folder) throws IOException {
+        URI jar = URI.create("jar:" + folder.resolve("models.jar").toUri());
+        try (FileSystem files = FileSystems.newFileSystem(jar, Map.of("create", "true"))) {
+            Path inside = files.getPath(scaler.toString());
+            assertRefused(() -> Model.load(inside), "models.jar", "NoSuchFile");
+            Files.createDirectories(inside.getParent());
+            try (Model model = Model.load(Files.write(inside, Bridge.<byte[]>call(MODELS + "node_named")))) {
+                assertEquals(List.of("first", "second"), model.getOutputTensorNames());
+                assertEquals("second", model.getOutputsByNodeName("halves").get(1).tensorName());
+            }
+        }
     }
 
     @Test

@@ -1,0 +1,32 @@
+"""Lets a Java test see, and hold up, the runs of a model."""
+
+import threading
+
+from mstensor._models.session import Session
+
+_real_run = Session.run
+_opened = threading.Event()
+_waiting: list[Session] = []
+
+
+def close_gate() -> None:
+    """Hold every run until the gate opens."""
+    _opened.clear()
+    _waiting.clear()
+
+    def run(session: Session, arrays: object) -> object:
+        _waiting.append(session)
+        assert _opened.wait(60)
+        return _real_run(session, arrays)
+
+    Session.run = run
+
+
+def at_gate() -> tuple[int, int]:
+    """How many runs have come, and to how many sessions."""
+    return len(_waiting), len(set(_waiting))
+
+
+def open_gate() -> None:
+    Session.run = _real_run
+    _opened.set()
