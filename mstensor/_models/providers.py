@@ -8,17 +8,20 @@ import warnings
 import weakref
 from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import DeviceError, InvalidTypeError, InvalidValueError, MSTensorError
 from mstensor._base.extras import require
 from mstensor._base.threads import REQUESTED, environment_defaults
+from mstensor._models.webgpu_faults import steered
 
 CPU, CUDA, WEBGPU = "CPUExecutionProvider", "CUDAExecutionProvider", "WebGpuExecutionProvider"
 ANY_GPU = "gpu"  # Among providers, it stands for CUDA where that works, and otherwise for WebGPU.
 MOST_THREADS = 1024
 _FATAL_ONLY = 4  # Errors reach the caller as exceptions, and need not be printed too.
+_FOLDER_OF_WEIGHTS = "session.model_external_initializers_file_folder_path"
 
 Provider: TypeAlias = str | tuple[str, dict[str, Any]]
 
@@ -145,7 +148,19 @@ def _open_on_webgpu(model: bytes | str, threads: int, providers: Sequence[Provid
         if not _webgpu_devices():
             raise DeviceError("the plug-in found no adapter")
         _webgpu_process = os.getpid()
-        return _open(model, threads, providers)
+        onnx, settings = steered(model)
+        options = _options(threads)
+        if isinstance(model, str):
+            options.add_session_config_entry(_FOLDER_OF_WEIGHTS, str(Path(model).parent))
+        listed: list[Provider] = []
+        for each in providers:
+            if _name(each) == WEBGPU:
+                settings |= {} if isinstance(each, str) else each[1]
+            listed.append((WEBGPU, settings) if _name(each) == WEBGPU else each)
+        if listed in ([(WEBGPU, settings)], [(WEBGPU, settings), CPU]):
+            options.add_provider_for_devices(_webgpu_devices()[:1], settings)  # Older releases know no plug-in by name.
+            listed = []
+        return _session(onnx, options, listed)
 
 
 @cache
@@ -166,16 +181,20 @@ def _webgpu_devices() -> list[Any]:
 
 
 def _open(model: bytes | str, threads: int, providers: Sequence[Provider]) -> Any:
-    runtime = onnx_runtime()
-    options = runtime.SessionOptions()
+    return _session(model, _options(threads), providers)
+
+
+def _options(threads: int) -> Any:
+    options = onnx_runtime().SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads or REQUESTED or 0, _FATAL_ONLY
     # Its threads spin between one op and the next, which pays, but not between one run and the next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    if [each for each in providers if each != CPU] == [WEBGPU] and providers[0] == WEBGPU:
-        options.add_provider_for_devices(_webgpu_devices()[:1], {})  # Older releases know no plug-in by its name.
-        providers = []
+    return options
+
+
+def _session(model: bytes | str, options: Any, providers: Sequence[Provider]) -> Any:
     # Its fallback would print to standard output, and then try the same again.
-    return runtime.InferenceSession(model, options, list(providers), enable_fallback=False)
+    return onnx_runtime().InferenceSession(model, options, list(providers), enable_fallback=False)
 
 
 def _abandon_all() -> None:

@@ -6,7 +6,7 @@ from mstensor._backends.cpu.memory import host_empty
 from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.errors import InvalidValueError, MSTensorError
 from mstensor._base.shapes import Shape
-from mstensor._models.providers import Provider
+from mstensor._models.providers import CPU, WEBGPU, Provider
 from mstensor._models.sources import Shapes, Source
 
 _REMEMBERED_SHAPES = 1024
@@ -19,7 +19,7 @@ class Session:
         self, source: Source, threads: int, providers: Sequence[Provider], shapes: Shapes | None = None
     ) -> None:
         self.source = source
-        self._options = threads, providers
+        self._threads, self._providers = threads, providers
         self.runtime, self.inputs, self.outputs = source.open(threads, providers, shapes)
         self._input_names = [port.onnx_name for port in self.inputs]
         self._output_names = [port.onnx_name for port in self.outputs]
@@ -58,7 +58,9 @@ class Session:
             if not self.source.is_resizable or len(shape) != len(port.dims):
                 port.check_shape(shape)
             wider[port.onnx_name] = [dim if dim == n else None for dim, n in zip(port.shape, shape, strict=False)]
-        return Session(self.source, *self._options, wider)
+        if WEBGPU in self.runtime.providers:  # Its kernels compute on even with a wrong count of channels.
+            Session(self.source, self._threads, [CPU], wider)._trial(tuple(shapes))
+        return Session(self.source, self._threads, self._providers, wider)
 
     def output_shapes(self, shapes: Sequence[Shape]) -> list[Shape]:
         """What the outputs' shapes are for these shapes of the inputs. A resizable model refuses impossible ones."""
