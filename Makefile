@@ -6,16 +6,18 @@ JAR := mstensor/java/mstensor.jar
 JAVA_SOURCES := $(shell find java/src java/native -type f) mstensor/_base/version.py scripts/build_java.py
 WITH_ADAPTER := scripts/with-adapter
 
-.PHONY: soak installs demo test lint test-python test-java bench bench-java setup clean
+.PHONY: soak installs demo test lint test-python test-webgpu test-java bench bench-java setup clean
 .PHONY: runtime runtimes publish wheels pins
 
 # IMAGE reaches the recipe through the environment, so that no file name is taken for shell text.
 demo: export PICTURE := $(value IMAGE)
-demo: $(JAR)
-	javac -cp $(JAR) -d build/demo examples/java/Demo.java
+demo: $(JAR) .venv/model.stamp
+	javac -cp $(JAR) -d build/demo examples/java/Demo.java examples/java/Edges.java
 	$(WITH_ADAPTER) java -Dmstensor.device=gpu -cp "$$($(BIN)/mstensor classpath):build/demo" Demo $${PICTURE:+"$$PICTURE"}
+	java -cp "$$($(BIN)/mstensor classpath):build/demo" Edges examples/java/edges.ms cpu build/demo/edges.png \
+		$${PICTURE:+"$$PICTURE"}
 
-test: lint test-python test-java
+test: lint test-python test-webgpu test-java
 
 lint: setup
 	$(BIN)/ruff check
@@ -25,6 +27,10 @@ lint: setup
 
 test-python: setup
 	$(WITH_ADAPTER) $(BIN)/pytest
+
+# ONNX Runtime's WebGPU provider needs a newer software driver than Debian's.
+test-webgpu: setup
+	scripts/with-mesa26 $(BIN)/pytest tests/*/on_webgpu.py
 
 test-java: setup
 	$(WITH_ADAPTER) scripts/gradle check
@@ -74,6 +80,10 @@ $(JAR): $(JAVA_SOURCES) | .venv/base.stamp
 
 .venv/bench.stamp: .venv/base.stamp
 	-$(BIN)/python -m pip install --quiet --editable '.[bench]' $(if $(shell command -v nvidia-smi),torch)
+	touch $@
+
+.venv/model.stamp: .venv/base.stamp
+	$(BIN)/python -m pip install --quiet --editable '.[model]'
 	touch $@
 
 .venv/packaging.stamp: .venv/base.stamp
