@@ -5,9 +5,17 @@ import sys
 
 from mstensor._base.errors import MSTensorError
 from mstensor._base.version import __version__
-from mstensor._cli import classify, classpath, detect, doctor, java
+from mstensor._cli import classify, classpath, convert, detect, doctor, info, java
 
-_COMMANDS = {"classify": classify, "classpath": classpath, "detect": detect, "doctor": doctor, "java": java}
+_COMMANDS = {
+    "classify": classify,
+    "classpath": classpath,
+    "convert": convert,
+    "detect": detect,
+    "doctor": doctor,
+    "info": info,
+    "java": java,
+}
 
 
 def main(arguments: list[str] | None = None) -> int:

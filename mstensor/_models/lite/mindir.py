@@ -1,10 +1,11 @@
 """Reads a `.mindir` file: follows its tuples and its order of side effects, which leaves the ops that compute."""
 
 from collections import Counter
+from itertools import chain, repeat
 from typing import Any
 
 from mstensor._base.errors import InvalidValueError
-from mstensor._models.lite import mindir_messages, mindir_values
+from mstensor._models.lite import mindir_messages, mindir_values, weights
 from mstensor._models.lite.external import ExternalFiles
 from mstensor._models.lite.graph import Graph, Node, Tensor
 from mstensor._models.lite.mindir_emitter import Emitter
@@ -16,6 +17,10 @@ from mstensor._models.lite.support import check_supported
 _PASS_ON = frozenset(("Depend", "ListToTuple", "Load", "Return", "TupleToList"))
 _MAKE_TUPLE = frozenset(("MakeList", "MakeTuple", "RealMakeTuple", "make_list"))
 _GET_ITEM = frozenset(("ListGetItem", "RealTupleGetItem", "TupleGetItem", "list_getitem"))
+# Lite's converter writes its own vocabulary, in which these names have other operands than in MindSpore's.
+_REWRITTEN_BY_CONVERTER = frozenset(
+    ("BatchNorm", "BroadcastTo", "Dropout", "Fill", "NonZero", "OneHot", "Range", "Split", "StridedSlice")
+)
 _SUPPORTED = frozenset(("Constant", "UpdateState", *_PASS_ON, *_MAKE_TUPLE, *_GET_ITEM, *FORMS, *RULES))
 
 
@@ -28,6 +33,7 @@ def read(data: bytes, files: ExternalFiles) -> Graph:
     for op, node in zip(ops, model.graph.node, strict=True):
         reader.add_node(op, node)
     outputs = [reader.operand(each.name) for each in model.graph.output]
+    weights.decode_all(reader.quantized, reader.nodes, ())
     metadata = {
         **{text(entry.key): text(entry.value) for entry in model.user_info},
         "format": "mindir",
@@ -52,12 +58,12 @@ class _Reader:
     def __init__(self, model: Any, files: ExternalFiles) -> None:
         self.nodes: list[Node] = []
         self.settings = mindir_values.attributes(model.graph.attribute, files)
+        self.quantized: dict[Tensor, weights.Encoded] = {}
         self._files = files
         self._primitives = {each.name: each for each in model.primitives}
         self._callable = {each.name for each in (*model.functions, *model.graph.node)}
         self._parameters = {each.name: each for each in model.graph.parameter}
         self._items: dict[bytes, Any] = {}
-        self._unnamed: set[Tensor] = set()
 
     def op(self, node: Any) -> str:
         if not node.op_type.startswith(b"REF::"):
@@ -75,7 +81,12 @@ class _Reader:
         if name not in self._items:
             if name not in self._parameters:
                 raise InvalidValueError(f"expected a whole .mindir file, got a damaged one without {text(name)!r}")
-            self._items[name] = mindir_values.constant(self._parameters[name], self._files)
+            proto = self._parameters[name]
+            if proto.quant_params or proto.compression_type:
+                self._items[name] = tensor = mindir_values.described(proto)
+                self.quantized[tensor] = mindir_values.encoded(proto, self._files)
+            else:
+                self._items[name] = mindir_values.constant(proto, self._files)
         return self._items[name]
 
     def add_input(self, info: Any) -> Tensor:
@@ -103,17 +114,18 @@ class _Reader:
             operands = [each for each in operands if not isinstance(each, Monad)]
             if op in _GET_ITEM:
                 item = emit.item(*operands)
-            elif op in FORMS and not (op in RULES and self.settings.get("isOptimized")):
+            elif op in FORMS and not ("isOptimized" in self.settings and op in _REWRITTEN_BY_CONVERTER):
                 item = emit.by_form(op, FORMS[op], operands)
             else:
                 item = emit.as_written(op, operands)
-            self._describe(item, emit.name, declared, is_new=op not in _GET_ITEM)
+            _describe(item, emit.name, declared)
         self._items[output] = item
 
-    def _describe(self, item: Any, node: str, declared: list[Tensor], *, is_new: bool) -> None:
-        """A result is named by its declaration, or else after the last node that handed it on."""
-        for index, tensor in enumerate(item if isinstance(item, tuple) and is_new else [item]):
-            if isinstance(tensor, Tensor) and (not tensor.name or tensor in self._unnamed):
-                known = declared[index] if index < len(declared) else Tensor()
-                tensor.name, tensor.dtype, tensor.shape = known.name or node, known.dtype, known.shape
-                (self._unnamed.discard if known.name else self._unnamed.add)(tensor)
+
+def _describe(item: Any, node: str, declared: list[Tensor]) -> None:
+    """Give results what their node declares. Without a name there, Lite calls them after the node that made them."""
+    results = item if isinstance(item, tuple) else (item,)
+    for index, (tensor, known) in enumerate(zip(results, chain(declared, repeat(Tensor())), strict=False)):
+        if isinstance(tensor, Tensor) and tensor.data is None and (known.name or not tensor.name):
+            tensor.name = known.name or (f"{node}_{index}" if len(results) > 1 else node)
+            tensor.dtype, tensor.shape = known.dtype, known.shape

@@ -28,11 +28,17 @@ def _activation(kind: str) -> _Form:
 
 
 def _reduction(mode: str) -> _Form:
-    def form(emit: Emitter, x: Tensor, axis: Any = None, keep_dims: bool = False, skip_mode: Any = None) -> Tensor:
-        if skip_mode is True and not plain(axis) and plain(axis) != 0:
+    def form(emit: Emitter, x: Tensor, axis: Any = None, keep_dims: bool = False, skip_mode: bool = False) -> Tensor:
+        if skip_mode and plain(axis) in ((), []):
             return emit("Depend", x)
-        y = emit("Cast", x, 30 if mode == "ReduceAll" else skip_mode) if type(skip_mode) is int else x
-        return emit("ReduceFusion", y, axis, mode=mode, keep_dims=keep_dims)
+        return emit("ReduceFusion", x, axis, mode=mode, keep_dims=keep_dims)
+
+    return form
+
+
+def _typed_reduction(mode: str) -> _Form:
+    def form(emit: Emitter, x: Tensor, dim: Any = None, keepdim: bool = False, dtype: Any = None) -> Tensor:
+        return emit("ReduceFusion", _cast(emit, x, dtype), dim, mode=mode, keep_dims=keepdim)
 
     return form
 
@@ -143,15 +149,11 @@ def _pad_from_last(
     return emit("PadFusion", x, tuple(pad for pair in pairs for pad in pair), fill, padding_mode=_PADDING_MODES[mode])
 
 
-def _parts(parts: Any, others: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-    """The tensors to join, which come in a tuple or one by one, and the operands that follow them."""
-    return (parts, others) if isinstance(parts, tuple) else ((parts, *others), ())
-
-
 def _joining(op: str) -> _Form:
     def form(emit: Emitter, first: Any, *others: Any) -> Tensor:
-        parts, axis = _parts(first, others)
-        return emit(op, *parts, axis=axis[0] if axis else emit.settings.get("axis"))
+        # The tensors come in a tuple, which an axis may follow, or one by one.
+        parts, rest = (first, others) if isinstance(first, tuple) else ((first, *others), ())
+        return emit(op, *parts, axis=rest[0] if rest else emit.settings.get("axis"))
 
     return form
 
@@ -164,24 +166,44 @@ def _extreme_with_value(op: str) -> _Form:
     return lambda emit, x, axis=0, keep_dims=False: emit.several(2, op, x, axis=axis, keep_dims=keep_dims)
 
 
-def _lstm(emit: Emitter, x: Tensor, hidden: Tensor, cell: Tensor, flat: Tensor) -> tuple[Tensor, ...]:
-    """One layer in one direction, as MindSpore's cells export them. All of its weights lie in one vector."""
-    width, size = emit.settings["input_size"], emit.settings["hidden_size"]
-    if emit.settings["num_layers"] != 1 or emit.settings["bidirectional"] or emit.settings.get("proj_size"):
-        raise InvalidValueError("expected one layer in one direction without a projection, got more")
-    flat = emit("Reshape", flat, (-1,))
+def _adaptive_pool(emit: Emitter, x: Tensor, output_size: Any) -> Tensor:
+    sizes = plain(output_size)
+    if set(sizes) == {1}:
+        return emit("AvgPoolFusion", x, **{"global": True})
+    old = (x.shape or ())[2:]
+    window = [length // size for length, size in zip(old, sizes, strict=True) if length and length % size == 0]
+    if len(window) != 2:
+        raise InvalidValueError(f"expected an image that divides into {sizes} windows, got {old}")
+    return emit("AvgPoolFusion", x, kernel_size=window, strides=window)
 
-    def gates(start: int, end: int, *shape: int) -> Tensor:
-        """From MindSpore's order i, f, c, o to i, o, f, c."""
-        piece = emit("StridedSlice", flat, (4 * size * start,), (4 * size * end,), (1,))
-        return emit("Gather", emit("Reshape", piece, (-1, 4, size, *shape)), (0, 3, 1, 2), 1)
 
-    weight = emit("Reshape", gates(0, width, width), (1, -1, width))
-    recurrence = emit("Reshape", gates(width, width + size, size), (1, -1, size))
-    # No bias, or one or two of them, follow. Zeros make them up to two.
-    flat = emit("PadFusion", flat, (0, 8 * size))
-    y, *states = emit.several(3, "LSTM", x, weight, recurrence, gates(width + size, width + size + 2), hidden, cell)
-    return emit("Squeeze", y, axis=1), *states, Tensor(), Tensor()
+def _flat_pool(emit: Emitter, op: str, x: Tensor, kernel: Any, strides: Any, pads: Any, ceil_mode: bool) -> Tensor:
+    """MindSpore writes a padded pool of images as one of volumes that are one cell deep."""
+    if ceil_mode or kernel[-3] != 1:
+        raise InvalidValueError(f"expected a window one cell deep without ceil_mode, got {kernel} and {ceil_mode}")
+    y = emit(op, emit("Squeeze", x, axis=2), kernel_size=kernel[-2:], strides=strides[-2:], pad=pads)
+    return emit("Unsqueeze", y, axis=2)
+
+
+def _max_pool_3d(emit: Emitter, x: Tensor, ksize: Any, strides: Any, pads: Any, dilation: Any, ceil_mode: bool) -> Any:
+    if set(dilation) != {1}:
+        raise InvalidValueError(f"expected no dilation, got {dilation}")
+    return _flat_pool(emit, "MaxPoolFusion", x, ksize, strides, np.repeat(pads[1:], 2).tolist(), ceil_mode), Tensor()
+
+
+def _average_pool_3d(
+    emit: Emitter, x: Tensor, kernel_size: Any, strides: Any, pad_list: Any, ceil_mode: bool
+) -> Tensor:
+    if emit.settings.get("divisor_override"):
+        raise InvalidValueError(f"expected no divisor_override, got {emit.settings['divisor_override']}")
+    if emit.settings.get("count_include_pad") and emit.settings.get("pad_mode") == "PAD":
+        x, pad_list = emit("PadFusion", x, pad_list), (0,) * 6
+    return _flat_pool(emit, "AvgPoolFusion", x, kernel_size, strides, pad_list[2:], ceil_mode)
+
+
+def _round(emit: Emitter, x: Tensor, decimals: int = 0) -> Tensor:
+    factor = 10.0**decimals
+    return emit("DivFusion", emit("Round", emit("MulFusion", x, factor)), factor) if decimals else emit("Round", x)
 
 
 _ARITHMETIC = {"Add": "AddFusion", "Sub": "SubFusion", "Mul": "MulFusion", "FloorDiv": "FloorDiv", "Pow": "PowFusion"}
@@ -190,6 +212,7 @@ _ALIASES = {
     **{f"Scalar{name}": op for name, op in _ARITHMETIC.items()},
     **dict.fromkeys(("Contiguous", "Identity", "StopGradient", "TensorMove", "TensorToTuple", "identity"), "Depend"),
     **dict.fromkeys(("DynamicShape", "Shape", "TensorShape"), "Shape"),
+    **dict.fromkeys(("RemainderTensorScalar", "RemainderTensorTensor", "ScalarMod"), "FloorMod"),
     "BatchMatMulExt": "MatMulFusion",
     "DynamicBroadcastTo": "BroadcastTo",
     "Exp": "ExpFusion",
@@ -201,7 +224,6 @@ _ALIASES = {
     "PowTensorScalar": "PowFusion",
     "PReLU": "PReLUFusion",
     "Rint": "Round",
-    "ScalarMod": "FloorMod",
     "Slice": "SliceFusion",
     "TensorAdd": "AddFusion",
     "TensorScatterUpdate": "ScatterNdUpdate",
@@ -220,9 +242,9 @@ _ACTIVATIONS = {
 }
 _REDUCTIONS = {
     **{name: name for name in ("ReduceAll", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum")},
-    "MeanExt": "ReduceMean",
+    "Max": "ReduceMax",
+    "Min": "ReduceMin",
     "ReduceAny": "ReduceMax",
-    "SumExt": "ReduceSum",
 }
 
 FORMS: dict[str, _Form] = {
@@ -241,12 +263,14 @@ FORMS: dict[str, _Form] = {
     **dict.fromkeys(("ResizeNearestNeighbor", "ResizeNearestNeighborV2"), _resize("NEAREST")),
     **dict.fromkeys(("Stack", "StackExt"), _joining("Stack")),
     **dict.fromkeys(("BroadcastTo", "BroadcastToView"), lambda emit, x, shape: emit("BroadcastTo", x, shape)),
+    **dict.fromkeys(("AdaptiveAvgPool2D", "AdaptiveAvgPool2DExt"), _adaptive_pool),
     "AddN": _joining("AddN"),
     "Argmax": _arg_extreme("ArgMaxFusion"),
     "ArgMaxWithValue": _extreme_with_value("ArgMaxFusion"),
     "Argmin": _arg_extreme("ArgMinFusion"),
     "ArgMinWithValue": _extreme_with_value("ArgMinFusion"),
     "AvgPool": _pool("AvgPoolFusion"),
+    "AvgPool3D": _average_pool_3d,
     "BatchNorm": _batch_norm,
     "BiasAdd": lambda emit, x, bias, format=None: emit("BiasAdd", x, bias, format=format),
     "ClampScalar": lambda emit, x, low, high: emit("Clip", x, x if low is None else low, high),
@@ -267,20 +291,17 @@ FORMS: dict[str, _Form] = {
     "LayerNorm": _layer_norm,
     "LayerNormExt": lambda emit, x, shape, gamma, beta, eps: _layer_norm(emit, x, gamma, beta, -len(shape), 0, eps),
     "LogSoftmax": lambda emit, x, axis=-1: emit("LogSoftmax", x, axis=axis),
-    "LSTM": _lstm,
     "MaskedFill": lambda emit, x, mask, value: emit("Where", mask, value, x),
     "MaxPool": _pool("MaxPoolFusion"),
+    "MaxPool3DWithArgmax": _max_pool_3d,
+    "MeanExt": _typed_reduction("ReduceMean"),
     "Mish": lambda emit, x: emit("MulFusion", x, _activation("TANH")(emit, _activation("SOFTPLUS")(emit, x))),
     "NonZero": _renamed("Where"),
     "OneHot": lambda emit, indices, depth, on, off, axis=-1: emit("OneHot", indices, depth, on, off, axis=axis),
     "Ones": lambda emit, shape, dtype=None: _cast(emit, emit("Fill", 1, shape), dtype),
     "Range": lambda emit, start, limit, step, maxlen=None: emit("Range", start, limit, step),
     "ReverseV2": lambda emit, x, axis: emit("ReverseV2", x, axis=axis),
-    "Round": lambda emit, x, decimals=0: (
-        emit("DivFusion", emit("Round", emit("MulFusion", x, 10.0**decimals)), 10.0**decimals)
-        if decimals
-        else emit("Round", x)
-    ),
+    "Round": _round,
     "Softmax": lambda emit, x, axis=-1: emit("Softmax", x, axis=axis),
     "Split": lambda emit, x, axis=0, output_num=1: emit.several(len(emit.declared), "Split", x, axis=axis),
     "SplitV": lambda emit, x, size_splits, split_dim: emit.several(
@@ -289,6 +310,7 @@ FORMS: dict[str, _Form] = {
     "SplitWithSize": lambda emit, x, sizes, dim=0: emit.several(len(emit.declared), "Split", x, sizes, axis=dim),
     "Squeeze": lambda emit, x, axis=None: emit("Squeeze", x, axis=axis),
     "StridedSlice": _strided_slice,
+    "SumExt": _typed_reduction("ReduceSum"),
     "TensorToScalar": lambda emit, x: emit("Reshape", x, ()),
     "TopK": lambda emit, x, k: emit.several(2, "TopKFusion", x, k, axis=-1),
     "Triu": lambda emit, x, diagonal=0: emit("Triu", x, diagonal),

@@ -6,15 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite import weights
 from mstensor._models.lite.external import ExternalFiles
 from mstensor._models.lite.graph import Tensor, declared_shape
+from mstensor._models.lite.schema import ENUMS, defaults
 
 _TYPE_NAMES = "float32 uint8 int8 uint16 int16 int32 int64 - bool float16 float64 uint32 uint64 - - - float64"
 _TYPES = {code: np.dtype(name) for code, name in enumerate(_TYPE_NAMES.split(), 1) if name != "-"}
 _BFLOAT16 = 16
 _UNKNOWN_RANK = [-2]
+_PARAMETER_LISTS = {
+    "scale_list": "scale",
+    "zero_point_list": "zeroPoint",
+    "num_bit_list": "numBits",
+    "var_corr_list": "varCorr",
+    "mean_corr_list": "meanCorr",
+}
 
 
 class _Kind(IntEnum):
@@ -39,12 +46,24 @@ def described(proto: Any) -> Tensor:
     return Tensor(text(proto.name), _TYPES.get(proto.data_type), shape)
 
 
+def _data(proto: Any, files: ExternalFiles) -> bytes:
+    place = proto.external_data
+    return files.read(text(place.location), place.offset, place.length) if place.location else bytes(proto.raw_data)
+
+
+def encoded(proto: Any, files: ExternalFiles) -> weights.Encoded:
+    """A weight that Lite's converter quantised. It holds a list for each member of the `.ms` format's parameters."""
+    lists = attributes((each for group in proto.quant_params for each in group.attribute), files)
+    columns = {member: lists[name] for name, member in _PARAMETER_LISTS.items() if name in lists}
+    rows = zip(*columns.values(), strict=True)
+    parameters = [defaults("QuantParam") | dict(zip(columns, row, strict=True)) for row in rows]
+    encoding = ENUMS["WeightQuantCompressType"].name(proto.compression_type)
+    return weights.Encoded(memoryview(_data(proto, files)), encoding, parameters)
+
+
 def constant(proto: Any, files: ExternalFiles) -> Tensor:
     """A tensor with its data, if it has any: one without stands for its type."""
-    tensor, place = described(proto), proto.external_data
-    data = files.read(text(place.location), place.offset, place.length) if place.location else proto.raw_data
-    if proto.compression_type or proto.quant_params:
-        raise InvalidValueError(f"expected plain weights in MindIR, got the quantised {tensor.name!r}: convert to .ms")
+    tensor, data = described(proto), _data(proto, files)
     if proto.data_type == _BFLOAT16:  # The high half of a float32.
         tensor.dtype, data = np.dtype(np.float32), (np.frombuffer(data, np.uint16).astype(np.uint32) << 16).tobytes()
     if data or 0 in proto.dims:

@@ -3,7 +3,7 @@
 from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite.graph import Node
 from mstensor._models.lite.ops.reductions import reduced
-from mstensor._models.lite.ops.rules import from_channels_first, per_channel, rule, to_channels_first
+from mstensor._models.lite.ops.rules import from_channels_first, rule, to_channels_first
 from mstensor._models.lite.values import Value, apply, each, reshape
 
 
@@ -35,12 +35,10 @@ def _layer_norm(node: Node, x: Value, gamma: Value | None = None, beta: Value | 
     return y + beta if beta else y
 
 
-@rule("GroupNormFusion", image=True)
+@rule("GroupNormFusion")
 def _group_norm(node: Node, x: Value, gamma: Value, beta: Value) -> Value:
-    image = to_channels_first(node, x)
-    groups = _standardized(reshape(image, [0, node["num_groups"], -1]), [2], node["epsilon"])
-    y = from_channels_first(node, reshape(groups, image.lengths()))
-    return y * per_channel(node, y, gamma) + per_channel(node, y, beta)
+    groups, along = _standardized(reshape(x, [0, node["num_groups"], -1]), [2], node["epsilon"]), [1] * (x.rank - 2)
+    return reshape(groups, x.lengths()) * reshape(gamma, [-1, *along]) + reshape(beta, [-1, *along])
 
 
 def _standardized(x: Value, axes: list[int], epsilon: float) -> Value:

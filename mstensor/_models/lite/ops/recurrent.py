@@ -5,7 +5,7 @@ import numpy as np
 from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite.graph import Node
 from mstensor._models.lite.ops.rules import rule
-from mstensor._models.lite.values import Value, apply_many, reshape
+from mstensor._models.lite.values import Value, apply, apply_many, padded, reshape, sliced, squeeze
 
 
 def _settings(recurrence: Value) -> dict[str, object]:
@@ -14,13 +14,31 @@ def _settings(recurrence: Value) -> dict[str, object]:
 
 
 @rule("LSTM")
-def _lstm(
-    node: Node, x: Value, weight: Value, recurrence: Value, bias: Value, hidden: Value, cell: Value
-) -> list[Value]:
+def _lstm(node: Node, x: Value, *operands: Value) -> list[Value]:
     if unsupported := [name for name in ("zoneout_cell", "zoneout_hidden", "proj_size") if node[name]]:
         raise InvalidValueError(f"expected a plain LSTM, got one with {' and '.join(unsupported)}")
+    if len(operands) == 3:
+        hidden, cell, flat = operands
+        y, *states = _lstm(node, x, *_from_mindspore(node, reshape(flat, [-1])), hidden, cell)
+        return [squeeze(y, [1]), *states]
+    weight, recurrence, bias, hidden, cell = operands
     bias = reshape(bias, [recurrence.length(0), -1])
     return apply_many("LSTM", 3, x, weight, recurrence, bias, None, hidden, cell, **_settings(recurrence))
+
+
+def _from_mindspore(node: Node, flat: Value) -> list[Value]:
+    """Both weights and the biases, from the one vector in which MindSpore's cells export them."""
+    if node["num_layers"] > 1 or node["bidirectional"]:
+        raise InvalidValueError("expected MindSpore's LSTM with one layer and one direction in each node, got more")
+    width, size = node["input_size"], node["hidden_size"]
+    flat = padded(flat, [(0, 8 * size)])  # Up to two biases follow the weights. Zeros stand in for the others.
+
+    def gates(start: int, columns: int, parts: int = 1) -> Value:
+        piece = sliced(flat, {0: (4 * size * start, 4 * size * (start + columns * parts), 1)})
+        reordered = apply("Gather", reshape(piece, [parts, 4, -1]), [0, 3, 1, 2], axis=1)  # From i, f, c, o.
+        return reshape(reordered, [1, -1, columns])
+
+    return [gates(0, width), gates(width, size), gates(width + size, 1, parts=2)]
 
 
 @rule("GRU")

@@ -40,17 +40,18 @@ def _resize(node: Node, x: Value, target: Value | None = None) -> Value:
 def _new_size(node: Node, image: Value, target: Value | None) -> list[Integer]:
     if target is None or target.shape == (0,):
         return [node["new_height"], node["new_width"]]
-    target = reshape(target, [-1])
-    picks = {2: [0, 1], 4: [2, 3] if node.channels_first else [1, 2]}.get(target.shape[0])  # type: ignore[arg-type]
-    if picks is None:
+    target, old = reshape(target, [-1]), image.lengths()[2:]
+    if target.shape == (1,) and target.dtype.kind != "f":  # Caffe's zoom, which multiplies the gaps between cells.
+        return [(length - 1) * target.number() + 1 for length in old]
+    if target.shape not in ((2,), (4,)):
         raise InvalidValueError(f"expected 2 or 4 sizes or scales, got {target.shape[0]}")
+    picks = [0, 1] if target.shape == (2,) else [2, 3] if node.channels_first else [1, 2]
     if target.dtype.kind != "f":
         sizes = target.integers()
         return [sizes[pick] for pick in picks]
-    old = image.lengths()[2:]
     if target.is_constant and all(isinstance(length, int) for length in old):
-        return [int(each) for each in np.array(target.numbers(), np.float32)[picks] * np.array(old, np.float32)]
-    return (vector(image, old).cast(target.dtype) * apply("Gather", target, picks)).integers()
+        return [int(length + 0.5) for length in target.array()[picks] * np.array(old, np.float32)]
+    return (vector(image, old).real() * apply("Gather", target, picks) + 0.5).integers()
 
 
 def _resized(node: Node, image: Value, size: list[Integer]) -> Value:

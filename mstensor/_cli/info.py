@@ -1,0 +1,68 @@
+"""Show a model's inputs, outputs and ops."""
+
+import argparse
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from mstensor._base.dtypes import NUMPY_TYPES
+from mstensor._base.extras import require
+from mstensor._base.layout import Format
+from mstensor._cli.convert import translated
+from mstensor._io.paths import as_path, file_errors
+from mstensor._models import lite
+from mstensor._models.ports import Port
+from mstensor._models.session import Session
+from mstensor._models.sources import as_source
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """The model."""
+    parser.add_argument("model", help="a .ms, .mindir or ONNX file")
+
+
+def run(args: argparse.Namespace) -> int:
+    """Print the metadata, the ports in their order, and how often each op occurs."""
+    path = as_path(args.model)
+    with file_errors(args.model), path.open("rb") as file:
+        is_lite = lite.is_lite(file.read(lite.HEAD_BYTES))
+    if is_lite:
+        model = translated(path)
+        _show(model.metadata, model.inputs, model.outputs, model.ops)
+    else:
+        session = Session(as_source(path), 1, ["CPUExecutionProvider"])
+        graph = require("onnx", "model").load(path, format="protobuf", load_external_data=False).graph
+        ops = Counter(node.op_type for node in graph.node)
+        _show({**session.metadata, "format": "onnx"}, session.inputs, session.outputs, ops)
+    return 0
+
+
+def _show(
+    metadata: Mapping[str, str],
+    inputs: Sequence[Port | lite.Port],
+    outputs: Sequence[Port | lite.Port],
+    ops: Mapping[str, int],
+) -> None:
+    sections = {
+        "Model": [[key, value] for key, value in metadata.items()],
+        "Inputs": [_cells(port) for port in inputs],
+        "Outputs": [_cells(port) for port in outputs],
+        "Ops": [[op, str(count)] for op, count in sorted(ops.items())],
+    }
+    for title, rows in sections.items():
+        print(title)
+        # The text comes from the file, and must not steer the terminal.
+        shown = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
+        widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+        for row in shown:
+            print("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _cells(port: Port | lite.Port) -> list[str]:
+    shape = ", ".join("?" if length is None else str(length) for length in port.shape)
+    steps = (
+        [f"scale {p.scale:.6g}, zero point {p.zero_point}" for p in port.quantization.params]
+        if port.quantization
+        else []
+    )
+    layout = "" if port.format is None or port.format == Format.NONE else port.format.name
+    return [port.name, str(NUMPY_TYPES[port.dtype]), f"[{shape}]", layout, "; ".join(steps)]

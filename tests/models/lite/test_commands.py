@@ -1,0 +1,57 @@
+"""`mstensor convert` and `mstensor info`."""
+
+import shutil
+
+import pytest
+from models.lite.op_cases import X
+from models.lite.running import assert_close, model_file, recorded
+from models.lite.writing import one
+
+from mstensor._cli.main import main
+from mstensor._models.providers import onnx_runtime
+
+
+def shown(path, capsys):
+    assert main(["info", str(path)]) == 0
+    return [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+
+
+@pytest.mark.parametrize("name", ["lenet", "mindir20_mobile"])
+def test_convert_writes_what_onnx_runtime_runs(name, tmp_path):
+    out, (feed, expected) = str(tmp_path / "out.onnx"), recorded(name)
+    assert main(["convert", str(model_file(name)), out]) == 0
+    assert_close(onnx_runtime().InferenceSession(out).run(list(expected), feed), expected.values())
+
+
+def test_a_failed_convert_loses_nothing(tmp_path, capsys):
+    model, cut, out = str(shutil.copy(model_file("lenet"), tmp_path)), tmp_path / "cut.ms", tmp_path / "out.onnx"
+    data = model_file("lenet").read_bytes()
+    cut.write_bytes(data[:-100])
+    out.write_bytes(b"older")
+    for arguments, cause in [
+        ([str(cut), str(out)], "truncated"),
+        ([str(out), model], "expected a .ms or .mindir file"),
+        ([model, model], "the model itself"),
+        ([str(tmp_path / "absent"), str(out)], "No such file"),
+        ([model, str(tmp_path / "absent" / "out.onnx")], "No such file"),
+    ]:
+        assert main(["convert", *arguments]) == 1
+        assert cause in capsys.readouterr().err
+    assert (out.read_bytes(), (tmp_path / "model.ms").read_bytes()) == (b"older", data)
+
+
+def test_info_shows_ports_and_ops(capsys):
+    lines = shown(model_file("tfl_int8_io"), capsys)
+    assert "image int8 [1, 24, 16, 3] NHWC scale 0.03031, zero point 2" in lines
+    assert {"converted_from TFLite", "Conv2DFusion 4"} <= set(lines)
+    assert "input_ids int32 [?, ?]" in shown(model_file("bert_dynseq"), capsys)
+
+
+def test_info_shows_onnx_too(tmp_path, capsys):
+    main(["convert", str(model_file("lenet")), str(tmp_path / "lenet")])
+    assert {"format onnx", "image float32 [1, 28, 28, 1]", "Conv 2"} <= set(shown(tmp_path / "lenet", capsys))
+
+
+def test_info_escapes_control_characters(tmp_path, capsys):
+    (tmp_path / "model").write_bytes(one("Abs", X).bytes(name="\x1b[2J"))
+    assert r"name '\x1b[2J'" in shown(tmp_path / "model", capsys)
