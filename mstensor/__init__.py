@@ -18,6 +18,7 @@ from mstensor._base.stats import stats
 from mstensor._base.version import __version__
 from mstensor._functions.composed import astype, clip, matmul, softmax, stop_gradient
 from mstensor._functions.creation import create_tensor, empty, from_dlpack, tensor
+from mstensor._functions.cumulative import cumulative_prod, cumulative_sum
 from mstensor._functions.elementwise import (
     abs,
     acos,
@@ -92,6 +93,7 @@ from mstensor._functions.elementwise import (
 )
 from mstensor._functions.makers import eye, full, none, ones, zeros
 from mstensor._functions.manipulation import broadcast_to, concat, expand_dims, permute_dims, squeeze, stack, take
+from mstensor._functions.ordering import argsort, sort, top_k
 from mstensor._functions.quantization import dequantize, quantize
 from mstensor._functions.reductions import all, any, argmax, argmin, max, mean, min, prod, sum
 from mstensor._functions.sampling import random_normal, uniform
@@ -140,6 +142,7 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "argsort",
     "asin",
     "asinh",
     "astype",
@@ -163,6 +166,8 @@ __all__ = [
     "cos",
     "cosh",
     "create_tensor",
+    "cumulative_prod",
+    "cumulative_sum",
     "dequantize",
     "divide",
     "empty",
@@ -242,6 +247,7 @@ __all__ = [
     "sin",
     "sinh",
     "softmax",
+    "sort",
     "sqrt",
     "square",
     "squeeze",
@@ -254,6 +260,7 @@ __all__ = [
     "tan",
     "tanh",
     "tensor",
+    "top_k",
     "trunc",
     "uint8",
     "uint16",

@@ -56,6 +56,17 @@ OTHERS: list[tuple[str, str, dict[str, str]]] = [
     ("take", "Pick elements of the flattened tensor. Negative indices count back.", {"indices": TENSOR}),
     ("take", "Pick slices along an axis. Negative indices count back.", {"indices": TENSOR, "axis": "int"}),
 ]
+TOP_K = """
+    /** Find the {@code k} largest elements along the last axis, best first, and their positions. */
+    public TopK topK(int k) {
+        return topK(k, -1, true);
+    }
+
+    /** Find the {@code k} largest or smallest elements along an axis, best first, and their positions. */
+    public TopK topK(int k, int axis, boolean largest) {
+        return new TopK(GraphMode.call("ops.top_k", this, k, axis, largest));
+    }
+"""
 
 
 def files() -> Iterator[tuple[str, str]]:
@@ -63,6 +74,7 @@ def files() -> Iterator[tuple[str, str]]:
     methods = [method for op in ELEMENTWISE.values() for method in _elementwise(op)]
     methods += [method for name in REDUCTIONS for method in _reduction(name)]
     methods += [_method(*each) for each in OTHERS]
+    methods += [TOP_K]
     yield "java/src/com/mindspore/TensorOps.java", HEAD + "".join(methods) + "}\n"
 
 

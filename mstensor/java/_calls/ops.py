@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from mstensor._base.records import QuantParam
-from mstensor._functions import composed, manipulation, quantization, reductions
+from mstensor._functions import composed, manipulation, ordering, quantization, reductions
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._tensor.tensor import Tensor
 from mstensor.java._calls import tensor
@@ -22,6 +22,7 @@ squeeze = in_callers_mode(manipulation.squeeze)
 concat = in_callers_mode(lambda parts, axis: manipulation.concat(parts, axis=axis))
 stack = in_callers_mode(lambda parts, axis: manipulation.stack(parts, axis=axis))
 take = in_callers_mode(lambda x, indices, axis=None: manipulation.take(x, indices, axis=axis))
+top_k = in_callers_mode(lambda x, k, axis, largest: ordering.top_k(x, k, axis=axis, largest=largest))
 convert_layout = in_callers_mode(tensor.convert_layout)
 to = in_callers_mode(tensor.to)
 dequantize = in_callers_mode(quantization.dequantize)

@@ -1184,4 +1184,14 @@ public abstract class TensorOps {
     public MSTensor take(MSTensor indices, int axis) {
         return GraphMode.call("ops.take", this, Arguments.tensor(indices), axis);
     }
+
+    /** Find the {@code k} largest elements along the last axis, best first, and their positions. */
+    public TopK topK(int k) {
+        return topK(k, -1, true);
+    }
+
+    /** Find the {@code k} largest or smallest elements along an axis, best first, and their positions. */
+    public TopK topK(int k, int axis, boolean largest) {
+        return new TopK(GraphMode.call("ops.top_k", this, k, axis, largest));
+    }
 }

@@ -1,0 +1,30 @@
+"""Sorting, and picking the extremes. NaN counts as larger than any number, and equal elements keep their order."""
+
+from typing import NamedTuple
+
+from mstensor._engine.eager import apply
+from mstensor._ops import sorting
+from mstensor._tensor.operators import operand
+from mstensor._tensor.tensor import Tensor, checked_tensor
+
+
+class TopK(NamedTuple):
+    """What `top_k` gives."""
+
+    values: Tensor
+    indices: Tensor
+
+
+def sort(x: Tensor, /, axis: int = -1, *, descending: bool = False, stable: bool = True) -> Tensor:
+    """Put the elements in order along an axis. NaN counts as the largest, and the sort is always stable."""
+    return checked_tensor(x)._result(sorting.sort, axis, descending)
+
+
+def argsort(x: Tensor, /, axis: int = -1, *, descending: bool = False, stable: bool = True) -> Tensor:
+    """Find the int64 positions that put the elements in order along an axis. Equal elements keep their order."""
+    return checked_tensor(x)._result(sorting.argsort, axis, descending)
+
+
+def top_k(x: Tensor, /, k: int, *, axis: int = -1, largest: bool = True) -> TopK:
+    """Find the `k` largest or smallest elements along an axis, best first, and their int64 positions."""
+    return TopK(*map(Tensor, apply(sorting.top_k, operand(x), k, axis, largest)))
