@@ -97,6 +97,7 @@ from mstensor._functions.ordering import argsort, sort, top_k
 from mstensor._functions.quantization import dequantize, quantize
 from mstensor._functions.reductions import all, any, argmax, argmin, max, mean, min, prod, sum
 from mstensor._functions.sampling import random_normal, uniform
+from mstensor._functions.scientific import einsum, logsumexp, pad
 from mstensor._io.files import NpyFile, load, save
 from mstensor._io.printing import log_tensor, print
 from mstensor._io.sharing import from_descriptor, share
@@ -107,10 +108,11 @@ from mstensor._transforms.graphs import evaluate, graph_mode
 from mstensor.initializers import InitType, initialize
 
 # These load on first use, so that importing the package stays nearly as quick as importing NumPy.
-_LAZY = {"java": "mstensor.java", "vision": "mstensor.vision", "Model": "mstensor._models.model"}
+_LAZY = {"java": "mstensor.java", "nn": "mstensor.nn", "vision": "mstensor.vision", "Model": "mstensor._models.model"}
 
 if _typing.TYPE_CHECKING:
     from mstensor import java as java
+    from mstensor import nn as nn
     from mstensor import vision as vision
     from mstensor._models.model import Model as Model
 else:
@@ -170,6 +172,7 @@ __all__ = [
     "cumulative_sum",
     "dequantize",
     "divide",
+    "einsum",
     "empty",
     "equal",
     "erf",
@@ -214,6 +217,7 @@ __all__ = [
     "logical_not",
     "logical_or",
     "logical_xor",
+    "logsumexp",
     "matmul",
     "max",
     "maximum",
@@ -226,6 +230,7 @@ __all__ = [
     "none",
     "not_equal",
     "ones",
+    "pad",
     "parameter",
     "permute_dims",
     "positive",

@@ -1,0 +1,143 @@
+"""Two-dimensional convolution, as networks mean it: the kernel is not flipped."""
+
+from math import prod
+
+import numpy as np
+
+from mstensor._base.dtypes import KINDS, Array, summed_in
+from mstensor._base.errors import InvalidTypeError, InvalidValueError
+from mstensor._base.promotion import promote
+from mstensor._base.shapes import Shape, ShapeLike, checked_shape
+from mstensor._ir.node import Node, reshape
+from mstensor._ir.op import Primitive
+from mstensor._ops.elementwise import common_device, convert, describe, filled
+from mstensor._ops.indexing import index
+from mstensor._ops.matmul import matmul
+from mstensor._ops.movement import permute, transpose
+from mstensor._ops.sliding import (
+    Slide,
+    Sliding,
+    as_batch,
+    as_pair,
+    fold,
+    output_size,
+    patches_of,
+    patches_shape,
+    unfold,
+)
+from mstensor._ops.term import Term
+
+# Patches are copied out a band at a time, which is still in the cache when BLAS reads it.
+_BAND_BYTES = 2 << 20
+# BLAS packs the weights again for each band, which narrower ones would not repay.
+_NARROWEST_BAND = 512
+
+
+def _convolve(sliding: Sliding, out: Array, x: Array, weight: Array) -> None:
+    batch, channels, height, width = out.shape
+    groups, depth = x.shape[1] // weight.shape[1], prod(weight.shape[1:])
+    kernels = weight.reshape(groups, channels // groups, depth)
+    results = out.reshape(batch, groups, channels // groups, height * width)
+    patches = patches_of(x, sliding, (height, width))
+    if patches.flags.c_contiguous:
+        np.matmul(kernels, patches.reshape(batch, groups, depth, -1), results)
+        return
+    columns = max(_BAND_BYTES // (groups * depth * x.itemsize), _NARROWEST_BAND)
+    bands = -(-height * width // columns)
+    pictures, rows = min(max(columns // (height * width), 1), batch), -(-height // bands)
+    scratch = np.empty(pictures * groups * depth * rows * width, x.dtype)
+    for first in range(0, batch, pictures):
+        for top in range(0, height, rows):
+            band = patches[first : first + pictures, ..., top : top + rows, :]
+            dense = scratch[: band.size].reshape(band.shape)
+            np.copyto(dense, band)
+            place = results[first : first + pictures, ..., top * width : (top + rows) * width]
+            np.matmul(kernels, dense.reshape(len(band), groups, depth, -1), place)
+
+
+def _gradient(g: Node, node: Node) -> tuple[Node, Node]:
+    (x, weight), sliding, size = node.inputs, node.params, node.shape[2:]
+    groups, depth = x.shape[1] // weight.shape[1], prod(weight.shape[1:])
+    each = weight.shape[0] // groups
+    rows = reshape(permute(g, (1, 0, 2, 3)), (groups, each, g.shape[0] * prod(size)))
+    patches = reshape(unfold(x, sliding, size), (groups, depth, rows.shape[2]))
+    for_weight = reshape(matmul(rows, transpose(patches)), weight.shape)
+    if all(slide.stride == 1 and slide.padding < slide.span for slide in sliding):
+        # The same op with the kernels turned round, which stores no patches.
+        swapped = permute(reshape(weight, (groups, each, *weight.shape[1:])), (0, 2, 1, 3, 4))
+        turned = index(swapped, (..., slice(None, None, -1), slice(None, None, -1)))
+        down, across = (slide._replace(padding=slide.span - 1 - slide.padding) for slide in sliding)
+        return _convolved(
+            g, reshape(turned, (x.shape[1], each, *weight.shape[2:])), (down, across), x.shape
+        ), for_weight
+    spread = matmul(transpose(reshape(weight, (groups, each, depth))), rows)
+    return fold(reshape(spread, patches_shape(x.shape, sliding, size)), sliding, x.shape), for_weight
+
+
+# Inputs: pictures, and weights of shape (result's channels, channels of a group, *taps). Params: the sliding.
+CONVOLVE = Primitive("conv2d", _convolve, _gradient)
+
+
+def _convolved(x: Node, weight: Node, sliding: Sliding, shape: Shape) -> Node:
+    if not x.size or not weight.size:
+        return filled(0, shape, x.dtype, x.device)
+    return Node(CONVOLVE, (x, weight), shape, x.dtype, x.device).with_params(sliding)
+
+
+def conv2d(
+    x: Node,
+    weight: Node,
+    bias: Node | None,
+    stride: ShapeLike,
+    padding: ShapeLike | str,
+    dilation: ShapeLike,
+    groups: int,
+) -> Node:
+    """Each result channel's kernels slid over the channels of its group, and summed."""
+    operands = [x, weight] if bias is None else [x, weight, bias]
+    common_device("conv2d", operands)
+    dtype = promote([each.dtype for each in operands])
+    if KINDS[dtype] not in "iuf":
+        raise InvalidTypeError(f"conv2d expected integer or float operands, got {describe(operands)}")
+    pictures = as_batch("conv2d", x)
+    _check_channels(x, weight, bias, groups)
+    sliding, size = _placed(x, weight.shape[2:], stride, padding, dilation)
+    shape, wide = checked_shape((pictures.shape[0], weight.shape[0], *size), dtype), summed_in(dtype)
+    result = _convolved(convert(pictures, wide), convert(weight, wide), sliding, shape)
+    if bias is not None:
+        result = (Term(result) + Term(reshape(convert(bias, wide), (bias.size, 1, 1)))).node
+    return reshape(convert(result, dtype), shape[-len(x.shape) :])
+
+
+def _check_channels(x: Node, weight: Node, bias: Node | None, groups: int) -> None:
+    if not isinstance(groups, int | np.integer) or groups < 1:
+        raise InvalidValueError(f"conv2d expected 1 or more groups, got {groups!r}")
+    if len(weight.shape) != 4 or 0 in weight.shape[2:] or weight.shape[0] % groups:
+        raise InvalidValueError(
+            "conv2d expected weights of shape (out channels, in channels / groups, height, width), "
+            f"with out channels that groups={groups} divides, got {describe([weight])}"
+        )
+    if x.shape[-3] != weight.shape[1] * groups:
+        raise InvalidValueError(
+            f"conv2d expected {weight.shape[1] * groups} channels, before the height and width, for weights of shape "
+            f"{weight.shape} and groups={groups}, got {describe([x])}"
+        )
+    if bias is not None and bias.shape != weight.shape[:1]:
+        raise InvalidValueError(f"conv2d expected a bias of shape {weight.shape[:1]}, got {describe([bias])}")
+
+
+def _placed(
+    x: Node, taps: Shape, stride: ShapeLike, padding: ShapeLike | str, dilation: ShapeLike
+) -> tuple[Sliding, Shape]:
+    strides, dilations = as_pair("conv2d", "stride", stride, 1), as_pair("conv2d", "dilation", dilation, 1)
+    named = padding if isinstance(padding, str) else None
+    if named not in (None, "valid", "same"):
+        raise InvalidValueError(f"conv2d expected integers, 'valid' or 'same' as padding, got {padding!r}")
+    paddings = (0, 0) if isinstance(padding, str) else as_pair("conv2d", "padding", padding, 0)
+    down, across = map(Slide, taps, strides, paddings, dilations)
+    if named != "same":
+        return (down, across), output_size("conv2d", x, (down, across))
+    if strides != (1, 1):
+        raise InvalidValueError(f"conv2d expected a stride of 1 with padding='same', got {stride}")
+    down, across = (each._replace(padding=(each.span - 1) // 2) for each in (down, across))
+    return (down, across), x.shape[-2:]

@@ -1,0 +1,125 @@
+"""The largest or the mean of each patch of a picture."""
+
+from math import inf, prod
+
+import numpy as np
+
+from mstensor._base.dtypes import KINDS, Array, float32, int32, summed_in
+from mstensor._base.errors import InvalidTypeError, InvalidValueError
+from mstensor._base.shapes import Shape, ShapeLike, with_dim
+from mstensor._ir.node import Node, reshape
+from mstensor._ir.op import Primitive
+from mstensor._ops.elementwise import convert, describe, filled
+from mstensor._ops.movement import permute
+from mstensor._ops.reductions import MAX, reduce
+from mstensor._ops.scans import positions
+from mstensor._ops.sliding import Slide, Sliding, as_batch, as_pair, fold, output_size, patches_shape, unfold
+from mstensor._ops.term import Term
+
+_BAND_BYTES = 512 << 10
+
+
+def _pool(combine: np.ufunc, start: float, sliding: Sliding, out: Array, x: Array) -> None:
+    """Down and then across, which takes a step for each row and each column of taps, not for each tap."""
+    planes, results = x.reshape(-1, *x.shape[2:]), out.reshape(-1, *out.shape[2:])
+    downs, acrosses = (list(each) for each in map(Slide.overlaps, sliding, x.shape[2:], out.shape[2:]))
+    step = max(_BAND_BYTES // planes[0].nbytes, 1)
+    for at in range(0, len(planes), step):
+        band, result = planes[at : at + step], results[at : at + step]
+        strips = np.full(with_dim(band.shape, 1, out.shape[2]), start, x.dtype)
+        for _, outputs, read in downs:
+            combine(strips[:, outputs], band[:, read], out=strips[:, outputs])
+        result.fill(start)
+        for _, outputs, read in acrosses:
+            combine(result[..., outputs], strips[..., read], out=result[..., outputs])
+
+
+def _largest(sliding: Sliding, out: Array, x: Array) -> None:
+    _pool(np.maximum, -inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min, sliding, out, x)
+
+
+def _as_patch(pictures: Node) -> Node:
+    """Pooled pictures in a shape that broadcasts over their patches."""
+    batch, channels, *size = pictures.shape
+    return reshape(permute(pictures, (1, 0, 2, 3)), (channels, 1, 1, batch, *size))
+
+
+def _largest_gradient(g: Node, node: Node) -> tuple[Node]:
+    (x,), sliding = node.inputs, node.params
+    patches, taps = Term(unfold(x, sliding, node.shape[2:], -inf)), (sliding[0].taps, sliding[1].taps)
+    # Of several equal elements the first gets it all.
+    earliness = prod(taps) - Term(reshape(positions(prod(taps), int32, x.device), (*taps, 1, 1, 1)))
+    claims = patches.equal(Term(_as_patch(node))).bitwise_or(patches.isnan()).where(earliness, 0)
+    wins = earliness.equal(Term(reduce(MAX, claims.node, (1, 2), keepdims=True)))
+    shares = wins.where(Term(convert(_as_patch(g), summed_in(g.dtype))), 0)
+    return (fold(shares.node, sliding, x.shape),)
+
+
+def _sum_gradient(g: Node, node: Node) -> tuple[Node]:
+    shape = node.inputs[0].shape
+    return (fold(convert(_as_patch(g), g.dtype, patches_shape(shape, node.params, g.shape[2:])), node.params, shape),)
+
+
+# The input is pictures. Params: the sliding. Padding takes no part.
+MAX_POOL = Primitive("max_pool2d", _largest, _largest_gradient)
+SUM_POOL = Primitive("avg_pool2d", lambda sliding, out, x: _pool(np.add, 0, sliding, out, x), _sum_gradient)
+
+
+def max_pool2d(
+    x: Node, kernel: ShapeLike, stride: ShapeLike | None, padding: ShapeLike, dilation: ShapeLike, ceil_mode: bool
+) -> Node:
+    """The largest element of each patch, or NaN if it has one."""
+    pictures, sliding = _checked(MAX_POOL.name, x, kernel, stride, padding, dilation)
+    result = _pooled(MAX_POOL, pictures, sliding, output_size(MAX_POOL.name, x, sliding, ceil_mode))
+    return reshape(result, result.shape[-len(x.shape) :])
+
+
+def avg_pool2d(
+    x: Node,
+    kernel: ShapeLike,
+    stride: ShapeLike | None,
+    padding: ShapeLike,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor: int | None,
+) -> Node:
+    """The mean of each patch. Integers give float32."""
+    pictures, sliding = _checked(SUM_POOL.name, x, kernel, stride, padding, 1)
+    if divisor is not None and (not isinstance(divisor, int | np.integer) or not divisor):
+        raise InvalidValueError(f"avg_pool2d expected an integer other than 0 as divisor_override, got {divisor!r}")
+    dtype = x.dtype if KINDS[x.dtype] == "f" else float32
+    size = output_size(SUM_POOL.name, x, sliding, ceil_mode)
+    totals = _pooled(SUM_POOL, convert(pictures, summed_in(dtype)), sliding, size)
+    mean = Term(totals) / (float(divisor) if divisor else _counts(pictures, sliding, totals, count_include_pad))
+    return reshape(convert(mean.node, dtype), totals.shape[-len(x.shape) :])
+
+
+def _counts(x: Node, sliding: Sliding, totals: Node, with_padding: bool) -> Term | float:
+    """How many elements each patch has. What rounding up adds past the padding never counts."""
+    down, across = (each._replace(padding=0) for each in sliding) if with_padding else sliding
+    area = [length + 2 * each.padding * with_padding for each, length in zip(sliding, x.shape[2:], strict=True)]
+    size = totals.shape[2:]
+    if all(
+        not each.padding and each.reach(n) <= length for each, n, length in zip((down, across), size, area, strict=True)
+    ):
+        return float(down.taps * across.taps)
+    return Term(_pooled(SUM_POOL, filled(1, (1, 1, *area), totals.dtype, x.device), (down, across), size))
+
+
+def _pooled(op: Primitive, x: Node, sliding: Sliding, size: Shape) -> Node:
+    return Node(op, (x,), (*x.shape[:2], *size), x.dtype, x.device).with_params(sliding)
+
+
+def _checked(
+    name: str, x: Node, kernel: ShapeLike, stride: ShapeLike | None, padding: ShapeLike, dilation: ShapeLike
+) -> tuple[Node, Sliding]:
+    if KINDS[x.dtype] not in "iuf":
+        raise InvalidTypeError(f"{name} expected integers or floats, got {describe([x])}")
+    taps = as_pair(name, "kernel_size", kernel, 1)
+    strides = taps if stride is None else as_pair(name, "stride", stride, 1)
+    down, across = map(
+        Slide, taps, strides, as_pair(name, "padding", padding, 0), as_pair(name, "dilation", dilation, 1)
+    )
+    if any(2 * each.padding > each.span for each in (down, across)):
+        raise InvalidValueError(f"{name} expected padding of at most half the kernel {taps}, got {padding}")
+    return as_batch(name, x), (down, across)
