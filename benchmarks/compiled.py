@@ -13,6 +13,7 @@ from benchmarks import peers, training, works
 from benchmarks.measuring import Contest, Row
 from benchmarks.workloads import agree
 from benchmarks.works import Work
+from mstensor._base.caches import clear_caches
 from mstensor._base.trees import map_leaves
 
 JIT = "`jax.jit`"
@@ -98,7 +99,13 @@ def _first_calls(
 
     def side(run: Callable[[Any], Any]) -> Callable[[], Any]:
         sizes = itertools.count(65)
-        return lambda: (inputs := arrays(next(sizes)), run(inputs))
+
+        def call() -> Any:
+            clear_caches()
+            inputs = arrays(next(sizes))
+            return inputs, run(inputs)
+
+        return call
 
     def check(*results: Any) -> None:
         for inputs, result in results:

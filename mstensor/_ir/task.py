@@ -1,6 +1,6 @@
 """What one kernel does. A task holds no values, so a device prepares it once and runs it often."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from math import prod
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
@@ -88,11 +88,11 @@ class Loop(NamedTuple):
         (op, dtype, _), *others = self.program
         return not others and op.name == "convert" and dtype is self.reads[0].spec.dtype
 
-    def behind(self, values: Iterable[int], given: Iterable[int] = ()) -> list[int]:
-        """`values` and all that they need, in order. What is `given` is left out, with all that only it needs."""
+    def behind(self, values: Iterable[int], given: Iterable[int] = (), leaves: Container[int] = ()) -> list[int]:
+        """`values` and all that they need, in order. What is `given` is left out. It and `leaves` need nothing."""
         needed, known = set(values), set(given)
         for at in reversed(range(len(self.reads), len(self.reads) + len(self.program))):
-            if at in needed and at not in known:
+            if at in needed and at not in known and at not in leaves:
                 needed.update(self.program[at - len(self.reads)].args)
         return sorted(needed - known)
 
@@ -151,10 +151,9 @@ def split_at_fold(loop: Loop, prepare: Callable[[Loop], Kernel]) -> Kernel:
     return run
 
 
-def then_epilogue(call: Call, prepare: Callable[[Task], Kernel]) -> Kernel:
-    """Runs a call and its epilogue one after the other."""
-    assert call.epilogue is not None
-    core, epilogue, count = prepare(call._replace(epilogue=None)), prepare(call.epilogue), len(call.reads)
+def then_epilogue(call: Call, core: Kernel, epilogue: Kernel) -> Kernel:
+    """Runs the kernels of a call without its epilogue, and of the epilogue, one after the other."""
+    count = len(call.reads)
     return lambda *data: epilogue(core(*data[:count]), *data[count:])
 
 

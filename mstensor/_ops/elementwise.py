@@ -8,7 +8,7 @@ import numpy as np
 
 from mstensor._base.caches import Cache, shared_cache
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import KINDS, NUMPY_TYPES, bool_, float32, float64, int64, uint64
+from mstensor._base.dtypes import KINDS, NUMPY_TYPES, bool_, float16, float32, float64, int64, uint64
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.promotion import promote
 from mstensor._base.quiet import quietly
@@ -78,6 +78,9 @@ def elementwise(op: Elementwise, *operands: Operand) -> Node:
     if op is _POW and not isinstance(exponent := operands[1], Node):
         if exponent in _POWERS_WITH_OWN_OP:
             return elementwise(_POWERS_WITH_OWN_OP[exponent], convert(nodes[0], computed))
+        if exponent in (3, 4) and computed is not float16:  # Many times quicker than any general power.
+            square = elementwise(ELEMENTWISE["square"], base := convert(nodes[0], computed))
+            return elementwise(ELEMENTWISE["multiply"], square, base if exponent == 3 else square)
         if exponent < 0 and KINDS[computed] != "f":
             raise InvalidValueError(f"pow expected an exponent of 0 or more for {describe(nodes)}, got {exponent}")
 

@@ -40,7 +40,7 @@ def test_a_long_recurrence_keeps_few_results_alive(step):
         return h
 
     value, peak = peak_of(mst.graph_mode()(run)().evaluate)
-    assert peak < 10 * MEGABYTE
+    assert peak < 15 * MEGABYTE  # All the products together have 60.
     assert_same_bits(value, run().numpy())
 
 

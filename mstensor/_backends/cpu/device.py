@@ -1,13 +1,13 @@
 """The `cpu` device, whose values are contiguous NumPy arrays."""
 
-from mstensor._backends.cpu import calls, loops
+from mstensor._backends.cpu import calls, choosing, loops
 from mstensor._backends.cpu.memory import host_empty
 from mstensor._base.copying import copy
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.shapes import Shape
 from mstensor._ir.device import Device, Fusing, Held
-from mstensor._ir.task import Call, Kernel, Task, split_at_fold, then_epilogue
+from mstensor._ir.task import Call, Kernel, Task, then_epilogue
 from mstensor._ops.matmul import MATMUL
 from mstensor._ops.movement import ASSEMBLE
 
@@ -46,11 +46,12 @@ class Cpu(Device):
         return data.reshape(shape)
 
     def prepare(self, task: Task) -> Kernel:
-        if isinstance(task, Call):
-            return calls.prepare(task) if task.epilogue is None else then_epilogue(task, self.prepare)
-        if task.goes_on_from_fold:
-            return split_at_fold(task, self.prepare)
-        return loops.prepare(task)
+        if not isinstance(task, Call):
+            return choosing.prepare(task)
+        core = calls.prepare(task)
+        if task.epilogue is None:
+            return core
+        return then_epilogue(task, core, choosing.prepare(task.epilogue, reuses_first=True))
 
 
 CPU = Cpu()

@@ -12,6 +12,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BinaryOperator;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
 
@@ -270,6 +271,32 @@ public final class Tensors {
     public static ValueAndGrad<List<MSTensor>> valueAndGrad(Function<List<MSTensor>, MSTensor> function,
         List<MSTensor> at) {
         return ValueAndGrad.of(Arguments.required(function, "a function"), at);
+    }
+
+    /**
+     * Returns a function that runs this one only once for each shape, type and device of its argument, and from then
+     * on replays its ops as fused kernels, in one call to Python. Any number of threads may share it.
+     *
+     * <p>Tensors that the function reaches otherwise, such as weights, are read anew at each call. All else that it
+     * does happens only in that first run, where reading or setting a value throws. The tensors that it makes are freed
+     * when it ends, and the caller owns the result.
+     */
+    public static UnaryOperator<MSTensor> compile(UnaryOperator<MSTensor> function) {
+        Arguments.required(function, "a function");
+        UnaryOperator<List<MSTensor>> compiled = compileList(x -> Arrays.asList(function.apply(x.get(0))));
+        return x -> compiled.apply(Arrays.asList(x)).get(0);
+    }
+
+    /** As {@link #compile(UnaryOperator)}, for a function of two tensors. */
+    public static BinaryOperator<MSTensor> compile(BinaryOperator<MSTensor> function) {
+        Arguments.required(function, "a function");
+        UnaryOperator<List<MSTensor>> compiled = compileList(x -> Arrays.asList(function.apply(x.get(0), x.get(1))));
+        return (first, second) -> compiled.apply(Arrays.asList(first, second)).get(0);
+    }
+
+    /** As {@link #compile(UnaryOperator)}, for any number of arguments and results. */
+    public static UnaryOperator<List<MSTensor>> compileList(UnaryOperator<List<MSTensor>> function) {
+        return new CompiledFunction(Arguments.required(function, "a function"));
     }
 
     /** Counts this process's live tensors and the work done on adapters. */

@@ -15,6 +15,8 @@ public final class Calls {
     public static final String ASKING_WIDENED = "asking.widened";
     public static final String BUFFERS_LEND = "buffers.lend";
     public static final String BUFFERS_WRAP = "buffers.wrap";
+    public static final String COMPILING_OPEN_PLANS = "compiling.open_plans";
+    public static final String COMPILING_RUN = "compiling.run";
     public static final String FUNCTION_ATTRIBUTE = "function.attribute";
     public static final String FUNCTION_CALL = "function.call";
     public static final String FUNCTION_FIND = "function.find";
@@ -50,6 +52,7 @@ public final class Calls {
     public static final String MAKING_UNIFORM = "making.uniform";
     public static final String MAKING_ZEROS = "making.zeros";
     public static final String MODEL_BUILD = "model.build";
+    public static final String MODEL_CHECK_FILLED = "model.check_filled";
     public static final String MODEL_FREE = "model.free";
     public static final String MODEL_GRAPH = "model.graph";
     public static final String MODEL_LOAD = "model.load";
@@ -83,6 +86,7 @@ public final class Calls {
     public static final String OPS_STACK = "ops.stack";
     public static final String OPS_TAKE = "ops.take";
     public static final String OPS_TO = "ops.to";
+    public static final String OPS_TOP_K = "ops.top_k";
     public static final String SERIAL_PUT_TOGETHER = "serial.put_together";
     public static final String SERIAL_TAKE_APART = "serial.take_apart";
     public static final String TENSOR_ALLOCATE = "tensor.allocate";

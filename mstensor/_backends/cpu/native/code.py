@@ -1,0 +1,253 @@
+"""LLVM's text form, written through vectors with Python's operators. No instruction has a fast-math flag."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, TypeAlias
+
+
+class Element(NamedTuple):
+    """What a vector holds, by NumPy's letter for its kind."""
+
+    kind: str
+    bits: int
+
+    def __str__(self) -> str:
+        return {16: "half", 32: "float", 64: "double"}[self.bits] if self.kind == "f" else f"i{self.bits}"
+
+
+BOOL, I32, I64, F32, F64 = Element("b", 1), Element("i", 32), Element("i", 64), Element("f", 32), Element("f", 64)
+
+Number: TypeAlias = "Vector | float"
+Index: TypeAlias = str | int  # A plain i64: a register's name or a constant.
+
+
+class Code:
+    """The body of one function. What changes lives in variables, which LLVM turns into registers."""
+
+    def __init__(self) -> None:
+        self.variables: list[str] = []
+        self.lines: list[str] = []
+        self.declarations: dict[str, None] = {}
+        self.lanes_in_use: Vector | None = None  # In the last, partial turn of a loop over vectors.
+        self.may_give_up = False
+        self._names = 0
+
+    def name(self) -> str:
+        self._names += 1
+        return f"v{self._names}"
+
+    def value(self, instruction: str) -> str:
+        """Add an instruction, and give the name of its result."""
+        name = f"%{self.name()}"
+        self.lines.append(f"{name} = {instruction}")
+        return name
+
+    def vector(self, instruction: str, element: Element, lanes: int) -> Vector:
+        return Vector(self, self.value(instruction), element, lanes)
+
+    def constant(self, number: float, element: Element, lanes: int = 1) -> Vector:
+        if element.kind == "f":
+            rounded = struct.unpack("f", struct.pack("f", number))[0] if element.bits == 32 else number
+            text = "0x" + struct.pack(">d", rounded).hex()
+        else:
+            text = str(int(number)) if element.bits > 1 else str(bool(number)).lower()
+        return Vector(self, f"splat ({element} {text})", element, lanes)
+
+    def counting(self, element: Element, lanes: int, step: int = 1) -> Vector:
+        """0, `step`, twice that, and so on."""
+        return Vector(self, f"<{', '.join(f'{element} {at * step}' for at in range(lanes))}>", element, lanes)
+
+    def of_index(self, index: Index) -> Vector:
+        return self.vector(f"bitcast i64 {index} to <1 x i64>", I64, 1)
+
+    def index(self, *terms: tuple[Index, int]) -> Index:
+        """The sum of indices times factors."""
+        total: Index = sum(index * factor for index, factor in terms if isinstance(index, int))
+        for index, factor in terms:
+            if isinstance(index, str) and factor:
+                term = index if factor == 1 else self.value(f"mul i64 {index}, {factor}")
+                total = self.value(f"add i64 {term}, {total}") if total else term
+        return total
+
+    def least(self, first: Index, second: Index) -> str:
+        return self.call("llvm.smin.i64", "i64", f"i64 {first}", f"i64 {second}")
+
+    def call(self, function: str, result: str, *arguments: str) -> str:
+        """Call an intrinsic. Each argument starts with its type."""
+        types = [each[: each.index(">") + 1] if each[0] == "<" else each.split()[0] for each in arguments]
+        self.declarations[f"declare {result} @{function}({', '.join(types)})"] = None
+        text = f"call {result} @{function}({', '.join(arguments)})"
+        if result == "void":
+            self.lines.append(text)
+            return ""
+        return self.value(text)
+
+    @contextmanager
+    def loop(self, start: Index, stop: Index, step: int = 1) -> Iterator[Index]:
+        """Repeat the block for each index of a range."""
+        if isinstance(start, int) and isinstance(stop, int) and 0 < stop - start <= step:
+            yield start
+            return
+        name = self.name()
+        self.variables.append(f"%{name} = alloca i64")
+        self.lines += [f"store i64 {start}, ptr %{name}", f"br label %{name}.test", f"{name}.test:"]
+        index = self.value(f"load i64, ptr %{name}")
+        with self.when(self.value(f"icmp slt i64 {index}, {stop}"), then=f"{name}.test"):
+            yield index
+            self.lines.append(f"store i64 {self.value(f'add nsw i64 {index}, {step}')}, ptr %{name}")
+
+    @contextmanager
+    def when(self, condition: str, then: str = "") -> Iterator[None]:
+        """Run the block if an i1 holds, and go on after it or at the label `then`."""
+        name = self.name()
+        self.lines += [f"br i1 {condition}, label %{name}.yes, label %{name}.end", f"{name}.yes:"]
+        yield
+        self.lines += [f"br label %{then or f'{name}.end'}", f"{name}.end:"]
+
+    def give_up_if(self, condition: Vector) -> None:
+        """End the function with failure if any lane holds, so that NumPy can take the rare case."""
+        self.may_give_up = True
+        if self.lanes_in_use is not None:
+            condition &= self.lanes_in_use
+        bits = self.value(f"bitcast {condition} to i{condition.lanes}")
+        with self.when(self.value(f"icmp ne i{condition.lanes} {bits}, 0"), then="failure"):
+            pass
+
+
+class Variable:
+    """A vector that a loop changes."""
+
+    def __init__(self, first: Vector) -> None:
+        self._like, self._name = first, f"%{first.code.name()}"
+        first.code.variables.append(f"{self._name} = alloca {first.type}")
+        self.set(first)
+
+    def get(self) -> Vector:
+        return self._like.like(f"load {self._like.type}, ptr {self._name}")
+
+    def set(self, value: Vector) -> None:
+        value.code.lines.append(f"store {value.spread(self._like.lanes)}, ptr {self._name}")
+
+
+def _arithmetic(on_floats: str, on_signed: str, on_unsigned: str = "") -> Callable[[Vector, Number], Vector]:
+    def method(self: Vector, other: Number) -> Vector:
+        a, b = self.alike(other)
+        instruction = {"f": on_floats, "i": on_signed}.get(a.element.kind, on_unsigned or on_signed)
+        return a.code.vector(f"{instruction} {a}, {b.name}", BOOL if "cmp" in instruction else a.element, a.lanes)
+
+    return method
+
+
+def _reflected(method: Callable[[Vector, Number], Vector]) -> Callable[[Vector, float], Vector]:
+    return lambda self, other: method(self.alike(other)[1], self)
+
+
+class Vector:
+    """A value of some lanes. One of a single lane, and a Python number, stand for the same in all."""
+
+    __slots__ = ("code", "element", "lanes", "name")
+
+    def __init__(self, code: Code, name: str, element: Element, lanes: int) -> None:
+        self.code = code
+        self.name = name
+        self.element = element
+        self.lanes = lanes
+
+    @property
+    def type(self) -> str:
+        return f"<{self.lanes} x {self.element}>"
+
+    @property
+    def suffix(self) -> str:
+        """The type as the names of intrinsics spell it."""
+        return f"v{self.lanes}{'f' if self.element.kind == 'f' else 'i'}{self.element.bits}"
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+    def like(self, instruction: str) -> Vector:
+        return self.code.vector(instruction, self.element, self.lanes)
+
+    def shuffled(self, places: Sequence[int]) -> Vector:
+        mask = f"<{len(places)} x i32> <{', '.join(f'i32 {each}' for each in places)}>"
+        return self.code.vector(f"shufflevector {self}, {self.type} poison, {mask}", self.element, len(places))
+
+    def spread(self, lanes: int) -> Vector:
+        if self.lanes == lanes or self.name.startswith("splat"):
+            return Vector(self.code, self.name, self.element, lanes)
+        return self.shuffled([0] * lanes)
+
+    def alike(self, *others: Number) -> list[Vector]:
+        """This and `others`, with the same lanes."""
+        vectors = [self, *(x if isinstance(x, Vector) else self.code.constant(x, self.element) for x in others)]
+        return [each.spread(max(each.lanes for each in vectors)) for each in vectors]
+
+    __add__, __sub__, __mul__ = _arithmetic("fadd", "add"), _arithmetic("fsub", "sub"), _arithmetic("fmul", "mul")
+    # On integers these round towards zero, and are undefined for a divisor of 0 and for overflow.
+    __truediv__, __mod__ = _arithmetic("fdiv", "sdiv", "udiv"), _arithmetic("", "srem", "urem")
+    __and__, __or__, __xor__ = _arithmetic("", "and"), _arithmetic("", "or"), _arithmetic("", "xor")
+    __lshift__, __rshift__ = _arithmetic("", "shl"), _arithmetic("", "ashr", "lshr")
+    __lt__, __le__ = _arithmetic("fcmp olt", "icmp slt", "icmp ult"), _arithmetic("fcmp ole", "icmp sle", "icmp ule")
+    __gt__, __ge__ = _arithmetic("fcmp ogt", "icmp sgt", "icmp ugt"), _arithmetic("fcmp oge", "icmp sge", "icmp uge")
+    equal, unequal = _arithmetic("fcmp oeq", "icmp eq"), _arithmetic("fcmp une", "icmp ne")
+    __radd__, __rsub__ = _reflected(__add__), _reflected(__sub__)
+    __rmul__, __rtruediv__ = _reflected(__mul__), _reflected(__truediv__)
+
+    def __neg__(self) -> Vector:
+        return self.like(f"fneg {self}") if self.element.kind == "f" else 0 - self
+
+    def __invert__(self) -> Vector:
+        return self ^ -1
+
+    def __abs__(self) -> Vector:
+        return self.intrinsic("fabs") if self.element.kind == "f" else (self < 0).choose(-self, self)
+
+    def is_nan(self) -> Vector:
+        return self.unequal(self)
+
+    def choose(self, yes: Number, no: Number) -> Vector:
+        """`yes` in the lanes where this holds, else `no`. One of them is a vector."""
+        typed = yes if isinstance(yes, Vector) else no
+        assert isinstance(typed, Vector)
+        _, condition, first, second = typed.alike(self, yes, no)
+        return first.like(f"select {condition}, {first}, {second}")
+
+    def intrinsic(self, name: str, *others: Number) -> Vector:
+        first, *_ = arguments = self.alike(*others)
+        result = self.code.call(f"llvm.{name}.{first.suffix}", first.type, *map(str, arguments))
+        return Vector(self.code, result, first.element, first.lanes)
+
+    def times_plus(self, factor: Number, term: Number) -> Vector:
+        """`self * factor + term`, in one rounding where the processor can."""
+        return self.intrinsic("fmuladd", factor, term)
+
+    def reinterpreted(self, kind: str) -> Vector:
+        """The same bits as another kind."""
+        return self._converted("bitcast", Element(kind, self.element.bits))
+
+    def to(self, element: Element) -> Vector:
+        """The value in another type, as C converts it."""
+        old, is_signed = self.element, self.element.kind == "i"
+        if element == old:
+            return self
+        if element == BOOL:
+            return self.unequal(0)
+        if element.kind == "f":
+            if old.kind == "f":
+                return self._converted("fpext" if element.bits > old.bits else "fptrunc", element)
+            return self._converted("sitofp" if is_signed else "uitofp", element)
+        if old.kind == "f":
+            signed = self._converted("fptosi", I64 if element.bits + (element.kind == "u") > 32 else I32)
+            whole = signed.like(f"freeze {signed}").to(element)  # Out of range it is any number, but not poison.
+            if element != Element("u", 64):
+                return whole
+            return (self < 2.0**63).choose(whole, whole.like(f"freeze {self._converted('fptoui', element)}"))
+        if element.bits == old.bits:
+            return self.reinterpreted(element.kind)
+        return self._converted("trunc" if element.bits < old.bits else "sext" if is_signed else "zext", element)
+
+    def _converted(self, instruction: str, element: Element) -> Vector:
+        return self.code.vector(f"{instruction} {self} to <{self.lanes} x {element}>", element, self.lanes)

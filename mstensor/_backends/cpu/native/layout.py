@@ -1,0 +1,94 @@
+"""The order in which a loop visits its points, the axis that its vectors lie along, and the one that threads share."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+from mstensor._ir.op import Reduction
+from mstensor._ir.task import Loop
+from mstensor._ir.window import Window, folded, merge_axes, repeated, whole
+
+# A longer fold is cut into pieces, which bounds a sum's error and gives threads their shares.
+_LONGEST_ALONG, _LONGEST_ACROSS = 1 << 16, 1024
+# Folding across distant rows reads this many at a time, which a processor can still prefetch.
+_MOST_STREAMS, _NEAR = 32, 512
+_ENOUGH_SHARES = 32
+
+
+class Axis(NamedTuple):
+    length: int
+    strides: tuple[int, ...]  # Of each read, and then of each write.
+
+
+class Piece(NamedTuple):
+    """The first folded axis is a piece of one of `total` points, and the kept axis `axis` says which."""
+
+    axis: int
+    total: int
+
+
+class Layout(NamedTuple):
+    """Loops nest in the order of `axes`: first the `kept` ones, then the folded ones."""
+
+    axes: Sequence[Axis]
+    kept: int
+    along: int  # The last kept axis, or the last of all.
+    piece: Piece | None = None
+
+    @property
+    def shared(self) -> int:
+        """The kept axis that threads share."""
+        return max(range(self.kept), key=lambda at: min(self.axes[at].length, _ENOUGH_SHARES))
+
+    @property
+    def pieces(self) -> int:
+        """How many partial results each row has. They lie one whole set of rows after another."""
+        return 1 if self.piece is None else prod(each.length for each in self.axes[: self.piece.axis + 1])
+
+
+def layout_of(loop: Loop) -> Layout:
+    rows = repeated(folded(loop.shape, loop.axes), loop.shape)
+    windows = [each.window for each in loop.reads]
+    windows += [whole(loop.shape) if each.spec.size == loop.size else rows for each in loop.writes]
+    kept = _merged(windows, [axis for axis in range(len(loop.shape)) if axis not in loop.axes])
+    if not loop.axes:
+        return Layout(kept, len(kept), len(kept) - 1)
+    inner = _merged(windows, loop.axes)
+    is_across = not loop.is_rowwise and _cost_along(kept[-1], loop) < _cost_along(inner[-1], loop)
+    layout = Layout([*kept, *inner], len(kept), len(kept) - 1 if is_across else len(kept) + len(inner) - 1)
+    op = loop.program[loop.folds[0] - len(loop.reads)].op
+    if loop.is_rowwise or (isinstance(op, Reduction) and op.gives_index):
+        return layout
+    if not is_across:
+        return _in_pieces(layout, _LONGEST_ALONG)
+    is_streamed = loop.size > 1 << 21 and max(map(abs, inner[-1].strides)) > _NEAR
+    return _in_pieces(layout, _MOST_STREAMS if is_streamed else _LONGEST_ACROSS)
+
+
+def _merged(windows: Sequence[Window], axes: Sequence[int]) -> list[Axis]:
+    shape = tuple(windows[0].shape[axis] for axis in axes)
+    parts = merge_axes([Window(shape, tuple(each.strides[axis] for axis in axes)) for each in windows])
+    return [Axis(dim, tuple(each.strides[at] for each in parts)) for at, dim in enumerate(parts[0].shape)]
+
+
+def _cost_along(axis: Axis, loop: Loop) -> float:
+    """Roughly, for each element: a short axis leaves lanes idle, and a stride needs a load for each lane."""
+    return 1 / min(axis.length, 16) + sum(stride not in (0, 1) for stride in axis.strides[: len(loop.reads)])
+
+
+def _in_pieces(layout: Layout, longest: int) -> Layout:
+    """A fold of at most `longest` points into each partial result. The loop's one write holds those."""
+    kept, inner = layout.axes[: layout.kept], layout.axes[layout.kept :]
+    if prod(each.length for each in inner) <= longest:
+        return layout
+    at = next(at for at in range(len(inner)) if prod(each.length for each in inner[at + 1 :]) <= longest)
+    cut, length = inner[at], longest // prod(each.length for each in inner[at + 1 :])
+    outer = [*inner[:at], Axis(-(-cut.length // length), tuple(stride * length for stride in cut.strides))]
+    results = prod(each.length for each in kept)
+    outer = [
+        Axis(dim, (*strides[:-1], results * prod(each.length for each in outer[place + 1 :])))
+        for place, (dim, strides) in enumerate(outer)
+    ]
+    axes = [*outer, *kept, Axis(length, cut.strides), *inner[at + 1 :]]
+    along = len(outer) + layout.along if layout.along < layout.kept else len(axes) - 1
+    return Layout(axes, len(outer) + len(kept), along, Piece(at, cut.length))

@@ -1,0 +1,74 @@
+"""Prepares a loop as native code."""
+
+from collections.abc import Callable
+from functools import cache
+
+from mstensor._backends.cpu.memory import allocator
+from mstensor._backends.cpu.native import forms, jit
+from mstensor._backends.cpu.native.layout import layout_of
+from mstensor._backends.cpu.native.nest import Nest
+from mstensor._base.dtypes import KINDS, Array, float16
+from mstensor._ir.op import Elementwise
+from mstensor._ir.spec import spec_of
+from mstensor._ir.task import Kernel, Loop, Read, Step, Write, split_at_fold
+from mstensor._ir.window import whole
+
+
+def can_run(loop: Loop) -> bool:
+    """Whether each step has a native form that is good enough for the loop."""
+    dtypes = [*(each.spec.dtype for each in loop.reads), *(step.dtype for step in loop.program)]
+    if any(KINDS[each] not in "biuf" for each in dtypes) or (float16 in dtypes and not jit.processor().has_half):
+        return False
+
+    def has_form(step: Step) -> bool:
+        op, dtype, args = step
+        operands = dtypes[args[-1]]
+        if isinstance(op, Elementwise):
+            return forms.has_form(op, operands, dtype, loop.exact)
+        # Another order changes a float sum, and which of two zeros is the largest.
+        return not loop.exact or op.gives_index or "f" not in (KINDS[dtype], KINDS[operands])
+
+    return all(map(has_form, loop.program))
+
+
+def prepare(loop: Loop, in_numpy: Callable[[Loop], Kernel], reuses_first: bool = False) -> Kernel:
+    """With `reuses_first`, the first argument is nobody else's and is read in order, so a result may take its place."""
+    layout = layout_of(loop)
+    if layout.piece is not None and loop.goes_on_from_fold:
+        return split_at_fold(loop, lambda part: prepare(part, in_numpy))
+    nest = Nest(loop, layout, jit.processor().lanes)
+    grain = nest.lanes if layout.shared == layout.along else 1
+    work = loop.size * (len(loop.program) + sum(not each.spec.is_scalar for each in loop.reads))
+    launch = jit.launcher(nest.code, layout.axes[layout.shared].length, grain, work)
+    fallback = cache(lambda: in_numpy(loop))
+    spec = loop.writes[0].spec
+
+    if layout.piece is not None:
+        shape = layout.pieces, spec.size
+        partials, step = spec_of(shape, spec.dtype, spec.device), loop.program[-1]._replace(args=(0,))
+        rest = Loop(shape, (0,), (Read(partials, whole(shape)),), (step,), (Write(spec, 1),), loop.exact)
+        allocate, finish = (
+            allocator(partials),
+            (in_numpy if spec.size == 1 else lambda each: prepare(each, in_numpy))(rest),
+        )
+        return lambda *data: fallback()(*data) if launch((*data, out := allocate())) else finish(out)
+
+    if len(loop.writes) > 1:
+        allocators = [allocator(each.spec) for each in loop.writes]
+
+        def run_for_several(*data: Array) -> object:
+            outs = [allocate() for allocate in allocators]
+            return fallback()(*data) if launch((*data, *outs)) else outs
+
+        return run_for_several
+
+    if reuses_first and spec.dtype is loop.reads[0].spec.dtype and not nest.code.may_give_up:
+
+        def run_in_place(*data: Array) -> object:
+            launch((*data, data[0]))
+            return data[0].reshape(spec.shape)
+
+        return run_in_place
+
+    allocate = allocator(spec)
+    return lambda *data: fallback()(*data) if launch((*data, out := allocate())) else out

@@ -1,0 +1,63 @@
+"""The running result of a reduction, in the lanes of a vector."""
+
+import math
+
+from mstensor._backends.cpu.native import forms
+from mstensor._backends.cpu.native.code import I64, Code, Element, Variable, Vector
+from mstensor._base.data_type import DataType
+from mstensor._ir.op import Reduction
+
+
+class Total:
+    """`dtype` is the result's, or for an index the elements'."""
+
+    def __init__(self, code: Code, op: Reduction, dtype: DataType, lanes: int) -> None:
+        self._code, self._op, self._dtype = code, op, dtype
+        element = forms.element_of(dtype)
+        self._value = Variable(code.constant(_neutral(op.combine.name, element), element, lanes))
+        self._place = Variable(code.constant(0, I64, lanes)) if op.gives_index else None
+
+    def add(self, term: Vector, places: Vector) -> None:
+        """Take in a term for each lane in use. `places` says where each stands along the folded axis."""
+        before, in_use = self._value.get(), self._code.lanes_in_use
+        term = term.to(before.element)
+        if self._place is None:
+            after = self._combined(term, before)
+            self._value.set(after if in_use is None else in_use.choose(after, before))
+            return
+        wins = term > before if self._op.combine.name == "maximum" else term < before
+        wins |= term.is_nan() & ~before.is_nan()
+        wins = wins if in_use is None else wins & in_use
+        self._value.set(wins.choose(term, before))
+        self._place.set(wins.choose(places, self._place.get()))
+
+    def of_each_lane(self) -> Vector:
+        return (self._place or self._value).get()
+
+    def of_all_lanes(self) -> Vector:
+        values = best = self._value.get()
+        while best.lanes > 1:
+            best = self._combined(*_halves(best))
+        if self._place is None:
+            return best
+        first = (values.equal(best) | values.is_nan()).choose(self._place.get(), 2**63 - 1)
+        while first.lanes > 1:
+            low, high = _halves(first)
+            first = low.intrinsic("smin", high)
+        return first
+
+    def _combined(self, first: Vector, second: Vector) -> Vector:
+        return forms.apply(self._op.combine, [first, second], self._dtype)
+
+
+def _halves(vector: Vector) -> tuple[Vector, Vector]:
+    half = vector.lanes // 2
+    return vector.shuffled(range(half)), vector.shuffled(range(half, 2 * half))
+
+
+def _neutral(combine: str, element: Element) -> float:
+    if combine in ("add", "multiply"):
+        return int(combine == "multiply")
+    half = 1 << element.bits - 1
+    lowest, highest = {"f": (-math.inf, math.inf), "i": (-half, half - 1)}.get(element.kind, (0, -1))
+    return lowest if combine == "maximum" else highest
