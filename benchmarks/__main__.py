@@ -7,24 +7,25 @@ import platform
 import re
 from collections.abc import Iterable, Sequence
 from importlib import metadata
+from itertools import chain
 from pathlib import Path
 
-from benchmarks import growth, report, rows
-from benchmarks.measuring import Result, measure
+from benchmarks import compiled, growth, report, rows
+from benchmarks.measuring import Result, Row, measure, with_mean
 from mstensor._backends.gpu import adapters
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "performance.md"
 JAVA_RESULTS = ROOT / "build" / "bench" / "java.json"
-_PACKAGES = "numpy", "wgpu", "jpype1", "opencv-python-headless", "tinygrad", "torch"
+_PACKAGES = "numpy", "wgpu", "jpype1", "opencv-python-headless", "jax", "llvmlite", "tinygrad", "torch"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help="any of cpu, gpu, java and growth (default: all)")
+    parser.add_argument("sections", nargs="*", help="any of cpu, compiled, gpu, java and growth (default: all)")
     parser.add_argument("--rows", help="measure only the rows that match this pattern, and write nothing")
     arguments = parser.parse_args()
-    wanted = arguments.sections or ["cpu", "gpu", "java", "growth"]
+    wanted = arguments.sections or ["cpu", "compiled", "gpu", "java", "growth"]
     adapter = adapters.best()
     on_adapter = f"Adapter: {adapters.summary(adapter)}."
 
@@ -38,12 +39,20 @@ def main() -> None:
         if not arguments.rows:
             report.update(PAGE, section, on, f"{setting}\n\n{report.markdown(header, lines)}")
 
+    def chosen(table: Iterable[Row]) -> list[Row]:
+        return [row for row in table if re.search(arguments.rows or "", row.work)]
+
     def compare(section: str, on: str = "") -> None:
-        chosen = [row for row in getattr(rows, section)() if re.search(arguments.rows or "", row.work)]
-        publish(section, _machine(), report.HEADER, (report.cells(measure(row)) for row in chosen), on)
+        results = map(measure, chosen(getattr(rows, section)()))
+        publish(section, _machine(), report.HEADER, map(report.cells, results), on)
 
     if "cpu" in wanted:
         compare("cpu")
+    if "compiled" in wanted:
+        measured = chain(
+            with_mean(map(measure, chosen(compiled.against_jax())), 0.7), map(measure, chosen(compiled.others()))
+        )
+        publish("compiled", _machine(), report.HEADER, map(report.cells, measured))
     if "gpu" in wanted:
         compare("hardware" if adapters.has_hardware() else "software", adapters.summary(adapter))
     if "java" in wanted and not arguments.rows:

@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -60,6 +60,19 @@ def measure(row: Row) -> Result:
     check(ours(), theirs())
     our_times, their_times = zip(*samples, strict=True)
     return Result(row.work, row.against, row.target, statistics.median(our_times), statistics.median(their_times))
+
+
+def with_mean(results: Iterable[Result], target: float) -> Iterator[Result]:
+    """Results against one peer, and then their geometric mean if none is missing."""
+    seen = []
+    for each in results:
+        seen.append(each)
+        yield each
+    if len(seen) > 1 and not any(each.absence for each in seen):
+        ours, theirs = (
+            statistics.geometric_mean(times) for times in zip(*((x.ours, x.theirs) for x in seen), strict=True)
+        )
+        yield Result(f"Geometric mean of those {len(seen)}", seen[0].against, target, ours, theirs)
 
 
 def sample(side: Callable[[], Any]) -> float:

@@ -27,7 +27,6 @@ def cpu() -> list[Row]:
         Row("Eager add of 16M floats", "NumPy", 1.05, partial(_against_numpy, add, [16 * MEGA], "cpu")),
         Row("Eager sum of 16M floats", "NumPy", 1.05, partial(_against_numpy, total, [16 * MEGA], "cpu")),
         Row("Eager 2048³ matmul", "NumPy", 1.05, partial(_against_numpy, product, [2048, 2048], "cpu")),
-        Row("100 eager adds of 16 floats", "NumPy", 8, _small_add),
         *vision.preprocessing("cpu", 0.9),
         vision.IMAGENET,
         vision.DECODING,
@@ -80,18 +79,6 @@ def _against_torch(work: Work, shape: list[int]) -> Contest:
 
 def _against_eager() -> Contest:
     return _against(lambda work, arrays: workloads.ours(work, arrays, "gpu"), chain, [16 * MEGA])
-
-
-def _small_add() -> Contest:
-    def hundred_sums(a: Any, b: Any) -> Any:
-        # One call of a timed function would cost a tenth of NumPy's add.
-        for _ in range(25):
-            _, _, _, result = a + b, a + b, a + b, a + b
-        return result
-
-    arrays = operands(16)
-    tensors = [mst.tensor(each, device="cpu") for each in arrays]
-    return Contest(partial(hundred_sums, *tensors), partial(hundred_sums, *arrays), agree)
 
 
 def _small_ops() -> Contest:
