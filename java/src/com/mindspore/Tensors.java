@@ -278,8 +278,8 @@ public final class Tensors {
      * on replays its ops as fused kernels, in one call to Python. Any number of threads may share it.
      *
      * <p>Tensors that the function reaches otherwise, such as weights, are read anew at each call. All else that it
-     * does happens only in that first run, where reading or setting a value throws. The tensors that it makes are freed
-     * when it ends, and the caller owns the result.
+     * does happens only in that first run, where reading or setting a value is refused. The tensors that it makes are
+     * freed when it ends, and the caller owns the result.
      */
     public static UnaryOperator<MSTensor> compile(UnaryOperator<MSTensor> function) {
         Arguments.required(function, "a function");

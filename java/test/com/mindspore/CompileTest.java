@@ -61,7 +61,7 @@ class CompileTest {
     @Test
     void failuresReachTheCallerAndLeaveEagerMode() {
         MSTensorException refusal = assertThrows(MSTensorException.class,
-            () -> Tensors.compile(x -> x.mul(x.sum().getFloatData()[0])).apply(floats(1)));
+            () -> Tensors.compile(x -> x.sum().evaluate()).apply(floats(1)));
         assertTrue(refusal.getMessage().contains("compile expected"), refusal.getMessage());
         IllegalStateException own = new IllegalStateException();
         assertSame(own, assertThrows(IllegalStateException.class, () -> Tensors.compile(x -> {
