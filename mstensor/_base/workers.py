@@ -1,19 +1,15 @@
-"""Spreads blocks of NumPy work over the cores. NumPy releases the GIL inside each call."""
-
-from __future__ import annotations
+"""Spreads work that lets go of the GIL over the cores."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from functools import cache, partial
+from queue import SimpleQueue
+from typing import TypeVar
 
-import numpy as np
-
+from mstensor._base.quiet import quietly
 from mstensor._base.threads import THREADS
-
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
 
 # Waking a thread costs about as much as this many elementwise steps.
 WORK_PER_THREAD = 1 << 19
@@ -21,29 +17,60 @@ WORK_PER_THREAD = 1 << 19
 Item = TypeVar("Item")
 
 
-@cache
-def _helpers(process: int) -> ThreadPoolExecutor:  # Keyed by process, because threads do not survive a fork.
-    from concurrent.futures import ThreadPoolExecutor
+class _Offer:
+    """Work for one helper, unless its caller is done before any has woken. A future would cost several times more."""
 
-    return ThreadPoolExecutor(THREADS - 1, f"mstensor-{process}")
+    def __init__(self, work: Callable[[], None]) -> None:
+        self._work: Callable[[], None] | None = work
+        self._busy = threading.Lock()
+        self._error: BaseException | None = None
+
+    def take(self) -> None:
+        with self._busy:
+            try:
+                if self._work is not None:
+                    self._work()
+            except BaseException as error:
+                self._error = error
+
+    def withdraw(self) -> BaseException | None:
+        """Wait for a helper that has begun, and give what it raised."""
+        with self._busy:
+            self._work = None
+        return self._error
+
+
+@cache
+def _offers(process: int) -> SimpleQueue[_Offer] | None:  # Keyed by process, because threads do not survive a fork.
+    offers: SimpleQueue[_Offer] = SimpleQueue()
+    started = 0
+
+    def serve() -> None:
+        while True:
+            offers.get().take()
+
+    with suppress(RuntimeError):  # No thread can start at exit, or under a tight cap on memory.
+        while started < THREADS - 1:
+            threading.Thread(target=serve, name=f"mstensor-{process}", daemon=True).start()
+            started += 1
+    return offers if started else None
+
+
+def together(work: Callable[[], None], threads: int) -> None:
+    """Run `work` on this thread and on up to `threads` in all. It must leave nothing undone when it returns."""
+    helpers, offered = min(threads, THREADS) - 1, []
+    try:
+        if helpers > 0 and (offers := _offers(os.getpid())) is not None:
+            for _ in range(helpers):
+                offered.append(_Offer(work))
+                offers.put(offered[-1])
+        work()
+    finally:
+        errors = [each.withdraw() for each in offered]
+    for error in filter(None, errors):
+        raise error
 
 
 def share_out(work: Callable[[Iterator[Item]], None], items: Sequence[Item], threads: int) -> None:
-    """Run `work` on up to `threads` threads, this one among them, all drawing from one iterator over `items`."""
-    remaining = iter(items)
-
-    def draw() -> None:
-        with np.errstate(all="ignore"):
-            work(remaining)
-
-    started = []
-    # Where no thread can start (at exit, or under a memory cap), this one does all the work.
-    with suppress(RuntimeError):
-        for _ in range(min(threads, THREADS) - 1):
-            started.append(_helpers(os.getpid()).submit(draw))  # noqa: PERF401
-    try:
-        draw()
-    finally:
-        for future in started:
-            if not future.cancel():
-                future.result()
+    """Run `work` on up to `threads` threads, all drawing from one iterator over `items`, with NumPy's warnings off."""
+    together(partial(quietly, work, iter(items)), threads)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 from random_graphs import LARGE, SMALL, check_random_graph
-from support import DTYPES, assert_matches, assert_same_bits, random_bits, run_python
+from support import DTYPES, assert_matches, assert_same_bits, random_bits, run_python, small_numbers
 
 import mstensor as mst
 from mstensor._backends.cpu import choosing
@@ -169,6 +169,27 @@ def test_graph_mode_turns_native_once_it_pays_and_keeps_its_bits(numpy_loops, mo
     assert len(numpy_loops) == 2
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_convolution_and_pooling_agree_with_eager_mode(seed, monkeypatch, numpy_loops):
+    if seed % 3 == 0:
+        monkeypatch.setattr(jit, "processor", partial(jit.processor()._replace, lanes=8, registers=16))
+    rng = np.random.default_rng(seed)
+    groups, inputs, outputs, batch = rng.choice([1, 1, 3]), *rng.integers(1, [20, 20, 3])
+    taps, stride, dilation = (tuple(rng.integers(1, most, 2).tolist()) for most in (5, 4, 3))
+    padding = tuple(each // 2 * int(rng.integers(2)) for each in taps)
+    x = on_cpu(small_numbers((batch, groups * inputs, *rng.integers(8, 70, 2)), seed=seed))
+    weight, bias = (on_cpu(small_numbers((groups * outputs, *rest))) for rest in ((inputs, *taps), ()))
+
+    def f(x):
+        plain = mst.nn.conv2d(x, weight, None, stride, padding, dilation, int(groups))
+        biased = mst.relu(mst.nn.conv2d(x, weight, bias, stride, seed % 4, dilation, int(groups)))
+        largest = mst.nn.max_pool2d(x - 9, taps, stride, padding, dilation, seed % 2 == 0)
+        return plain, biased, largest, mst.nn.avg_pool2d(x, taps, stride, padding)
+
+    for compiled, eager in zip(mst.compile(f)(x), f(x), strict=True):
+        assert_matches(compiled, eager.numpy())
+
+
 def check_some_graphs(count):
     for seed, shapes, is_whole in itertools.product(range(count), (SMALL, LARGE), (True, False)):
         check_random_graph(seed, shapes, is_whole, "cpu")
@@ -181,7 +202,7 @@ def test_narrower_processors_get_the_same_results(lanes, monkeypatch, numpy_loop
 
 
 def test_without_native_code_compiled_functions_run_in_numpy(monkeypatch, numpy_loops):
-    monkeypatch.setattr(choosing, "native", lambda: None)
+    monkeypatch.setattr(choosing, "has_native", lambda: False)
     check_some_graphs(25)
     assert any(not loop.exact and len(loop.program) > 1 for loop in numpy_loops)
 

@@ -1,27 +1,34 @@
-"""Chooses between NumPy and native code for each loop."""
+"""Chooses between NumPy and native code for each task."""
 
 import os
 from functools import cache
-from importlib import import_module
 from importlib.util import find_spec
-from types import ModuleType
 
-from mstensor._backends.cpu import loops
-from mstensor._ir.task import Kernel, Loop, split_at_fold
+from mstensor._backends.cpu import calls, loops
+from mstensor._ir.task import Call, Kernel, Loop, split_at_fold, then_epilogue
 
 # In steps on one element: about what NumPy does in the time that LLVM takes to start and to compile.
 _WORTH_COMPILING = 1 << 29
 
 
 @cache
-def native() -> ModuleType | None:
-    """The native back end, if its extra is installed and `MSTENSOR_NATIVE` is not 0."""
-    if os.environ.get("MSTENSOR_NATIVE") == "0" or find_spec("llvmlite") is None:
-        return None
-    return import_module("mstensor._backends.cpu.native.loops")
+def has_native() -> bool:
+    """Whether the extra is installed, and `MSTENSOR_NATIVE` is not 0."""
+    return os.environ.get("MSTENSOR_NATIVE") != "0" and find_spec("llvmlite") is not None
 
 
-def prepare(loop: Loop, reuses_first: bool = False) -> Kernel:
+def prepare_call(call: Call) -> Kernel:
+    """Only a compiled function's call may be native, since that sums in another order."""
+    if not call.exact and has_native():
+        from mstensor._backends.cpu.native import calls as native
+
+        if (kernel := native.prepare(call, prepare_loop)) is not None:
+            return kernel
+    core = calls.prepare(call)
+    return core if call.epilogue is None else then_epilogue(call, core, prepare_loop(call.epilogue, reuses_first=True))
+
+
+def prepare_loop(loop: Loop, reuses_first: bool = False) -> Kernel:
     """A compiled function's loop is native from its first call, so that every call rounds alike."""
     if len(loop.program) == 1 and (loop.exact or loop.is_copy):
         return _in_numpy(loop)
@@ -35,8 +42,11 @@ def _in_numpy(loop: Loop) -> Kernel:
 
 
 def _native(loop: Loop, reuses_first: bool) -> Kernel | None:
-    module = native()
-    return module.prepare(loop, _in_numpy, reuses_first) if module and module.can_run(loop) else None
+    if not has_native():
+        return None
+    from mstensor._backends.cpu.native import loops as native
+
+    return native.prepare(loop, _in_numpy, reuses_first) if native.can_run(loop) else None
 
 
 def _native_once_hot(loop: Loop, reuses_first: bool) -> Kernel:

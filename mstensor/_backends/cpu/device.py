@@ -1,13 +1,14 @@
 """The `cpu` device, whose values are contiguous NumPy arrays."""
 
-from mstensor._backends.cpu import calls, choosing, loops
+from mstensor._backends.cpu import choosing, loops
 from mstensor._backends.cpu.memory import host_empty
 from mstensor._base.copying import copy
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.shapes import Shape
 from mstensor._ir.device import Device, Fusing, Held
-from mstensor._ir.task import Call, Kernel, Task, then_epilogue
+from mstensor._ir.task import Call, Kernel, Task
+from mstensor._ops.convolution import CONVOLVE
 from mstensor._ops.matmul import MATMUL
 from mstensor._ops.movement import ASSEMBLE
 
@@ -15,7 +16,12 @@ from mstensor._ops.movement import ASSEMBLE
 class Cpu(Device):
     kind = "cpu"
     fusing = Fusing(
-        tensors=64, writes=8, broadcasts=False, longest_row=loops.BLOCK, windowed={MATMUL, ASSEMBLE}, epilogues={MATMUL}
+        tensors=64,
+        writes=8,
+        broadcasts=False,
+        longest_row=loops.BLOCK,
+        windowed={MATMUL, ASSEMBLE},
+        epilogues={MATMUL, CONVOLVE},
     )
 
     def __reduce__(self) -> str:
@@ -46,12 +52,7 @@ class Cpu(Device):
         return data.reshape(shape)
 
     def prepare(self, task: Task) -> Kernel:
-        if not isinstance(task, Call):
-            return choosing.prepare(task)
-        core = calls.prepare(task)
-        if task.epilogue is None:
-            return core
-        return then_epilogue(task, core, choosing.prepare(task.epilogue, reuses_first=True))
+        return choosing.prepare_call(task) if isinstance(task, Call) else choosing.prepare_loop(task)
 
 
 CPU = Cpu()

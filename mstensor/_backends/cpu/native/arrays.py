@@ -8,6 +8,7 @@ from mstensor._base.data_type import DataType
 
 # Where a tuple keeps its items, and an array the address of its elements. NumPy's binary interface fixes the second.
 _ITEMS, _DATA = tuple.__basicsize__, object.__basicsize__
+MOST_SKIPPED = 4
 
 
 class Argument:
@@ -24,6 +25,13 @@ class Argument:
         zeros, mask = code.constant(0, self._element, lanes), code.lanes_in_use
         if lanes == 1 or (stride == 1 and mask is None):
             name = code.value(f"load {zeros.type}, ptr {address}, align 1")
+        elif 1 < stride <= MOST_SKIPPED:
+            # A load of them all and a shuffle is quicker than a gather. The mask keeps it within the array.
+            span = lanes << (stride - 1).bit_length()
+            places = [at // stride if at % stride == 0 and at < lanes * stride else lanes for at in range(span)]
+            code.lanes_in_use = (mask or code.constant(1, BOOL, lanes)).shuffled(places)
+            every, code.lanes_in_use = self.load(position, span), mask
+            return every.shuffled(range(0, lanes * stride, stride))
         elif stride == 1:
             name = code.call(
                 f"llvm.masked.load.{zeros.suffix}.p0", zeros.type, f"ptr {address}", "i32 1", f"{mask}", f"{zeros}"

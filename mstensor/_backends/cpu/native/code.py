@@ -172,8 +172,9 @@ class Vector:
         return self.code.vector(instruction, self.element, self.lanes)
 
     def shuffled(self, places: Sequence[int]) -> Vector:
+        """The lanes at `places`, with 0 for a place past the last."""
         mask = f"<{len(places)} x i32> <{', '.join(f'i32 {each}' for each in places)}>"
-        return self.code.vector(f"shufflevector {self}, {self.type} poison, {mask}", self.element, len(places))
+        return self.code.vector(f"shufflevector {self}, {self.type} zeroinitializer, {mask}", self.element, len(places))
 
     def spread(self, lanes: int) -> Vector:
         if self.lanes == lanes or self.name.startswith("splat"):

@@ -2,7 +2,7 @@
 
 import ctypes
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,7 +12,7 @@ from mstensor._backends.cpu.native.code import Code
 from mstensor._base.caches import Cache, shared_cache
 from mstensor._base.dtypes import Array
 from mstensor._base.threads import THREADS
-from mstensor._base.workers import share_out
+from mstensor._base.workers import together
 
 # Takes the arrays, and tells whether it gave up.
 Launch: TypeAlias = Callable[[tuple[Array, ...]], int]
@@ -115,11 +115,7 @@ def launcher(code: Code, count: int, grain: int, work: int) -> Launch:
 
     def launch(arrays: tuple[Array, ...]) -> int:
         counter, outcomes = ctypes.byref(ctypes.c_int64()), []
-
-        def work(_: Iterator[object]) -> None:
-            outcomes.append(draw(library.address, arrays, counter, count, share))
-
-        share_out(work, (), threads)
+        together(lambda: outcomes.append(draw(library.address, arrays, counter, count, share)), threads)
         return any(outcomes)
 
     return launch

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
+from mstensor._backends.cpu.native.arrays import MOST_SKIPPED
 from mstensor._ir.op import Reduction
 from mstensor._ir.task import Loop
 from mstensor._ir.window import Window, folded, merge_axes, repeated, whole
@@ -73,7 +74,10 @@ def _merged(windows: Sequence[Window], axes: Sequence[int]) -> list[Axis]:
 
 def _cost_along(axis: Axis, loop: Loop) -> float:
     """Roughly, for each element: a short axis leaves lanes idle, and a stride needs a load for each lane."""
-    return 1 / min(axis.length, 16) + sum(stride not in (0, 1) for stride in axis.strides[: len(loop.reads)])
+    strides = axis.strides[: len(loop.reads)]
+    return 1 / min(axis.length, 16) + sum(
+        0 if each in (0, 1) else 1 / 16 if 1 < each <= MOST_SKIPPED else 1 for each in strides
+    )
 
 
 def _in_pieces(layout: Layout, longest: int) -> Layout:
