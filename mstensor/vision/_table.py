@@ -64,7 +64,7 @@ class Table:
         output = self._output
         if output.device is not CPU:
             from mstensor._backends.gpu.kernels import scoring
-            from mstensor._backends.gpu.launcher import BeyondAdapterError
+            from mstensor._backends.gpu.shader import BeyondAdapterError
 
             try:
                 result: Array = getattr(scoring, kernel)(output.device, output, self.in_columns, *arguments)

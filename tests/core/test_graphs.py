@@ -97,7 +97,7 @@ def test_pipelines_do_not_depend_on_scalars_or_sizes():
         with mst.graph_mode():
             result = x * scale + shift
         assert result.evaluate().tolist() == [scale + shift] * size
-        return x.device.launcher.compile.cache_info().misses
+        return len(x.device.pipelines)
 
     assert run(5, 2.0, 2.0) == run(1000, 3.0, 0.0) == run(1, 4.0, 1.0)
 

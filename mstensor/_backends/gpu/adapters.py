@@ -27,7 +27,7 @@ class Traits:
 
     # Hardware wants workgroups that cooperate through shared memory; a software adapter wants long serial threads.
     cooperative: bool
-    # Storage buffers can be mapped with no loss, because the adapter works in the host's memory.
+    # Storage buffers can be mapped with no loss. Even on an integrated card, the host reads such memory uncached.
     mappable: bool
     int64: bool
     float64: bool
@@ -35,6 +35,8 @@ class Traits:
     max_binding: int
     max_bindings: int
     pool_limit: int
+    # The operations in one dispatch. Drivers end one that takes seconds, and Metal does so without a word.
+    max_work: int
 
     def computes(self, dtype: DataType) -> bool:
         """Whether kernels can do arithmetic on `dtype`. They can move any."""
@@ -55,7 +57,7 @@ def traits_of(adapter: wgpu.GPUAdapter) -> Traits:
     kind, features, limits = adapter.info["adapter_type"], adapter.features, adapter.limits
     return Traits(
         cooperative=kind != "CPU",
-        mappable=kind in ("CPU", "IntegratedGPU") and "mappable-primary-buffers" in features,
+        mappable=kind == "CPU" and "mappable-primary-buffers" in features,
         int64="shader-int64" in features,
         # NaN is told by its bits, which takes 64-bit integers.
         float64={"shader-f64", "shader-int64"} <= set(features),
@@ -63,6 +65,7 @@ def traits_of(adapter: wgpu.GPUAdapter) -> Traits:
         max_binding=min(limits["max-storage-buffer-binding-size"], 1 << 31),
         max_bindings=limits["max-storage-buffers-per-shader-stage"],
         pool_limit=4 << 30 if kind == "DiscreteGPU" else 512 << 20,
+        max_work=1 << (36 if kind == "DiscreteGPU" else 33),
     )
 
 

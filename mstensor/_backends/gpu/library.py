@@ -34,8 +34,7 @@ def link(shader: str) -> str:
 
 def hasty_twin(functions: str) -> str:
     """Functions under their names plus `_hasty`, calling the library's twins. `wgsl/care.wgsl` explains them."""
-    twin = _renamed(functions, {*_functions(), *_by_name(functions)})
-    return f"var<private> was_hasty: bool;\n{twin}"
+    return _renamed(functions, {*_functions(), *_by_name(functions)})
 
 
 def has_loops(shader: str) -> bool:

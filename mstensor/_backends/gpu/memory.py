@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import mmap
+from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 import wgpu
@@ -33,19 +35,44 @@ class Slab:
         self.batch = -1
 
 
+class Doubt:
+    """Whether a kernel found a fault in its input. Until that is known, `settle` finds out."""
+
+    __slots__ = ("error", "settle")
+
+    def __init__(self, settle: Callable[[], None]) -> None:
+        self.settle: Callable[[], None] | None = settle
+        self.error: MSTensorError | None = None
+
+    @property
+    def stands(self) -> bool:
+        return self.settle is not None or self.error is not None
+
+
 class GpuArray:
     """A value's hold on a slab, which goes back to the pool when the last node lets go."""
 
-    __slots__ = ("is_lent", "memory", "size", "slab")
+    __slots__ = ("doubts", "is_lent", "memory", "size", "slab")
 
     def __init__(self, slab: Slab, size: int, memory: Memory) -> None:
         self.slab = slab
         self.size = size
         self.memory = memory
         self.is_lent = False
+        self.doubts: tuple[Doubt, ...] = ()  # A launch passes them on from its inputs to its outputs.
+
+    def clear_doubts(self) -> None:
+        """Raise if the value came of a fault, which may take waiting for it."""
+        for doubt in self.doubts:
+            if settle := doubt.settle:
+                settle()
+            if doubt.error:
+                raise copy(doubt.error)
+        self.doubts = ()
 
     def lend(self) -> wgpu.GPUBuffer:
         """The buffer with all its pending work submitted, for a user to keep. It will never be reused."""
+        self.clear_doubts()
         with self.memory.queue:
             pooled = self.slab
             self.memory.queue.flush()
@@ -74,26 +101,31 @@ class Memory:
         # buffer in the same pass, and the pool would hand out a released one.
         self._slabs: set[Slab] = set()
         self.pool: Pool[Slab] = Pool(traits.pool_limit, self.forget, self._reclaim)
-        self._has_forgotten = False
+        self.has_released = False
+        self.on_sweep: list[Callable[[], None]] = []
         self._always_fits = min(traits.page_bytes, traits.max_buffer)
         self.usage = _USAGE.STORAGE | _USAGE.COPY_SRC | _USAGE.COPY_DST
         if traits.mappable:
             self.usage |= _USAGE.MAP_READ | _USAGE.MAP_WRITE
 
-    def allocate(self, count: int, dtype: DataType) -> GpuArray:
-        """Uninitialised room for `count` elements, padded to a multiple of four and never empty."""
+    def allocator(self, count: int, dtype: DataType) -> Callable[[], GpuArray]:
+        """Gives uninitialised room for `count` elements, padded to a multiple of four and never empty."""
         size = (count + -count % 4 or 4) * WIDTHS[dtype]
-        self.queue.check()
         self.check_size(count, dtype)
         room = size_class(size)
         if room > self._always_fits:  # Spare room must never cost a kernel another page, or be refused.
             room = min(room, size + -size % self.traits.page_bytes)
             room = room if room <= min(self.traits.max_buffer, self.traits.pool_limit) else size
-        slab = self.pool.take(room)
-        if slab is None:
-            slab = Slab(self.create(room, self.usage), room)
-            self._slabs.add(slab)
-        return GpuArray(slab, size, self)
+
+        def allocate() -> GpuArray:
+            self.queue.check()
+            slab = self.pool.take(room)
+            if slab is None:
+                slab = Slab(self.create(room, self.usage), room)
+                self._slabs.add(slab)
+            return GpuArray(slab, size, self)
+
+        return allocate
 
     def check_size(self, count: int, dtype: DataType) -> None:
         """Refuse what no buffer of this adapter can hold."""
@@ -107,12 +139,14 @@ class Memory:
         """Let a slab's buffer be released."""
         self._slabs.discard(slab)
         self.bind_groups.clear()
-        self._has_forgotten = True
+        self.has_released = True
 
     def _reclaim(self) -> None:
         """wgpu frees released buffers only during a submit, which an idle program never makes."""
-        if self._has_forgotten:
-            self._has_forgotten = False
+        for drop_idle in self.on_sweep:
+            drop_idle()
+        if self.has_released:
+            self.has_released = False
             with suppress(MSTensorError), self.queue:
                 self.queue.flush()
                 self.queue.device.queue.submit([])

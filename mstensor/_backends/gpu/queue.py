@@ -68,11 +68,11 @@ class Queue:
                 raise OutOfMemoryError(f"the gpu has no room: {error}") from error
             raise DeviceError(f"the gpu refused the work: {error}") from error
 
-    def dispatch(self, pipeline: Any, bind_group: Any, params: bytes, width: int, height: int) -> None:
+    def dispatch(self, pipeline: Any, bind_group: Any, params: bytes, grid: tuple[int, int]) -> None:
         """Add a dispatch to the batch."""
         offset = len(self._params)
         self._params += params + bytes(-len(params) % self._alignment)
-        self._commands.append((pipeline, bind_group, offset, width, height))
+        self._commands.append((pipeline, bind_group, offset, *grid))
         if len(self._commands) >= _BATCH:
             self.flush()
 
@@ -97,6 +97,10 @@ class Queue:
         if self.has_new_pipeline or self.batch % self._submits_between_waits == 0:
             self.has_new_pipeline = False
             self.wait()
+
+    def flush_heavy(self) -> None:
+        """Submit a batch that ends with a long dispatch, since a driver's time limit is for a whole submit."""
+        self.flush()
 
     def _submit(self, copy: tuple[Any, int, Any, int, int] | None) -> None:
         encoder = self.device.create_command_encoder()

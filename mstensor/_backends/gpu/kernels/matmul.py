@@ -1,27 +1,34 @@
-"""Matrix products. Each thread keeps a tile of the result in registers; on hardware its workgroup shares its loads."""
+"""Matrix products. Each thread keeps a tile of the result in registers; on hardware its workgroup shares its loads.
 
-from __future__ import annotations
+The order of a sum depends only on the shapes, so an operand gives the same bits through any window.
+"""
 
-from collections.abc import Sequence
-from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from math import prod
+from typing import Any, NamedTuple
 
+from mstensor._backends.gpu import expressions
+from mstensor._backends.gpu.adapters import Traits
+from mstensor._backends.gpu.context import Context
 from mstensor._backends.gpu.expressions import wgsl_type, widened
-from mstensor._backends.gpu.kernels import elementwise, reduction
-from mstensor._backends.gpu.kernels.elementwise import Input
-from mstensor._backends.gpu.launcher import Span
-from mstensor._backends.gpu.memory import GpuArray
-from mstensor._backends.gpu.shader import Binding, Kernel
-from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import WIDTHS
-from mstensor._ir.node import Node
-
-if TYPE_CHECKING:
-    from mstensor._backends.gpu.device import Gpu
+from mstensor._backends.gpu.kernels import reduction
+from mstensor._backends.gpu.kernels.epilogue import kernel_of
+from mstensor._backends.gpu.kernels.strides import Walk, along, span
+from mstensor._backends.gpu.launch import Span
+from mstensor._backends.gpu.shader import Binding, Shader
+from mstensor._base.dtypes import KINDS, WIDTHS
+from mstensor._ir.spec import Spec, spec_of
+from mstensor._ir.task import Call, Kernel, Loop, Read, Step, Write
+from mstensor._ir.window import Window, whole
+from mstensor._ops.reductions import SUM
 
 # A longer inner dimension is cut into slices that are summed afterwards: Mesa 22 ends loops after 65,535 turns.
-_SLICE = 8192
+_LONGEST_SLICE = 8192
+# A card gets slices to keep it busy too, if the inner dimension is long enough to pay for a second kernel.
+_WORTH_SLICING, _SHORTEST_SLICE = 1024, 64
+_FILLS_A_CARD = 128  # Workgroups.
 _STAGED_DEPTH = 16
+_PARTS = "xyzw"
 
 
 class _Tiling(NamedTuple):
@@ -46,153 +53,254 @@ class _Tiling(NamedTuple):
         """Lone threads come many to a workgroup, so that small matrices leave none idle."""
         return 64 if self.down * self.across == 1 else 1
 
+    def groups(self, batch: int, m: int, n: int) -> int:
+        return -(-batch * -(-m // self.height) * -(-n // self.width) // self.per_group)
 
-_STAGED = _Tiling(16, 16, 8, 2, staged=True)
-_WIDE = _Tiling(1, 8, 16, 2)
+
+_STAGED = _Tiling(16, 16, 8, 2, staged=True), _Tiling(16, 16, 4, 1, staged=True), _Tiling(8, 8, 4, 1, staged=True)
+_WIDE = _Tiling(1, 8, 16, 2), _Tiling(1, 8, 4, 1)
 _SMALL = _Tiling(1, 1, 4, 1)
 _ROW = _Tiling(1, 1, 1, 1)
 
 
-def run(gpu: Gpu, node: Node, inputs: Sequence[Node]) -> GpuArray:
-    (a, b), (m, n) = inputs, node.shape[-2:]
-    batch, k, dtype = node.size // (m * n), a.shape[-1], widened(node.dtype)
+def choose(traits: Traits, result: Spec, k: int) -> tuple[_Tiling, int]:
+    """The largest tiles that keep the adapter busy, and the length of a slice of the inner dimension."""
+    *stack, m, n = result.shape
     # Only 32-bit tiles fit the 16 KiB of workgroup memory that every adapter has.
-    large = _STAGED if gpu.traits.cooperative else _WIDE
-    tiling = large if WIDTHS[dtype] == 4 and min(m, n) >= 64 else _SMALL if m > 1 else _ROW
-    slices, tiles_down, tiles_across = -(-k // _SLICE), -(-m // tiling.height), -(-n // tiling.width)
-    a_step, b_step = m * k, k * n
-    tiles = batch * slices * tiles_down * tiles_across
+    shared = (_STAGED if traits.cooperative else _WIDE) if WIDTHS[result.dtype] <= 4 else ()
+    fitting = [each for each in shared if each.height <= m and each.width <= n] or [_SMALL if m > 1 else _ROW]
+    if not traits.cooperative:
+        return fitting[0], _LONGEST_SLICE
+    tiling = next((each for each in fitting if each.groups(prod(stack), m, n) >= _FILLS_A_CARD), fitting[-1])
+    groups = tiling.groups(prod(stack), m, n)
+    if groups >= _FILLS_A_CARD or k < _WORTH_SLICING:
+        return tiling, _LONGEST_SLICE
+    length = k * groups // (4 * _FILLS_A_CARD) // _SHORTEST_SLICE * _SHORTEST_SLICE
+    return tiling, min(max(length, _SHORTEST_SLICE), _LONGEST_SLICE)
+
+
+class _Operand:
+    """A stack of matrices, each with a side (the rows of `a`, the columns of `b`) and a depth."""
+
+    def __init__(self, name: str, read: Read, side_axis: int, params: dict[str, int]) -> None:
+        shape, strides, self._offset = read.window
+        depth_axis = -3 - side_axis
+        self.name, self._zero = name, f"{wgsl_type(read.spec.dtype)}(0)"
+        self.stack = along(read.window, range(len(shape) - 2))
+        self._matrix = along(read.window, (side_axis, depth_axis))
+        side, depth = self._matrix.strides
+
+        def is_aligned(other: int) -> bool:
+            return not any(step % 4 for step in (self._offset, other, *strides[:-2]))
+
+        # The way in which its quads lie, if it has any.
+        self._by_depth = depth == 1 and is_aligned(side)
+        self._by_side = side == 1 and is_aligned(depth)
+        self.binding = Binding(name, read.spec.dtype, self._by_depth or self._by_side)
+        params |= {f"{name}_offset": self._offset, f"{name}_side": side, f"{name}_depth": depth}
+
+    def block(
+        self, tag: str, side: str, depth: str, sides: int, is_ragged: bool
+    ) -> tuple[str, Callable[[int, int], str]]:
+        """Statements that load four depths of up to four sides, and the expression for each side at each depth.
+
+        Past the inner dimension they are 0. Other overshoot is never stored.
+        """
+        name = self.name
+
+        def position(across: int, down: int) -> str:
+            return (
+                f"{name}_start + ({side} + {across}u) * params.{name}_side + ({depth} + {down}u) * params.{name}_depth"
+            )
+
+        def element(across: int, down: int) -> str:
+            value = f"{tag}_{down}.{_PARTS[across]}" if self._by_side else f"{tag}_{across}.{_PARTS[down]}"
+            return f"select({self._zero}, {value}, {depth} + {down}u < params.k)" if is_ragged else value
+
+        if self._by_side:
+            loads = [f"{name}(({position(0, down)}) / 4u)" for down in range(4)]
+        elif self._by_depth:
+            loads = [f"{name}(({position(across, 0)}) / 4u)" for across in range(sides)]
+        else:
+            loads = [f"vec4({', '.join(f'{name}({position(at, down)})' for down in range(4))})" for at in range(sides)]
+        return " ".join(f"let {tag}_{at} = {load};" for at, load in enumerate(loads)), element
+
+    def span(self, layers: tuple[int, int], sides: tuple[int, int], depths: tuple[int, int]) -> Span:
+        low, high = span(self.stack, *layers)
+        for ends, dim, stride in zip((sides, depths), *self._matrix[:2], strict=True):
+            reached = ends[0] * stride, (min(ends[1], dim) - 1) * stride
+            low, high = low + min(reached), high + max(reached)
+        return self._offset + low, self._offset + high
+
+
+def prepare(context: Context, call: Call) -> Kernel:
+    result, k = call.result, call.reads[0].window.shape[-1]
+    (m, n), batch = result.shape[-2:], prod(result.shape[:-2])
+    tiling, length = choose(context.traits, result, k)
+    slices, tiles_down, tiles_across = -(-k // length), -(-m // tiling.height), -(-n // tiling.width)
+    tiles = slices * batch * tiles_down * tiles_across
+    params = {"m": m, "k": k, "n": n, "batch": batch, "slice": length}
+    params |= {"tiles": tiles, "tiles_down": tiles_down, "tiles_across": tiles_across}
+    a, b = _Operand("a", call.reads[0], -2, params), _Operand("b", call.reads[1], -1, params)
+    shader = _shader(call, tiling, a, b, Walk("stack", {"a": a.stack, "b": b.stack}, params))
 
     def reach(first: int, stop: int) -> list[Span]:
         first, stop = first * tiling.per_group, min(stop * tiling.per_group, tiles)
         (layer, top), (last_layer, bottom) = (divmod(each // tiles_across, tiles_down) for each in (first, stop - 1))
-        top, bottom = top * tiling.height, min((bottom + 1) * tiling.height, m)
-        written = (layer * m + top) * n, (last_layer * m + bottom) * n
-        start, end = 0, k
-        if layer == last_layer:
-            start = layer % slices * _SLICE
-            end = min(start + _SLICE, k)
-        else:
-            top, bottom = 0, m
-        one, last = layer // slices, last_layer // slices
+        rows = top * tiling.height, min((bottom + 1) * tiling.height, m)
+        (part, one), (last_part, last) = divmod(layer, batch), divmod(last_layer, batch)
+        layers, depths = (one, last + 1) if part == last_part else (0, batch), (part * length, (last_part + 1) * length)
         return [
-            (one * a_step + top * k + start, last * a_step + (bottom - 1) * k + end),
-            (one * b_step + start * n, last * b_step + end * n),
-            written,
+            a.span(layers, rows if layer == last_layer else (0, m), depths),
+            b.span(layers, (0, n), depths),
+            ((layer * m + rows[0]) * n, (last_layer * m + rows[1]) * n),
         ]
 
-    product = Input(gpu.memory.allocate(node.size * slices, dtype), dtype)
-    gpu.launcher.launch(
-        _kernel(node.dtype, tiling, k % 4 == 0, n % 4 == 0),
-        -(-tiles // tiling.per_group),
-        [a.data, b.data, product.data],
-        [m, k, n, slices, tiles, tiles_down, tiles_across, a_step, b_step],
-        reach,
-    )
-    if slices > 1:
-        product = reduction.sum_slices(gpu, product, (batch, slices, m * n))
-    return product.data if dtype is node.dtype else elementwise.convert(gpu, product, node.size, node.dtype)
+    groups, work = tiling.groups(slices * batch, m, n), result.size * k
+    if slices == 1:
+        return kernel_of(context, call, shader, groups, params, reach, work=work)
+    products = spec_of((slices, *result.shape), result.dtype, context)
+    first = kernel_of(context, call._replace(result=products, epilogue=None), shader, groups, params, reach, work=work)
+    second = reduction.prepare(context, _summing(call, products))
+
+    def run(left: Any, right: Any, *others: Any) -> Any:
+        return second(first(left, right), *others)
+
+    return run
 
 
-@cache
-def _kernel(dtype: DataType, tiling: _Tiling, whole_k: bool, whole_n: bool) -> Kernel:
-    """`whole_k` and `whole_n` say that those dimensions are multiples of four, so rows can be read in quads."""
-    quad = f"vec4<{wgsl_type(dtype)}>"
-    cells = [(row, column) for row in range(tiling.rows) for column in range(tiling.quads)]
-    declarations = _accessors(quad, whole_k, whole_n)
+def _summing(call: Call, products: Spec) -> Loop:
+    """The loop that sums the slices' products, and goes on with the epilogue."""
+    reads, total = [Read(products, whole(products.shape))], Step(SUM, products.dtype, (0,))
+    if (loop := call.epilogue) is None:
+        return Loop(products.shape, (0,), tuple(reads), (total,), (Write(call.result, 1),), call.exact)
+    reads += [Read(spec, Window(products.shape, (0, *seen.strides), seen.offset)) for spec, seen in loop.reads[1:]]
+    moved = [len(reads), *range(1, len(reads)), *range(len(reads) + 1, len(reads) + 1 + len(loop.program))]
+    program = [step._replace(args=tuple(moved[each] for each in step.args)) for step in loop.program]
+    writes = tuple(Write(spec, moved[value]) for spec, value in loop.writes)
+    return Loop(products.shape, (0,), tuple(reads), (total, *program), writes, call.exact)
+
+
+def _shader(call: Call, tiling: _Tiling, a: _Operand, b: _Operand, stack: Walk) -> Shader:
+    dtype, k = call.result.dtype, call.reads[0].window.shape[-1]
+    quad, output = f"vec4<{wgsl_type(dtype)}>", Binding("out", dtype, call.result.shape[-1] % 4 == 0)
+    narrowed = ", ".join(expressions.cast(f"sums.{part}", widened(dtype), dtype) for part in _PARTS)
+    store = "if column < params.n { out(at / 4u, values); }"
+    if not output.quads:
+        store = """for (var i = column; i < min(column + 4u, params.n); i++) {
+        out(at + i - column, values.x);
+        values = values.yzwx;
+    }"""
+    declarations = f"""
+fn put(layer: u32, row: u32, column: u32, sums: {quad}) {{
+    let at = (layer * params.m + row) * params.n + column;
+    var values = vec4({narrowed});
+    if row < params.m {{ {store} }}
+}}"""
     if tiling.staged:
         declarations += f"""
 var<workgroup> a_tile: array<{quad}, {tiling.height * _STAGED_DEPTH // 4}>;
 var<workgroup> b_tile: array<{quad}, {tiling.width * _STAGED_DEPTH // 4}>;"""
-    stores = [
-        f"put(layer, top + down * {tiling.rows}u + {row}u, left + (across + {column * tiling.across}u) * 4u, "
-        f"sum{row}_{column});"
-        for row, column in cells
-    ]
+
+    def multiply(row: int, column: int, left: str, right: str) -> str:
+        total = f"sum{row}_{column}"
+        return (
+            f"{total} = fma(vec4({left}), {right}, {total});"
+            if KINDS[dtype] == "f"
+            else f"{total} += {left} * {right};"
+        )
+
     body = f"""
     let tile = {"group" if tiling.per_group == 1 else "thread"};
     if tile >= params.tiles {{ return; }}
     let left = tile % params.tiles_across * {tiling.width}u;
     let top = tile / params.tiles_across % params.tiles_down * {tiling.height}u;
     let layer = tile / params.tiles_across / params.tiles_down;
-    let a_start = layer / params.slices * params.a_step;
-    let b_start = layer / params.slices * params.b_step;
-    let start = layer % params.slices * {_SLICE}u;
-    let stop = min(start + {_SLICE}u, params.k);
+    {stack.start("layer % params.batch")}
+    let a_start = params.a_offset + {stack.position("a")};
+    let b_start = params.b_offset + {stack.position("b")};
+    let start = layer / params.batch * params.slice;
+    let stop = min(start + params.slice, params.k);
     let across = lane % {tiling.across}u;
     let down = {f"lane / {tiling.across}u" if tiling.down > 1 else "0u"};
-    {" ".join(f"var sum{row}_{column} = {quad}();" for row, column in cells)}
-    {(_staged_loop if tiling.staged else _direct_loop)(tiling)}
-    {" ".join(stores)}"""
-    inputs = [Binding("a", dtype, whole_k), Binding("b", dtype, whole_n)]
-    params = ["m", "k", "n", "slices", "tiles", "tiles_down", "tiles_across", "a_step", "b_step"]
-    output = Binding("out", widened(dtype), whole_n)
-    return Kernel(inputs, output, params, tiling.down * tiling.across * tiling.per_group, body, declarations)
+    {" ".join(f"var sum{row}_{column} = {quad}();" for row in range(tiling.rows) for column in range(tiling.quads))}
+    {(_staged_loop if tiling.staged else _direct_loop)(tiling, a, b, k, multiply)}
+    {_stores(tiling, in_turn=call.epilogue is not None)}"""
+    return Shader([a.binding, b.binding], [output], tiling.down * tiling.across * tiling.per_group, body, declarations)
 
 
-def _accessors(quad: str, whole_k: bool, whole_n: bool) -> str:
-    """Four neighbours in a row of each matrix. Past the inner dimension they are 0; other overshoot is never stored."""
-    a = "a(at / 4u)" if whole_k else "vec4(a(at), a(at + 1u), a(at + 2u), a(at + 3u))"
-    b = "b(at / 4u)" if whole_n else "vec4(b(at), b(at + 1u), b(at + 2u), b(at + 3u))"
-    store = "if column < params.n { out(at / 4u, values); }"
-    if not whole_n:
-        store = "for (var i = 0u; i < 4u && column + i < params.n; i++) { out(at + i, values[i]); }"
-    return f"""
-fn a_quad(start: u32, row: u32, depth: u32) -> {quad} {{
-    let at = start + min(row, params.m - 1u) * params.k + depth;
-    return select({quad}(), {a}, vec4(depth) + vec4(0u, 1u, 2u, 3u) < vec4(params.k));
-}}
-fn b_quad(start: u32, depth: u32, column: u32) -> {quad} {{
-    let at = start + depth * params.n + column;
-    return select({quad}(), {b}, depth < params.k);
-}}
-fn put(layer: u32, row: u32, column: u32, values: {quad}) {{
-    let at = (layer * params.m + row) * params.n + column;
-    if row < params.m {{ {store} }}
-}}"""
+def _direct_loop(tiling: _Tiling, a: _Operand, b: _Operand, k: int, multiply: Callable[..., str]) -> str:
+    lines = []
+    for column in range(tiling.quads):
+        loads, element = b.block(
+            f"b{column}", f"left + (across + {column * tiling.across}u) * 4u", "depth", 4, k % 4 > 0
+        )
+        lines += [loads, *(f"let right{column}_{step} = {_quad(element, step)};" for step in range(4))]
+    for first in range(0, tiling.rows, 4):
+        sides = min(4, tiling.rows)
+        loads, element = a.block(f"a{first}", f"top + {first}u", "depth", sides, k % 4 > 0)
+        lines.append(loads)
+        lines += [
+            multiply(first + row, column, element(row, step), f"right{column}_{step}")
+            for row in range(sides)
+            for column in range(tiling.quads)
+            for step in range(4)
+        ]
+    return f"for (var depth = start; depth < stop; depth += 4u) {{\n        {' '.join(lines)}\n    }}"
 
 
-def _multiply(tiling: _Tiling, a: str, b: str) -> str:
-    """Four steps along the inner dimension. `a` and `b` are templates of the loads."""
+def _staged_loop(tiling: _Tiling, a: _Operand, b: _Operand, k: int, multiply: Callable[..., str]) -> str:
+    """Half of the threads fetch blocks of each operand. The workgroup's tiles have one row of quads for each depth."""
+    half, per_side = tiling.down * tiling.across // 2, _STAGED_DEPTH // 4
+
+    def fill(operand: _Operand, corner: str, quads: int, block: str) -> str:
+        loads, element = operand.block("own", f"{corner} + side * 4u", "depth + deep", 4, k % _STAGED_DEPTH > 0)
+        stores = [f"{operand.name}_tile[(deep + {at}u) * {quads}u + side] = {_quad(element, at)};" for at in range(4)]
+        assert quads * per_side <= half
+        return f"""if {block} < {quads * per_side}u {{
+            let side = {block} / {per_side}u;
+            let deep = {block} % {per_side}u * 4u;
+            {loads} {" ".join(stores)}
+        }}"""
+
+    a_quads, b_quads = tiling.height // 4, tiling.width // 4
     lines = [
-        f"let b{step}_{column} = {b.format(step=step, column=column * tiling.across)};"
-        for step in range(4)
+        f"let left{at} = a_tile[step * {a_quads}u + down + {at * tiling.down}u];" for at in range(tiling.rows // 4)
+    ]
+    lines += [
+        f"let right{at} = b_tile[step * {b_quads}u + across + {at * tiling.across}u];" for at in range(tiling.quads)
+    ]
+    lines += [
+        multiply(row, column, f"left{row // 4}.{_PARTS[row % 4]}", f"right{column}")
+        for row in range(tiling.rows)
         for column in range(tiling.quads)
     ]
-    for row in range(tiling.rows):
-        lines.append(f"let a{row} = {a.format(row=row)};")
-        lines += [
-            f"sum{row}_{column} += a{row}.{part} * b{step}_{column};"
-            for column in range(tiling.quads)
-            for step, part in enumerate("xyzw")
-        ]
-    return "\n        ".join(lines)
-
-
-def _direct_loop(tiling: _Tiling) -> str:
-    a = f"a_quad(a_start, top + down * {tiling.rows}u + {{row}}u, depth)"
-    b = "b_quad(b_start, depth + {step}u, left + (across + {column}u) * 4u)"
-    return f"""for (var depth = start; depth < stop; depth += 4u) {{
-        {_multiply(tiling, a, b)}
-    }}"""
-
-
-def _staged_loop(tiling: _Tiling) -> str:
-    threads, a_row, b_row = tiling.down * tiling.across, _STAGED_DEPTH // 4, tiling.width // 4
-    fills = [
-        f"a_tile[{at}] = a_quad(a_start, top + {at} / {a_row}u, depth + {at} % {a_row}u * 4u);"
-        for at in (f"(lane + {first}u)" for first in range(0, tiling.height * a_row, threads))
-    ] + [
-        f"b_tile[{at}] = b_quad(b_start, depth + {at} / {b_row}u, left + {at} % {b_row}u * 4u);"
-        for at in (f"(lane + {first}u)" for first in range(0, _STAGED_DEPTH * b_row, threads))
-    ]
-    a = f"a_tile[(down * {tiling.rows}u + {{row}}u) * {a_row}u + part]"
-    b = f"b_tile[(part * 4u + {{step}}u) * {b_row}u + across + {{column}}u]"
     return f"""for (var depth = start; depth < stop; depth += {_STAGED_DEPTH}u) {{
-        {" ".join(fills)}
+        {fill(a, "top", a_quads, "lane")}
+        {fill(b, "left", b_quads, f"(lane - {half}u)")}
         workgroupBarrier();
-        for (var part = 0u; part < {a_row}u; part++) {{
-        {_multiply(tiling, a, b)}
+        for (var step = 0u; step < {_STAGED_DEPTH}u; step++) {{
+            {" ".join(lines)}
         }}
         workgroupBarrier();
     }}"""
+
+
+def _stores(tiling: _Tiling, in_turn: bool) -> str:
+    """With `in_turn`, the rows move up to be stored by one statement, so that an epilogue is compiled only once."""
+
+    def put(row: str, sums: int) -> str:
+        place = f"top + ({row} / 4u * {tiling.down}u + down) * 4u + {row} % 4u"
+        return " ".join(
+            f"put(layer, {place}, left + (across + {column * tiling.across}u) * 4u, sum{sums}_{column});"
+            for column in range(tiling.quads)
+        )
+
+    if not in_turn:
+        return " ".join(put(f"{row}u", row) for row in range(tiling.rows))
+    moves = [f"sum{row - 1}_{at} = sum{row}_{at};" for row in range(1, tiling.rows) for at in range(tiling.quads)]
+    return f"for (var row = 0u; row < {tiling.rows}u; row++) {{ {put('row', 0)} {' '.join(moves)} }}"
+
+
+def _quad(element: Callable[[int, int], str], depth: int) -> str:
+    return f"vec4({', '.join(element(side, depth) for side in range(4))})"

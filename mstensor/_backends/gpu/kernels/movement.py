@@ -1,170 +1,158 @@
 """Kernels that move elements without looking at them. They work on bits, so every dtype is exact on every adapter."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from functools import cache
-from typing import TYPE_CHECKING
+from math import prod
 
 import numpy as np
 
+from mstensor._backends.gpu.context import Context
 from mstensor._backends.gpu.expressions import wgsl_type
-from mstensor._backends.gpu.kernels import elementwise, strides
-from mstensor._backends.gpu.kernels.elementwise import Input
-from mstensor._backends.gpu.launcher import Span
+from mstensor._backends.gpu.kernels import elementwise, indices
+from mstensor._backends.gpu.kernels.elementwise import bits_of, in_pieces
+from mstensor._backends.gpu.kernels.strides import Walk, span
+from mstensor._backends.gpu.launch import Launch, Span
 from mstensor._backends.gpu.memory import GpuArray
-from mstensor._backends.gpu.shader import Binding, Kernel
+from mstensor._backends.gpu.shader import Binding, Shader
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import WIDTHS, uint8, uint16, uint32
+from mstensor._base.dtypes import uint32
 from mstensor._base.shapes import around_axis
-from mstensor._ir.node import Node
-from mstensor._ir.task import Step
-from mstensor._ir.window import Window, merge_axes
+from mstensor._ir.node import given
+from mstensor._ir.task import Call, Kernel, Loop, Read, Step, Write
+from mstensor._ir.window import Window, whole
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.taking import checked_positions
-
-if TYPE_CHECKING:
-    from mstensor._backends.gpu.device import Gpu
 
 _THREADS = 256
 # Mesa 22 ends a thread's loops after 65,535 turns.
 _MOST_REPEATS = 1 << 14
 
 
-def _bits(dtype: DataType) -> tuple[DataType, int]:
-    """An unsigned type, and how many of it make one element."""
-    return {1: (uint8, 1), 2: (uint16, 1), 4: (uint32, 1), 8: (uint32, 2)}[WIDTHS[dtype]]
-
-
-def _in_pieces(window: Window, pieces: int) -> Window:
-    return Window((*window.shape, pieces), (*(stride * pieces for stride in window.strides), 1), window.offset * pieces)
-
-
-def duplicate(gpu: Gpu, node: Node) -> GpuArray:
-    bits, pieces = _bits(node.dtype)
-    return _copy_bits(gpu, Input(node.data, bits), node, pieces)
-
-
-def gather(gpu: Gpu, node: Node, data: GpuArray, window: Window) -> GpuArray:
-    bits, pieces = _bits(node.dtype)
-    return _copy_bits(gpu, Input(data, bits, _in_pieces(window, pieces)), node, pieces)
-
-
-def _copy_bits(gpu: Gpu, source: Input, node: Node, pieces: int) -> GpuArray:
-    """A copy of bits, padded as `node`'s own dtype needs."""
-    out = gpu.memory.allocate(node.size, node.dtype)
-    return elementwise.convert(gpu, source, node.size * pieces, source.dtype, out)
-
-
-def assemble(gpu: Gpu, node: Node, inputs: Sequence[Node]) -> GpuArray:
-    bits, pieces = _bits(node.dtype)
-    if bits is uint32 and sum(part.size for part in inputs) == node.size:
-        out = gpu.memory.allocate(node.size, node.dtype)
-    else:
-        out = _copy_bits(gpu, Input(0, bits), node, pieces)
-    for part, window in zip(inputs, node.params, strict=True):
-        if part.size:
-            _scatter(gpu, part.data, part.size * pieces, bits, _in_pieces(window, pieces), out)
-    return out
-
-
-def _scatter(gpu: Gpu, source: GpuArray, count: int, bits: DataType, window: Window, out: GpuArray) -> None:
-    (window,) = merge_axes([window])
-
-    def reach(first: int, stop: int) -> list[Span]:
-        own = 4 * _THREADS * first, 4 * _THREADS * stop
-        return [own, strides.span(window, *own)]
-
-    params = [count, *strides.dim_values(window.shape), *strides.window_values(window)]
-    gpu.launcher.launch(
-        _scatter_kernel(bits, len(window.shape)), -(-count // (4 * _THREADS)), [source, out], params, reach
+def zeroing(context: Context, count: int, dtype: DataType) -> Launch:
+    """Fills an array with zeros."""
+    bits, pieces = bits_of(dtype)
+    quads = -(-count * pieces // 4)
+    shader = Shader([], [Binding("out", bits, True)], _THREADS, "if thread < params.quads { out(thread, vec4(0u)); }")
+    return context.launch(
+        shader,
+        -(-quads // _THREADS),
+        {"quads": quads},
+        lambda first, stop: [(4 * _THREADS * first, 4 * _THREADS * stop)],
     )
 
 
-@cache
-def _scatter_kernel(bits: DataType, rank: int) -> Kernel:
-    body = f"""
-    if thread * 4u >= params.count {{ return; }}
-    let values = x(thread);
-    {strides.coordinates("thread * 4u", rank)}
-    for (var part = 0u; part < min(4u, params.count - thread * 4u); part++) {{
-        out({strides.position("out", rank)}, values[part]);
-        {strides.advance(rank)}
-    }}"""
-    params = ["count", *strides.dim_params(rank), *strides.window_params("out", rank)]
-    return Kernel([Binding("x", bits, quads=True)], Binding("out", bits), params, _THREADS, body)
+def assemble(context: Context, call: Call) -> Kernel:
+    size, dtype = call.result.size, call.result.dtype
+    sizes = [prod(window.shape) for window in call.params]
+    allocate, zero = context.memory.allocator(size, dtype), zeroing(context, size, dtype) if sum(sizes) < size else None
+    parts = [
+        (at, placing(context, dtype, read.window, window))
+        for at, (read, window) in enumerate(zip(call.reads, call.params, strict=True))
+        if sizes[at]
+    ]
 
-
-def take(gpu: Gpu, node: Node, inputs: Sequence[Node]) -> GpuArray:
-    x, indices = inputs
-    bits, pieces = _bits(node.dtype)
-    _, dim, inner = around_axis(x.shape, node.params)
-    # The indices visit the host, since a kernel cannot raise.
-    positions = gpu.adopt(checked_positions(gpu.host(indices), dim).astype(np.uint32))
-    out, count = gpu.memory.allocate(node.size, node.dtype), node.size * pieces
-    gpu.launcher.launch(
-        _take_kernel(bits),
-        -(-count // (4 * _THREADS)),
-        [x.data, positions, out],
-        [count, indices.size, inner * pieces, dim],
-        lambda first, stop: [None, None, (4 * _THREADS * first, 4 * _THREADS * stop)],
-    )
-    return out
-
-
-@cache
-def _take_kernel(bits: DataType) -> Kernel:
-    body = f"""
-    if thread * 4u >= params.count {{ return; }}
-    {strides.coordinates("thread * 4u", 3)}
-    var values: vec4<u32>;
-    for (var part = 0u; part < 4u; part++) {{
-        values[part] = x((c0 * params.length + positions(c1)) * params.dim2 + c2);
-        {strides.advance(3)}
-    }}
-    out(thread, values);"""
-    inputs = [Binding("x", bits), Binding("positions", uint32)]
-    return Kernel(inputs, Binding("out", bits, quads=True), ["count", *strides.dim_params(3), "length"], _THREADS, body)
-
-
-def untake(gpu: Gpu, node: Node, inputs: Sequence[Node]) -> GpuArray:
-    """Each element sums its own slices, in their order, so there are no atomics and every run gives the same bits."""
-    slices, indices = inputs
-    _, dim, inner = around_axis(node.shape, node.params)
-    positions = checked_positions(gpu.host(indices), dim)
-    repeats = np.bincount(positions, minlength=dim)
-    order = gpu.adopt(np.argsort(positions, kind="stable").astype(np.uint32))
-    starts = gpu.adopt(np.cumulative_sum(repeats, dtype=np.uint32, include_initial=True))
-
-    def sum_from(skipped: int) -> GpuArray:
-        out = gpu.memory.allocate(node.size, node.dtype)
-        gpu.launcher.launch(
-            _untake_kernel(node.dtype),
-            -(-node.size // _THREADS),
-            [slices.data, order, starts, out],
-            [node.size, dim, inner, indices.size, skipped],
-            lambda first, stop: [None, None, None, (_THREADS * first, _THREADS * stop)],
-        )
+    def run(*data: GpuArray) -> GpuArray:
+        out = allocate()
+        if zero:
+            zero(out)
+        for at, place in parts:
+            place(data[at], out)
         return out
 
-    total = sum_from(0)
-    for skipped in range(_MOST_REPEATS, repeats.max(), _MOST_REPEATS):
-        terms = [Input(total, node.dtype), Input(sum_from(skipped), node.dtype)]
-        total = elementwise.run(gpu, (Step(ELEMENTWISE["add"], node.dtype, (0, 1)),), terms, node.size)
-    return total
+    return run
 
 
-@cache
-def _untake_kernel(dtype: DataType) -> Kernel:
+def placing(context: Context, dtype: DataType, source: Window, target: Window) -> Launch:
+    """Copies a window of one array into a window of another, of the same shape."""
+    bits, pieces = bits_of(dtype)
+    windows = {"x": in_pieces(source, pieces), "out": in_pieces(target, pieces)}
+    params = {f"{name}_offset": window.offset for name, window in windows.items()}
+    walk = Walk("c", windows, params)
+    params["count"] = count = prod(walk.shape)
+    quads = walk.shape[-1] % 4 == 0 and all(
+        strides[-1] == 1 and not any(step % 4 for step in (offset, *strides[:-1]))
+        for _, strides, offset in walk.windows.values()
+    )
+    here, there = (f"(params.{name}_offset + {walk.position(name)}){' / 4u' * quads}" for name in windows)
+    body = f"""
+    {walk.start("thread * 4u")}
+    for (var at = thread * 4u; at < min(thread * 4u + 4u, params.count); at += {4 if quads else 1}u) {{
+        out({there}, x({here}));
+        {walk.advance()}
+    }}"""
+
+    def reach(first: int, stop: int) -> list[Span]:
+        return [span(window, 4 * _THREADS * first, 4 * _THREADS * stop) for window in windows.values()]
+
+    shader = Shader([Binding("x", bits, quads)], [Binding("out", bits, quads)], _THREADS, body)
+    return context.launch(shader, -(-count // (4 * _THREADS)), params, reach)
+
+
+def take(context: Context, call: Call) -> Kernel:
+    x, chosen = call.reads
+    bits, pieces = bits_of(call.result.dtype)
+    _, dim, inner = around_axis(x.window.shape, call.params)
+    count, quads = call.result.size * pieces, inner * pieces % 4 == 0
+    values = "x(source(thread * 4u) / 4u)"
+    if not quads:
+        values = f"vec4({', '.join(f'x(source(min(thread * 4u + {part}u, params.count - 1u)))' for part in range(4))})"
+    source = """
+fn source(at: u32) -> u32 {
+    let slice = at / params.inner;
+    return (slice / params.taken * params.dim + positions(slice % params.taken)) * params.inner + at % params.inner;
+}"""
+    body = f"if thread * 4u < params.count {{ out(thread, {values}); }}"
+    inputs = [Binding("x", bits, quads), Binding("positions", uint32)]
+    launch = context.launch(
+        Shader(inputs, [Binding("out", bits, quads=True)], _THREADS, body, source),
+        -(-count // (4 * _THREADS)),
+        {"count": count, "taken": chosen.spec.size, "inner": inner * pieces, "dim": dim},
+        lambda first, stop: [None, None, (4 * _THREADS * first, 4 * _THREADS * stop)],
+        exact=call.exact,
+    )
+    positions = indices.positions(context, chosen.spec, dim, call.exact)
+    allocate = context.memory.allocator(call.result.size, call.result.dtype)
+
+    def run(data: GpuArray, unchecked: GpuArray) -> GpuArray:
+        launch(data, positions(unchecked), out := allocate())
+        return out
+
+    return run
+
+
+def untake(context: Context, call: Call) -> Kernel:
+    """Each element sums its own slices, in their order, so there are no atomics and every run gives the same bits."""
+    result, chosen = call.result, call.reads[1].spec
+    _, dim, inner = around_axis(result.shape, call.params)
     body = f"""
     if thread >= params.count {{ return; }}
-    {strides.coordinates("thread", 3)}
-    let first = starts(c1) + params.skipped;
-    let stop = min(starts(c1 + 1u), first + {_MOST_REPEATS}u);
-    var total = {wgsl_type(dtype)}(0);
-    for (var at = first; at < stop; at++) {{
-        total += slices((c0 * params.length + order(at)) * params.dim2 + c2);
+    let position = thread / params.inner % params.dim;
+    let earlier = thread / params.inner / params.dim * params.taken;
+    let first = starts(position) + params.skipped;
+    var total = {wgsl_type(result.dtype)}(0);
+    for (var at = first; at < min(starts(position + 1u), first + {_MOST_REPEATS}u); at++) {{
+        total += slices((earlier + order(at)) * params.inner + thread % params.inner);
     }}
     out(thread, total);"""
-    inputs = [Binding("slices", dtype), Binding("order", uint32), Binding("starts", uint32)]
-    return Kernel(inputs, Binding("out", dtype), ["count", *strides.dim_params(3), "length", "skipped"], _THREADS, body)
+    inputs = [Binding("slices", result.dtype), Binding("order", uint32), Binding("starts", uint32)]
+    launch = context.launch(
+        Shader(inputs, [Binding("out", result.dtype)], _THREADS, body),
+        -(-result.size // _THREADS),
+        {"count": result.size, "dim": dim, "inner": inner, "taken": chosen.size},
+        lambda first, stop: [None, None, None, (_THREADS * first, _THREADS * stop)],
+        late=["skipped"],
+    )
+    allocate = context.memory.allocator(result.size, result.dtype)
+    terms, step = (Read(result, whole(result.shape)),) * 2, Step(ELEMENTWISE["add"], result.dtype, (0, 1))
+    add = elementwise.prepare(context, Loop(result.shape, (), terms, (step,), (Write(result, 2),), exact=True))
+
+    def run(slices: GpuArray, unchecked: GpuArray) -> GpuArray:
+        positions = checked_positions(context.host(given(chosen, unchecked)), dim).reshape(-1)
+        repeats = np.bincount(positions, minlength=dim)
+        order = context.upload(np.argsort(positions, kind="stable").astype(np.uint32))
+        starts = context.upload(np.cumulative_sum(repeats, dtype=np.uint32, include_initial=True))
+        launch(slices, order, starts, total := allocate(), late=bytes(4))
+        for skipped in range(_MOST_REPEATS, repeats.max(), _MOST_REPEATS):
+            launch(slices, order, starts, more := allocate(), late=np.uint32(skipped).tobytes())
+            total = add(total, more)
+        return total
+
+    return run

@@ -1,25 +1,21 @@
 """From a picture's raw bytes to its place in a batch: one kernel if it is resized bilinearly, and otherwise three."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
 from math import floor
 from string import Template
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mstensor._backends.gpu import library
+from mstensor._backends.gpu.context import Context
 from mstensor._backends.gpu.expressions import scalar_words
 from mstensor._backends.gpu.memory import GpuArray
-from mstensor._backends.gpu.shader import Binding, Kernel
+from mstensor._backends.gpu.shader import Binding, Shader
 from mstensor._backends.resampling import BILINEAR, Axis, Filter, Taps, goes_down_first
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import NUMPY_TYPES, WIDTHS, float16, float32, uint8, uint32
-
-if TYPE_CHECKING:
-    from mstensor._backends.gpu.device import Gpu
+from mstensor._base.dtypes import WIDTHS, float16, float32, uint8, uint32
 
 NV12 = 0  # In place of a number of channels.
 _HALVES = -1  # Likewise: four float16 for each pixel, between two passes.
@@ -55,16 +51,14 @@ class Batch:
     """RGB pictures of one size. `levels` is three RGB triples: the padding, and a gain and a bias for every level."""
 
     def __init__(
-        self, gpu: Gpu, shape: tuple[int, ...], is_planar: bool, dtype: DataType, levels: Sequence[Sequence[float]]
+        self, gpu: Context, shape: tuple[int, ...], is_planar: bool, dtype: DataType, levels: Sequence[Sequence[float]]
     ) -> None:
         self._gpu = gpu
         self._height, self._width = shape[2:] if is_planar else shape[1:3]
         self._levels = scalar_words(np.ravel(levels), float32)
         # A software adapter runs eight threads as one vector, and gains nothing from more.
         self._form = is_planar, dtype, self._width % 4 == 0, 128 if gpu.traits.cooperative else 8
-        # Narrow elements that are written one by one are merged into their word, which must start as zeros.
-        is_merged = self._width % 4 and dtype is not float32
-        self.data = gpu.upload(np.zeros(shape, NUMPY_TYPES[dtype])) if is_merged else gpu.empty(shape, dtype)
+        self.data = gpu.empty(shape, dtype)
 
     def paint(self, index: int, source: Source, across: Axis, down: Axis, resize: Filter) -> None:
         """Fill the place of one picture."""
@@ -73,13 +67,13 @@ class Batch:
             across, down = (Axis(each.kept, each.kept, 0, each.kept, each.margin) for each in (across, down))
         elements = 3 * self._height * self._width
         start = index * elements
-        self._gpu.launcher.launch(
+        params = [*source.params, start, self._width, self._height, *_walk(across), *_walk(down), *self._levels]
+        self._gpu.launch(
             _painter(source.channels, source.is_bgr, *self._form),
             self._height,
-            [source.data, self.data],
-            [*source.params, start, self._width, self._height, *_walk(across), *_walk(down), *self._levels],
+            dict(zip(_PAINT_PARAMS, params, strict=True)),
             lambda *_: [None, (start, start + elements)],
-        )
+        )(source.data, self.data)
 
 
 def _walk(axis: Axis) -> list[int]:
@@ -91,7 +85,7 @@ def _walk(axis: Axis) -> list[int]:
     return [axis.margin, axis.kept, axis.length, first, whole, *fractions]
 
 
-def _filtered(gpu: Gpu, source: Source, across: Axis, down: Axis, resize: Filter) -> Source:
+def _filtered(gpu: Context, source: Source, across: Axis, down: Axis, resize: Filter) -> Source:
     """The kept part of the resized picture, after a pass along each axis."""
     is_down = goes_down_first(across, down)
     early, late = map(resize.taps, (down, across) if is_down else (across, down))
@@ -102,24 +96,23 @@ def _filtered(gpu: Gpu, source: Source, across: Axis, down: Axis, resize: Filter
     return _filter_pass(gpu, between, late, not is_down, range(len(early.first)), uint8)
 
 
-def _filter_pass(gpu: Gpu, source: Source, taps: Taps, is_down: bool, lines: range, dtype: DataType) -> Source:
+def _filter_pass(gpu: Context, source: Source, taps: Taps, is_down: bool, lines: range, dtype: DataType) -> Source:
     """Resize some columns, or else some rows."""
     length, tap_count = taps.weights.shape
     width, count = len(lines) if is_down else length, len(lines) * length
     table = np.column_stack([taps.first.astype(np.uint32), taps.weights.view(np.uint32)])
     out = gpu.empty((count, 4), dtype)
-    gpu.launcher.launch(
+    gpu.launch(
         _filter(source.channels, is_down, dtype),
         -(-count // _PASS_THREADS),
-        [source.data, gpu.upload(table), out],
-        [*source.params, count, width, tap_count, lines.start],
+        dict(zip(_PASS_PARAMS, [*source.params, count, width, tap_count, lines.start], strict=True)),
         lambda first, stop: [None, None, (4 * _PASS_THREADS * first, 4 * _PASS_THREADS * stop)],
-    )
+    )(source.data, gpu.upload(table), out)
     return Source(out, 4 if dtype is uint8 else _HALVES, source.is_bgr, 4 * WIDTHS[dtype] * width)
 
 
 @cache
-def _filter(channels: int, is_down: bool, dtype: DataType) -> Kernel:
+def _filter(channels: int, is_down: bool, dtype: DataType) -> Shader:
     """A thread sums one pixel's taps. A row of the table has its first source pixel, and then its weights."""
     x, y = ("params.skipped + x", "first + nth") if is_down else ("first + nth", "params.skipped + y")
     if channels == _HALVES:
@@ -141,11 +134,11 @@ def _filter(channels: int, is_down: bool, dtype: DataType) -> Kernel:
     }}
     out(thread, {stored});"""
     inputs = [source, Binding("table", uint32)]
-    return Kernel(inputs, Binding("out", dtype, quads=True), _PASS_PARAMS, _PASS_THREADS, body, reading)
+    return Shader(inputs, [Binding("out", dtype, quads=True)], _PASS_THREADS, body, reading)
 
 
 @cache
-def _painter(channels: int, is_bgr: bool, is_planar: bool, dtype: DataType, in_quads: bool, threads: int) -> Kernel:
+def _painter(channels: int, is_bgr: bool, is_planar: bool, dtype: DataType, in_quads: bool, threads: int) -> Shader:
     """A workgroup paints a row, and a thread four pixels at a time if that keeps its writes aligned."""
     count = 4 if in_quads else 1
     level = "vec3<u32>({} + 0.5)" if dtype is uint8 else "normalised({})"
@@ -175,4 +168,4 @@ def _painter(channels: int, is_bgr: bool, is_planar: bool, dtype: DataType, in_q
     )
     declarations = library.source("pixels.wgsl") + painting
     output = Binding("out", dtype, in_quads)
-    return Kernel([Binding("words", uint32)], output, _PAINT_PARAMS, threads, body, declarations)
+    return Shader([Binding("words", uint32)], [output], threads, body, declarations)

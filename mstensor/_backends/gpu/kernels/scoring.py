@@ -4,26 +4,20 @@ A table has the shape (images, records, fields), or with `in_columns` (images, f
 through the whole batch.
 """
 
-from __future__ import annotations
-
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mstensor._backends.gpu.launcher import BeyondAdapterError, Span
-from mstensor._backends.gpu.shader import Binding, Kernel
+from mstensor._backends.gpu.context import Context
+from mstensor._backends.gpu.launch import Span
+from mstensor._backends.gpu.shader import BeyondAdapterError, Binding, Shader
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import Array, float32, uint32
 from mstensor._ir.node import Node, leaf
 
-if TYPE_CHECKING:
-    from mstensor._backends.gpu.device import Gpu
-
 _THREADS = 64
 # Mesa 22 ends a thread's loops after 65,535 turns.
 _MOST_FIELDS = 65_000
-_PARAMS = ("count", "records", "fields", "first", "stop")
 
 _PEAKS = "if thread < params.count { out(thread, fold(start_of(thread)).x); }"
 _FOLDED = """
@@ -39,20 +33,20 @@ _FOLDED = """
     out(at + kept + 2u, folded.z);"""
 
 
-def peaks(gpu: Gpu, table: Node, in_columns: bool, span: range) -> Array:
+def peaks(gpu: Context, table: Node, in_columns: bool, span: range) -> Array:
     """For every record, the highest of the fields in `span`, or NaN if one of them is."""
     every = range(table.size // table.shape[1 if in_columns else 2])
     return _run(gpu, _kernels(in_columns, table.dtype)[0], table, in_columns, span, every, 1).reshape(-1)
 
 
-def folded(gpu: Gpu, table: Node, in_columns: bool, span: range, records: Array) -> Array:
+def folded(gpu: Context, table: Node, in_columns: bool, span: range, records: Array) -> Array:
     """A row for each of `records`, which ascend: its other fields, then the peak, its place and the low of `span`."""
     width = table.shape[1 if in_columns else 2] - len(span) + 3
     return _run(gpu, _kernels(in_columns, table.dtype)[1], table, in_columns, span, records, width)
 
 
 def _run(
-    gpu: Gpu, kernel: Kernel, table: Node, in_columns: bool, span: range, chosen: Array | range, width: int
+    gpu: Context, kernel: Shader, table: Node, in_columns: bool, span: range, chosen: Array | range, width: int
 ) -> Array:
     records, fields = table.shape[:0:-1] if in_columns else table.shape[1:]
     if fields > _MOST_FIELDS:
@@ -66,13 +60,13 @@ def _run(
         read = int(chosen[low]) // records * image_size, (int(chosen[high - 1]) // records + 1) * image_size
         return [read, *[(low, high)] * len(listed), (low * width, high * width)]
 
-    params = [count, records, fields, span.start, span.stop]
-    gpu.launcher.launch(kernel, -(-count // _THREADS), [table.data, *listed, result.data], params, reach)
+    params = {"count": count, "records": records, "fields": fields, "first": span.start, "stop": span.stop}
+    gpu.launch(kernel, -(-count // _THREADS), params, reach)(table.data, *listed, result.data)
     return gpu.host(result)
 
 
 @cache
-def _kernels(in_columns: bool, dtype: DataType) -> tuple[Kernel, Kernel]:
+def _kernels(in_columns: bool, dtype: DataType) -> tuple[Shader, Shader]:
     in_earlier_images = "record / params.records * params.records"
     start = f"record + {in_earlier_images} * (params.fields - 1u)" if in_columns else "record * params.fields"
     declarations = f"""
@@ -94,6 +88,6 @@ fn fold(start: u32) -> vec3<f32> {{
 }}"""
     x, out = Binding("x", dtype), Binding("out", float32)
     return (
-        Kernel([x], out, _PARAMS, _THREADS, _PEAKS, declarations),
-        Kernel([x, Binding("chosen", uint32)], out, _PARAMS, _THREADS, _FOLDED, declarations),
+        Shader([x], [out], _THREADS, _PEAKS, declarations),
+        Shader([x, Binding("chosen", uint32)], [out], _THREADS, _FOLDED, declarations),
     )

@@ -1,9 +1,63 @@
 """Index arithmetic that the strided kernels share."""
 
+from collections.abc import Mapping, Sequence
 from math import prod
 
-from mstensor._base.shapes import Shape
-from mstensor._ir.window import Window
+from mstensor._ir.window import Window, merge_axes
+
+
+class Walk:
+    """Goes through windows of one shape in row-major order. It adds what it needs to `params`.
+
+    Its coordinates are WGSL variables that begin with `name`. The positions that it gives leave out a window's offset.
+    """
+
+    def __init__(self, name: str, windows: Mapping[str, Window], params: dict[str, int]) -> None:
+        self._name = name
+        self.windows = dict(zip(windows, merge_axes(list(windows.values())), strict=True))
+        self.shape = next(iter(self.windows.values())).shape
+        self._params = params
+        params.update((f"{name}_dim{axis}", dim) for axis, dim in enumerate(self.shape) if axis)
+
+    def start(self, index: str) -> str:
+        """Statements that declare the coordinates of a row-major index."""
+        c = self._name
+        steps = [
+            f"var {c}{axis} = {c}0 % params.{c}_dim{axis}; {c}0 /= params.{c}_dim{axis};"
+            for axis in range(len(self.shape) - 1, 0, -1)
+        ]
+        return " ".join([f"var {c}0 = {index};", *steps])
+
+    def shadow(self) -> str:
+        """Statements that give a block its own copy of the coordinates."""
+        return " ".join(f"var {self._name}{axis} = {self._name}{axis};" for axis in range(len(self.shape)))
+
+    def advance(self) -> str:
+        """Statements that move the coordinates on by one element, with no division."""
+        c, last = self._name, len(self.shape) - 1
+        carries = [
+            f"{c}{axis - 1} += u32({c}{axis} == params.{c}_dim{axis}); "
+            f"{c}{axis} = select({c}{axis}, 0u, {c}{axis} == params.{c}_dim{axis});"
+            for axis in range(last, 0, -1)
+        ]
+        return " ".join([f"{c}{last} += 1u;", *carries])
+
+    def position(self, window: str) -> str:
+        """Where the coordinates lie in a window."""
+        terms = [self._term(window, axis, stride) for axis, stride in enumerate(self.windows[window].strides) if stride]
+        return " + ".join(terms) or "0u"
+
+    def _term(self, window: str, axis: int, stride: int) -> str:
+        coordinate = f"{self._name}{axis}"
+        if stride == 1:
+            return coordinate
+        self._params[f"{window}_{coordinate}"] = stride
+        return f"{coordinate} * params.{window}_{coordinate}"
+
+
+def along(window: Window, axes: Sequence[int]) -> Window:
+    """Some axes of a window, without its offset."""
+    return Window(tuple(window.shape[axis] for axis in axes), tuple(window.strides[axis] for axis in axes))
 
 
 def span(window: Window, first: int, stop: int) -> tuple[int, int]:
@@ -16,40 +70,3 @@ def span(window: Window, first: int, stop: int) -> tuple[int, int]:
         is_split = is_split or ends[0] != ends[1]
         low, high = low + min(end * stride for end in ends), high + max(end * stride for end in ends)
     return low, high + 1
-
-
-def dim_params(rank: int) -> list[str]:
-    return [f"dim{axis}" for axis in range(1, rank)]
-
-
-def dim_values(shape: Shape) -> Shape:
-    return shape[1:]
-
-
-def window_params(name: str, rank: int) -> list[str]:
-    return [f"{name}_offset", *(f"{name}_stride{axis}" for axis in range(rank))]
-
-
-def window_values(window: Window) -> list[int]:
-    # A negative stride wraps, and so does the kernel's arithmetic.
-    return [value & 0xFFFFFFFF for value in (window.offset, *window.strides)]
-
-
-def coordinates(index: str, rank: int) -> str:
-    """Statements that set the variables `c0`, `c1`, ... from a row-major index."""
-    steps = [f"var c{axis} = c0 % params.dim{axis}; c0 /= params.dim{axis};" for axis in range(rank - 1, 0, -1)]
-    return " ".join([f"var c0 = {index};", *steps])
-
-
-def advance(rank: int) -> str:
-    """Statements that move the coordinates on by one element, with no division."""
-    carries = [
-        f"c{axis - 1} += u32(c{axis} == params.dim{axis}); c{axis} *= u32(c{axis} != params.dim{axis});"
-        for axis in range(rank - 1, 0, -1)
-    ]
-    return " ".join([f"c{rank - 1} += 1u;", *carries])
-
-
-def position(name: str, rank: int) -> str:
-    """Where the coordinates lie in the window `name`."""
-    return " + ".join([f"params.{name}_offset", *(f"c{axis} * params.{name}_stride{axis}" for axis in range(rank))])

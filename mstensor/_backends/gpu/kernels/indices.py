@@ -1,0 +1,58 @@
+"""Checks a tensor of indices where it lies."""
+
+import struct
+
+from mstensor._backends.gpu.context import Context
+from mstensor._backends.gpu.memory import GpuArray
+from mstensor._backends.gpu.shader import Binding, Shader
+from mstensor._base.dtypes import KINDS, WIDTHS, uint32
+from mstensor._base.errors import InvalidIndexError
+from mstensor._ir.spec import Spec
+from mstensor._ir.task import Kernel
+
+_THREADS = 256
+
+
+def positions(context: Context, indices: Spec, dim: int, exact: bool) -> Kernel:
+    """A kernel from indices of any integer type, on an axis of length `dim`, to `uint32` positions from its front.
+
+    A bad index gives position 0 and an error. An exact kernel waits for that. Otherwise it is raised by each read of a
+    value that depends on the positions.
+    """
+    is_signed, pieces = KINDS[indices.dtype] == "i", 2 if WIDTHS[indices.dtype] == 8 else 1
+    words = "vec2(x(thread * 2u), x(thread * 2u + 1u))"
+    if pieces == 1:
+        words = f"vec2(u32(x(thread)), {'u32(x(thread) >> 31u)' if is_signed else '0u'})"
+    body = f"""
+    if thread >= params.count {{ return; }}
+    let index = {words};
+    let is_from_end = {"index.y == 0xffffffffu && index.x >= 0x80000000u" if is_signed else "false"};
+    let position = index.x + select(0u, params.dim, is_from_end);
+    let is_good = (is_from_end || index.y == 0u) && position < params.dim;
+    out(thread, select(0u, position, is_good));
+    if !is_good {{ records(params.record, vec4(1u, index, 0u)); }}"""
+    source = Binding("x", indices.dtype if pieces == 1 else uint32)
+    launch = context.launch(
+        Shader([source], [Binding("out", uint32), Binding("records", uint32, quads=True)], _THREADS, body),
+        -(-indices.size // _THREADS),
+        {"count": indices.size, "dim": dim},
+        lambda first, stop: [*((_THREADS * first * each, _THREADS * stop * each) for each in (pieces, 1)), None],
+        late=["record"],
+    )
+    allocate = context.memory.allocator(indices.size, uint32)
+
+    def error(bits: int) -> InvalidIndexError:
+        index = bits - (1 << 64) if is_signed and bits >> 63 else bits
+        return InvalidIndexError(f"expected indices from {-dim} to {dim - 1}, got {index}")
+
+    def run(data: GpuArray) -> GpuArray:
+        out = allocate()
+        with context.queue:
+            doubt, records, place = context.doubts.open(error)
+            launch(data, out, records, late=struct.pack("I", place))
+        out.doubts += (doubt,)
+        if exact:
+            out.clear_doubts()
+        return out
+
+    return run

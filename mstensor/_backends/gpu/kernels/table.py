@@ -1,0 +1,28 @@
+"""The primitives that have kernels. Any other runs on the host."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from mstensor._backends.gpu.context import Context
+from mstensor._backends.gpu.kernels import matmul, movement
+from mstensor._ir.op import Op
+from mstensor._ir.task import Call, Kernel
+from mstensor._ops.matmul import MATMUL
+from mstensor._ops.movement import ASSEMBLE
+from mstensor._ops.taking import TAKE, UNTAKE
+
+
+class Row(NamedTuple):
+    """`prepare`, or the kernel that it gives, raises `BeyondAdapterError` to leave a call to the host."""
+
+    prepare: Callable[[Context, Call], Kernel]
+    takes_windows: bool = False  # If not, its operands lie whole and in order.
+    takes_epilogue: bool = False
+
+
+PRIMITIVES: dict[Op, Row] = {
+    ASSEMBLE: Row(movement.assemble, takes_windows=True),
+    MATMUL: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
+    TAKE: Row(movement.take),
+    UNTAKE: Row(movement.untake),
+}

@@ -1,0 +1,154 @@
+"""Runs a shader within the adapter's limits, whatever the size of its arrays and however long it takes."""
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from time import monotonic
+from typing import Any, NamedTuple, TypeAlias
+
+from mstensor._backends.gpu.adapters import PAGE_ALIGNMENT
+from mstensor._backends.gpu.memory import GpuArray, Slab
+from mstensor._backends.gpu.pipelines import Pipeline, Pipelines
+from mstensor._backends.gpu.queue import PARAMS_WINDOW
+from mstensor._backends.gpu.shader import BeyondAdapterError, Source
+from mstensor._base.dtypes import WIDTHS
+from mstensor._base.stats import counters
+
+_MAX_GRID_WIDTH = 65535
+_MOST_BIND_GROUPS = 1024
+# Work on this many bytes starts at once. Less waits for company, as a submit costs more than it does.
+_WORTH_A_SUBMIT = 1 << 20
+
+# Given a range of workgroups, the range of elements that they touch in each array, or None for all of one.
+Span: TypeAlias = tuple[int, int] | None
+Reach: TypeAlias = Callable[[int, int], Sequence[Span]]
+
+
+class _Pages(NamedTuple):
+    start: int  # In bytes.
+    pages: int  # 0 for a buffer bound whole.
+
+
+class Launch:
+    """A shader with its parameters. It is split if its arrays do not fit their bindings, or its work one dispatch."""
+
+    def __init__(
+        self, pipelines: Pipelines, source: Source, groups: int, params: Sequence[int], reach: Reach | None, work: int
+    ) -> None:
+        self._pipelines = pipelines
+        self._memory = pipelines.memory
+        self._source = source
+        self._bindings = [*source.shader.inputs, *source.shader.outputs]
+        self._groups = groups
+        self._reach = reach
+        self._params = _words(params)
+        self._page_bytes = self._memory.traits.page_bytes
+        self._most_groups = max(1, groups * self._memory.traits.max_work // work)
+        self._is_heavy = work >= self._memory.traits.max_work // 16
+        # What the usual launch needs, which is one dispatch on whole buffers.
+        self._pipeline = Pipeline(None, None)
+        self._head, self._grid = _words([0, 0, groups]) + self._params, _grid(groups)
+
+    def __call__(self, *arrays: GpuArray, late: bytes = b"") -> None:
+        """Run on the shader's inputs and then its outputs. `late` has the words of the late parameters."""
+        slabs, largest, is_lent, is_doubted = [], 0, False, False
+        for array in arrays:
+            slabs.append(slab := array.slab)
+            if slab.size > largest:
+                largest = slab.size
+            if array.is_lent or array.doubts:
+                is_lent, is_doubted = is_lent or array.is_lent, True
+        queue = self._memory.queue
+        with queue:
+            if largest <= self._page_bytes and not (is_lent or self._is_heavy):
+                self._dispatch_whole(slabs, late)
+            else:
+                for first, stop, pages in list(self._split(slabs, 0, self._groups)):
+                    self._dispatch_part(slabs, first, stop, pages, late)
+            # A user may write a lent buffer at any time, so work on it cannot wait.
+            if largest >= _WORTH_A_SUBMIT or is_lent:
+                queue.flush()
+        if is_doubted:
+            doubts = tuple({doubt for array in arrays for doubt in array.doubts if doubt.stands})
+            for output in arrays[len(self._source.shader.inputs) :]:
+                output.doubts = doubts
+
+    def _dispatch_whole(self, slabs: Sequence[Slab], late: bytes) -> None:
+        pipeline, memory = self._pipeline, self._memory
+        if pipeline.compiled is None:
+            pipeline = self._pipeline = self._pipelines.get(self._source, (0,) * len(slabs))
+        pipeline.last_used = monotonic()
+        key = (pipeline.layout, *slabs)
+        bind_group = memory.bind_groups.get(key)
+        if bind_group is None:
+            if len(memory.bind_groups) >= _MOST_BIND_GROUPS:
+                memory.bind_groups.clear()
+            bind_group = self._bind_group(pipeline, [(slab.buffer, 0, slab.size) for slab in slabs])
+            memory.bind_groups[key] = bind_group
+        self._dispatch(pipeline, bind_group, slabs, self._head + late, self._grid)
+
+    def _dispatch_part(self, slabs: Sequence[Slab], first: int, stop: int, plan: Sequence[_Pages], late: bytes) -> None:
+        windows, bases = [], []
+        for binding, slab, (start, pages) in zip(self._bindings, slabs, plan, strict=True):
+            offsets = range(start, slab.size, self._page_bytes)[: pages or 1]
+            windows += [(slab.buffer, offset, min(self._page_bytes, slab.size - offset)) for offset in offsets]
+            if pages:
+                bases.append(start // binding.cell_bytes)
+        pipeline = self._pipelines.get(self._source, tuple(each.pages for each in plan))
+        params = _words([0, first, stop - first]) + self._params + late + _words(bases)
+        self._dispatch(pipeline, self._bind_group(pipeline, windows), slabs, params, _grid(stop - first))
+        if self._is_heavy:
+            self._memory.queue.flush_heavy()
+
+    def _dispatch(
+        self, pipeline: Pipeline, bind_group: Any, slabs: Sequence[Slab], params: bytes, grid: tuple[int, int]
+    ) -> None:
+        queue = self._memory.queue
+        for slab in slabs:
+            slab.batch = queue.batch
+        queue.dispatch(pipeline.compiled, bind_group, params, grid)
+        counters.gpu_dispatches += 1
+
+    def _bind_group(self, pipeline: Pipeline, windows: Sequence[tuple[Any, int, int]]) -> Any:
+        queue = self._memory.queue
+        entries = [
+            {"binding": slot, "resource": {"buffer": buffer, "offset": offset, "size": size}}
+            for slot, (buffer, offset, size) in enumerate([(queue.params_buffer, 0, PARAMS_WINDOW), *windows])
+        ]
+        return queue.device.create_bind_group(layout=pipeline.layout, entries=entries)
+
+    def _split(self, slabs: Sequence[Slab], first: int, stop: int) -> Iterator[tuple[int, int, list[_Pages]]]:
+        """Ranges of workgroups and their pages. A range is halved while it is too much work, or that saves a page."""
+
+        def plan(first: int, stop: int) -> list[_Pages]:
+            spans = self._reach(first, stop) if self._reach else [None] * len(slabs)
+            return list(map(self._pages, slabs, [WIDTHS[binding.dtype] for binding in self._bindings], spans))
+
+        def bindings(pages: Sequence[_Pages]) -> int:
+            return sum(each.pages or 1 for each in pages)
+
+        whole, middle = plan(first, stop), (first + stop) // 2
+        if stop - first > self._most_groups or (
+            middle > first and min(bindings(plan(first, middle)), bindings(plan(middle, stop))) < bindings(whole)
+        ):
+            yield from self._split(slabs, first, middle)
+            yield from self._split(slabs, middle, stop)
+        elif bindings(whole) > self._memory.traits.max_bindings:
+            raise BeyondAdapterError
+        else:
+            yield first, stop, whole
+
+    def _pages(self, slab: Slab, width: int, span: Span) -> _Pages:
+        if slab.size <= self._page_bytes:
+            return _Pages(0, 0)
+        low, high = (0, slab.size) if span is None else (span[0] * width, min(span[1] * width, slab.size))
+        start = min(low, slab.size - 1) // PAGE_ALIGNMENT * PAGE_ALIGNMENT
+        return _Pages(start, max(1, -(-(high - start) // self._page_bytes)))
+
+
+def _words(values: Sequence[int]) -> bytes:
+    return struct.pack(f"{len(values)}I", *values)
+
+
+def _grid(groups: int) -> tuple[int, int]:
+    height = -(-groups // _MAX_GRID_WIDTH)
+    return -(-groups // height), height
