@@ -16,7 +16,7 @@ from mstensor._base.stats import counters
 from mstensor._ir.device import Fusing, Held
 from mstensor._ir.node import given
 from mstensor._ir.spec import Spec
-from mstensor._ir.task import Call, Kernel, Loop, Read, Task, then_epilogue
+from mstensor._ir.task import Kernel, Loop, Read, Task, then_epilogue
 from mstensor._ir.window import whole
 
 # Metal has 31 slots for all of a kernel's buffers.
@@ -94,9 +94,12 @@ class Gpu(Context):
 
     def _fallback(self, task: Task) -> Kernel:
         """A fused task is taken apart, so that the host runs only the ops that it would run in eager mode."""
-        if isinstance(task, Call):
-            return self._on_host(task, task.result) if task.epilogue is None else then_epilogue(task, self.prepare)
-        return step_by_step(task, self.prepare) if len(task.program) > 1 else self._on_host(task, task.writes[0].spec)
+        if isinstance(task, Loop):
+            is_fused = len(task.program) > 1
+            return step_by_step(task, self.prepare) if is_fused else self._on_host(task, task.writes[0].spec)
+        if task.epilogue is None:
+            return self._on_host(task, task.result)
+        return then_epilogue(task, self.prepare(task._replace(epilogue=None)), self.prepare(task.epilogue))
 
     def _on_host(self, task: Task, result: Spec) -> Kernel:
         self.check_size(result.shape, result.dtype)

@@ -41,6 +41,8 @@ class Points:
         self._arrays = {at: read.window for at, read in arguments if not read.spec.is_scalar}
         others = [axis for axis in range(len(loop.shape)) if axis not in axes]
         self.near, self.far = self._walk("near", axes), self._walk("far", others)
+        if self.near.shape == (1,):  # One element shares the shader of many.
+            self.near.windows = dict.fromkeys(self.near.windows, Window((1,), (1,)))
         self.inputs = [Binding(f"in{at}", self.dtypes[at], self._is_aligned(at)) for at in self._arrays]
         self.late = [name for at in self._scalars for name in expressions.scalar_params(f"in{at}", self.dtypes[at])]
 
