@@ -101,6 +101,7 @@ from mstensor._functions.scientific import einsum, logsumexp, pad
 from mstensor._io.files import NpyFile, load, save
 from mstensor._io.printing import log_tensor, print
 from mstensor._io.sharing import from_descriptor, share
+from mstensor._io.weights import load_weights, save_weights
 from mstensor._tensor.tensor import Tensor
 from mstensor._transforms.compiling import compile
 from mstensor._transforms.gradients import grad, parameter, value_and_grad
@@ -207,6 +208,7 @@ __all__ = [
     "less",
     "less_equal",
     "load",
+    "load_weights",
     "log",
     "log1p",
     "log2",
@@ -245,6 +247,7 @@ __all__ = [
     "remainder",
     "round",
     "save",
+    "save_weights",
     "share",
     "sigmoid",
     "sign",

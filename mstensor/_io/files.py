@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import threading
 import weakref
@@ -12,7 +11,7 @@ from mstensor._backends.devices import DeviceLike, resolve_device
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError
 from mstensor._io.npy import read_array, write_array
-from mstensor._io.paths import PathLike, as_path, file_errors
+from mstensor._io.paths import PathLike, as_path, check_regular, draft_beside, file_errors
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
 if TYPE_CHECKING:
@@ -45,9 +44,7 @@ class NpyFile:
             raise InvalidValueError(f"expected the mode 'rb' or 'wb', got {mode!r}")
         self._path, self._mode, self._lock = as_path(path), mode, threading.Lock()
         with file_errors(self._path):
-            # Opening a pipe would block, and replacing a device would destroy it.
-            if self._path.exists() and not self._path.is_file():
-                raise OSError(errno.EISDIR if self._path.is_dir() else errno.EINVAL, "expected a regular file")
+            check_regular(self._path)
             self._stream = _Reader(self._path) if mode == "rb" else _Writer(self._path)
         self._release = weakref.finalize(self, self._stream.release)
 
@@ -100,7 +97,7 @@ class _Reader:
     def next_array(self) -> Array:
         start = self._file.tell()
         try:
-            return read_array(self._file)
+            return read_array(self._file, os.fstat(self._file.fileno()).st_size)
         except BaseException as error:
             self._file.seek(start)
             if isinstance(error, InvalidValueError | InvalidTypeError):
@@ -117,10 +114,7 @@ class _Writer:
     def __init__(self, path: Path) -> None:
         self.is_untouched = True
         self._path = path.resolve()  # A link is written through, not replaced.
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        if self._path.exists() and not os.access(self._path, os.W_OK):
-            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-        self._draft = self._path.with_name(f".mstensor-{os.urandom(8).hex()}.tmp")
+        self._draft = draft_beside(self._path)
         self._file = self._draft.open("xb", buffering=0)
         self._is_published = False
 

@@ -1,7 +1,6 @@
 """One array in the npy format. NumPy parses and writes the header; what it claims is checked before any allocation."""
 
 import io
-import os
 from math import prod
 from typing import Any, BinaryIO
 
@@ -16,7 +15,8 @@ _MAGIC = b"\x93NUMPY"
 _LENGTH_BYTES = {(1, 0): 2, (2, 0): 4, (3, 0): 4}
 _LONGEST_HEADER = 10_000  # NumPy's own limit.
 _LOOKALIKES = {
-    b"PK": "an npz or other zip archive: open it with numpy.load",
+    _MAGIC: "one array in the npy format: open it with load",
+    b"PK": "an npz or other zip archive: open it with load_weights",
     b"\x1f\x8b": "a gzip file: decompress it",
     b"\x80": "a pickle, which is never loaded",
     b"version ": "a Git LFS pointer: fetch the file that it stands for",
@@ -27,35 +27,39 @@ def write_array(file: BinaryIO, array: Array) -> None:
     """Write a contiguous array to an unbuffered file."""
     header = io.BytesIO()
     np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
-    for part in (header.getbuffer(), _bytes_of(array)):
+    for part in (header.getbuffer(), bytes_of(array)):
         rest = part
         while rest:
             rest = rest[file.write(rest) :]
 
 
-def read_array(file: io.BufferedReader) -> Array:
-    """The file's next array, contiguous and in native byte order."""
+def read_array(file: io.BufferedIOBase, length: int) -> Array:
+    """The next array of a file of `length` bytes, contiguous and in native byte order."""
     claimed, is_fortran, stored = _read_header(file)
     if stored.hasobject:
         raise InvalidTypeError("expected numbers or bools, got pickled Python objects, which are never loaded")
     dtype = from_numpy(stored)
     shape = checked_shape(claimed, dtype)
     what, nbytes = f"{dtype} data of shape {shape}", prod(shape) * WIDTHS[dtype]
-    _check_length(what, nbytes, os.fstat(file.fileno()).st_size - file.tell())
+    _check_length(what, nbytes, length - file.tell())
     array = CPU.empty(shape[::-1] if is_fortran else shape, dtype)
-    _check_length(what, nbytes, file.readinto(_bytes_of(array)))
+    _check_length(what, nbytes, file.readinto(bytes_of(array)))
     if not stored.isnative:
         array.byteswap(inplace=True)
     return CPU.upload(array.T) if is_fortran else array
 
 
-def _read_header(file: BinaryIO) -> tuple[Shape, bool, np.dtype[Any]]:
+def lookalike(start: bytes) -> str | None:
+    """What a file that starts so is, if it is of a kind that users mistake for the right one."""
+    return next((name for magic, name in _LOOKALIKES.items() if start.startswith(magic)), None)
+
+
+def _read_header(file: io.BufferedIOBase) -> tuple[Shape, bool, np.dtype[Any]]:
     start = file.read(len(_MAGIC) + 2)
     if not start:
         raise EndOfFileError(f"expected a tensor, got {'the end of the file' if file.tell() else 'an empty file'}")
     if not _MAGIC.startswith(start[: len(_MAGIC)]):
-        known = (name for magic, name in _LOOKALIKES.items() if start.startswith(magic))
-        raise InvalidValueError(f"expected npy data, got {next(known, f'bytes that start with {start!r}')}")
+        raise InvalidValueError(f"expected npy data, got {lookalike(start) or f'bytes that start with {start!r}'}")
     _check_length("npy signature", len(_MAGIC) + 2, len(start))
     major, minor = start[-2:]
     if (major, minor) not in _LENGTH_BYTES:
@@ -71,7 +75,7 @@ def _read_header(file: BinaryIO) -> tuple[Shape, bool, np.dtype[Any]]:
         raise InvalidValueError(f"expected an npy header, got a damaged one: {str(error)[:200]}") from None
 
 
-def _read_exactly(file: BinaryIO, count: int, what: str) -> bytes:
+def _read_exactly(file: io.BufferedIOBase, count: int, what: str) -> bytes:
     data = file.read(count)
     _check_length(what, count, len(data))
     return data
@@ -82,5 +86,6 @@ def _check_length(what: str, expected: int, held: int) -> None:
         raise InvalidValueError(f"expected {expected} bytes of {what}, got {held}: the file is truncated")
 
 
-def _bytes_of(array: Array) -> memoryview:
+def bytes_of(array: Array) -> memoryview:
+    """The memory of a contiguous array."""
     return array.reshape(-1).view(np.uint8).data

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,6 +35,20 @@ def as_path(path: PathLike) -> Path:
     if not name or "\0" in name:
         raise InvalidValueError(f"expected the name of a file, got {name!r}")
     return Path(name).absolute()
+
+
+def check_regular(path: Path) -> None:
+    """Opening a pipe would block, and replacing a device would destroy it."""
+    if path.exists() and not path.is_file():
+        raise OSError(errno.EISDIR if path.is_dir() else errno.EINVAL, "expected a regular file")
+
+
+def draft_beside(path: Path) -> Path:
+    """A fresh name for the file that will replace `path`, if that is ours to write. Makes missing folders."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists() and not os.access(path, os.W_OK):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+    return path.with_name(f".mstensor-{os.urandom(8).hex()}.tmp")
 
 
 @contextmanager

@@ -1,0 +1,130 @@
+"""Weights files, against the safetensors library and NumPy."""
+
+import json
+import pickle
+import zipfile
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from support import DTYPES, assert_same_bits, random_bits, run_python
+
+import mstensor as mst
+
+ARRAYS = {
+    **{f"layer.{dtype}/weight": random_bits((3, 5), dtype) for dtype in DTYPES},
+    "scalar": np.array(7),
+    "empty": np.zeros((0, 2), np.float32),
+    "file": np.ones(1),
+    "权重": np.ones(2, np.int8),
+}
+READERS = {"safetensors": safetensors.numpy.load_file, "npz": lambda path: dict(np.load(path))}
+formats = pytest.mark.parametrize("suffix", READERS)
+
+
+def safetensors_bytes(dtype, shape, data):
+    header = json.dumps({"w": {"dtype": dtype, "shape": shape, "data_offsets": [0, len(data)]}}).encode()
+    return len(header).to_bytes(8, "little") + header + data
+
+
+@formats
+def test_what_is_saved_opens_here_and_elsewhere(suffix, device, tmp_path):
+    path = tmp_path / "new folder" / f"net.{suffix}"
+    mst.save_weights(path, {name: mst.tensor(array, device=device) for name, array in ARRAYS.items()})
+    theirs, ours = READERS[suffix](path), mst.load_weights(str(path), device=device)
+    assert theirs.keys() == ours.keys() == ARRAYS.keys()
+    for name, array in ARRAYS.items():
+        assert (theirs[name].shape, theirs[name].dtype, theirs[name].tobytes()) == (
+            array.shape,
+            array.dtype,
+            array.tobytes(),
+        )
+        assert (ours[name].device, ours[name].name) == (device, name)
+        assert_same_bits(ours[name], array)
+    assert [each.name for each in path.parent.iterdir()] == [path.name]
+    mst.save_weights(path, {})
+    assert mst.load_weights(path) == {}
+
+
+def test_files_of_others_open_whatever_their_names(tmp_path):
+    matrix = np.arange(6, dtype=np.float32).reshape(2, 3)
+    safetensors.numpy.save_file({"a": matrix, "b": matrix.T.copy()}, tmp_path / "model.bin", {"format": "pt"})
+    np.savez_compressed(tmp_path / "packed.npz", a=matrix.astype(">f4"), b=matrix.T)
+    for name in "model.bin", "packed.npz":
+        weights = mst.load_weights(tmp_path / name, device="cpu")
+        (tmp_path / name).write_bytes(b"")
+        assert_same_bits(weights["a"], matrix)
+        assert_same_bits(weights["b"], matrix.T)
+
+
+def test_every_bfloat16_widens_exactly(tmp_path):
+    bits = np.arange(1 << 16, dtype=np.uint16)
+    (tmp_path / "w").write_bytes(safetensors_bytes("BF16", [256, 256], bits.tobytes()))
+    wide = mst.load_weights(tmp_path / "w", device="cpu")["w"].numpy()
+    assert (wide.dtype, wide[0x3F, 0xC0], wide[0xFF, 0x80]) == (np.float32, 1.5, -np.inf)
+    np.testing.assert_array_equal(wide.view(np.uint32).ravel(), bits.astype(np.uint32) * 65536)
+
+
+@formats
+def test_a_damaged_file_is_refused_by_name(suffix, tmp_path):
+    path = tmp_path / f"net.{suffix}"
+    mst.save_weights(path, {"w": mst.ones((20, 5), device="cpu")})
+    whole = path.read_bytes()
+    damaged = [whole[:length] for length in range(0, len(whole), 7)]
+    # Only npz has a checksum, so only there can damage to the numbers be seen.
+    damaged.append(whole.replace(b"\x80\x3f", b"\x80\x40", 1) if suffix == "npz" else whole.replace(b"20", b"21"))
+    for data in damaged:
+        path.write_bytes(data)
+        with pytest.raises(ValueError, match=f"cannot load .*net.{suffix}: .*expected") as caught:
+            mst.load_weights(path, device="cpu")
+        assert isinstance(caught.value, mst.MSTensorError)
+
+
+def torch_archive(path):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("model/data.pkl", pickle.dumps({}))
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (torch_archive, "a PyTorch pickle, which is never loaded"),
+        (lambda path: path.write_bytes(pickle.dumps({"w": [1.0] * 9})), "a pickle, which is never loaded"),
+        (lambda path: np.savez(path, w=np.array([{}])), "'w': .* pickled Python objects"),
+        (lambda path: path.write_text("version 1\noid sha256:0\n"), "a Git LFS pointer"),
+        (lambda path: mst.save(path, mst.ones(2, device="cpu")), "open it with load"),
+        (lambda path: path.write_bytes(safetensors_bytes("F8_E4M3", [1], b"0")), "'w': .* got F8_E4M3"),
+        (lambda path: path.write_bytes(safetensors_bytes("U8", [1] * 9, b"0")), "at most 8 dimensions"),
+        (lambda path: path.mkdir(), "expected a regular file"),
+        (lambda path: None, "No such file"),
+    ],
+)
+def test_other_files_are_named_for_what_they_are(write, message, tmp_path):
+    write(tmp_path / "w.npz")
+    with pytest.raises(mst.MSTensorError, match=message):
+        mst.load_weights(tmp_path / "w.npz", device="cpu")
+
+
+@formats
+def test_a_failed_save_leaves_the_old_file(suffix, tmp_path):
+    path, one = tmp_path / f"net.{suffix}", mst.ones(2, device="cpu")
+    mst.save_weights(path, {"old": one})
+    path.chmod(0o640)
+    old = path.read_bytes()
+    for weights in [one], {"a": one, "b": None}, {1: one}, {"a\0b": one}, {"__metadata__": one}:
+        with pytest.raises(mst.MSTensorError, match=r"cannot save .*net.*expected"):
+            mst.save_weights(path, weights)
+    with pytest.raises(ValueError, match=r"ends in \.safetensors or \.npz"):
+        mst.save_weights(tmp_path / "net.pt", {})
+    full_disk = f"""
+        import resource, mstensor as mst
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        try:
+            mst.save_weights({str(path)!r}, {{"w": mst.ones(9000, device="cpu")}})
+        except OSError as error:
+            print(isinstance(error, mst.MSTensorError), error.filename)
+    """
+    assert run_python(full_disk).split() == ["True", str(path)]
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (old, [path])
+    mst.save_weights(path, {"new": one})
+    assert (list(mst.load_weights(path, device="cpu")), path.stat().st_mode & 0o777) == (["new"], 0o640)
