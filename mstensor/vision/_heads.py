@@ -20,6 +20,7 @@ _FEWEST_BOXES_TO_TELL = 100
 _MOST_SELECTED = 1000  # More than an end-to-end export is set to keep.
 _SLACK = 0.05  # Quantisation moves a score a little past its range.
 _SURE = 0.25  # A score that marks an object, when the values must tell the head.
+_FAINT = 0.1  # Of the best score, what a class that was not meant may get.
 # For each cell of its coarsest grid, a head of three grids has 1 + 4 + 16 boxes, and one of four has 85.
 _BOXES_PER_CELL = (21, 85)
 _ANCHORS = 3  # v5 has this many times as many.
@@ -122,14 +123,17 @@ def _identified(table: Table, heads: list[str], wanted: Wanted, confidence: floa
     rows = rows_for("v5")
     if "end2end" in heads and _is_end_to_end(table, rows):
         return "end2end", rows
-    has_objectness = _shows_objectness(table, rows)
-    if not has_objectness and _lacks_objectness(table, v8_rows := rows_for("v8"), max(threshold, 0.1)):
-        if "v8" in heads and (wanted.classes or _is_anchor_free(table.boxes)):
+    if _shows_objectness(table, rows):
+        if "v5" in heads:
+            return "v5", rows
+    else:
+        v8_rows, sure = rows_for("v8"), max(threshold, 0.1)
+        is_plain = _has_lone_scores(v8_rows, sure, _FAINT)
+        if "v8" in heads and ("v5" not in heads or (is_plain and _is_anchor_free(table.boxes))):
             return "v8", v8_rows
-    elif "v5" in heads:
-        return "v5", rows
-    elif not has_objectness:
-        return "v8", v8_rows
+        could_be_v8 = _has_lone_scores(v8_rows, sure, 1) if _is_anchor_free(table.boxes) else is_plain
+        if "v5" in heads and not could_be_v8:
+            return "v5", rows
     count = f"the right number of classes (not {wanted.classes}), or " if wanted.classes else ""
     raise _ambiguous(table, f"{count}head='v5' if its fifth field is an objectness, or else head='v8'")
 
@@ -179,10 +183,10 @@ def _has_loud_background(rows: Rows) -> bool:
     return bool(np.median(rows.best[rows.samples]) > max(0.01, 20 * np.median(rows.first[rows.samples])))
 
 
-def _lacks_objectness(table: Table, rows: Rows, sure: float) -> bool:
-    """Whether most objects have one high score alone."""
+def _has_lone_scores(rows: Rows, sure: float, share: float) -> bool:
+    """Whether most objects have one score above `sure`, beside which the other is at most `share` of it."""
     higher, lower = np.maximum(rows.first, rows.best), np.minimum(rows.first, rows.best)
-    is_alone = (higher > sure) & (lower <= (sure if _is_anchor_free(table.boxes) else higher / 10))
+    is_alone = (higher > sure) & (lower <= np.minimum(sure, share * higher))
     return bool(is_alone.sum() > (lower > sure).sum())
 
 
@@ -190,8 +194,10 @@ def _is_transposed_v5(table: Table, rows: Rows) -> bool:
     cells, rest = divmod(table.boxes, _ANCHORS * _BOXES_PER_CELL[0])
     if rest:
         return False
+    # Two labels for every object of the first class could be v8's too, so that counts only for a square v5 input.
     paired = rows.best[rows.first > 0.5] > 0.5
-    return _has_loud_background(rows) or bool(isqrt(cells) ** 2 == cells and paired.size and paired.all())
+    is_suspect = isqrt(cells) ** 2 == cells and paired.size and np.median(rows.first[rows.samples]) < _FAINT
+    return _has_loud_background(rows) or bool(is_suspect and paired.all())
 
 
 def _passed(table: Table, head: str, rows: Rows, wanted: Wanted, confidence: float) -> Scored:

@@ -80,15 +80,25 @@ def survivors(corners: Array, class_ids: Array, iou: float, limit: int) -> list[
     """
     sides = corners[2:] - corners[:2]
     boxes = np.concatenate([corners, sides[:1] * sides[1:], class_ids[None]], dtype=np.float32)
+    # The best of each class is sure to survive, and striking out its rivals takes one comparison for each box.
+    positions = np.arange(len(class_ids))
+    best_of_class = np.empty(class_ids.max(initial=0) + 1, np.intp)
+    best_of_class[class_ids[::-1]] = positions[::-1]
+    leaders = best_of_class[class_ids]
+    is_leader = leaders == positions
+    others = positions[~(is_leader | _overlaps(boxes.take(leaders, axis=1), boxes, iou))]
+    return sorted(positions[is_leader].tolist() + _in_blocks(boxes, others, iou, limit))[:limit]
+
+
+def _in_blocks(boxes: Array, positions: Array, iou: float, limit: int) -> list[int]:
     kept: list[int] = []
-    for start in range(0, len(class_ids), _LOOKAHEAD):
-        waiting = np.arange(start, min(start + _LOOKAHEAD, len(class_ids)))
-        winners = kept
+    for start in range(0, len(positions), _LOOKAHEAD):
+        waiting, winners = positions[start : start + _LOOKAHEAD], kept
         while (waiting := _unbeaten(boxes, winners, waiting, iou)).size:
             winners = _greedy(boxes, waiting[:_BLOCK], iou)
             kept += winners
             if len(kept) >= limit:
-                return kept[:limit]
+                return kept
             waiting = waiting[_BLOCK:]
     return kept
 
@@ -97,13 +107,13 @@ def _unbeaten(boxes: Array, winners: list[int], waiting: Array, iou: float) -> A
     for start in range(0, len(winners), _MOST_RIVALS):
         if waiting.size:
             rivals = boxes.take(winners[start : start + _MOST_RIVALS], axis=1)
-            waiting = waiting[~_overlaps(rivals, boxes.take(waiting, axis=1), iou).any(axis=0)]
+            waiting = waiting[~_overlaps(rivals[:, :, None], boxes.take(waiting, axis=1)[:, None], iou).any(axis=0)]
     return waiting
 
 
 def _greedy(boxes: Array, block: Array, iou: float) -> list[int]:
     chosen = boxes.take(block, axis=1)
-    rivals = (_overlaps(chosen, chosen, iou) @ _BITS[: block.size]).tolist()
+    rivals = (_overlaps(chosen[:, :, None], chosen[:, None], iou) @ _BITS[: block.size]).tolist()
     winners, positions, left = [], block.tolist(), (1 << block.size) - 1
     while left:
         best = left & -left
@@ -114,8 +124,7 @@ def _greedy(boxes: Array, block: Array, iou: float) -> list[int]:
 
 
 def _overlaps(a: Array, b: Array, iou: float) -> Array:
-    """Whether each box of `a` and each of `b` are of one class and overlap by more than `iou`."""
-    a, b = a[:, :, None], b[:, None]
+    """Whether the boxes of `a` and of `b`, which broadcast, are of one class and overlap by more than `iou`."""
     sides = np.minimum(a[2:4], b[2:4])
     sides -= np.maximum(a[:2], b[:2])
     np.maximum(sides, 0, out=sides)

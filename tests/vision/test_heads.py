@@ -87,6 +87,14 @@ def test_what_could_be_two_heads_asks_which(device, head, boxes, classes, transp
     assert decode(output, head=head) == [found]
 
 
+def test_a_low_objectness_could_be_a_second_class():
+    output = export("v5", 8400, 80, [(BOX, 0.125, 3)], background=False)
+    with pytest.raises(ValueError, match="head='v5' if its fifth field is an objectness"):
+        decode(output)
+    assert decode(output, head="v5") == [[]]
+    assert decode(output, classes=81) == [[Detection(BOX, 1, 4)]]
+
+
 def test_class_1_alone_could_be_a_score():
     output = export("end2end", 300, 2, [(BOX, 0.875, 1)], background=False)
     with pytest.raises(ValueError, match="head='end2end', head='v5' for one class"):
