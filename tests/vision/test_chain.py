@@ -14,7 +14,7 @@ def street_as_nv12():
 
 @pytest.mark.parametrize(("name", "shape"), [("detector.onnx", (1, 84, 8400)), ("detector-v5.onnx", (1, 25200, 85))])
 def test_finds_the_shapes_where_they_were_drawn(samples, device, name, shape):
-    model = mst.Model(samples / name, device=device)
+    model = mst.Model(samples / name, device=device, providers="CPUExecutionProvider")
     for image in (samples / "street.jpg", street_as_nv12()):
         before = mst.stats().gpu_dispatches
         tensor, letterbox = preprocess(image, device=device)

@@ -45,7 +45,7 @@ def classify(tmp_path, monkeypatch, capsys):
     return run
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def trained(tmp_path_factory):
     """The model's file, and each photograph's probabilities by Pillow's recipe and ONNX Runtime alone."""
     (path := tmp_path_factory.mktemp("resnet") / "resnet18.onnx").write_bytes(resnet.model())

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image, PngImagePlugin
+from support import run_python
 
 import mstensor as mst
 from mstensor.vision import preprocess
@@ -117,7 +118,6 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, data, words):
         ("cv2", "vision", lambda: pixels(RGB)),
         ("cv2", "vision", lambda: mst.vision.draw(RGB, [])),
         ("PIL.Image", "vision", lambda: pixels("a.jpg")),
-        ("onnxruntime", "model", lambda: mst.Model("a.onnx")),
     ],
 )
 def test_a_missing_extra_gives_the_install_command(monkeypatch, module, extra, call):
@@ -125,6 +125,18 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch, module, extra, c
     with pytest.raises(ImportError, match=rf"pip install 'mstensor\[{extra}\]'") as caught:
         call()
     assert isinstance(caught.value, mst.MSTensorError)
+
+
+def test_a_missing_model_extra_gives_the_install_command(samples):
+    program = """
+        import sys, mstensor as mst
+        sys.modules["onnxruntime"] = None
+        try:
+            mst.Model("detector.onnx")
+        except ImportError as error:
+            print(error)
+    """
+    assert "pip install 'mstensor[model]'" in run_python(program, cwd=samples)
 
 
 def test_the_gpu_and_decoding_need_no_extra():

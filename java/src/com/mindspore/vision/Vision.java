@@ -1,5 +1,15 @@
 package com.mindspore.vision;
 
+import com.mindspore.MSTensor;
+import com.mindspore.internal.Bridge;
+import com.mindspore.internal.Calls;
+import java.awt.image.BufferedImage;
+import java.awt.image.DataBufferByte;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.BiFunction;
+import java.util.stream.DoubleStream;
 import static java.util.stream.Collectors.toList;
 import static java.util.stream.Collectors.toUnmodifiableList;
 
@@ -30,7 +40,7 @@ public final class Vision {
     @SuppressWarnings("unchecked")
     public static Batch preprocess(List<? extends Picture> pictures, PreprocessOptions options) {
         List<Object> result =
-            Bridge.call("vision.preprocess", pictures.stream().map(Picture::fields).toArray(), options.values);
+            Bridge.call(Calls.VISION_PREPROCESS, pictures.stream().map(Picture::fields).toArray(), options.values);
         List<List<Number>> letterboxes = (List<List<Number>>) result.get(1);
         return new Batch((MSTensor) result.get(0),
             letterboxes.stream().map(Letterbox::new).collect(toUnmodifiableList()));
@@ -46,7 +56,8 @@ public final class Vision {
      * in the model's if {@code letterboxes} is null.
      */
     public static List<List<Detection>> decode(MSTensor output, List<Letterbox> letterboxes, DecodeOptions options) {
-        List<double[]> images = Bridge.call("vision.decode", output, fields(letterboxes), options.withoutKeypoints());
+        List<double[]> images =
+            Bridge.call(Calls.VISION_DECODE, output, fields(letterboxes), options.withoutKeypoints());
         return images.stream().map(Vision::detections).collect(toList());
     }
 
@@ -57,7 +68,7 @@ public final class Vision {
 
     /** Does for a pose model what {@link #decode} does for a detector. */
     public static List<List<Pose>> decodePoses(MSTensor output, List<Letterbox> letterboxes, DecodeOptions options) {
-        return withExtras(Bridge.call("vision.decode_poses", output, fields(letterboxes), options.values),
+        return withExtras(Bridge.call(Calls.VISION_DECODE_POSES, output, fields(letterboxes), options.values),
             (detection, numbers) -> new Pose(detection, keypoints((double[]) numbers)));
     }
 
@@ -70,7 +81,7 @@ public final class Vision {
     public static List<List<Segment>> decodeMasks(MSTensor output, MSTensor prototypes, List<Letterbox> letterboxes,
         DecodeOptions options) {
         return withExtras(
-            Bridge.call("vision.decode_masks", output, prototypes, fields(letterboxes), options.withoutKeypoints()),
+            Bridge.call(Calls.VISION_DECODE_MASKS, output, prototypes, fields(letterboxes), options.withoutKeypoints()),
             (detection, part) -> new Segment(detection, (int[]) ((List<?>) part).get(0),
                 (byte[]) ((List<?>) part).get(1)));
     }
@@ -81,7 +92,7 @@ public final class Vision {
      * class are rivals.
      */
     public static int[] nms(MSTensor boxes, MSTensor scores, MSTensor classIds, double iou) {
-        return Bridge.call("vision.nms", boxes, scores, classIds, iou);
+        return Bridge.call(Calls.VISION_NMS, boxes, scores, classIds, iou);
     }
 
     /** Returns the detections that no better survivor of their class overlaps by more than {@code iou}, best first. */
@@ -89,7 +100,7 @@ public final class Vision {
         List<T> all = List.copyOf(detections);
         double[] boxes =
             all.stream().flatMapToDouble(each -> DoubleStream.of(each.x1(), each.y1(), each.x2(), each.y2())).toArray();
-        int[] kept = Bridge.call("vision.nms", boxes, all.stream().mapToDouble(Detection::score).toArray(),
+        int[] kept = Bridge.call(Calls.VISION_NMS, boxes, all.stream().mapToDouble(Detection::score).toArray(),
             all.stream().mapToInt(Detection::classId).toArray(), iou);
         return Arrays.stream(kept).mapToObj(all::get).collect(toList());
     }
@@ -101,8 +112,8 @@ public final class Vision {
 
     /** Returns a new image that shows each detection with its label and score, and its keypoints or mask. */
     public static BufferedImage draw(Picture picture, List<? extends Detection> detections, List<String> labels) {
-        List<Object> result =
-            Bridge.call("vision.draw", picture.fields(), detections.stream().map(Detection::fields).toArray(), labels);
+        Object[] found = detections.stream().map(Detection::fields).toArray();
+        List<Object> result = Bridge.call(Calls.VISION_DRAW, picture.fields(), found, labels);
         BufferedImage image = new BufferedImage(((Long) result.get(0)).intValue(), ((Long) result.get(1)).intValue(),
             BufferedImage.TYPE_3BYTE_BGR);
         byte[] pixels = ((DataBufferByte) image.getRaster().getDataBuffer()).getData();
