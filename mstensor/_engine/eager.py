@@ -4,13 +4,13 @@ A hit skips the op's builder with all its checks, since they depend on nothing e
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 from mstensor._base.caches import Cache, shared_cache
 from mstensor._engine.evaluation import finish, values
 from mstensor._engine.outline import outline_of
 from mstensor._engine.plans import plan_of
-from mstensor._engine.settings import UnkeyedError, key_of
+from mstensor._engine.settings import OWN_KEYS, UnkeyedError, key_of
 from mstensor._ir.mode import mode
 from mstensor._ir.node import Node, given
 from mstensor._ir.spec import Spec
@@ -19,15 +19,13 @@ from mstensor._ir.task import Kernel
 _MOST_OPS = 4096
 
 
-class Ready(NamedTuple):
-    """`run` takes the operands' data, and gives private data of `specs`. There is none if a result needs no work."""
-
-    run: Kernel | None
-    specs: Any  # One for a builder that gives a node, else a list.
-
+# A kernel that takes the operands' data, and the spec of its private result, or a list for several. There is no kernel
+# if a result needs no work. It is a plain tuple, which Python takes apart more quickly than a named one.
+Ready: TypeAlias = tuple[Kernel | None, Any]
 
 # Keyed by the builder, and then by each argument's spec or `key_of`.
 ready_ops: Cache[tuple[Hashable, ...], Ready] = shared_cache(_MOST_OPS)
+_find = ready_ops.get
 
 
 def apply(build: Callable[..., Any], *arguments: Any) -> Any:
@@ -42,7 +40,7 @@ def apply(build: Callable[..., Any], *arguments: Any) -> Any:
             raise UnkeyedError
         for each in arguments:
             if type(each) is not Node:
-                key.append(key_of(each))
+                key.append(each if type(each) in OWN_KEYS else key_of(each))
             elif each.data is None:
                 raise UnkeyedError
             else:
@@ -51,7 +49,7 @@ def apply(build: Callable[..., Any], *arguments: Any) -> Any:
     except UnkeyedError:
         run = None
     else:
-        run, specs = ready_ops.get(tuple(key)) or ready_ops.put(tuple(key), _ready(build, arguments))
+        run, specs = _find(tuple(key)) or ready_ops.put(tuple(key), _ready(build, arguments))
     if run is None:
         return _finished(build(*arguments))
     if type(specs) is Spec:
@@ -79,7 +77,7 @@ def _ready(build: Callable[..., Any], arguments: Sequence[Any]) -> Ready:
         or not all(each.spec.is_scalar for each in constants)
         or (roots is built and len(roots) < 2)
     ):
-        return Ready(None, None)
+        return None, None
     run, numbers = plan.run, [each.data for each in constants]
     specs = built.spec if isinstance(built, Node) else [each.spec for each in roots]
-    return Ready((lambda *data: run(*data, *numbers)) if numbers else run, specs)
+    return (lambda *data: run(*data, *numbers)) if numbers else run, specs

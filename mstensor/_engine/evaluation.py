@@ -8,6 +8,7 @@ from mstensor._engine.outline import outline_of
 from mstensor._engine.plans import plan_of
 from mstensor._ir.mode import mode, refuse_in_trace
 from mstensor._ir.node import Node, alias, keep
+from mstensor._ir.spec import Spec
 
 
 def finish(node: Node) -> Node:
@@ -45,13 +46,13 @@ def values(roots: Sequence[Node]) -> list[Node]:
     for root, data, source, private in zip(
         roots, [found] if len(roots) == 1 else found, aliases, is_private, strict=True
     ):
-        result = root.holding(data if source is None else shared_data(leaves[source], root))
+        result = root.holding(data if source is None else shared_data(leaves[source], root.spec))
         result.private = private and not mode.recording
         results.append(result)
     return results
 
 
-def shared_data(source: Node, like: Node) -> object:
+def shared_data(source: Node, like: Spec) -> object:
     """The memory of `source` for another value to hold, in the shape of `like`."""
     return like.device.reshape(keep(source).data, like.shape)
 

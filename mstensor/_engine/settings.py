@@ -10,7 +10,9 @@ import numpy as np
 from mstensor._ir.device import Device
 from mstensor._ir.op import Op
 
-_OWN_KEYS = frozenset({int, str, NoneType, EllipsisType})
+OWN_KEYS = frozenset({int, str, NoneType, EllipsisType, *Op.__subclasses__()})
+_EQUAL_IF_SAME = Enum, type, np.dtype, Device
+_NUMBERS = float, complex, np.generic
 
 
 class UnkeyedError(Exception):
@@ -20,18 +22,19 @@ class UnkeyedError(Exception):
 def key_of(value: Any) -> Hashable:
     """Unlike `==`, keys tell 1 from 1.0 and True, and 0.0 from -0.0."""
     kind: Any = type(value)
-    if kind in _OWN_KEYS:
+    if kind in OWN_KEYS:
         return value  # type: ignore[no-any-return]
     if kind is bool:
         return kind, value
     if kind is tuple or kind is list:
         return kind, *map(key_of, value)
     if kind is slice:
-        return kind, key_of(value.start), key_of(value.stop), key_of(value.step)
-    if isinstance(value, Op):
-        return value
-    if isinstance(value, Enum | type | np.dtype | Device):
+        start, stop, step = value.start, value.stop, value.step
+        if type(start) in OWN_KEYS and type(stop) in OWN_KEYS and type(step) in OWN_KEYS:
+            return kind, start, stop, step
+        return kind, key_of(start), key_of(stop), key_of(step)
+    if isinstance(value, _EQUAL_IF_SAME):
         return kind, value
-    if isinstance(value, float | complex | np.generic):
+    if isinstance(value, _NUMBERS):
         return kind, repr(value)
     raise UnkeyedError

@@ -11,7 +11,7 @@ from mstensor._base.dtypes import Array, float32, float64, from_numpy
 from mstensor._base.errors import InvalidTypeError
 from mstensor._engine.eager import apply, ready_ops
 from mstensor._ir.mode import mode
-from mstensor._ir.node import Node, given, leaf
+from mstensor._ir.node import Node, leaf
 from mstensor._ir.op import Elementwise
 from mstensor._ops.elementwise import elementwise, with_scalar_nodes
 from mstensor._ops.indexing import Index, index
@@ -19,6 +19,7 @@ from mstensor._ops.matmul import matmul
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._tensor.conversion import as_array
 from mstensor._tensor.labels import Labels
+from mstensor._tensor.storage import result_tensor
 
 Operand: TypeAlias = Labels | bool | int | float | np.generic | Array
 AnyTensor = TypeVar("AnyTensor", bound=Labels)
@@ -77,7 +78,7 @@ def _binary(name: str) -> Callable[[AnyTensor, Operand], AnyTensor]:
             if a is not None and b is not None and a.data is not None and b.data is not None:
                 ready = find((elementwise, op, a.spec, b.spec))
                 if ready is not None and ready[0] is not None:
-                    return cls(given(ready[1], ready[0](a.data, b.data)))
+                    return result_tensor(cls, ready[1], ready[0](a.data, b.data))
         return self._apply(op, self, other) if isinstance(other, _OPERANDS) else NotImplemented
 
     return method

@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from math import prod
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -29,6 +29,7 @@ from mstensor._base.stats import counters
 from mstensor._ir.device import Device
 from mstensor._ir.mode import mode, refuse_in_trace
 from mstensor._ir.node import Node, keep, leaf, reshape
+from mstensor._ir.spec import Spec
 from mstensor._tensor.aliasing import Claim
 
 # Guards the swaps. Nothing slow happens under it.
@@ -36,6 +37,8 @@ _lock = threading.RLock()
 _claims: dict[int, Claim] = {}  # The writes in place that are under way, by the `id` of their tensor.
 _claim_ended = threading.Condition(_lock)
 _handles = itertools.count(1)
+
+AnyStorage = TypeVar("AnyStorage", bound="Storage")
 
 
 def _before_fork() -> None:
@@ -48,7 +51,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_before_fork, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
-def _count_out(node: Node, counters: Any = counters) -> None:
+def _count_out(node: Node) -> None:
     counters.live_tensors -= 1
     if node.data is not None:
         counters.live_bytes -= node.spec.nbytes
@@ -87,9 +90,12 @@ class Storage:
         if node.spec.device.tensors is not None:
             node.spec.device.tensors[id(self)] = self
 
-    def __del__(self, count_out: Callable[[Node], None] = _count_out) -> None:  # Bound early: globals go first at exit.
-        if self._node is not None:
-            count_out(self._node)
+    def __del__(self, counters: Any = counters) -> None:  # Bound early, as globals go first at exit.
+        node = self._node
+        if node is not None:  # `_count_out`, without the cost of a call.
+            counters.live_tensors -= 1
+            if node.data is not None:
+                counters.live_bytes -= node.spec.nbytes
 
     @classmethod
     def _from_host(cls, array: Array, device: Device) -> Self:
@@ -361,3 +367,20 @@ class Storage:
                 views = list(self._watched_views.values())
             for view in views:
                 view._notify()
+
+
+_blank = object.__new__
+
+
+def result_tensor(cls: type[AnyStorage], spec: Spec, data: object) -> AnyStorage:
+    """`cls(given(spec, data))`, spelt out for the quickest ops, of which those two calls would be a quarter."""
+    node, tensor = _blank(Node), _blank(cls)
+    node.spec = spec
+    node.data = data
+    node.private = True
+    tensor._node = node
+    counters.live_tensors += 1
+    counters.live_bytes += spec.nbytes
+    if spec.device.tensors is not None:
+        spec.device.tensors[id(tensor)] = tensor
+    return tensor

@@ -15,6 +15,7 @@ from mstensor._engine.settings import UnkeyedError, key_of
 from mstensor._functions.creation import tensor
 from mstensor._ir.mode import mode
 from mstensor._ir.node import Node, given
+from mstensor._tensor.storage import result_tensor
 from mstensor._tensor.tensor import Tensor
 from mstensor._transforms.tracing import Trace, labels_of, trace
 
@@ -135,10 +136,13 @@ def _replay(known: Trace, nodes: list[Node]) -> Any:
     tensors = []
     for at, data in enumerate((found,) if len(results) == 1 else found):
         spec, labels = results[at]
-        node = given(spec, data, is_private[at])
-        if (source := aliases[at]) is not None:
-            node.data = shared_data(nodes[source], node)
-        tensors.append(Tensor(node))
+        if is_private[at]:
+            tensors.append(result_tensor(Tensor, spec, data))
+        else:
+            source = aliases[at]
+            tensors.append(
+                Tensor(given(spec, data if source is None else shared_data(nodes[source], spec), private=False))
+            )
         if labels:
             vars(tensors[-1]).update(labels)
     return rebuild(tensors)
