@@ -1,0 +1,73 @@
+"""A program written against a release keeps working. Each text file here is what `surface.py` printed for one."""
+
+import re
+from pathlib import Path
+
+import pytest
+from released.surface import java_surface, python_surface
+
+from mstensor.java._interop import jar
+
+HERE = Path(__file__).parent
+# With no providers named, a model now computes where its device is. The results are the same.
+WIDENED_DEFAULTS = {"providers=('CPUExecutionProvider',)": "providers=None"}
+
+
+def stored(language):
+    lines = [line for path in HERE.glob(f"{language}-*.txt") for line in path.read_text("utf-8").splitlines()]
+    assert len(lines) > 200
+    return lines
+
+
+def parsed(parameters):
+    """The positional parameters, those that can be named, and the defaults."""
+    items = re.findall(r"(\*{0,2}\w*|/)(?:=(<.*?>|\(.*?\)|[^,]*))?(?:, |$)", parameters[1:-1])
+    names = [name for name, _ in items if name]
+    stars = [at for at, name in enumerate(names) if name.startswith("*")]
+    positional = [name for name in names[: stars[0] if stars else None] if name != "/"]
+    named = {name for name in names[names.index("/") if "/" in names else 0 :] if name not in ("/", "*")}
+    return positional, named, {name: default for name, default in items if default}
+
+
+def accepts_every_call(new, old):
+    (old_places, old_named, old_defaults), (places, named, defaults) = parsed(old), parsed(new)
+    if len(places) < len(old_places) or not old_named <= named:
+        return False
+    renamed = dict(zip(old_places, places, strict=False))
+    added = {each for each in {*places, *named} - {*renamed.values(), *old_named} if not each.startswith("*")}
+    return (
+        all(renamed[name] == name for name in old_named & renamed.keys())
+        and all(defaults.get(renamed.get(name, name)) == default for name, default in old_defaults.items())
+        and added <= defaults.keys()
+    )
+
+
+def test_python_programs_keep_working():
+    today, broken = python_surface(), []
+    for line in stored("python"):
+        name, old = re.fullmatch(r"([\w.]+)(.*)", line).groups()
+        for before, after in WIDENED_DEFAULTS.items():
+            old = old.replace(before, after)
+        new = today.get(name)
+        if new is None or not (accepts_every_call(new, old) if old.startswith("(") else new == old):
+            broken.append((line, new))
+    assert broken == []
+
+
+def test_java_programs_keep_linking():
+    assert sorted(set(stored("java")) - java_surface(jar())) == []
+
+
+@pytest.mark.parametrize(
+    ("new", "is_accepted"),
+    [
+        ("(y, /, axis=0, keep=False, *, more=1)", True),
+        ("(x, /, axis=1, *, keep=False)", False),
+        ("(x, /, *, axis=0, keep=False)", False),
+        ("(x, /, keep=False, axis=0)", False),
+        ("(x, /, axis=0, *, keep=False, more)", False),
+        ("(x, /, axis=0)", False),
+    ],
+)
+def test_a_break_is_noticed(new, is_accepted):
+    assert accepts_every_call(new, "(x, /, axis=0, *, keep=False)") is is_accepted
