@@ -31,6 +31,8 @@ from mstensor._ops.term import Term
 _BAND_BYTES = 2 << 20
 # BLAS packs the weights again for each band, which narrower ones would not repay.
 _NARROWEST_BAND = 512
+# A kernel of more weights goes through matmul, which cuts long sums into slices.
+_LONGEST_KERNEL = 1 << 15
 
 
 def _convolve(sliding: Sliding, out: Array, x: Array, weight: Array) -> None:
@@ -81,6 +83,11 @@ CONVOLVE = Primitive("conv2d", _convolve, _gradient)
 def _convolved(x: Node, weight: Node, sliding: Sliding, shape: Shape) -> Node:
     if not x.size or not weight.size:
         return filled(0, shape, x.dtype, x.device)
+    if (depth := prod(weight.shape[1:])) > _LONGEST_KERNEL:
+        groups, (batch, channels, *size) = x.shape[1] // weight.shape[1], shape
+        patches = reshape(unfold(x, sliding, shape[2:]), (groups, depth, batch * prod(size)))
+        products = matmul(reshape(weight, (groups, channels // groups, depth)), patches)
+        return permute(reshape(products, (channels, batch, *size)), (1, 0, 2, 3))
     return Node(CONVOLVE, (x, weight), shape, x.dtype, x.device).with_params(sliding)
 
 

@@ -11,12 +11,13 @@ from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Primitive
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.movement import permute
-from mstensor._ops.reductions import MAX, reduce
+from mstensor._ops.reductions import LONGEST_SERIAL_SUM, MAX, reduce
 from mstensor._ops.scans import positions
 from mstensor._ops.sliding import Slide, Sliding, as_batch, as_pair, fold, output_size, patches_shape, unfold
 from mstensor._ops.term import Term
 
 _BAND_BYTES = 512 << 10
+_STILL = Slide(taps=1, stride=1, padding=0, dilation=1)
 
 
 def _pool(combine: np.ufunc, start: float, sliding: Sliding, out: Array, x: Array) -> None:
@@ -107,6 +108,10 @@ def _counts(x: Node, sliding: Sliding, totals: Node, with_padding: bool) -> Term
 
 
 def _pooled(op: Primitive, x: Node, sliding: Sliding, size: Shape) -> Node:
+    down, across = sliding
+    if down.taps * across.taps > LONGEST_SERIAL_SUM and min(down.taps, across.taps) > 1:
+        # Across first, so that the first of equal maxima is still the one in row-major order.
+        x, sliding = _pooled(op, x, (_STILL, across), (x.shape[2], size[1])), (down, _STILL)
     return Node(op, (x,), (*x.shape[:2], *size), x.dtype, x.device).with_params(sliding)
 
 

@@ -16,6 +16,7 @@ from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.indexing import index
 from mstensor._ops.movement import concat
 from mstensor._ops.reductions import LONGEST_SERIAL_SUM
+from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.term import Term
 
 _TOTAL_TYPES = {"b": int64, "i": int64, "u": uint64}
@@ -86,6 +87,7 @@ def _product_gradient(g: Node, node: Node) -> tuple[Node]:
 # The input has three dimensions, and the second is scanned.
 CUMULATIVE_SUM = Primitive("cumulative_sum", _running_sum, _sum_gradient)
 CUMULATIVE_PROD = Primitive("cumulative_prod", lambda _, out, x: _accumulate(np.multiply, out, x), _product_gradient)
+COMBINERS = {CUMULATIVE_SUM: ELEMENTWISE["add"], CUMULATIVE_PROD: ELEMENTWISE["multiply"]}
 
 
 def cumulative(

@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper
 from scipy import special
-from support import assert_matches, small_numbers
+from support import assert_matches, counting, small_numbers
 
 import mstensor as mst
 from mstensor import nn
@@ -28,7 +28,9 @@ def check(function, arrays, expected, device, tolerance=2e-5):
     """Both eager and compiled."""
     tensors = [mst.tensor(each, device=device) for each in arrays]
     for form in function, mst.compile(function):
-        result = form(*tensors).numpy()
+        with counting() as growth:
+            result = form(*tensors).numpy()
+        assert growth.host_fallbacks == 0
         assert (result.shape, result.dtype) == (np.shape(expected), arrays[0].dtype)
         np.testing.assert_allclose(result, expected, tolerance, tolerance)
 
@@ -41,8 +43,10 @@ def check(function, arrays, expected, device, tolerance=2e-5):
         ((3, 8, 5, 5), (16, 8, 1, 1), (1, 1), (0, 0), (1, 1), 1),
         ((1, 4, 10, 12), (6, 2, 2, 3), (3, 1), (0, 4), (1, 2), 2),
         ((2, 6, 7, 7), (12, 1, 3, 3), (2, 2), (1, 1), (2, 1), 6),
+        ((1, 2, 5, 30), (3, 2, 2, 9), (1, 2), (1, 3), (1, 1), 1),
+        ((2, 4000, 3, 4), (2, 4000, 3, 3), (1, 1), (0, 0), (1, 1), 1),
         ((1, 2, 1, 1), (3, 2, 3, 3), (1, 1), (1, 1), (1, 1), 1),
-        ((2, 70, 33, 40), (70, 70, 3, 3), (1, 1), (1, 1), (1, 1), 1),
+        ((2, 30, 33, 70), (64, 30, 3, 3), (1, 1), (1, 1), (1, 1), 1),
     ],
 )
 def test_conv2d(pictures, weights, stride, padding, dilation, groups, any_form):
@@ -94,6 +98,8 @@ def test_pooling_in_every_form(any_form):
     check(lambda t: nn.max_pool2d(t, (3, 2), dilation=(2, 3)), [x], expected, any_form, 0)
     expected = by_onnx("AveragePool", x, kernel_shape=(2, 2)) * 4 / 3
     check(lambda t: nn.avg_pool2d(t, 2, 1, divisor_override=3), [x], expected, any_form)
+    expected = by_onnx("AveragePool", x, kernel_shape=(35, 36), strides=(2, 3), pads=[1] * 4)
+    check(lambda t: nn.avg_pool2d(t, (35, 36), (2, 3), 1, count_include_pad=False), [x], expected, any_form)
     with_nan = mst.tensor([[[1, np.nan, 3, 4, -np.inf, -np.inf]]], device=any_form)
     assert_matches(nn.max_pool2d(with_nan, (1, 2)), np.float32([[[np.nan, 4, -np.inf]]]))
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support import assert_matches, on_the_adapter, small_numbers
 
 import mstensor as mst
 from mstensor import nn
@@ -65,7 +66,8 @@ def check_gradient(function, arrays, device):
         return (high - low) / 2e-6
 
     tensors = [mst.tensor(each, "float32", device=device) for each in arrays]
-    forms = mst.grad(loss)(tensors), mst.compile(mst.grad(loss))(tensors)
+    with on_the_adapter(device):
+        forms = mst.grad(loss)(tensors), mst.compile(mst.grad(loss))(tensors)
     for at, array in enumerate(arrays):
         for direction in np.random.default_rng(1).standard_normal((3, *array.shape)):
             expected = pytest.approx(slope(at, direction), 2e-4, 2e-4)
@@ -88,3 +90,15 @@ def test_a_running_product_through_zeros(device):
 def test_the_first_of_equal_maxima_gets_the_gradient(device):
     gradient = mst.grad(lambda x: mst.sum(nn.max_pool2d(x, 2, 1)))(mst.zeros((1, 2, 3), device=device))
     assert gradient.numpy().tolist() == [[[1, 1, 0], [0, 0, 0]]]
+
+
+def test_every_form_gives_the_hosts_gradients(any_form):
+    def loss(x, w):
+        return mst.sum(nn.avg_pool2d(nn.max_pool2d(nn.conv2d(x, w, stride=2, padding=1), 3, 1), 2) ** 2)
+
+    arrays = small_numbers((5, 3, 40, 40)), small_numbers((9, 3, 3, 3), seed=1)
+    with on_the_adapter(any_form):
+        gradients = mst.grad(loss, (0, 1))(*(mst.tensor(each, device=any_form) for each in arrays))
+    expected = mst.grad(loss, (0, 1))(*(mst.tensor(each, "float64", device="cpu") for each in arrays))
+    for actual, exact in zip(gradients, expected, strict=True):
+        assert_matches(actual, exact.numpy().astype(np.float32))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import DTYPES, assert_matches, assert_same_bits, small_numbers
+from support import DTYPES, assert_matches, assert_same_bits, on_the_adapter, small_numbers
 
 import mstensor as mst
 
@@ -26,9 +26,9 @@ def stable_order(array, axis, descending):
     return array.shape[axis] - 1 - np.flip(np.argsort(np.flip(array, axis), axis, kind="stable"), axis)
 
 
-def check_order(array, axis, device, counts):
+def check_order(array, axis, device, counts, directions=(False, True)):
     x = mst.tensor(array, device=device)
-    for descending in (False, True):
+    for descending in directions:
         order = stable_order(array, axis, descending)
         expected = np.take_along_axis(array, order, axis)
         assert_same_bits(mst.argsort(x, axis=axis, descending=descending), order)
@@ -43,7 +43,10 @@ def check_order(array, axis, device, counts):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_every_type_sorts_stably(dtype, device):
-    check_order(awkward((3, 70), dtype), -1, device, [2])
+    # Each case costs the adapter several shaders.
+    directions = [False, True] if device == "cpu" else [DTYPES.index(dtype) % 2 == 0]
+    with on_the_adapter(device):
+        check_order(awkward((3, 70), dtype), -1, device, [2], directions)
 
 
 @pytest.mark.parametrize(
@@ -55,7 +58,7 @@ def test_any_axis_and_shape(shape, axis, device):
 
 @pytest.mark.parametrize("kind", ["random", "awkward", "rising", "equal", "mostly NaN"])
 def test_long_rows(kind, any_form):
-    random = np.random.default_rng(1).standard_normal((2, 3001), np.float32)
+    random = np.random.default_rng(1).standard_normal((7, 3001), np.float32)
     arrays = {
         "random": random,
         "awkward": awkward(random.shape, "float32"),
@@ -63,7 +66,8 @@ def test_long_rows(kind, any_form):
         "equal": np.ones_like(random),
         "mostly NaN": np.where(random > 3, random, np.nan),
     }
-    check_order(arrays[kind], 1, any_form, [1, 10, 150])
+    with on_the_adapter(any_form):
+        check_order(arrays[kind], 1, any_form, [1, 10, 150])
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -75,15 +79,23 @@ def test_every_type_scans(name, dtype, device):
         assert_matches(result, getattr(np, name)(array, axis=axis, include_initial=initial))
 
 
-@pytest.mark.parametrize("shape", [(1, 5000, 1), (3, 1024, 1), (2, 2050, 3), (2, 7, 300), (1, 0, 2), (2, 1, 2)])
+@pytest.mark.parametrize("shape", [(1, 50_000, 1), (3, 1024, 1), (4, 2050, 3), (9, 7, 300)])
 @pytest.mark.parametrize("dtype", ["float32", "int32"])
 def test_scans_of_any_shape(shape, dtype, any_form):
     array = small_numbers(shape, dtype)
-    result = mst.cumulative_sum(mst.tensor(array, device=any_form), axis=1, dtype=dtype)
+    with on_the_adapter(any_form):
+        result = mst.cumulative_sum(mst.tensor(array, device=any_form), axis=1, dtype=dtype)
     assert_matches(result, np.cumsum(array, 1, dtype))
     signs = np.where(array < 0, -1, 1).astype(dtype)
     result = mst.cumulative_prod(mst.tensor(signs, device=any_form), axis=1, dtype=dtype)
     assert_matches(result, np.cumprod(signs, 1, dtype))
+
+
+def test_scans_with_nothing_to_combine(device):
+    for shape in (), (0,), (1,):
+        array = np.ones(shape, np.int8)
+        result = mst.cumulative_prod(mst.tensor(array, device=device), include_initial=True)
+        assert_matches(result, np.cumulative_prod(array, include_initial=True))
 
 
 def test_a_long_running_sum_does_not_drift(device):

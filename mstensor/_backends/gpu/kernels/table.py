@@ -4,11 +4,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mstensor._backends.gpu.context import Context
-from mstensor._backends.gpu.kernels import matmul, movement
+from mstensor._backends.gpu.kernels import convolution, matmul, movement, patches, scans, sorting
 from mstensor._ir.op import Op
 from mstensor._ir.task import Call, Kernel
+from mstensor._ops.convolution import CONVOLVE
 from mstensor._ops.matmul import MATMUL
 from mstensor._ops.movement import ASSEMBLE
+from mstensor._ops.pooling import MAX_POOL, SUM_POOL
+from mstensor._ops.scans import CUMULATIVE_PROD, CUMULATIVE_SUM
+from mstensor._ops.sliding import FOLD, UNFOLD
+from mstensor._ops.sorting import ARGSORT, SORT
 from mstensor._ops.taking import TAKE, UNTAKE
 
 
@@ -25,4 +30,13 @@ PRIMITIVES: dict[Op, Row] = {
     MATMUL: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
     TAKE: Row(movement.take),
     UNTAKE: Row(movement.untake),
+    CUMULATIVE_SUM: Row(scans.prepare),
+    CUMULATIVE_PROD: Row(scans.prepare),
+    SORT: Row(sorting.prepare),
+    ARGSORT: Row(sorting.prepare),
+    CONVOLVE: Row(convolution.prepare, takes_epilogue=True),
+    MAX_POOL: Row(patches.pool, takes_epilogue=True),
+    SUM_POOL: Row(patches.pool, takes_epilogue=True),
+    UNFOLD: Row(patches.unfold),
+    FOLD: Row(patches.fold, takes_epilogue=True),
 }
