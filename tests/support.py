@@ -35,7 +35,7 @@ def assert_same_bits(tensor, expected):
     assert actual.tobytes() == expected.tobytes()
 
 
-def assert_matches(tensor, expected, context=""):
+def assert_matches(tensor, expected, context="", zeros_have_signs=False):
     """Exactly for integers; for floats within the relative bound, or one step of the subnormal range."""
     actual, expected = tensor.numpy(), np.asarray(expected)
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), context
@@ -47,6 +47,10 @@ def assert_matches(tensor, expected, context=""):
         np.testing.assert_allclose(
             actual.astype(float), expected.astype(float), RELATIVE_ERROR[expected.dtype.name], step, err_msg=context
         )
+    if zeros_have_signs:
+        zeros = (actual == 0) & (expected == 0)
+        wrong = np.flatnonzero(zeros & (np.signbit(actual) != np.signbit(expected)))
+        assert not wrong.size, f"zeros of the wrong sign at {wrong}: {context}"
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
-from support import DTYPES, FLOATS, assert_matches, on_the_adapter, random_bits, small_numbers
+from support import DTYPES, FLOATS, INTEGERS, assert_matches, on_the_adapter, random_bits, small_numbers
 
 import mstensor as mst
 from mstensor._ops.table import ELEMENTWISE
@@ -50,7 +50,7 @@ def numpy_answer(name, *arrays):
     if name == "sigmoid":
         return np.exp(-np.logaddexp(0, -arrays[0].astype(np.longdouble))).astype(arrays[0].dtype)
     if name == "relu":
-        return np.maximum(arrays[0], 0)
+        return np.where(arrays[0] <= 0, 0, arrays[0])
     if name == "erf":
         return np.vectorize(math.erf, [float])(arrays[0]).astype(arrays[0].dtype)
     return getattr(np, name)(*arrays)
@@ -67,7 +67,7 @@ def edge_values(dtype):
     tiny, normal = limits.smallest_subnormal, limits.smallest_normal
     sizes = [0, tiny, 1000 * tiny, normal, 1.5 * normal, 1e-30, 1e-6, 0.1, 0.5, 1, 1.0001, 1.5, 2, 2.5, 3, np.pi, 7, 40]
     sizes += [88, 95, 200, 1e4, 1e8, 1e10, 1e30, limits.max, np.inf]
-    return np.array([*sizes, *(-each for each in sizes), np.nan], float).astype(dtype)
+    return np.array([*sizes, *(-float(each) for each in sizes), np.nan], float).astype(dtype)
 
 
 def check(name, arrays, device):
@@ -78,7 +78,9 @@ def check(name, arrays, device):
     tensors = [mst.tensor(each, device=device) for each in arrays]
     with on_the_adapter(device, host_fallbacks=int(name in HOST_IN_FLOAT64 and arrays[0].dtype == np.float64)):
         result = getattr(mst, name)(*tensors)
-    assert_matches(result, numpy_answer(name, *arrays), f"{name} of {arrays}")
+    # Which of two equal zeros is the larger depends on the processor.
+    zeros_have_signs = name not in ("maximum", "minimum")
+    assert_matches(result, numpy_answer(name, *arrays), f"{name} of {arrays}", zeros_have_signs)
 
 
 def arity(name):
@@ -231,6 +233,37 @@ def test_a_fused_kernel_is_not_simplified(device):
         results = (big + x) - big, (odd - odd) * 0.0, odd / odd, (x < 0).astype("float32") * odd
     actual = [each.numpy()[0] for each in mst.evaluate(*results)]
     np.testing.assert_array_equal(actual, [0, np.nan, np.nan, np.nan])
+
+
+@pytest.mark.parametrize("narrow", [each for each in INTEGERS if "64" not in each])
+def test_integers_keep_their_value_when_a_kernel_widens_them(narrow, device):
+    def results(xp, a, b):
+        wide = a.astype("int64")
+        return [a % b, a // b, xp.abs(wide) + xp.sign(wide) + wide**3, (wide < 0) ^ (wide > 5), xp.maximum(a, b)]
+
+    a, b = (each.ravel() for each in np.meshgrid(edge_values(narrow), np.array([768, 7, -7, 1 << 40])))
+    tensors = mst.tensor(a, device=device), mst.tensor(b, device=device)
+    for function in results, mst.compile(results):
+        for actual, expected in zip(function(mst, *tensors), results(np, a, b), strict=True):
+            assert_matches(actual, expected)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_division_is_rounded_correctly(dtype, any_form):
+    a, b = (np.concatenate([edge_values(dtype), random_bits((20_000,), dtype, seed)]) for seed in (1, 2))
+    whole = np.arange(1, 2000, dtype=dtype)
+    a, b = np.concatenate([a, whole, whole * 3]), np.concatenate([b, whole, whole])
+    with on_the_adapter(any_form):
+        quotient = mst.tensor(a, device=any_form) / mst.tensor(b, device=any_form)
+    np.testing.assert_array_equal(quotient.numpy(), a / b)
+
+
+@pytest.mark.parametrize("size", [3, 100_000])
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_relu_of_negative_zero_is_zero(dtype, size, device):
+    x = mst.tensor(np.full(size, -0.0, dtype), device=device)
+    for function in mst.relu, mst.compile(mst.relu):
+        assert not np.signbit(function(x).numpy()).any()
 
 
 def test_integer_comparisons_are_exact_beyond_either_range(device):

@@ -53,8 +53,12 @@ def cast(value: str, source: DataType, target: DataType) -> str:
         return _narrowed(signed, target)
     if KINDS[source] == "f" and old != new:
         return _narrowed(f"{new}_from_{old}({value})", target)
+    if KINDS[target] == "f":
+        return _narrowed(f"{new}({value})", target)
     # The width changes first: wgpu's compiler would extend by the new type's sign.
-    return _narrowed(f"{new}({value})" if KINDS[target] == "f" else f"{new}({old[0]}{new[1:]}({value}))", target)
+    resized = f"{new}({old[0]}{new[1:]}({value}))"
+    # Mesa 22 wrongly simplifies a comparison of what it can see was widened.
+    return f"({resized} + {new}(params.zero))" if WIDTHS[source] < WIDTHS[target] == 8 else _narrowed(resized, target)
 
 
 def _narrowed(value: str, dtype: DataType) -> str:

@@ -44,7 +44,9 @@ def has_loops(shader: str) -> bool:
 @cache
 def _functions() -> dict[str, str]:
     texts = [source("float32.wgsl"), source("elementary.wgsl"), source("casts.wgsl")]
-    texts += [Template(source("float.wgsl")).substitute(_float_constants(each)) for each in _FLOATS]
+    texts += [
+        Template(source("float.wgsl") + source("division.wgsl")).substitute(_float_constants(each)) for each in _FLOATS
+    ]
     texts += [Template(source("integer.wgsl")).substitute(each) for each in _INTEGERS]
     functions = _by_name("\n".join(texts))
     names = {*functions, "needs_care"}
@@ -78,7 +80,6 @@ def _float_constants(row: dict[str, object]) -> dict[str, object]:
         "LIFTED_NORMAL": power(1 - bias + lift),
         "ABSORBS_SUBNORMALS": power(fraction + 4 - bias),
         "ROOT_OF_NORMAL": power((1 - bias) // 2),
-        "HUGE": power(bias - 1),
         "FOUR": power(2),
         "UP": f"{row['T']}(0x1p{lift})",
         "DOWN": f"{row['T']}(0x1p-{lift})",

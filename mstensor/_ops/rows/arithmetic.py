@@ -75,7 +75,7 @@ ROWS = (
         {"fd": "sqrt_T(a)"},
         lambda g, y, x: (g / (y * 2),)),
     Elementwise("relu", X, "Replace negative elements with 0.", SAME, "iuf", numpy_forms.relu,
-        {"iu": "max(a, T(0))", "fd": "select(a, T(0), less_T(a, T(0)))"},
+        {"iu": "max(a, T(0))", "fd": "select(a, T(0), is_negative_T(a) & !isnan_T(a))"},
         lambda g, y, x: (x.greater(0).where(g, 0),)),
 
     Elementwise("abs", X, "Take each element's absolute value.", PART, "biufc", np.absolute,

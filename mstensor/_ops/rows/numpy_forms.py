@@ -30,6 +30,8 @@ def round_to_even(x: Array, out: Array) -> None:
 
 def relu(x: Array, out: Array) -> None:
     np.maximum(x, 0, out=out)
+    if out.dtype == np.float16:  # Only in this type does the maximum keep -0.0.
+        np.add(out, 0, out=out)
 
 
 def sigmoid(x: Array, out: Array) -> None:

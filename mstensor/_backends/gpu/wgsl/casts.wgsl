@@ -7,13 +7,14 @@ fn from_half(bits: u32) -> f32 {
     return bitcast<f32>(select(normal, subnormal, magnitude < 0x400u) | ((bits & 0x8000u) << 16u));
 }
 
-// Rounds to nearest, ties to even.
+// Rounds to nearest, ties to even. A NaN keeps the top of its payload.
 fn to_half(x: f32) -> u32 {
     let magnitude = magnitude_f32(x);
     let normal = min((magnitude - 0x38000000u + 0xfffu + ((magnitude >> 13u) & 1u)) >> 13u, 0x7c00u);
     let subnormal = u32(round(abs_f32(left_f32(x)) * 0x1p24f));
     let finite = select(normal, subnormal, magnitude < 0x38800000u);
-    return select(finite, 0x7e00u, isnan_f32(x)) | ((bitcast<u32>(x) >> 16u) & 0x8000u);
+    let nan = max((magnitude >> 13u) & 0x7fffu, 0x7c01u);
+    return select(finite, nan, isnan_f32(x)) | ((bitcast<u32>(x) >> 16u) & 0x8000u);
 }
 
 fn f64_from_f32(x: f32) -> f64 {

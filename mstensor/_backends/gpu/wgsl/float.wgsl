@@ -111,21 +111,6 @@ fn multiply_$T(a: $T, b: $T) -> $T {
     return product;
 }
 
-fn divide_$T(a: $T, b: $T) -> $T {
-    var quotient = left_$T(a) / right_$T(b);
-    let underflows = is_zero_$T(quotient) & is_below_$T(magnitude_$T(a), $FOUR);
-    // A card multiplies by the reciprocal, which for the largest divisors is itself subnormal.
-    let is_huge = (magnitude_$T(b) > $HUGE) & (magnitude_$T(a) >= $FOUR);
-    if needs_care(is_huge) {
-        quotient = left_$T(a * $DOWN) / right_$T(b * $DOWN);
-    }
-    if needs_care(underflows | is_subnormal_$T(a) | is_subnormal_$T(b)) {
-        let scaled = lifted_$T(a) / right_$T(select(b, lifted_$T(b), is_subnormal_$T(b)));
-        quotient = select(lowered_$T(scaled), scaled, is_subnormal_$T(b));
-    }
-    return quotient;
-}
-
 fn sqrt_$T(x: $T) -> $T {
     let is_tiny = needs_care(is_subnormal_$T(x));
     let root = sqrt(left_$T(select(x, lifted_$T(x), is_tiny)));

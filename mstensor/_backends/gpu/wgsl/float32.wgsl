@@ -36,18 +36,20 @@ fn log1p_f32(x: f32) -> f32 {
     return select(log_f32(sum) * ratio, x, equal_f32(sum, 1.0));
 }
 
+// A step of squaring and multiplying, on (product, square). With no loop, `pow` can be fused into any kernel.
+fn next_power(powers: vec2<f32>, bits: u32) -> vec2<f32> {
+    return vec2(left_f32(powers.x * select(1.0, powers.y, (bits & 1u) != 0u)), left_f32(powers.y * powers.y));
+}
+
 fn pow_f32(a: f32, b: f32) -> f32 {
     let base = abs_f32(a);
     let is_whole = equal_f32(floor_f32(b), b);
     let count = u32(min(abs_f32(b), 0x1p24f));
     var result = exp_f32(multiply_f32(b, log_f32(base)));
     // Small whole powers are exact where they can be, as long as no step leaves the normal range.
-    var product = 1.0;
-    var square = base;
-    for (var bit = 1u; bit <= 32u; bit <<= 1u) {
-        product = left_f32(product * select(1.0, square, (count & bit) != 0u));
-        square = left_f32(square * square);
-    }
+    var powers = vec2(1.0, base);
+    powers = next_power(next_power(next_power(powers, count), count >> 1u), count >> 2u);
+    let product = next_power(next_power(next_power(powers, count >> 3u), count >> 4u), count >> 5u).x;
     if is_whole & (count < 64u) & (magnitude_f32(product) - 0x01000000u < 0x7e800000u) {
         result = select(product, divide_f32(1.0, product), is_negative_f32(b));
     }
