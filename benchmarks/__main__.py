@@ -43,7 +43,9 @@ def main() -> None:
         return [row for row in table if re.search(arguments.rows or "", row.work)]
 
     def compare(section: str, on: str = "") -> None:
-        results = map(measure, chosen(getattr(rows, section)()))
+        results: Iterable[Result] = map(measure, chosen(getattr(rows, section)()))
+        if section == "software":
+            results = chain(results, with_mean(map(measure, chosen(rows.compiled_software())), 0.7))
         publish(section, _machine(), report.HEADER, map(report.cells, results), on)
 
     if "cpu" in wanted:

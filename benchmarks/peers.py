@@ -14,13 +14,30 @@ import numpy as np
 
 import mstensor as mst
 from benchmarks.measuring import MissingPeerError
-from benchmarks.workloads import Work
 from mstensor._base.dtypes import Array
 
 _ADD_ONE = """
 @group(0) @binding(0) var<storage, read_write> x: array<f32>;
 @compute @workgroup_size(16) fn main(@builtin(local_invocation_index) at: u32) { x[at] += 1.0; }
 """
+
+
+class _Standard:
+    """A library's functions under the array API standard's names for them and for their arguments."""
+
+    def __init__(self, library: Any, axis: str, **functions: str) -> None:
+        self._library = library
+        self._functions = functions
+        self._arguments = {"axis": axis, "keepdims": "keepdim"}
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        function = getattr(self._library, self._functions.get(name, name))
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return function(*args, **{self._arguments[key]: value for key, value in kwargs.items()})
+
+        setattr(self, name, call)
+        return call
 
 
 def require(name: str) -> ModuleType:
@@ -30,7 +47,7 @@ def require(name: str) -> ModuleType:
         raise MissingPeerError(name) from None
 
 
-def tinygrad(work: Work, arrays: list[Array]) -> Callable[[], Any]:
+def tinygrad(work: Callable[..., Any], arrays: list[Array]) -> Callable[[], Any]:
     """`work` under tinygrad's JIT, on its WebGPU back end."""
     libraries = Path(str(require("pydawn").__file__)).parent / "lib"
     suffix = "dylib" if sys.platform == "darwin" else "so"
@@ -38,28 +55,29 @@ def tinygrad(work: Work, arrays: list[Array]) -> Callable[[], Any]:
     os.environ.setdefault("XDG_RUNTIME_DIR", tempfile.gettempdir())  # Mesa complains without it.
     os.environ["DEV"] = "WEBGPU"
     library = require("tinygrad")
-    a, b = (library.Tensor(each).realize() for each in arrays)
-    compiled = library.TinyJit(lambda a, b: work(library.Tensor, a, b).realize())
+    tensors = [library.Tensor(each).realize() for each in arrays]
+    xp = _Standard(library.Tensor, "axis")
+    compiled = library.TinyJit(lambda *inputs: work(xp, *inputs).realize())
 
     def run() -> Any:
-        result = compiled(a, b)
+        result = compiled(*tensors)
         library.Device["WEBGPU"].synchronize()
         return result
 
     return run
 
 
-def torch(work: Work, arrays: list[Array]) -> Callable[[], Any]:
+def torch(work: Callable[..., Any], arrays: list[Array]) -> Callable[[], Any]:
     """`work` in torch's eager mode on CUDA, with TF32 off."""
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     library = require("torch")
     if not library.cuda.is_available():
         raise MissingPeerError("torch with CUDA")
     library.set_float32_matmul_precision("highest")
-    a, b = (library.from_numpy(each).cuda() for each in arrays)
+    tensors, xp = [library.from_numpy(each).cuda() for each in arrays], _Standard(library, "dim", max="amax")
 
     def run() -> Any:
-        result = work(library, a, b)
+        result = work(xp, *tensors)
         library.cuda.synchronize()
         return result
 

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 import mstensor as mst
-from benchmarks import peers, vision, workloads
+from benchmarks import peers, vision, workloads, works
 from benchmarks.measuring import Contest, Row
 from benchmarks.workloads import Work, add, agree, chain, operands, product, total
 
 MEGA = 1 << 20
 _CHAIN = "Ten elementwise ops on 16M floats, graph mode"
+_JIT = "tinygrad's JIT"
 _READ_BACK = "The same, with the read-back"
 
 
@@ -35,18 +36,22 @@ def cpu() -> list[Row]:
 
 
 def software() -> list[Row]:
-    jit = "tinygrad's JIT"
     return [
         Row(_CHAIN, "NumPy", 0.6, partial(_against_numpy, chain, [16 * MEGA], "gpu")),
         Row(_READ_BACK, "NumPy", 0.8, partial(_against_numpy, chain, [16 * MEGA], "gpu", read=True)),
         Row("The same ten ops, graph mode", "our eager mode", 0.17, _against_eager),
-        Row("Add of 16M floats", jit, 0.5, partial(_against, peers.tinygrad, add, [16 * MEGA])),
-        Row("The ten ops, fused", jit, 0.5, partial(_against, peers.tinygrad, chain, [16 * MEGA])),
-        Row("Sum of 16M floats", jit, 0.5, partial(_against, peers.tinygrad, total, [16 * MEGA])),
-        Row("1024³ matmul", jit, 0.5, partial(_against, peers.tinygrad, product, [1024, 1024])),
+        Row("Add of 16M floats", _JIT, 0.5, partial(_against, peers.tinygrad, add, [16 * MEGA])),
+        Row("The ten ops, fused", _JIT, 0.5, partial(_against, peers.tinygrad, chain, [16 * MEGA])),
+        Row("Sum of 16M floats", _JIT, 0.5, partial(_against, peers.tinygrad, total, [16 * MEGA])),
+        Row("1024³ matmul", _JIT, 0.5, partial(_against, peers.tinygrad, product, [1024, 1024])),
         Row("100 small eager ops, then one read", "100 raw wgpu submits", 0.6, _small_ops),
         Row("64 MiB into the device's buffer and back", "two NumPy copies", 2, _round_trip),
     ]
+
+
+def compiled_software() -> list[Row]:
+    """The target is for their geometric mean."""
+    return [Row(f"{work.name}, compiled", _JIT, 1, partial(_compiled, peers.tinygrad, work)) for work in works.LARGE]
 
 
 def hardware() -> list[Row]:
@@ -56,6 +61,7 @@ def hardware() -> list[Row]:
         Row("Sum of 256M floats", cuda, 1.25, partial(_against_torch, total, [256 * MEGA])),
         Row("Ten elementwise ops on 256M floats, graph mode", cuda, 0.25, partial(_against_torch, chain, [256 * MEGA])),
         Row("4096³ matmul", cuda, 2, partial(_against_torch, product, [4096, 4096])),
+        *(Row(f"{work.name}, compiled", cuda, 0.5, partial(_compiled, peers.torch, work)) for work in works.LARGE),
         *vision.preprocessing("gpu", 0.3),
     ]
 
@@ -75,6 +81,19 @@ def _against(peer: Callable[..., Any], work: Work, shape: list[int]) -> Contest:
 def _against_torch(work: Work, shape: list[int]) -> Contest:
     ours, theirs, check = _against(peers.torch, work, shape)
     return Contest(ours, theirs, lambda our, their: check(our, their.cpu()))
+
+
+def _compiled(peer: Callable[..., Any], work: works.Work) -> Contest:
+    theirs, expected = peer(work.function, work.arrays()), work.expected()
+    tensors = [mst.tensor(each, device="gpu") for each in work.arrays()]
+    compiled = mst.compile(partial(work.function, mst))
+
+    def ours() -> Any:
+        result = compiled(*tensors)
+        result.device.synchronize()
+        return result
+
+    return Contest(ours, theirs, lambda our, their: works.check(expected, our, their.to("cpu")))
 
 
 def _against_eager() -> Contest:
