@@ -11,6 +11,7 @@ from mstensor._ir.task import Call, Loop, Read, Step, Task, Write
 from mstensor._ir.window import Window, whole
 
 _COSTLY_BYTES = 256 << 10
+_CHEAP = {"add", "subtract", "multiply", "negative", "convert"}
 
 
 class Placed(NamedTuple):
@@ -47,7 +48,7 @@ def _grouped(graph: Simplified) -> list[Group]:
     for value in reversed(graph.computed):
         needs = list({(each.group, each.window, each.is_operand): each for each in uses[value]}.values())
         is_root = value in roots
-        if not is_root and _is_expansion(value) and not any(each.is_operand for each in needs):
+        if not is_root and _is_better_repeated(value) and not any(each.is_operand for each in needs):
             is_done = all([absorbs(each, is_stored=False) for each in needs])  # noqa: C419
         elif needs:
             # Only the first group to run can give the value to the others.
@@ -62,10 +63,16 @@ def _grouped(graph: Simplified) -> list[Group]:
     return groups
 
 
-def _is_expansion(value: Value) -> bool:
-    """Whether a value is so much larger than its sources that each user had better compute it for itself."""
+def _is_better_repeated(value: Value) -> bool:
+    """Whether each user had better compute a value for itself, since that reads no more memory than storing it."""
+    if not isinstance(value.op, Elementwise):
+        return False
+    large = [each.value for each in value.sources if 2 * len(value.sources) * each.value.spec.size >= value.spec.size]
+    if not large:
+        return True
+    is_stored_anyway = len(large) == 1 and not isinstance(large[0].op, Elementwise)
     return (
-        isinstance(value.op, Elementwise) and 2 * sum(each.value.spec.size for each in value.sources) < value.spec.size
+        is_stored_anyway and value.op.name in _CHEAP and value.spec.nbytes >= max(large[0].spec.nbytes, _COSTLY_BYTES)
     )
 
 

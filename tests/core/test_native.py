@@ -190,6 +190,27 @@ def test_convolution_and_pooling_agree_with_eager_mode(seed, monkeypatch, numpy_
         assert_matches(compiled, eager.numpy())
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_stacks_of_small_products_read_any_window(seed):
+    m, k, n = np.random.default_rng(seed).integers([1, 1, 16], 90).tolist()
+    a, b = small_numbers((2, m, 3, k + 1), seed=seed), small_numbers((3, n, k) if seed % 2 else (3, k, n))
+
+    def f(xp, a, b):
+        return xp.permute_dims(a[..., 1:], (0, 2, 1, 3)) @ (xp.permute_dims(b, (0, 2, 1)) if seed % 2 else b) + 1
+
+    assert_same_bits(mst.compile(partial(f, mst))(on_cpu(a), on_cpu(b)), f(np, a, b))
+
+
+@pytest.mark.parametrize("length", [2, 3, 4, 5, 10, 16, 17, 32, 33])
+def test_short_rows_and_transposes(length):
+    array = np.random.default_rng(length).normal(size=(40_003, length)).astype("f")
+    powers = np.exp(array.astype(float))
+    assert_matches(mst.compile(mst.softmax)(on_cpu(array)), (powers / powers.sum(1, keepdims=True)).astype("f"))
+    for each in array, array.T.copy():
+        assert_same_bits(mst.compile(lambda x: mst.permute_dims(x, (1, 0)))(on_cpu(each)), each.T.copy())
+        assert_same_bits(mst.compile(lambda x: x * 2 - x[0])(on_cpu(each)), each * 2 - each[0])
+
+
 def check_some_graphs(count):
     for seed, shapes, is_whole in itertools.product(range(count), (SMALL, LARGE), (True, False)):
         check_random_graph(seed, shapes, is_whole, "cpu")

@@ -55,7 +55,7 @@ def java_surface(jar):
     members, parents, public = {}, {}, []
     for head, body in re.findall(r"^(\w[^\n]*) \{\n(.*?)^\}", listing, re.MULTILINE | re.DOTALL):
         name = re.search(r"(?:class|interface) ([\w.$]+)", head)[1]
-        lines = [re.sub(r"\b(final|synchronized|native) ", "", line.strip()) for line in body.splitlines()]
+        lines = [re.sub(r"\b(final|synchronized|native) |\? extends ", "", line.strip()) for line in body.splitlines()]
         members[name] = [line for line in lines if ".internal." not in line]
         parents[name] = re.findall(r"extends (com\.mindspore[\w.$]+)", head)
         public += [name] * head.startswith("public")

@@ -30,7 +30,8 @@ def prepare_call(call: Call) -> Kernel:
 
 def prepare_loop(loop: Loop, reuses_first: bool = False) -> Kernel:
     """A compiled function's loop is native from its first call, so that every call rounds alike."""
-    if len(loop.program) == 1 and (loop.exact or loop.is_copy):
+    is_plain_copy = loop.is_copy and (loop.size <= loops.BLOCK or loop.reads[0].window.strides[-1] in (0, 1))
+    if is_plain_copy or (loop.exact and len(loop.program) == 1 and not loop.is_copy):
         return _in_numpy(loop)
     if loop.exact:
         return _in_numpy(loop) if loop.size <= loops.BLOCK else _native_once_hot(loop, reuses_first)

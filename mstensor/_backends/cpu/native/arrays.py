@@ -1,6 +1,8 @@
 """Reads and writes of a kernel's arguments, which are NumPy arrays in one tuple."""
 
 import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from mstensor._backends.cpu.native import forms
 from mstensor._backends.cpu.native.code import BOOL, I64, Code, Index, Vector
@@ -26,11 +28,8 @@ class Argument:
         if lanes == 1 or (stride == 1 and mask is None):
             name = code.value(f"load {zeros.type}, ptr {address}, align 1")
         elif 1 < stride <= MOST_SKIPPED:
-            # A load of them all and a shuffle is quicker than a gather. The mask keeps it within the array.
-            span = lanes << (stride - 1).bit_length()
-            places = [at // stride if at % stride == 0 and at < lanes * stride else lanes for at in range(span)]
-            code.lanes_in_use = (mask or code.constant(1, BOOL, lanes)).shuffled(places)
-            every, code.lanes_in_use = self.load(position, span), mask
+            with self._skipping(lanes, stride) as places:
+                every = self.load(position, len(places))
             return every.shuffled(range(0, lanes * stride, stride))
         elif stride == 1:
             name = code.call(
@@ -44,8 +43,12 @@ class Argument:
             )
         return Vector(code, name, self._element, lanes).to(forms.element_of(self._dtype))
 
-    def store(self, position: Index, value: Vector) -> None:
-        """Write neighbouring elements."""
+    def store(self, position: Index, value: Vector, stride: int = 1) -> None:
+        """Write elements that are at most `MOST_SKIPPED` apart."""
+        if stride > 1 and value.lanes > 1:
+            with self._skipping(value.lanes, stride) as places:
+                self.store(position, value.shuffled(places))
+            return
         code, address, stored = self._code, self._address(position), value.to(self._element)
         if value.lanes == 1 or code.lanes_in_use is None:
             code.lines.append(f"store {stored}, ptr {address}, align 1")
@@ -58,6 +61,15 @@ class Argument:
                 "i32 1",
                 f"{code.lanes_in_use}",
             )
+
+    @contextmanager
+    def _skipping(self, lanes: int, stride: int) -> Iterator[list[int]]:
+        """Use every `stride`th lane of a wider vector, which beats a gather. Gives the lane that each holds."""
+        code, mask, span = self._code, self._code.lanes_in_use, lanes << (stride - 1).bit_length()
+        places = [at // stride if at % stride == 0 and at < lanes * stride else lanes for at in range(span)]
+        code.lanes_in_use = (mask or code.constant(1, BOOL, lanes)).shuffled(places)
+        yield places
+        code.lanes_in_use = mask
 
     def _address(self, position: Index) -> str:
         return self._code.value(f"getelementptr {self._element}, ptr {self._start}, i64 {position}")

@@ -72,6 +72,14 @@ class Code:
                 total = self.value(f"add i64 {term}, {total}") if total else term
         return total
 
+    def coordinates(self, index: Index, shape: Sequence[int]) -> list[Index]:
+        """Where a row-major index lies."""
+        found: list[Index] = []
+        for dim in shape[:0:-1]:
+            found.append(self.value(f"urem i64 {index}, {dim}"))
+            index = self.value(f"udiv i64 {index}, {dim}")
+        return [index, *reversed(found)]
+
     def least(self, first: Index, second: Index) -> str:
         return self.call("llvm.smin.i64", "i64", f"i64 {first}", f"i64 {second}")
 

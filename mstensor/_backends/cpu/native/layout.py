@@ -33,7 +33,7 @@ class Layout(NamedTuple):
 
     axes: Sequence[Axis]
     kept: int
-    along: int  # The last kept axis, or the last of all.
+    along: int  # A kept axis, or the last of all.
     piece: Piece | None = None
 
     @property
@@ -53,9 +53,10 @@ def layout_of(loop: Loop) -> Layout:
     windows += [whole(loop.shape) if each.spec.size == loop.size else rows for each in loop.writes]
     kept = _merged(windows, [axis for axis in range(len(loop.shape)) if axis not in loop.axes])
     if not loop.axes:
-        return Layout(kept, len(kept), len(kept) - 1)
+        return _without_folds(kept, len(loop.reads))
     inner = _merged(windows, loop.axes)
-    is_across = not loop.is_rowwise and _cost_along(kept[-1], loop) < _cost_along(inner[-1], loop)
+    can_write_across = not loop.is_rowwise or prod(each.length for each in inner) <= MOST_SKIPPED
+    is_across = can_write_across and _cost_along(kept[-1], loop) < _cost_along(inner[-1], loop)
     layout = Layout([*kept, *inner], len(kept), len(kept) - 1 if is_across else len(kept) + len(inner) - 1)
     op = loop.program[loop.folds[0] - len(loop.reads)].op
     if loop.is_rowwise or (isinstance(op, Reduction) and op.gives_index):
@@ -64,6 +65,18 @@ def layout_of(loop: Loop) -> Layout:
         return _in_pieces(layout, _LONGEST_ALONG)
     is_streamed = loop.size > 1 << 21 and max(map(abs, inner[-1].strides)) > _NEAR
     return _in_pieces(layout, _MOST_STREAMS if is_streamed else _LONGEST_ACROSS)
+
+
+def _without_folds(axes: list[Axis], reads: int) -> Layout:
+    """Vectors lie along the last axis, as results do. Another loop may go inside, to use whole cache lines."""
+    *outer, last = axes
+    if outer and last.length <= MOST_SKIPPED and outer[-1].length >= 16:
+        return Layout(axes, len(axes), len(axes) - 2)
+    distant = [at for at in range(reads) if abs(last.strides[at]) > MOST_SKIPPED]
+    near = next((axis for axis in outer if any(axis.strides[at] == 1 for at in distant)), None)
+    if near is None:
+        return Layout(axes, len(axes), len(axes) - 1)
+    return Layout([*(axis for axis in outer if axis is not near), last, near], len(axes), len(axes) - 2)
 
 
 def _merged(windows: Sequence[Window], axes: Sequence[int]) -> list[Axis]:

@@ -19,6 +19,8 @@ def can_run(loop: Loop) -> bool:
     dtypes = [*(each.spec.dtype for each in loop.reads), *(step.dtype for step in loop.program)]
     if any(KINDS[each] not in "biuf" for each in dtypes) or (float16 in dtypes and not jit.processor().has_half):
         return False
+    if loop.is_copy and dtypes[0] is float16:  # Widening would change a signalling NaN.
+        return False
 
     def has_form(step: Step) -> bool:
         op, dtype, args = step

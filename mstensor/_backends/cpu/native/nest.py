@@ -38,6 +38,10 @@ class Nest:
         dtypes = [*self._dtypes[: self._count], *(each.spec.dtype for each in loop.writes)]
         self._arguments = [Argument(self.code, place, dtype) for place, dtype in enumerate(dtypes)]
         self._kept, self._folded = range(layout.kept), range(layout.kept, len(layout.axes))
+        self._fits_one_vector = (
+            loop.is_rowwise and layout.along == layout.kept and layout.axes[-1].length <= 2 * register_lanes
+        )
+        self._passes = range(0) if self._fits_one_vector else self._folded  # The loops of each pass over a row.
         self._varies = [
             {at for at, axis in enumerate(layout.axes) if axis.strides[read]} for read in range(self._count)
         ]
@@ -55,6 +59,11 @@ class Nest:
         return self._loop.program[value - self._count]
 
     def _row(self, point: _Point) -> None:
+        length = self._layout.axes[-1].length
+        if self._fits_one_vector:
+            # The row stays in registers from one round to the next, so its one turn is entered only once.
+            point = point.entering(self._layout.along, 0, 1 << (length - 1).bit_length())
+            self.code.lanes_in_use = None if length == point.lanes else self.code.counting(I32, point.lanes) < length
         for nth in range(1, max(self._rounds) + 1):
             self._fold([each for each in self._loop.folds if self._rounds[each] == nth], point)
         places = list(enumerate(self._loop.writes, self._count))
@@ -62,19 +71,27 @@ class Nest:
         self._write([(place, each.value) for place, each in places if (place, each.value) not in wide], point)
         if wide:
             lanes = min(self._lanes_for([]), self._register_lanes)
-            self._nest(self._folded, point, [value for _, value in wide], lanes, lambda at: self._write(wide, at))
+            self._nest(self._passes, point, [value for _, value in wide], lanes, lambda at: self._write(wide, at))
+        if self._fits_one_vector:
+            self.code.lanes_in_use = None
 
     def _write(self, writes: Sequence[tuple[int, int]], point: _Point) -> None:
         self._compute([value for _, value in writes], point)
         for place, value in writes:
-            self._arguments[place].store(self._position(place, point), point.known[value].spread(point.lanes))
+            stride = self._layout.axes[self._layout.along].strides[place]
+            self._arguments[place].store(
+                self._position(place, point), point.known[value].spread(point.lanes if stride else 1), stride
+            )
 
     def _fold(self, folds: Sequence[int], point: _Point) -> None:
         """One pass over a row. Its results join what `point` knows."""
         terms = [self._step(each).args[0] for each in folds]
         needed = self._loop.behind(terms, [*point.known, *self._parked])
         is_across = self._layout.along in self._kept
-        lanes, parking = point.lanes if is_across else self._lanes_for(needed), self._parking(needed)
+        lanes, parking = (
+            point.lanes if is_across or not self._passes else self._lanes_for(needed),
+            self._parking(needed) if self._passes and not is_across else {},
+        )
         totals = []
         for fold, term in zip(folds, terms, strict=True):
             op = self._step(fold).op
@@ -88,7 +105,7 @@ class Nest:
                 total.add(at.known[term], places)
             self._write([(place, value) for value, place in parking.items()], at)
 
-        self._nest(self._folded, point, [*terms, *parking], lanes, add)
+        self._nest(self._passes, point, [*terms, *parking], lanes, add)
         self._parked |= parking
         for fold, total in zip(folds, totals, strict=True):
             point.known[fold] = total.of_each_lane() if is_across else total.of_all_lanes()
