@@ -1,9 +1,13 @@
 """The Python side of the Java benchmarks."""
 
+from pathlib import Path
+
 import jpype
 import numpy as np
 
 import mstensor as mst
+from mstensor._base.dtypes import Array
+from mstensor._models import lite
 from mstensor.java._holds import Held
 
 
@@ -26,3 +30,8 @@ def numpy_round_trip(count: int) -> Held:
 def is_on_gpu(tensor: mst.Tensor) -> bool:
     """Whether the value lies in a device buffer."""
     return bool(tensor.buffer.size >= tensor.nbytes)
+
+
+def as_onnx(path: str) -> Array:
+    """The bytes of a `.ms` file's translation."""
+    return np.frombuffer(lite.translate(Path(path).read_bytes()).onnx, np.uint8)

@@ -61,6 +61,11 @@ public final class Report {
             return work.get();
         }, Report::timeSmallCalls);
 
+        row("Java setData, predict and getFloatData on LeNet", "cpu", "ONNX Runtime for Java", 1.25,
+            jmh("LeNet.ours", 1), jmh("LeNet.theirs", 1));
+        row("ModelParallelRunner, two workers of one thread", "cpu", "one worker", 0.6, jmh("Workers.two", 2),
+            jmh("Workers.one", 2));
+
         row("Java's first tensor, Python's start included", "cpu", "import numpy", 6,
             () -> timeProcess(JAVA, JVM_OPTIONS[0], JVM_OPTIONS[1], "-cp", System.getProperty("java.class.path"),
                 FirstTensor.class.getName()),
