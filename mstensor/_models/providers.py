@@ -41,7 +41,8 @@ class Runtime:
         self.providers: list[str] = self.session.get_providers()
         self._on_webgpu = WEBGPU in self.providers
         self._is_out_of_reach = False
-        self._run: Callable[[list[str], dict[str, Array]], list[Array]] = self.session.run
+        # The public method only adds checks, which cost a tenth of a small model's run.
+        self._run: Callable[[list[str], dict[str, Array], None], list[Array]] = self.session._sess.run
         _runtimes.add(self)
 
     def run(self, outputs: list[str], inputs: dict[str, Array]) -> list[Array]:
@@ -52,9 +53,9 @@ class Runtime:
                 "start workers with multiprocessing's 'spawn' method"
             )
         if not self._on_webgpu:
-            return self._run(outputs, inputs)
+            return self._run(outputs, inputs, None)
         with _webgpu_lock:
-            return self._run(outputs, inputs)
+            return self._run(outputs, inputs, None)
 
     def __del__(self) -> None:
         if self._on_webgpu and not self._is_out_of_reach:
@@ -100,6 +101,13 @@ def gpu_provider(model: bytes) -> str:
     return provider
 
 
+def warn_of_cpu(cause: str) -> None:
+    """Say that a GPU was asked for in vain, once for each cause."""
+    if cause not in _warned:
+        _warned.add(cause)
+        warnings.warn(f"this model computes on the CPU, not on a GPU: {cause}", RuntimeWarning, stacklevel=2)
+
+
 def _name(provider: Provider) -> str:
     return provider if isinstance(provider, str) else provider[0]
 
@@ -111,9 +119,7 @@ def _open_first_that_works(model: bytes | str, threads: int, providers: Sequence
     session, causes = _try_gpus(model, threads, providers)
     if session is None:
         session = _open(model, threads, others or [CPU])  # If the model is at fault, this raises and nobody is warned.
-        if causes not in _warned:
-            _warned.add(causes)
-            warnings.warn(f"this model computes on the CPU, not on a GPU: {causes}", RuntimeWarning, stacklevel=2)
+        warn_of_cpu(causes)
     return session
 
 

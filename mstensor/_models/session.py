@@ -6,7 +6,7 @@ from mstensor._backends.cpu.memory import host_empty
 from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.errors import InvalidValueError, MSTensorError
 from mstensor._base.shapes import Shape
-from mstensor._models.providers import CPU, WEBGPU, Provider
+from mstensor._models.providers import CPU, WEBGPU, Provider, warn_of_cpu
 from mstensor._models.sources import Shapes, Source
 
 _REMEMBERED_SHAPES = 1024
@@ -19,7 +19,7 @@ class Session:
         self, source: Source, threads: int, providers: Sequence[Provider], shapes: Shapes | None = None
     ) -> None:
         self.source = source
-        self._threads, self._providers = threads, providers
+        self._threads, self._providers, self._shapes = threads, providers, shapes
         self.runtime, self.inputs, self.outputs = source.open(threads, providers, shapes)
         self._input_names = [port.onnx_name for port in self.inputs]
         self._output_names = [port.onnx_name for port in self.outputs]
@@ -31,8 +31,9 @@ class Session:
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
         """New arrays for the outputs, from one for each input."""
+        runtime = self.runtime
         try:
-            return self.runtime.run(self._output_names, dict(zip(self._input_names, arrays, strict=True)))
+            return runtime.run(self._output_names, dict(zip(self._input_names, arrays, strict=True)))
         except MSTensorError:
             raise
         except Exception as error:  # ONNX Runtime's errors have no base of their own.
@@ -40,7 +41,14 @@ class Session:
             for port, array in zip(self.inputs, arrays, strict=True):
                 port.check_type(array)
                 port.check_shape(array.shape)
-            raise InvalidValueError(f"expected inputs that the model can run on, got: {error}") from error
+            if WEBGPU not in runtime.providers:
+                raise InvalidValueError(f"expected inputs that the model can run on, got: {error}") from error
+            # The plug-in accepts some ops that it then cannot run. If the CPU cannot either, the inputs are at fault.
+            on_cpu = Session(self.source, self._threads, [CPU], self._shapes)
+            results = on_cpu.run(arrays)
+            self.runtime, self._providers = on_cpu.runtime, [CPU]
+            warn_of_cpu(f"{WEBGPU}: {error}")
+            return results
 
     def admits(self, shapes: Sequence[Shape]) -> bool:
         """Whether the inputs are declared to take these shapes."""

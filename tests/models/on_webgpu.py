@@ -61,6 +61,18 @@ def test_what_the_plug_in_gets_wrong_by_itself(op_type, shape, inputs, attribute
     np.testing.assert_allclose(model.predict(x)[0].numpy(), expected, atol=1e-4)
 
 
+def test_a_model_that_fails_only_there_moves_to_the_cpu():
+    op, shape = Graph(), (1, 2, 2, 2, 2)
+    op("Conv", "x", np.ones((2, 1, 2, 2, 2)), group=2, name="y")
+    model = mst.Model(op.model([("x", "float32", shape)], [("y", "float32", [1, 2, 1, 1, 1])]), device="gpu")
+    with pytest.raises(TypeError, match="float32"):
+        model.predict(np.ones(shape))
+    assert model.providers[0] == WEBGPU
+    with pytest.warns(RuntimeWarning, match="on the CPU.*grouped"):
+        assert model.predict(np.ones(shape, np.float32))[0].flatten().tolist() == [8, 8]
+    assert model.providers == ["CPUExecutionProvider"]
+
+
 @pytest.mark.parametrize("sample", ["mobilenetv2", "resnet", "yolov5"])
 def test_usual_networks_keep_the_fast_layout(sample):
     _, options = steered(lite.translate(Path(model_file(sample)).read_bytes()).onnx)
