@@ -1,7 +1,10 @@
-"""Lets a Java test see, and hold up, the runs of a model."""
+"""Lets a Java test hold up the runs of a model, and count its transfers."""
 
 import threading
+from collections.abc import Callable
+from functools import cache
 
+from mstensor._backends.gpu.transfers import Transfers
 from mstensor._models.session import Session
 
 _real_run = Session.run
@@ -30,3 +33,19 @@ def at_gate() -> tuple[int, int]:
 def open_gate() -> None:
     Session.run = _real_run
     _opened.set()
+
+
+def transfers() -> int:
+    """How many copies have gone to or from a GPU since the first call."""
+    return len(_transfers())
+
+
+@cache
+def _transfers() -> list[None]:
+    seen: list[None] = []
+
+    def counted(real: Callable[..., None]) -> Callable[..., None]:
+        return lambda *arguments: seen.append(real(*arguments))
+
+    Transfers.upload, Transfers.download = counted(Transfers.upload), counted(Transfers.download)
+    return seen

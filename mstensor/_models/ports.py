@@ -13,7 +13,7 @@ from mstensor._base.layout import Format
 from mstensor._base.records import Quantization
 from mstensor._base.shapes import Shape, checked_shape
 from mstensor._ir.device import Device
-from mstensor._ir.node import Node, leaf
+from mstensor._ir.node import leaf
 from mstensor._tensor.tensor import Tensor
 
 Dims = tuple[int | str | None, ...]  # A dynamic dimension has a name, or none.
@@ -53,13 +53,9 @@ class Port:
         if array.dtype != NUMPY_TYPES[self.dtype]:
             raise InvalidTypeError(f"expected {self.dtype} for the input {self.name!r}, got {array.dtype}")
 
-    def value(self, array: Array, device: Device) -> Node:
-        """Takes over an array. A model works on host memory, so the array stays there until a kernel needs it."""
-        return leaf(device.defer(array), array.shape, self.dtype, device)
-
     def tensor(self, array: Array, device: Device) -> Tensor:
-        """A new tensor that takes over an array, with this port's labels."""
-        return self.label(Tensor(self.value(array, device)))
+        """A new tensor that takes over an array, which stays on the host until a kernel needs it."""
+        return self.label(Tensor(leaf(device.defer(array), array.shape, self.dtype, device)))
 
     def zeros(self, device: Device) -> Tensor:
         shape = checked_shape(self.shape_for({}), self.dtype)
@@ -75,11 +71,11 @@ class Port:
 
     def store(self, array: Array, tensor: Tensor) -> None:
         """Make an array that nothing else holds the value of a tensor of this port's type, in the array's shape."""
-        node = tensor._value()
-        if node.shape != array.shape:
+        node = tensor._node or tensor._value()
+        if node.spec.shape != array.shape:
             tensor.set_shape(array.shape)
             node = tensor._value()
-        tensor._write(array, node, node.device.defer)
+        tensor._write(array, node, node.spec.device.defer)
 
 
 def position(ports: Sequence[Port], name: object, kind: str) -> int:

@@ -28,7 +28,7 @@ from mstensor._base.shapes import Shape, ShapeLike, checked_shape
 from mstensor._base.stats import counters
 from mstensor._ir.device import Device
 from mstensor._ir.mode import mode, refuse_in_trace
-from mstensor._ir.node import Node, keep, leaf, reshape
+from mstensor._ir.node import Node, given, keep, leaf, reshape
 from mstensor._ir.spec import Spec
 from mstensor._tensor.aliasing import Claim
 
@@ -242,11 +242,12 @@ class Storage:
 
     def _host(self) -> Array:
         """The value as a contiguous host array that the caller must not write. Holding it pins its memory."""
-        node = self._node
-        if node is None or node.data is None or self._region is not None or mode.capture is not None:
+        owner = self if self._view_shape is not None else self._root()
+        node = owner._node
+        if node is None or node.data is None or owner._region is not None or mode.capture is not None:
             node = self._concrete()
             node = node if self._root()._region is None else self._kept()
-        return node.device.host(node)
+        return node.spec.device.host(node)  # type: ignore[no-any-return]
 
     def _replace(self, array: Array) -> None:
         """Make a contiguous array that nothing else holds the new value."""
@@ -302,11 +303,12 @@ class Storage:
 
     def _write(self, array: Array, node: Node, to_device: Callable[[Array], Any]) -> None:
         """Replace the value, which the caller has seen to be `node`."""
-        if array.size != node.size:
+        if array.size != node.spec.size:
             raise InvalidValueError(f"expected {node.size} elements, got {array.size}")
-        region = self._region if self._owner is None else self._root()._region
+        owner = self._owner
+        region = self._region if owner is None else owner._region
         if region is None:
-            device = node.device
+            device = node.spec.device
             if device is not CPU and device.is_deferred(node.data):
                 array, to_device = CPU.upload(array) if to_device == device.upload else array, device.defer
             self._commit(to_device(array), node)
@@ -317,16 +319,17 @@ class Storage:
     def _commit(self, data: object, seen: Node) -> None:
         """Make fresh device memory of the size of `seen` the new value."""
         with _lock:
-            owner, old = self, self._node
+            owner = self._root()
+            old = owner._node
             # Another thread may have freed or resized the tensor while the data was copied.
             if old is not seen:
                 if (size := self._value().size) != seen.size:
                     raise InvalidValueError(f"expected {size} elements, got {seen.size}")
-                owner = self._root()
                 old = owner._value()
             if old.data is None:
                 counters.live_bytes += old.nbytes
-            owner._node = leaf(old.device.reshape(data, old.shape), old.shape, old.dtype, old.device)
+            spec = old.spec
+            owner._node = given(spec, spec.device.reshape(data, spec.shape))
             owner._made_as_zeros = False
 
     def _point_at(self, node: Node) -> None:

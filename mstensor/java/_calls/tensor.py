@@ -45,7 +45,8 @@ def promote(handle: int, on_cpu: bool, name: str, code: int, shape: Shape, data:
 
 def _made(name: str, code: int, shape: Shape, memory: Array, where: DeviceLike) -> Tensor:
     dtype, device = as_dtype(code), resolve_device(where)
-    tensor = Tensor(leaf(device.adopt(np.ndarray(shape, NUMPY_TYPES[dtype], memory)), shape, dtype, device))
+    # Deferred, since it may be no more than the input of a model, which reads it on the host.
+    tensor = Tensor(leaf(device.defer(np.ndarray(shape, NUMPY_TYPES[dtype], memory)), shape, dtype, device))
     tensor.name = name
     tensor._generic_code = code
     return tensor
@@ -84,8 +85,8 @@ def read(tensor: Tensor, kind: int) -> Array:
     if wanted is _BYTES:
         check_array_length(node.nbytes)
         return tensor._host().reshape(-1).view(_BYTES)
-    check_array_length(node.size)
-    if NUMPY_TYPES[node.dtype] is wanted:
+    check_array_length(node.spec.size)
+    if NUMPY_TYPES[node.spec.dtype] is wanted:
         return tensor._host()
     if NUMPY_TYPES[node.dtype] != wanted and (node.dtype, wanted) != (dtypes.float16, _FLOATS):
         raise InvalidTypeError(f"expected a {wanted} tensor, got {node.dtype}")
@@ -95,9 +96,9 @@ def read(tensor: Tensor, kind: int) -> Array:
 def write(tensor: Tensor, data: Array) -> None:
     """Make `data`, which Java has just filled, the new value."""
     node = tensor._node or tensor._value()
-    if data.dtype is not NUMPY_TYPES[node.dtype]:
+    if data.dtype is not NUMPY_TYPES[node.spec.dtype]:
         data = _as_stored(data, node.dtype, node.shape)
-    tensor._write(data, node, node.device.adopt)
+    tensor._write(data, node, node.spec.device.adopt)
 
 
 def fill(tensor: Tensor, kind: int, count: int, copy_to: Callable[[int], object]) -> None:

@@ -1,6 +1,7 @@
 package com.mindspore;
 
 import com.mindspore.internal.Bridge;
+import com.mindspore.internal.Calls;
 import com.mindspore.internal.Handle;
 import com.mindspore.internal.Refusals;
 import java.util.concurrent.atomic.AtomicReference;
@@ -18,7 +19,7 @@ public class Graph {
     /** Opens a {@code .ms}, {@code .mindir} or ONNX file. Returns false, and logs the cause, if it cannot run. */
     public boolean load(String file) {
         return REFUSALS.attempt("load", false, () -> {
-            replaceWith(Bridge.call("model.graph", Arguments.required(file, "a path")));
+            replaceWith(Bridge.call(Calls.MODEL_GRAPH, Arguments.required(file, "a path")));
             return true;
         });
     }

@@ -5,6 +5,7 @@ import com.mindspore.config.MSContext;
 import com.mindspore.config.ModelType;
 import com.mindspore.config.TrainCfg;
 import com.mindspore.internal.Bridge;
+import com.mindspore.internal.Calls;
 import com.mindspore.internal.Handle;
 import com.mindspore.internal.Refusals;
 import java.io.File;
@@ -53,7 +54,7 @@ public class Model implements AutoCloseable {
     /** Opens a model file, which may lie in a jar or any other file system. */
     public static Model load(Path path, ModelOptions options) {
         Model model = new Model();
-        model.replaceWith(Bridge.call("model.load", sourceOf(path), Arguments.required(options, "options").values));
+        model.replaceWith(Bridge.call(Calls.MODEL_LOAD, sourceOf(path), Arguments.required(options, "options").values));
         return model;
     }
 
@@ -97,10 +98,10 @@ public class Model implements AutoCloseable {
     public boolean predict() {
         return REFUSALS.attempt("predict", false, () -> {
             if (mayLackInputs) {
-                Bridge.call("model.check_filled", live());
+                Bridge.call(Calls.MODEL_CHECK_FILLED, live());
                 mayLackInputs = false;
             }
-            return Bridge.call("model.predict", live()) == null;
+            return Bridge.call(Calls.MODEL_PREDICT, live()) == null;
         });
     }
 
@@ -116,14 +117,16 @@ public class Model implements AutoCloseable {
      * @param inputs in the order of the model's inputs, or in any order if each has its input's name
      */
     public List<MSTensor> run(MSTensor... inputs) {
-        return Bridge.call("model.run", live(), inputs);
+        return Bridge.call(Calls.MODEL_RUN, live(), inputs);
     }
 
     /** Runs on tensors by the names of the inputs, and returns new ones by the names of the outputs, in their order. */
     public Map<String, MSTensor> run(Map<String, MSTensor> inputs) {
         Arguments.required(inputs, "inputs").values().forEach(Arguments::tensor);
         Map<String, MSTensor> outputs = new LinkedHashMap<>();
-        Bridge.<List<MSTensor>>call("model.run", live(), inputs).forEach(each -> outputs.put(each.tensorName(), each));
+        for (MSTensor output : Bridge.<List<MSTensor>>call(Calls.MODEL_RUN, live(), inputs)) {
+            outputs.put(output.tensorName(), output);
+        }
         return outputs;
     }
 
@@ -132,61 +135,61 @@ public class Model implements AutoCloseable {
      * dynamic, and the other formats whatever their graph can take. A dynamic dimension starts as 1.
      */
     public boolean resize(List<MSTensor> inputs, int[][] dims) {
-        return REFUSALS.attempt("resize", false, () -> Bridge.call("model.resize", live(), inputs, dims) == null);
+        return REFUSALS.attempt("resize", false, () -> Bridge.call(Calls.MODEL_RESIZE, live(), inputs, dims) == null);
     }
 
     /** Returns new handles on the inputs. */
     public List<MSTensor> getInputs() {
-        return REFUSALS.attempt("getInputs", new ArrayList<>(), () -> Bridge.call("model.tensors", live(), true));
+        return REFUSALS.attempt("getInputs", new ArrayList<>(), () -> Bridge.call(Calls.MODEL_TENSORS, live(), true));
     }
 
     /** Returns new handles on the outputs. */
     public List<MSTensor> getOutputs() {
-        return REFUSALS.attempt("getOutputs", new ArrayList<>(), () -> Bridge.call("model.tensors", live(), false));
+        return REFUSALS.attempt("getOutputs", new ArrayList<>(), () -> Bridge.call(Calls.MODEL_TENSORS, live(), false));
     }
 
     /** Returns a new handle on an input, or null if none has this name. */
     public MSTensor getInputByTensorName(String tensorName) {
         return REFUSALS.attempt("getInputByTensorName", null,
-            () -> Bridge.call("model.named", live(), true, tensorName));
+            () -> Bridge.call(Calls.MODEL_NAMED, live(), true, tensorName));
     }
 
     /** Returns a new handle on an output, or null if none has this name. */
     public MSTensor getOutputByTensorName(String tensorName) {
         return REFUSALS.attempt("getOutputByTensorName", null,
-            () -> Bridge.call("model.named", live(), false, tensorName));
+            () -> Bridge.call(Calls.MODEL_NAMED, live(), false, tensorName));
     }
 
     /** Returns new handles on those of the outputs that a node gives, or null for a null name. */
     public List<MSTensor> getOutputsByNodeName(String nodeName) {
         return REFUSALS.attempt("getOutputsByNodeName", nodeName == null ? null : new ArrayList<>(),
-            () -> Bridge.call("model.outputs_of_node", live(), Arguments.required(nodeName, "a name")));
+            () -> Bridge.call(Calls.MODEL_OUTPUTS_OF_NODE, live(), Arguments.required(nodeName, "a name")));
     }
 
     /** Returns the names of the outputs, in their order. */
     public List<String> getOutputTensorNames() {
         return REFUSALS.attempt("getOutputTensorNames", new ArrayList<>(),
-            () -> Bridge.call("model.output_names", live()));
+            () -> Bridge.call(Calls.MODEL_OUTPUT_NAMES, live()));
     }
 
     /** Returns each input's shape as the file declares it, in order and by name, with -1 for a dynamic dimension. */
     public Map<String, int[]> getInputShapes() {
-        return Bridge.call("model.shapes", live(), true);
+        return Bridge.call(Calls.MODEL_SHAPES, live(), true);
     }
 
     /** Returns each output's shape as the file declares it, in order and by name, with -1 for a dynamic dimension. */
     public Map<String, int[]> getOutputShapes() {
-        return Bridge.call("model.shapes", live(), false);
+        return Bridge.call(Calls.MODEL_SHAPES, live(), false);
     }
 
     /** Returns the keys and values that the model's exporter stored. */
     public Map<String, String> getMetadata() {
-        return Bridge.call("model.metadata", live());
+        return Bridge.call(Calls.MODEL_METADATA, live());
     }
 
     /** Returns ONNX Runtime's providers that the model really has. An op runs on the first one that can run it. */
     public List<String> getProviders() {
-        return Bridge.call("model.providers", live());
+        return Bridge.call(Calls.MODEL_PROVIDERS, live());
     }
 
     /** Returns whether the file can be read. Its settings are for MindSpore Lite's own runtime, and are ignored. */
@@ -296,7 +299,7 @@ public class Model implements AutoCloseable {
         if (modelType != ModelType.MT_ONNX) {
             checkAsLiteDoes(modelType, context);
         }
-        replaceWith(Bridge.call("model.build", source, context.getThreadNum(), context.getDeviceTypes()));
+        replaceWith(Bridge.call(Calls.MODEL_BUILD, source, context.getThreadNum(), context.getDeviceTypes()));
         mayLackInputs = modelType != ModelType.MT_ONNX;
         return true;
     }
@@ -318,7 +321,7 @@ public class Model implements AutoCloseable {
     private void replaceWith(Handle next) {
         Handle previous = handle.getAndSet(next);
         if (previous != null) {
-            Bridge.call("model.free", previous);
+            Bridge.call(Calls.MODEL_FREE, previous);
             previous.release();
         }
     }

@@ -3,6 +3,7 @@ package com.mindspore;
 import com.mindspore.config.MSContext;
 import com.mindspore.config.RunnerConfig;
 import com.mindspore.internal.Bridge;
+import com.mindspore.internal.Calls;
 import com.mindspore.internal.Handle;
 import com.mindspore.internal.Refusals;
 import java.util.ArrayList;
@@ -66,7 +67,7 @@ public class ModelParallelRunner {
             List<MSTensor> made;
             workers.acquireUninterruptibly();
             try {
-                made = Bridge.call("model.runner_predict", handle, Arguments.tensors(inputs),
+                made = Bridge.call(Calls.MODEL_RUNNER_PREDICT, handle, Arguments.tensors(inputs),
                     Arguments.tensors(outputs));
             } finally {
                 workers.release();
@@ -78,12 +79,12 @@ public class ModelParallelRunner {
 
     /** Returns new tensors of zeros with the inputs' names, types and shapes. They are the caller's own. */
     public List<MSTensor> getInputs() {
-        return whileLive("getInputs", new ArrayList<>(), () -> Bridge.call("model.runner_tensors", handle, true));
+        return whileLive("getInputs", new ArrayList<>(), () -> Bridge.call(Calls.MODEL_RUNNER_TENSORS, handle, true));
     }
 
     /** Returns new tensors of zeros with the outputs' names, types and shapes. They are the caller's own. */
     public List<MSTensor> getOutputs() {
-        return whileLive("getOutputs", new ArrayList<>(), () -> Bridge.call("model.runner_tensors", handle, false));
+        return whileLive("getOutputs", new ArrayList<>(), () -> Bridge.call(Calls.MODEL_RUNNER_TENSORS, handle, false));
     }
 
     /** Waits for the calls under way, and releases the model. Freeing again does nothing. */
@@ -103,9 +104,9 @@ public class ModelParallelRunner {
     private void open(String modelPath, RunnerConfig config) {
         MSContext context = config.getContext();
         Model.refuseAscend(context);
-        List<Object> made = Bridge.call("model.runner", modelPath, config.getWorkersNum(), context.getThreadNum(),
+        List<Object> made = Bridge.call(Calls.MODEL_RUNNER, modelPath, config.getWorkersNum(), context.getThreadNum(),
             context.getDeviceTypes());
-        workers = new Semaphore(((Long) made.get(1)).intValue());
+        workers = new Semaphore(((Long) made.get(1)).intValue(), true);
         handle = (Handle) made.get(0);
     }
 

@@ -17,12 +17,15 @@ import com.mindspore.config.MSContext;
 import com.mindspore.config.ModelType;
 import com.mindspore.internal.Bridge;
 import java.io.IOException;
+import java.lang.management.GarbageCollectorMXBean;
+import java.lang.management.ManagementFactory;
 import java.net.URI;
 import java.nio.channels.FileChannel;
 import java.nio.file.FileSystem;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -158,6 +161,46 @@ class ModelTest {
                 assertEquals(List.of("first", "second"), model.getOutputTensorNames());
                 assertEquals("second", model.getOutputsByNodeName("halves").get(1).tensorName());
             }
+        }
+    }
+
+    @Test
+    void forgottenHandlesCauseNoCollections(@TempDir Path folder) throws IOException {
+        try (Model model = Model.load(Files.write(folder.resolve("a"), Bridge.<byte[]>call(MODELS + "large_ports")))) {
+            long before = fullCollections();
+            for (int frame = 0; frame < 1000; frame++) {
+                assertEquals(model.getInputs().get(0).size(), model.getOutputs().get(0).size());
+            }
+            assertEquals(before, fullCollections());
+        }
+    }
+
+    private static long fullCollections() {
+        return ManagementFactory.getGarbageCollectorMXBeans().stream()
+            .filter(collector -> collector.getName().matches(".*(Old|MarkSweep).*"))
+            .mapToLong(GarbageCollectorMXBean::getCollectionCount).sum();
+    }
+
+    @Test
+    void aPredictionOnTheCpuMovesNothingToOrFromAGpu(@TempDir Path folder) throws IOException {
+        String file = Files.write(folder.resolve("a"), Bridge.<byte[]>call(MODELS + "large_ports")).toString();
+        float[] values = Fixtures.counting(3 * 640 * 640);
+        ModelParallelRunner runner = new ModelParallelRunner();
+        try (Model model = Model.load(Path.of(file))) {
+            assertTrue(runner.init(file));
+            long before = Bridge.call("model_probes:transfers");
+            assertTrue(model.getInputs().get(0).setData(values) && model.predict());
+            assertEquals(-7, model.getOutputs().get(0).getFloatData()[7]);
+            List<MSTensor> outputs = new ArrayList<>();
+            MSTensor own = MSTensor.createTensor("x", DataType.kNumberTypeFloat32, new int[] {1, 3, 640, 640},
+                bufferOf(values));
+            assertTrue(runner.predict(List.of(own), outputs));
+            assertEquals(-7, outputs.get(0).getFloatData()[7]);
+            assertEquals(before, Bridge.<Long>call("model_probes:transfers"));
+            assertEquals(7, outputs.get(0).neg().getFloatData()[7]);
+            assertEquals(before + (DEVICE.equals("gpu") ? 2 : 0), Bridge.<Long>call("model_probes:transfers"));
+        } finally {
+            runner.free();
         }
     }
 
