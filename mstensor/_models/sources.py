@@ -1,7 +1,7 @@
 """Where a model comes from. Its bytes tell its format, and every format ends as ONNX."""
 
+import mmap
 import os
-import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import as_dtype
 from mstensor._base.errors import InvalidTypeError, InvalidValueError, MSTensorError
 from mstensor._base.extras import require
@@ -93,7 +94,7 @@ class _Onnx(Source):
         return {name: node.name for node in onnx.load_from_string(model).graph.node for name in node.output}
 
 
-def _element_type(declared: Any) -> Any:
+def _element_type(declared: Any) -> DataType | None:
     element = declared.type.removeprefix("tensor(").removesuffix(")")
     try:
         return as_dtype(_ONNX_NAMES.get(element, element))
@@ -114,18 +115,18 @@ class _HeldFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._lock = threading.Lock()
         with file_errors(path):
             self._file = path.open("rb", buffering=0)
         weakref.finalize(self, self._file.close)
         self._version = self._current_version()
 
     def read(self) -> bytes:
-        with self._lock, file_errors(self.path):
+        with file_errors(self.path):
             if self._current_version() != self._version:
                 raise InvalidValueError("expected the file that the model was opened from, but it was written since")
-            self._file.seek(0)
-            return self._file.readall()
+            # Not by the file's position, which threads and forked children share.
+            with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                return content[:]
 
     def _current_version(self) -> tuple[int, int]:
         status = os.fstat(self._file.fileno())
