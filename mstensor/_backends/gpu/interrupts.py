@@ -7,19 +7,19 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def uninterrupted() -> Iterator[None]:
+def uninterrupted() -> Iterator[list[int]]:
     """Raise `KeyboardInterrupt` only after the block, so that no batch is half submitted and no buffer left mapped.
 
-    Any other handler than Python's own is left alone: it may be a JVM's.
+    It gives the list of the signals so far. Any other handler than Python's own is left alone: it may be a JVM's.
     """
     is_main = threading.current_thread() is threading.main_thread()
     if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
+        yield []
         return
     received: list[int] = []
     signal.signal(signal.SIGINT, lambda number, _: received.append(number))
     try:
-        yield
+        yield received
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         if received:

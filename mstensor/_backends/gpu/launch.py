@@ -16,7 +16,7 @@ from mstensor._base.stats import counters
 _MAX_GRID_WIDTH = 65535
 _MOST_BIND_GROUPS = 1024
 # Work on this many bytes starts at once. Less waits for company, as a submit costs more than it does.
-_WORTH_A_SUBMIT = 1 << 20
+_WORTH_A_SUBMIT, _WORTH_A_CARDS_SUBMIT = 1 << 20, 32 << 20
 
 # Given a range of workgroups, the range of elements that they touch in each array, or None for all of one.
 Span: TypeAlias = tuple[int, int] | None
@@ -42,6 +42,7 @@ class Launch:
         self._reach = reach
         self._params = _words(params)
         self._page_bytes = self._memory.traits.page_bytes
+        self._worth_a_submit = _WORTH_A_CARDS_SUBMIT if self._memory.traits.cooperative else _WORTH_A_SUBMIT
         self._most_groups = max(1, groups * self._memory.traits.max_work // work)
         self._is_heavy = work >= self._memory.traits.max_work // 16
         # What the usual launch needs, which is one dispatch on whole buffers.
@@ -65,7 +66,7 @@ class Launch:
                 for first, stop, pages in list(self._split(slabs, 0, self._groups)):
                     self._dispatch_part(slabs, first, stop, pages, late)
             # A user may write a lent buffer at any time, so work on it cannot wait.
-            if largest >= _WORTH_A_SUBMIT or is_lent:
+            if largest >= self._worth_a_submit or is_lent:
                 queue.flush()
         if is_doubted:
             doubts = tuple({doubt for array in arrays for doubt in array.doubts if doubt.stands})

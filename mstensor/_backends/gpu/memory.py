@@ -101,7 +101,7 @@ class Memory:
         # buffer in the same pass, and the pool would hand out a released one.
         self._slabs: set[Slab] = set()
         self.pool: Pool[Slab] = Pool(traits.pool_limit, self.forget, self._reclaim)
-        self.has_released = False
+        self._has_forgotten = False
         self.on_sweep: list[Callable[[], None]] = []
         self._always_fits = min(traits.page_bytes, traits.max_buffer)
         self.usage = _USAGE.STORAGE | _USAGE.COPY_SRC | _USAGE.COPY_DST
@@ -139,17 +139,16 @@ class Memory:
         """Let a slab's buffer be released."""
         self._slabs.discard(slab)
         self.bind_groups.clear()
-        self.has_released = True
+        self._has_forgotten = True
 
     def _reclaim(self) -> None:
         """wgpu frees released buffers only during a submit, which an idle program never makes."""
         for drop_idle in self.on_sweep:
             drop_idle()
-        if self.has_released:
-            self.has_released = False
+        if self._has_forgotten:
+            self._has_forgotten = False
             with suppress(MSTensorError), self.queue:
-                self.queue.flush()
-                self.queue.device.queue.submit([])
+                self.queue.flush(even_if_empty=True)
 
     def create(self, size: int, usage: int) -> wgpu.GPUBuffer:
         """A new buffer, for which idle memory makes way."""

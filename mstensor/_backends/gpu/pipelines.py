@@ -1,5 +1,7 @@
 """Compiled shaders. A software driver keeps megabytes for each, so their number is bounded, and idle ones go."""
 
+import ctypes
+import sys
 import time
 import warnings
 from contextlib import suppress
@@ -57,9 +59,16 @@ class Pipelines:
         self.memory.bind_groups.clear()
 
     def _drop_idle(self) -> None:
-        if len(self._known) > KEPT_WHEN_IDLE:
+        if (count := len(self._known)) > KEPT_WHEN_IDLE:
             with suppress(MSTensorError), self.memory.queue:
                 self._keep(KEPT_WHEN_IDLE, time.monotonic() - IDLE_SECONDS)
+            # The driver's many small blocks would stay with glibc.
+            if (
+                len(self._known) < count
+                and sys.platform == "linux"
+                and hasattr(libc := ctypes.CDLL(None), "malloc_trim")
+            ):
+                libc.malloc_trim(0)
 
     def _keep(self, count: int, since: float) -> None:
         """Drop all but the `count` that were used last, and those used after `since`."""
@@ -68,7 +77,6 @@ class Pipelines:
                 if pipeline.last_used <= since:
                     pipeline.compiled = pipeline.layout = None
                     del self._known[key]
-                    self.memory.has_released = True
 
     def _compile(self, source: Source, pages: tuple[int, ...]) -> Pipeline:
         queue, counts, inputs = self.memory.queue, [count or 1 for count in pages], len(source.shader.inputs)

@@ -4,17 +4,22 @@ import atexit
 import ctypes
 import os
 import threading
+import time
 import weakref
+from collections.abc import Sized
 from contextlib import suppress
 from typing import Any
 
 import wgpu
+from wgpu.backends.wgpu_native._ffi import ffi, lib
 
 from mstensor._backends.gpu import adapters
 from mstensor._backends.gpu.interrupts import uninterrupted
 from mstensor._base.errors import DeviceError, FreedError, MSTensorError, OutOfMemoryError
 
 PARAMS_WINDOW = 4096
+LONGEST_WAIT = 600
+_POLL_SECONDS = 0.05
 _BATCH = 64
 # A program that never reads would otherwise queue work without bound.
 _SUBMITS_BETWEEN_WAITS = 32
@@ -32,6 +37,9 @@ class Queue:
         self._forked = False
         self._commands: list[tuple[Any, Any, int, int, int]] = []
         self._writes = 0
+        self._heavy: Any = None
+        # A promise owns the callback that wgpu will call, so it must outlive a wait that gave up.
+        self._promises: list[Any] = []
         self._submits_between_waits = _SUBMITS_BETWEEN_WAITS
         # A software driver compiles a shader at its first use, on its own thread, and crashes if the process exits
         # meanwhile. A JVM exits without telling Python, so such a batch is waited for.
@@ -83,9 +91,9 @@ class Queue:
         if self._writes >= _BATCH:  # wgpu holds each write's staging memory until a submit.
             self.flush()
 
-    def flush(self, copy: tuple[Any, int, Any, int, int] | None = None) -> None:
+    def flush(self, copy: tuple[Any, int, Any, int, int] | None = None, even_if_empty: bool = False) -> None:
         """Submit the batch, followed by a copy from one buffer and offset to another."""
-        if not (self._commands or self._writes or copy):
+        if not (self._commands or self._writes or copy or even_if_empty):
             return
         try:
             with uninterrupted():
@@ -99,20 +107,25 @@ class Queue:
             self.wait()
 
     def flush_heavy(self) -> None:
-        """Submit a batch that ends with a long dispatch, since a driver's time limit is for a whole submit."""
+        """Submit a long dispatch by itself, and wait for the one before, so that no later wait is long."""
         self.flush()
+        with uninterrupted() as interrupts:
+            earlier, self._heavy = self._heavy, self._work_done()
+            if earlier is not None:
+                self.resolve(earlier, interrupts)
 
     def _submit(self, copy: tuple[Any, int, Any, int, int] | None) -> None:
         encoder = self.device.create_command_encoder()
         if self._commands:
             self.device.queue.write_buffer(self.params_buffer, 0, self._params)
             compute = encoder.begin_compute_pass()
-            current = None
-            for pipeline, bind_group, offset, width, height in self._commands:
+            # These calls only record, so their errors come later. wgpu's wrappers would cost twice as much as they do.
+            native, current, offsets = compute._internal, None, ffi.new("uint32_t[1]")
+            for pipeline, bind_group, offsets[0], width, height in self._commands:
                 if pipeline is not current:
-                    compute.set_pipeline(current := pipeline)
-                compute.set_bind_group(0, bind_group, (offset,))
-                compute.dispatch_workgroups(width, height)
+                    lib.wgpuComputePassEncoderSetPipeline(native, (current := pipeline)._internal)
+                lib.wgpuComputePassEncoderSetBindGroup(native, 0, bind_group._internal, 1, offsets)
+                lib.wgpuComputePassEncoderDispatchWorkgroups(native, width, height, 1)
             compute.end()
         if copy is not None:
             encoder.copy_buffer_to_buffer(*copy)
@@ -124,8 +137,25 @@ class Queue:
     def wait(self) -> None:
         """Block until all the work so far is done."""
         self.flush()
-        with uninterrupted():
-            self.device.queue.on_submitted_work_done_sync()
+        with uninterrupted() as interrupts:
+            self.resolve(self._work_done(), interrupts)
+
+    def resolve(self, promise: Any, interrupts: Sized = ()) -> None:
+        """Wait for one of wgpu's promises, until there is an interrupt or the device must be taken for lost."""
+        deadline = time.monotonic() + LONGEST_WAIT
+        while not promise._thread_event.wait(_POLL_SECONDS):
+            if interrupts:
+                return
+            if time.monotonic() > deadline:
+                _keep_for_good((self.device, promise, self._promises))  # Releasing the device would wait again.
+                self._failure = DeviceError, f"the gpu device was lost: it gave no answer in {LONGEST_WAIT} seconds"
+                self.check()
+        promise.sync_wait()
+
+    def _work_done(self) -> Any:
+        promise = self.device.queue.on_submitted_work_done_async()
+        self._promises = [*(each for each in self._promises if not each._thread_event.is_set()), promise]
+        return promise
 
     def settle(self) -> None:
         """Wait for all the work so far, and from now on for each submit, so that the driver can be left at any time."""
@@ -140,12 +170,16 @@ class Queue:
             self._failure = FreedError, "expected an open GPUContext, got one that was closed"
             self._commands = []
             # Releasing is safe at any time; destroying would end the process if a user still submitted work.
-            self.device = self.params_buffer = None
+            self.device = self.params_buffer = self._heavy = None
 
     def _abandon(self) -> None:
         self._forked, self._lock = True, threading.RLock()
         # Releasing the device would wait for driver threads that only the parent has, so it is never released.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.device))
+        _keep_for_good(self.device)
+
+
+def _keep_for_good(held: object) -> None:
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(held))
 
 
 def is_out_of_memory(error: wgpu.GPUError) -> bool:

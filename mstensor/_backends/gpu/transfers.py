@@ -10,7 +10,7 @@ from mstensor._backends.gpu.interrupts import uninterrupted
 from mstensor._backends.gpu.memory import GpuArray, Memory
 from mstensor._base.copying import copy
 from mstensor._base.dtypes import Array
-from mstensor._base.errors import DeviceError
+from mstensor._base.errors import DeviceError, MSTensorError
 from mstensor._base.pool import Pool
 
 STAGING_SIZE = 16 << 20
@@ -40,13 +40,13 @@ class Transfers:
             if data.size <= _SMALL_WRITE:
                 queue.write(slab.buffer, data.tobytes() + bytes(-data.size % 4))
             elif self._memory.traits.mappable:
-                with _mapped(slab.buffer, _WRITE):
+                with self._mapped(slab.buffer, _WRITE):
                     slab.buffer.write_mapped(data)
             else:
                 for start in range(0, data.size, STAGING_SIZE):
                     piece = data[start : start + STAGING_SIZE]
                     with self._staging(_WRITE, piece.size) as staging:
-                        with _mapped(staging, _WRITE):
+                        with self._mapped(staging, _WRITE):
                             staging.write_mapped(piece)
                         queue.flush((staging, 0, slab.buffer, start, _whole_words(piece.size)))
 
@@ -55,14 +55,33 @@ class Transfers:
         data, buffer, queue = target.reshape(-1).view(np.uint8), source.slab.buffer, self._queue
         with queue:
             if self._memory.traits.mappable:
-                queue.flush()
-                _read(buffer, data)
+                queue.flush(even_if_empty=True)  # A user may have queued a write to a lent buffer.
+                self._read(buffer, data)
                 return
             for start in range(0, data.size, STAGING_SIZE):
                 piece = data[start : start + STAGING_SIZE]
                 with self._staging(_READ, piece.size) as staging:
                     queue.flush((buffer, start, staging, 0, _whole_words(piece.size)))
-                    _read(staging, piece)
+                    self._read(staging, piece)
+
+    def _read(self, buffer: wgpu.GPUBuffer, target: Array) -> None:
+        with self._mapped(buffer, "READ_NOSYNC"):  # A plain read would make one more submit.
+            # The view dangles once the buffer is unmapped, so it gets no name that could outlive this line.
+            copy(np.frombuffer(buffer.read_mapped(copy=False), np.uint8, target.size), target)
+
+    @contextmanager
+    def _mapped(self, buffer: wgpu.GPUBuffer, mode: int | str) -> Iterator[None]:
+        with uninterrupted():
+            try:
+                self._queue.resolve(buffer.map_async(mode))
+            except MSTensorError:
+                raise
+            except RuntimeError as error:
+                raise DeviceError(f"expected to map a gpu buffer, but it or its device was lost: {error}") from error
+            try:
+                yield
+            finally:
+                buffer.unmap()
 
     @contextmanager
     def _staging(self, mode: int, nbytes: int) -> Iterator[wgpu.GPUBuffer]:
@@ -74,22 +93,3 @@ class Transfers:
 
 def _whole_words(nbytes: int) -> int:
     return nbytes + -nbytes % 4
-
-
-def _read(buffer: wgpu.GPUBuffer, target: Array) -> None:
-    with _mapped(buffer, _READ):
-        # The view dangles once the buffer is unmapped, so it gets no name that could outlive this line.
-        copy(np.frombuffer(buffer.read_mapped(copy=False), np.uint8, target.size), target)
-
-
-@contextmanager
-def _mapped(buffer: wgpu.GPUBuffer, mode: int) -> Iterator[None]:
-    with uninterrupted():
-        try:
-            buffer.map_sync(mode)
-        except RuntimeError as error:
-            raise DeviceError(f"expected to map a gpu buffer, but it or its device was lost: {error}") from error
-        try:
-            yield
-        finally:
-            buffer.unmap()
