@@ -10,7 +10,7 @@ from importlib import metadata
 from itertools import chain
 from pathlib import Path
 
-from benchmarks import compiled, growth, report, rows
+from benchmarks import compiled, growth, networks, report, rows
 from benchmarks.measuring import Result, Row, measure, with_mean
 from mstensor._backends.gpu import adapters
 
@@ -22,10 +22,12 @@ _PACKAGES = "numpy", "wgpu", "jpype1", "opencv-python-headless", "jax", "llvmlit
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help="any of cpu, compiled, gpu, java and growth (default: all)")
+    parser.add_argument(
+        "sections", nargs="*", help="any of cpu, compiled, networks, gpu, java and growth (default: all)"
+    )
     parser.add_argument("--rows", help="measure only the rows that match this pattern, and write nothing")
     arguments = parser.parse_args()
-    wanted = arguments.sections or ["cpu", "compiled", "gpu", "java", "growth"]
+    wanted = arguments.sections or ["cpu", "compiled", "networks", "gpu", "java", "growth"]
     adapter = adapters.best()
     on_adapter = f"Adapter: {adapters.summary(adapter)}."
 
@@ -55,6 +57,9 @@ def main() -> None:
             with_mean(map(measure, chosen(compiled.against_jax())), 0.7), map(measure, chosen(compiled.others()))
         )
         publish("compiled", _machine(), report.HEADER, map(report.cells, measured))
+    if "networks" in wanted:
+        timed = map(measure, chosen(networks.rows(adapters.has_hardware())))
+        publish("networks", f"{on_adapter} {_machine()}", report.HEADER, map(report.cells, timed))
     if "gpu" in wanted:
         compare("hardware" if adapters.has_hardware() else "software", adapters.summary(adapter))
     if "java" in wanted and not arguments.rows:

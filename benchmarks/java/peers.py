@@ -35,3 +35,15 @@ def is_on_gpu(tensor: mst.Tensor) -> bool:
 def as_onnx(path: str) -> Array:
     """The bytes of a `.ms` file's translation."""
     return np.frombuffer(lite.translate(Path(path).read_bytes()).onnx, np.uint8)
+
+
+def numpy_search(index: mst.Tensor, query: Array, count: int) -> Held:
+    """A function that gives the rows with the largest products, best first, for Java to hold."""
+    rows = np.array(index.numpy())
+
+    def search() -> Array:
+        scores = rows @ query
+        best = np.argpartition(scores, -count)[-count:]
+        return best[np.argsort(-scores[best])]
+
+    return Held(search)

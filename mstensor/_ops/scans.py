@@ -34,6 +34,14 @@ def _accumulate(combine: np.ufunc, out: Array, x: Array) -> None:
         combine(out[..., at - 1, :], x[..., at, :], out[..., at, :])
 
 
+def _sum_by_pairs(out: Array, x: Array) -> None:
+    """Each step of a scan waits for the one before, so this takes half as many. The length is even."""
+    evens, odds = x[..., ::2, :], x[..., 1::2, :]
+    _accumulate(np.add, out[..., 1::2, :], evens + odds)
+    out[..., 0, :] = x[..., 0, :]
+    np.add(out[..., 1:-1:2, :], evens[..., 1:, :], out[..., 2::2, :])
+
+
 def _running_sum(_: None, out: Array, x: Array) -> None:
     outer, length, inner = x.shape
     if out.dtype != np.float32 or length <= LONGEST_SERIAL_SUM:
@@ -46,7 +54,7 @@ def _running_sum(_: None, out: Array, x: Array) -> None:
 
     def scan(starts: Iterator[int]) -> None:
         for at in starts:
-            _accumulate(np.add, sums[:, at : at + step], blocks[:, at : at + step])
+            _sum_by_pairs(sums[:, at : at + step], blocks[:, at : at + step])
 
     def carry(starts: Iterator[int]) -> None:
         for at in starts:

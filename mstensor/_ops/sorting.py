@@ -10,6 +10,7 @@ import numpy as np
 from mstensor._base.dtypes import KINDS, Array, int64
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import around_axis, checked_axis, with_dim
+from mstensor._base.threads import THREADS
 from mstensor._base.workers import WORK_PER_THREAD, share_out
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Primitive, flat
@@ -30,7 +31,7 @@ def _sort(descending: bool, out: Array, x: Array) -> None:
         for band in bands:
             source, rows = x[band], out[band]
             rows[...] = source
-            rows.sort()
+            _sort_in_place(rows, min(THREADS // len(x), rows.size * _STEPS_PER_ELEMENT // WORK_PER_THREAD))
             has_zeros = x.dtype.kind == "f" and _has_zeros(rows)
             if descending:
                 rows[...] = rows[:, ::-1]
@@ -38,6 +39,24 @@ def _sort(descending: bool, out: Array, x: Array) -> None:
                 rows[rows == 0] = source[source == 0]
 
     _in_bands(work, x)
+
+
+def _sort_in_place(rows: Array, threads: int) -> None:
+    """With several threads, the rows are first split at their medians, and each thread sorts one range of values."""
+
+    def split(some: Iterator[Array]) -> None:
+        for piece in some:
+            piece.partition(piece.shape[1] // 2)
+
+    def finish(some: Iterator[Array]) -> None:
+        for piece in some:
+            piece.sort()
+
+    pieces = [rows]
+    while 2 * len(pieces) <= threads:
+        share_out(split, pieces, len(pieces))
+        pieces = [half for piece in pieces for half in np.split(piece, [piece.shape[1] // 2], 1)]
+    share_out(finish, pieces, len(pieces))
 
 
 def _has_zeros(rising: Array) -> bool:

@@ -70,6 +70,10 @@ def test_long_rows(kind, any_form):
         check_order(arrays[kind], 1, any_form, [1, 10, 150])
 
 
+def test_a_row_long_enough_for_several_threads():
+    check_order(awkward((200_001,), "float32"), 0, "cpu", [10])
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("name", ["cumulative_sum", "cumulative_prod"])
 def test_every_type_scans(name, dtype, device):

@@ -65,6 +65,8 @@ public final class Report {
             jmh("LeNet.ours", 1), jmh("LeNet.theirs", 1));
         row("ModelParallelRunner, two workers of one thread", "cpu", "one worker", 0.6, jmh("Workers.two", 2),
             jmh("Workers.one", 2));
+        row("Java top 10 of index @ query, 100,000 by 384", "cpu", "NumPy with argpartition", 1,
+            jmh("Search.ours", 1), jmh("Search.numpy", 1));
 
         row("Java's first tensor, Python's start included", "cpu", "import numpy", 6,
             () -> timeProcess(JAVA, JVM_OPTIONS[0], JVM_OPTIONS[1], "-cp", System.getProperty("java.class.path"),
