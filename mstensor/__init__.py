@@ -2,6 +2,7 @@
 
 import importlib as _importlib
 import typing as _typing
+from math import e, inf, nan, pi
 
 from mstensor._base import threads as _threads  # noqa: F401 (first, as OpenBLAS reads its settings when NumPy loads)
 
@@ -10,14 +11,28 @@ from mstensor import initializers
 from mstensor._backends.devices import GPUContext
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import bool_ as bool
-from mstensor._base.dtypes import float16, float32, float64, int8, int16, int32, int64, uint8, uint16, uint32, uint64
+from mstensor._base.dtypes import (
+    complex64,
+    complex128,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
 from mstensor._base.errors import MSTensorError
 from mstensor._base.layout import Format
 from mstensor._base.records import QuantParam, SharedBuffer, TensorDescriptor
 from mstensor._base.stats import stats
 from mstensor._base.version import __version__
-from mstensor._functions.composed import astype, clip, matmul, softmax, stop_gradient
-from mstensor._functions.creation import create_tensor, empty, from_dlpack, tensor
+from mstensor._functions.composed import astype, clip, diff, matmul, softmax, stop_gradient, tensordot, vecdot
+from mstensor._functions.creation import asarray, create_tensor, empty, empty_like, from_dlpack, tensor
 from mstensor._functions.cumulative import cumulative_prod, cumulative_sum
 from mstensor._functions.elementwise import (
     abs,
@@ -91,28 +106,72 @@ from mstensor._functions.elementwise import (
     trunc,
     where,
 )
-from mstensor._functions.makers import eye, full, none, ones, zeros
-from mstensor._functions.manipulation import broadcast_to, concat, expand_dims, permute_dims, squeeze, stack, take
+from mstensor._functions.inspection import __array_namespace_info__, can_cast, finfo, iinfo, isdtype, result_type
+from mstensor._functions.makers import arange, eye, full, full_like, linspace, none, ones, ones_like, zeros, zeros_like
+from mstensor._functions.manipulation import (
+    broadcast_arrays,
+    broadcast_to,
+    concat,
+    expand_dims,
+    flip,
+    matrix_transpose,
+    meshgrid,
+    moveaxis,
+    permute_dims,
+    repeat,
+    reshape,
+    roll,
+    squeeze,
+    stack,
+    take,
+    take_along_axis,
+    tile,
+    tril,
+    triu,
+    unstack,
+)
 from mstensor._functions.ordering import argsort, sort, top_k
 from mstensor._functions.quantization import dequantize, quantize
-from mstensor._functions.reductions import all, any, argmax, argmin, max, mean, min, prod, sum
+from mstensor._functions.reductions import all, any, argmax, argmin, max, mean, min, prod, std, sum, var
 from mstensor._functions.sampling import random_normal, uniform
 from mstensor._functions.scientific import einsum, logsumexp, pad
+from mstensor._functions.searching import (
+    count_nonzero,
+    nonzero,
+    searchsorted,
+    unique_all,
+    unique_counts,
+    unique_inverse,
+    unique_values,
+)
 from mstensor._io.files import NpyFile, load, save
 from mstensor._io.printing import log_tensor, print
 from mstensor._io.sharing import from_descriptor, share
 from mstensor._io.weights import load_weights, save_weights
+from mstensor._tensor.protocols import API_VERSIONS as _API_VERSIONS
 from mstensor._tensor.tensor import Tensor
 from mstensor._transforms.compiling import compile
 from mstensor._transforms.gradients import grad, parameter, value_and_grad
 from mstensor._transforms.graphs import evaluate, graph_mode
 from mstensor.initializers import InitType, initialize
 
+__array_api_version__ = _API_VERSIONS[-1]
+newaxis = None
+
 # These load on first use, so that importing the package stays nearly as quick as importing NumPy.
-_LAZY = {"java": "mstensor.java", "nn": "mstensor.nn", "vision": "mstensor.vision", "Model": "mstensor._models.model"}
+_LAZY = {
+    "fft": "mstensor.fft",
+    "linalg": "mstensor.linalg",
+    "java": "mstensor.java",
+    "nn": "mstensor.nn",
+    "vision": "mstensor.vision",
+    "Model": "mstensor._models.model",
+}
 
 if _typing.TYPE_CHECKING:
+    from mstensor import fft as fft
     from mstensor import java as java
+    from mstensor import linalg as linalg
     from mstensor import nn as nn
     from mstensor import vision as vision
     from mstensor._models.model import Model as Model
@@ -136,6 +195,8 @@ __all__ = [
     "SharedBuffer",
     "Tensor",
     "TensorDescriptor",
+    "__array_api_version__",
+    "__array_namespace_info__",
     "__version__",
     "abs",
     "acos",
@@ -143,9 +204,11 @@ __all__ = [
     "add",
     "all",
     "any",
+    "arange",
     "argmax",
     "argmin",
     "argsort",
+    "asarray",
     "asin",
     "asinh",
     "astype",
@@ -159,22 +222,30 @@ __all__ = [
     "bitwise_right_shift",
     "bitwise_xor",
     "bool",
+    "broadcast_arrays",
     "broadcast_to",
+    "can_cast",
     "ceil",
     "clip",
     "compile",
+    "complex64",
+    "complex128",
     "concat",
     "conj",
     "copysign",
     "cos",
     "cosh",
+    "count_nonzero",
     "create_tensor",
     "cumulative_prod",
     "cumulative_sum",
     "dequantize",
+    "diff",
     "divide",
+    "e",
     "einsum",
     "empty",
+    "empty_like",
     "equal",
     "erf",
     "evaluate",
@@ -182,6 +253,9 @@ __all__ = [
     "expand_dims",
     "expm1",
     "eye",
+    "fft",
+    "finfo",
+    "flip",
     "float16",
     "float32",
     "float64",
@@ -190,23 +264,29 @@ __all__ = [
     "from_descriptor",
     "from_dlpack",
     "full",
+    "full_like",
     "grad",
     "graph_mode",
     "greater",
     "greater_equal",
     "hypot",
+    "iinfo",
     "imag",
+    "inf",
     "initialize",
     "initializers",
     "int8",
     "int16",
     "int32",
     "int64",
+    "isdtype",
     "isfinite",
     "isinf",
     "isnan",
     "less",
     "less_equal",
+    "linalg",
+    "linspace",
     "load",
     "load_weights",
     "log",
@@ -221,20 +301,28 @@ __all__ = [
     "logical_xor",
     "logsumexp",
     "matmul",
+    "matrix_transpose",
     "max",
     "maximum",
     "mean",
+    "meshgrid",
     "min",
     "minimum",
+    "moveaxis",
     "multiply",
+    "nan",
     "negative",
+    "newaxis",
     "nextafter",
     "none",
+    "nonzero",
     "not_equal",
     "ones",
+    "ones_like",
     "pad",
     "parameter",
     "permute_dims",
+    "pi",
     "positive",
     "pow",
     "print",
@@ -245,9 +333,14 @@ __all__ = [
     "reciprocal",
     "relu",
     "remainder",
+    "repeat",
+    "reshape",
+    "result_type",
+    "roll",
     "round",
     "save",
     "save_weights",
+    "searchsorted",
     "share",
     "sigmoid",
     "sign",
@@ -261,21 +354,35 @@ __all__ = [
     "squeeze",
     "stack",
     "stats",
+    "std",
     "stop_gradient",
     "subtract",
     "sum",
     "take",
+    "take_along_axis",
     "tan",
     "tanh",
     "tensor",
+    "tensordot",
+    "tile",
     "top_k",
+    "tril",
+    "triu",
     "trunc",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
     "uniform",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
+    "unstack",
     "value_and_grad",
+    "var",
+    "vecdot",
     "where",
     "zeros",
+    "zeros_like",
 ]

@@ -14,7 +14,7 @@ from mstensor._engine.eager import apply
 from mstensor._ir.mode import refuse_in_trace
 from mstensor._ir.node import Node
 from mstensor._ops import attention, convolution, losses, normalizing, pooling
-from mstensor._tensor.operators import array_operand, operand
+from mstensor._tensor.operands import array_operand, operand
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
 __all__ = [

@@ -25,6 +25,8 @@ class DataType(IntEnum):
     kNumberTypeFloat16 = 42
     kNumberTypeFloat32 = 43
     kNumberTypeFloat64 = 44
+    kNumberTypeComplex64 = 1064
+    kNumberTypeComplex128 = 1128
 
     def __str__(self) -> str:
         return TYPE_ROWS[self].label.lower()
@@ -58,4 +60,6 @@ TYPE_ROWS = {
     DataType.kNumberTypeFloat16: TypeRow("Float16", 2, "float16", "f32"),
     DataType.kNumberTypeFloat32: TypeRow("Float32", 4, "float32", "f32"),
     DataType.kNumberTypeFloat64: TypeRow("Float64", 8, "float64", "f64"),
+    DataType.kNumberTypeComplex64: TypeRow("Complex64", 8, "complex64", ""),
+    DataType.kNumberTypeComplex128: TypeRow("Complex128", 16, "complex128", ""),
 }

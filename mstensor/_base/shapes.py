@@ -31,6 +31,14 @@ def as_integers(values: ShapeLike, what: str) -> tuple[int, ...]:
     return integers
 
 
+def as_integer(value: SupportsIndex, what: str) -> int:
+    """`value` as Python's own integer; `what` names it in an error."""
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise InvalidTypeError(f"expected an integer as the {what}, got {value!r}") from None
+
+
 def checked_shape(shape: ShapeLike, dtype: DataType) -> Shape:
     """`shape` as a tuple, if a tensor of `dtype` can have it."""
     dims = as_integers(shape, "shape")

@@ -19,7 +19,7 @@ def dependents(result: Node, targets: Iterable[Node]) -> dict[Node, None]:
     """`targets`, and then the nodes up to `result` through which a gradient reaches one, inputs first."""
     found = dict.fromkeys(targets)
     for node in in_order([result], found.__contains__):
-        is_reached = KINDS[node.dtype] == "f" and any(each in found for each in node.inputs)
+        is_reached = KINDS[node.dtype] in "fc" and any(each in found for each in node.inputs)
         if is_reached and node.op.gradient is not flat:  # type: ignore[attr-defined]
             found[node] = None
     return found

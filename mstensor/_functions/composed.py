@@ -1,52 +1,30 @@
 """Arithmetic that is neither one row of the op table nor a reduction."""
 
-import numpy as np
+from collections.abc import Sequence
 
-from mstensor._base.dtypes import KINDS, NUMPY_TYPES, Array, DTypeLike, as_dtype
+from mstensor._backends.devices import DeviceLike, resolve_device
+from mstensor._base.dtypes import Array, DTypeLike
 from mstensor._base.shapes import Axes
 from mstensor._engine.eager import apply
-from mstensor._ir.node import Node
-from mstensor._ir.op import Elementwise
+from mstensor._ops import contractions, movement, reductions, statistics
 from mstensor._ops import matmul as products
-from mstensor._ops import movement, reductions
-from mstensor._ops.elementwise import elementwise
-from mstensor._ops.table import ELEMENTWISE
-from mstensor._ops.term import Term
-from mstensor._tensor.operators import Operand, any_operand, array_operand, operand
+from mstensor._tensor.operands import Operand, array_operand, array_operands, operand
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
 
-def astype(x: Tensor, dtype: DTypeLike, /, *, copy: bool = True) -> Tensor:
+def astype(x: Tensor, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike = None) -> Tensor:
     """Cast to another type as NumPy does: floats are truncated, and integers wrap.
 
-    With `copy=False`, a tensor that has the type already is returned itself.
+    With `copy=False`, a tensor that has the type and the device already is returned itself.
     """
-    return x if checked_tensor(x).dtype is as_dtype(dtype) and not copy else x.astype(dtype)
+    if device is None or resolve_device(device) is checked_tensor(x).device:
+        return checked_tensor(x).astype(dtype, copy=copy)
+    return x.astype(dtype, copy=False).to(device)
 
 
 def clip(x: Tensor, /, min: "Operand | None" = None, max: "Operand | None" = None) -> Tensor:
     """Limit the elements to a range. A bound may be left out, and NaN stays NaN."""
-    like = operand(x)
-    return x._result(_clip, *(None if each is None else any_operand(each, like) for each in (min, max)))
-
-
-def _clip(x: Node, low: Node | float | None, high: Node | float | None) -> Node:
-    for bound, beyond in ((low, "less"), (high, "greater")):
-        if bound is not None:
-            x = _bounded(x, bound, ELEMENTWISE[beyond])
-    return x
-
-
-def _bounded(x: Node, bound: Node | float, beyond: Elementwise) -> Node:
-    # Unlike `maximum`, a selection passes the whole gradient to an element that equals its bound.
-    if isinstance(bound, Node):
-        replaced = Term(elementwise(beyond, x, bound)).bitwise_or(Term(bound).isnan()).node
-        return elementwise(ELEMENTWISE["where"], replaced, bound, x)
-    if isinstance(bound, int) and KINDS[x.dtype] in "iu":
-        limits = np.iinfo(NUMPY_TYPES[x.dtype])
-        if beyond.numpy(bound, limits.min if beyond.name == "less" else limits.max):
-            return x  # The bound excludes nothing that the type can hold.
-    return elementwise(ELEMENTWISE["where"], bound != bound or elementwise(beyond, x, bound), bound, x)
+    return checked_tensor(x).clip(min, max)
 
 
 def softmax(x: Tensor, /, axis: Axes = -1) -> Tensor:
@@ -56,8 +34,32 @@ def softmax(x: Tensor, /, axis: Axes = -1) -> Tensor:
 
 def matmul(x1: Tensor | Array, x2: Tensor | Array, /) -> Tensor:
     """Multiply matrices. Leading dimensions broadcast, and a vector counts as one row or one column."""
-    like = operand(x1 if isinstance(x1, Tensor) else x2)
-    return Tensor(apply(products.matmul, array_operand(x1, like), array_operand(x2, like)))
+    return Tensor(apply(products.matmul, *array_operands(x1, x2)))
+
+
+def tensordot(x1: Tensor, x2: Tensor, /, axes: int | Sequence[Sequence[int]] = 2) -> Tensor:
+    """Sum the products over pairs of axes: so many last of the first and first of the second, or those of two lists."""
+    return Tensor(apply(contractions.tensordot, *array_operands(x1, x2), axes))
+
+
+def vecdot(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
+    """Take the dot products of the vectors along an axis. The other axes broadcast.
+
+    Complex elements of `x1` are conjugated.
+    """
+    return Tensor(apply(contractions.vecdot, *array_operands(x1, x2), axis))
+
+
+def diff(
+    x: Tensor, /, n: int = 1, axis: int = -1, *, prepend: Tensor | None = None, append: Tensor | None = None
+) -> Tensor:
+    """Subtract from each element the one before it along an axis, n times over.
+
+    `prepend` and `append` are joined to the ends first.
+    """
+    like = operand(x)
+    ends = (None if each is None else array_operand(each, like) for each in (prepend, append))
+    return x._result(statistics.differences, axis, n, *ends)
 
 
 def stop_gradient(x: Tensor, /) -> Tensor:

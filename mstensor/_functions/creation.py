@@ -1,18 +1,26 @@
 """Tensors from data."""
 
+from collections.abc import Sequence
+from numbers import Number
 from typing import Any, overload
 
 import numpy as np
 
 from mstensor._backends.cpu.device import CPU
 from mstensor._backends.devices import DeviceLike, resolve_device
+from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import Array, DTypeLike, as_dtype, float32, from_numpy
-from mstensor._base.errors import ExportError, InvalidTypeError
+from mstensor._base.errors import ExportError, InvalidTypeError, InvalidValueError
 from mstensor._base.layout import LayoutLike
-from mstensor._base.shapes import ShapeLike, checked_shape, reshaped
+from mstensor._base.promotion import promote
+from mstensor._base.shapes import MAX_RANK, ShapeLike, checked_shape, reshaped
+from mstensor._functions.composed import astype
+from mstensor._functions.makers import like
+from mstensor._functions.manipulation import stack
 from mstensor._ir.node import leaf
-from mstensor._tensor.conversion import as_array, from_bytes
+from mstensor._tensor.conversion import as_array, as_cast_array, from_bytes
 from mstensor._tensor.exports import borrow
+from mstensor._tensor.operands import number_class
 from mstensor._tensor.tensor import Tensor
 
 _DLPACK_HOSTS = (1, 3, 11, 13)  # Plain memory, pinned by CUDA or ROCm, and managed by CUDA.
@@ -39,6 +47,56 @@ def tensor(
     if shape is not None:
         array = array.reshape(reshaped(array.shape, shape, from_numpy(array.dtype)))
     return _uploaded(array, device)._labelled(name, layout)
+
+
+def asarray(
+    obj: Any, /, dtype: DTypeLike | None = None, *, device: DeviceLike = None, copy: bool | None = None
+) -> Tensor:
+    """`obj` as a tensor, with no copy if none is needed. `copy=True` asks for one, and `copy=False` forbids one.
+
+    Unlike `tensor`, it casts as `astype` does, shares an array's memory on `cpu`, and passes gradients.
+    """
+    stored = None if dtype is None else as_dtype(dtype)
+    if isinstance(obj, Tensor):
+        target = obj.device if device is None else resolve_device(device)
+        if stored in (None, obj.dtype) and target is obj.device:
+            return obj.copy() if copy else obj
+        result = None if copy is False else astype(obj, stored or obj.dtype, device=target)
+    elif (first := _first_tensor(obj)) is not None:
+        result = None if copy is False else _stacked(obj, stored, first.device if device is None else device, first)
+    else:
+        array, target = as_cast_array(obj, stored), resolve_device(device)
+        is_shared = not isinstance(obj, list | tuple | range | Number | np.generic) and _lies_in(array, obj)
+        if not copy and is_shared and target is CPU and array.flags.c_contiguous and array.flags.aligned:
+            return Tensor(borrow(array))._made_here()
+        result = None if copy is False else _uploaded(array, target)
+    if result is None:
+        raise InvalidValueError(f"asarray expected data that needs no copy, got a {type(obj).__name__} that does")
+    return result
+
+
+def _lies_in(array: Array, source: object) -> bool:
+    return not array.size or np.may_share_memory(
+        array, np.asarray(memoryview(source) if isinstance(source, bytes) else source)
+    )
+
+
+def _first_tensor(data: object, depth: int = MAX_RANK) -> Tensor | None:
+    """A tensor within nested sequences."""
+    if isinstance(data, Tensor):
+        return data
+    if not isinstance(data, list | tuple) or not depth or {Tensor, list, tuple}.isdisjoint(map(type, data)):
+        return None
+    return next((found for each in data if (found := _first_tensor(each, depth - 1)) is not None), None)
+
+
+def _stacked(items: Sequence[Any], dtype: DataType | None, device: DeviceLike, first: Tensor) -> Tensor:
+    """Python's numbers take the tensors' width, as in an op."""
+
+    def item_type(item: object) -> DataType | None:
+        return dtype or (None if (kind := number_class(item)) is None else promote([first.dtype, kind]))
+
+    return stack([asarray(each, item_type(each), device=device) for each in items])
 
 
 @overload
@@ -73,7 +131,12 @@ def empty(
     """A tensor whose elements are whatever its memory held."""
     stored, target = as_dtype(dtype), resolve_device(device)
     dims = checked_shape(shape, stored)
-    return Tensor(leaf(target.empty(dims, stored), dims, stored, target))._labelled(name, layout)
+    return Tensor(leaf(target.empty(dims, stored), dims, stored, target))._labelled(name, layout)._made_here()
+
+
+def empty_like(x: Tensor, /, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Tensor:
+    """Make an uninitialised tensor of a tensor's shape, and by default of its type and on its device."""
+    return like(empty, x, dtype, device)
 
 
 def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
@@ -104,4 +167,4 @@ def _is_on_host(producer: Any) -> bool:
 
 def _uploaded(array: Array, device: DeviceLike) -> Tensor:
     target = resolve_device(device)
-    return Tensor(leaf(target.upload(array), array.shape, from_numpy(array.dtype), target))
+    return Tensor(leaf(target.upload(array), array.shape, from_numpy(array.dtype), target))._made_here()

@@ -2,7 +2,7 @@
 """Functions of each element. Operands broadcast, and all but one of them may be Python scalars."""
 
 from mstensor._ops.table import ELEMENTWISE
-from mstensor._tensor.operators import Operand
+from mstensor._tensor.operands import Operand
 from mstensor._tensor.tensor import Tensor
 
 

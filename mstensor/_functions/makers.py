@@ -1,19 +1,27 @@
-"""Constant tensors. They are filled on their device, and have a value in graph mode too."""
+"""Constant tensors. They have a value in graph mode too."""
 
+import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import numpy as np
+
+from mstensor._backends.cpu.device import CPU
 from mstensor._backends.devices import DeviceLike, resolve_device
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import DTypeLike, as_dtype, float32, from_numpy
-from mstensor._base.errors import InvalidTypeError, InvalidValueError
-from mstensor._base.shapes import ShapeLike, as_integers, checked_shape
+from mstensor._base.dtypes import KINDS, Array, DTypeLike, as_dtype, float32, float64, from_numpy, int64
+from mstensor._base.errors import InvalidTypeError, InvalidValueError, OutOfMemoryError
+from mstensor._base.promotion import promote
+from mstensor._base.quiet import quietly
+from mstensor._base.shapes import ShapeLike, as_integer, checked_shape
 from mstensor._engine.evaluation import values
 from mstensor._ir.node import Node, leaf
 from mstensor._ir.window import Window
 from mstensor._ops.elementwise import filled
 from mstensor._ops.movement import assemble
-from mstensor._tensor.conversion import as_array
-from mstensor._tensor.tensor import Tensor
+from mstensor._tensor.conversion import as_array, as_cast_array, as_own_kind
+from mstensor._tensor.tensor import Tensor, checked_tensor
 
 
 def zeros(shape: ShapeLike, dtype: DTypeLike | None = float32, *, device: DeviceLike = None) -> Tensor:
@@ -31,7 +39,8 @@ def ones(shape: ShapeLike, dtype: DTypeLike | None = float32, *, device: DeviceL
 def full(shape: ShapeLike, fill_value: Any, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Tensor:
     """A tensor with one number in every element. The number gives the type, or must fit `dtype`, as in `tensor`."""
     refuse_dtype("fill_value", fill_value)
-    value = as_array(fill_value, None if dtype is None else as_dtype(dtype))
+    stored = None if dtype is None else as_dtype(dtype)
+    value = as_array(fill_value if stored is None else as_own_kind(fill_value, stored), stored)
     if value.ndim:
         raise InvalidValueError(f"expected one number to fill with, got data of shape {value.shape}")
     return _constant(shape, value.item(), from_numpy(value.dtype), device)
@@ -44,10 +53,75 @@ def eye(
     refuse_dtype("m", m)
     stored = as_dtype(dtype)
     rows, columns = checked_shape((n, n if m is None else m), stored)
-    (shift,) = as_integers([k], "diagonal")
+    shift = as_integer(k, "diagonal")
     top, left = max(-shift, 0), max(shift, 0)
     diagonal = Window((max(min(rows - top, columns - left), 0),), (columns + 1,), top * columns + left)
     return _computed(assemble([filled(1, diagonal.shape, stored, resolve_device(device))], [diagonal], (rows, columns)))
+
+
+def zeros_like(x: Tensor, /, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Tensor:
+    """Make zeros of a tensor's shape, and by default of its type and on its device."""
+    return like(zeros, x, dtype, device)
+
+
+def ones_like(x: Tensor, /, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Tensor:
+    """Make ones of a tensor's shape, and by default of its type and on its device."""
+    return like(ones, x, dtype, device)
+
+
+def full_like(x: Tensor, /, fill_value: float, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Tensor:
+    """Fill a tensor's shape with one number, by default in its type and on its device."""
+    return like(partial(full, fill_value=fill_value), x, dtype, device)
+
+
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike = None,
+) -> Tensor:
+    """Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32."""
+    start, stop, step = _finite("arange", *((0, start) if stop is None else (start, stop)), step)
+    if not step:
+        raise InvalidValueError("arange expected a step other than 0, got 0")
+    is_whole = isinstance(start + stop + step, int)
+    stored = (int64 if is_whole else float32) if dtype is None else as_dtype(dtype)
+    count = max(-int((start - stop) // step) if is_whole else math.ceil(min((stop - start) / step, 2.0**64)), 0)
+    if is_whole and KINDS[stored] in "iu":
+        as_array([start, start + (count - 1) * step] if count else [], stored)
+        # Unsigned integers wrap, so the terms need not fit where the results do.
+        return _sampled(lambda at: at.view(np.uint64) * (int(step) % 2**64) + int(start) % 2**64, count, stored, device)
+    return _sampled(lambda at: at * float(step) + float(start), count, stored, device)
+
+
+def linspace(
+    start: float,
+    stop: float,
+    /,
+    num: int,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike = None,
+    endpoint: bool = True,
+) -> Tensor:
+    """Space a number of points evenly from a start to a stop, which is the last of them if it is an endpoint."""
+    ends = as_array([start, stop], python_floats=float64)
+    if ends.shape != (2,):
+        raise InvalidValueError(f"linspace expected two numbers as its ends, got shape {ends.shape[1:]}")
+    stored = promote([float32, complex if ends.dtype.kind == "c" else float]) if dtype is None else as_dtype(dtype)
+    first, last = ends.tolist()
+    return _sampled(lambda at: np.linspace(first, last, len(at), endpoint), as_integer(num, "count"), stored, device)
+
+
+def like(make: Callable[..., Tensor], x: Tensor, dtype: DTypeLike | None, device: DeviceLike) -> Tensor:
+    """What a maker gives for the shape and layout of `x`, and by default for its type and device."""
+    dtype, device = checked_tensor(x).dtype if dtype is None else dtype, x.device if device is None else device
+    result = make(x.shape, dtype=dtype, device=device)
+    result._layout = x._layout
+    return result
 
 
 def none(dtype: DTypeLike | None = float32, *, device: DeviceLike = None) -> Tensor:
@@ -63,10 +137,35 @@ def refuse_dtype(name: str, value: object) -> None:
         raise InvalidTypeError(f"expected a number as {name}, got the type {value}: pass it as dtype=")
 
 
+def _finite(name: str, *numbers: Any) -> list[float]:
+    found = []
+    for each in numbers:
+        refuse_dtype(f"an argument of {name}", each)
+        number = each.item() if isinstance(each, Tensor | np.generic | np.ndarray) else each
+        if not isinstance(number, int | float):
+            raise InvalidTypeError(f"{name} expected real numbers, got {type(number).__name__}")
+        if isinstance(number, float) and not math.isfinite(number):
+            raise InvalidValueError(f"{name} expected finite numbers, got {number}")
+        found.append(number)
+    return found
+
+
+def _sampled(function: Callable[[Array], Array], count: int, dtype: DataType, device: DeviceLike) -> Tensor:
+    """A function of 0, 1, 2 and so on. The host computes it in 64 bits, so each element is rounded once."""
+    target = resolve_device(device)
+    target.check_size(checked_shape(count, dtype), dtype)
+    out = CPU.empty((count,), dtype)
+    try:
+        np.copyto(out, as_cast_array(quietly(function, np.arange(count)), dtype))
+    except MemoryError as error:
+        raise OutOfMemoryError(f"the host has no room for {count} elements: {error}") from None
+    return Tensor._from_host(out, target)._made_here()
+
+
 def _constant(shape: ShapeLike, value: float, dtype: DTypeLike | None, device: DeviceLike) -> Tensor:
     stored = as_dtype(dtype)
     return _computed(filled(value, checked_shape(shape, stored), stored, resolve_device(device)))
 
 
 def _computed(node: Node) -> Tensor:
-    return Tensor(leaf(values([node])[0].data, node.shape, node.dtype, node.device))
+    return Tensor(leaf(values([node])[0].data, node.shape, node.dtype, node.device))._made_here()

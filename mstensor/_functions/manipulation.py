@@ -1,25 +1,46 @@
-"""Functions that rearrange elements. Each gives an independent tensor."""
+"""Functions that rearrange elements. But for `reshape`, each gives an independent tensor."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
-from mstensor._base.layout import Format
-from mstensor._base.shapes import ShapeLike, as_integers, checked_axes, checked_axis, checked_shape
+from mstensor._base.shapes import Axes, ShapeLike, broadcast, checked_axis
 from mstensor._engine.eager import apply
-from mstensor._ir.node import Node, reshape
-from mstensor._ops import movement, taking
+from mstensor._ir.node import Node
+from mstensor._ops import movement, rearranging, taking
 from mstensor._ops.elementwise import describe
-from mstensor._tensor.operators import array_operand, operand
+from mstensor._tensor.operands import array_operand, operand
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
 
 def permute_dims(x: Tensor, /, axes: Sequence[int]) -> Tensor:
     """Put the axes in another order."""
-    result = Tensor(apply(movement.permute, operand(x), axes))
-    if (layout := x.layout) and "".join(layout[axis] for axis in axes) == Format.NHWC.name:
-        result._layout = Format.NHWC
-    return result
+    return checked_tensor(x)._permuted(axes)
+
+
+def matrix_transpose(x: Tensor, /) -> Tensor:
+    """Swap the last two axes."""
+    return checked_tensor(x).mT
+
+
+def moveaxis(x: Tensor, source: int | Sequence[int], destination: int | Sequence[int], /) -> Tensor:
+    """Move some axes to other positions. The rest keep their order."""
+    return checked_tensor(x)._moved(rearranging.move_axes, source, destination)
+
+
+def reshape(x: Tensor, /, shape: ShapeLike, *, copy: bool | None = None) -> Tensor:
+    """Give the elements another shape, of which one length may be -1. It is a view unless `copy` is true."""
+    view = checked_tensor(x).reshape(shape)
+    return view.copy() if copy else view
+
+
+def broadcast_arrays(*arrays: Tensor) -> list[Tensor]:
+    """Broadcast tensors to their common shape."""
+    nodes = [operand(each) for each in arrays]
+    if (shape := broadcast([(), *(each.shape for each in nodes)])) is None:
+        raise InvalidValueError(f"broadcast_arrays expected shapes that broadcast together, got {describe(nodes)}")
+    return [broadcast_to(each, shape) for each in arrays]
 
 
 def broadcast_to(x: Tensor, /, shape: ShapeLike) -> Tensor:
@@ -29,23 +50,15 @@ def broadcast_to(x: Tensor, /, shape: ShapeLike) -> Tensor:
 
 def squeeze(x: Tensor, /, axis: int | Sequence[int] | None = None) -> Tensor:
     """Remove axes of length 1: those named, or all of them."""
-    return Tensor(apply(_squeezed, operand(x), axis))
-
-
-def _squeezed(node: Node, axis: int | Sequence[int] | None) -> Node:
-    shape = node.shape
-    axes = [each for each, dim in enumerate(shape) if dim == 1] if axis is None else checked_axes(axis, len(shape))
-    if any(shape[each] != 1 for each in axes):
-        raise InvalidValueError(f"squeeze expected length 1 on axis {axis}, got shape {shape}")
-    return reshape(node, tuple(dim for each, dim in enumerate(shape) if each not in axes))
+    return checked_tensor(x).squeeze(axis)
 
 
 def expand_dims(x: Tensor, /, axis: int | Sequence[int] = 0) -> Tensor:
     """Insert axes of length 1 at the given positions of the result."""
-    return Tensor(apply(_expanded, operand(x), axis))
+    return Tensor(apply(rearranging.expand, operand(x), axis))
 
 
-def concat(arrays: Sequence[Tensor], /, *, axis: int | None = 0) -> Tensor:
+def concat(arrays: Sequence[Tensor], /, axis: int | None = 0) -> Tensor:
     """Join tensors along an axis that they have, or flattened if `axis` is None."""
     _, *others = _parts("concat", arrays)
     return arrays[0]._result(_joined, axis, *others)
@@ -53,11 +66,11 @@ def concat(arrays: Sequence[Tensor], /, *, axis: int | None = 0) -> Tensor:
 
 def _joined(first: Node, axis: int | None, *others: Node) -> Node:
     if axis is None:
-        return movement.concat([reshape(part, (part.size,)) for part in (first, *others)], 0)
+        return movement.concat([rearranging.flattened(part) for part in (first, *others)], 0)
     return movement.concat([first, *others], axis)
 
 
-def stack(arrays: Sequence[Tensor], /, *, axis: int = 0) -> Tensor:
+def stack(arrays: Sequence[Tensor], /, axis: int = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
     return Tensor(apply(_stacked, axis, *_parts("stack", arrays)))
 
@@ -67,16 +80,63 @@ def _stacked(axis: int, *parts: Node) -> Node:
         if part.shape != parts[0].shape:
             raise InvalidValueError(f"stack expected equal shapes, got {describe([parts[0], part])}")
     axis = checked_axis(axis, len(parts[0].shape) + 1)
-    return movement.concat([_expanded(part, axis) for part in parts], axis)
+    return movement.concat([rearranging.expand(part, axis) for part in parts], axis)
 
 
-def take(x: Tensor, indices: Tensor | Array | Sequence[int], /, *, axis: int | None = None) -> Tensor:
+def take(x: Tensor, indices: Tensor | Array | Sequence[int], /, axis: int | None = None) -> Tensor:
     """Pick slices along an axis, or elements of the flattened tensor if `axis` is None. Negative indices count back."""
-    return checked_tensor(x)._result(_taken, array_operand(indices, operand(x)), axis)
+    return checked_tensor(x).take(indices, axis)
 
 
-def _taken(x: Node, indices: Node, axis: int | None) -> Node:
-    return taking.take(reshape(x, (x.size,)), indices, 0) if axis is None else taking.take(x, indices, axis)
+def take_along_axis(x: Tensor, indices: Tensor, /, axis: int = -1) -> Tensor:
+    """Pick from each line along an axis the elements that the matching line of indices names."""
+    return checked_tensor(x)._result(taking.take_along_axis, array_operand(indices, operand(x)), axis)
+
+
+def unstack(x: Tensor, /, axis: int = 0) -> tuple[Tensor, ...]:
+    """Split into the slices along an axis, which they lose."""
+    return tuple(map(Tensor, apply(rearranging.unstack, operand(x), axis)))
+
+
+def flip(x: Tensor, /, axis: Axes = None) -> Tensor:
+    """Reverse the order of the elements along some axes, or along all."""
+    return checked_tensor(x)._result(rearranging.flip, axis)
+
+
+def roll(x: Tensor, /, shift: int | Sequence[int], axis: Axes = None) -> Tensor:
+    """Shift the elements along some axes, or through the flattened tensor. What leaves one end enters at the other."""
+    return checked_tensor(x)._result(rearranging.roll, shift, axis)
+
+
+def repeat(x: Tensor, repeats: int | Tensor, /, axis: int | None = None) -> Tensor:
+    """Repeat each slice along an axis, or each element of the flattened tensor, by one count or by one for each."""
+    return checked_tensor(x).repeat(repeats, axis)
+
+
+def tile(x: Tensor, repetitions: Sequence[int], /) -> Tensor:
+    """Put copies side by side, so many along each of the last axes."""
+    return checked_tensor(x)._result(rearranging.tile, repetitions)
+
+
+def tril(x: Tensor, /, k: int = 0) -> Tensor:
+    """Zero each matrix above the diagonal that lies k above the main one."""
+    return checked_tensor(x)._result(rearranging.triangle, k, True)
+
+
+def triu(x: Tensor, /, k: int = 0) -> Tensor:
+    """Zero each matrix below the diagonal that lies k above the main one."""
+    return checked_tensor(x)._result(rearranging.triangle, k, False)
+
+
+def meshgrid(*arrays: Tensor, indexing: Literal["xy", "ij"] = "xy") -> list[Tensor]:
+    """Spread each vector over a grid with an axis for each. With the indexing "xy", the first two axes are swapped."""
+    if indexing not in ("xy", "ij"):
+        raise InvalidValueError(f"meshgrid expected the indexing 'xy' or 'ij', got {indexing!r}")
+    axes = list(range(len(arrays)))
+    if indexing == "xy":
+        axes[:2] = reversed(axes[:2])
+    lines = zip(map(checked_tensor, arrays), axes, strict=True)
+    return broadcast_arrays(*(each.reshape([each.size] + [1] * (len(axes) - axis - 1)) for each, axis in lines))
 
 
 def _parts(name: str, arrays: Sequence[Tensor]) -> list[Node]:
@@ -86,10 +146,3 @@ def _parts(name: str, arrays: Sequence[Tensor]) -> list[Node]:
     if not parts:
         raise InvalidValueError(f"{name} expected at least one tensor, got none")
     return parts
-
-
-def _expanded(node: Node, axis: int | Sequence[int]) -> Node:
-    shape = list(node.shape)
-    for each in sorted(checked_axes(axis, len(shape) + len(as_integers(axis, "axes")))):
-        shape.insert(each, 1)
-    return reshape(node, checked_shape(shape, node.dtype))

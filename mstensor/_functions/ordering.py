@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from mstensor._engine.eager import apply
 from mstensor._ops import sorting
-from mstensor._tensor.operators import operand
+from mstensor._tensor.operands import operand
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
 

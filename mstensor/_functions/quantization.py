@@ -14,7 +14,7 @@ from mstensor._ir.node import Node, leaf
 from mstensor._ops.elementwise import convert
 from mstensor._ops.reductions import MAX, MIN, reduce
 from mstensor._ops.term import Term
-from mstensor._tensor.operators import operand
+from mstensor._tensor.operands import operand
 from mstensor._tensor.tensor import Tensor
 
 _SMALLEST_NORMAL_FLOAT32 = 2.0**-126

@@ -7,7 +7,7 @@ from mstensor._base.shapes import Axes
 from mstensor._engine.eager import apply
 from mstensor._ops import einsum as summation
 from mstensor._ops import normalizing, padding
-from mstensor._tensor.operators import operand
+from mstensor._tensor.operands import operand
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
 PadWidth: TypeAlias = int | Sequence[int] | Sequence[Sequence[int]]

@@ -13,6 +13,7 @@ from mstensor._base.shapes import Shape
 from mstensor._ir.op import Op
 from mstensor._ir.spec import Spec
 from mstensor._ir.task import Kernel, Task
+from mstensor._ir.window import Window
 
 
 class Fusing(NamedTuple):
@@ -32,6 +33,13 @@ class Held(Protocol):
 
     spec: Spec
     data: Any
+
+
+class Place(NamedTuple):
+    """Where a put writes: a window which, if the put has offsets, moves by one of them at each index on `axis`."""
+
+    window: Window
+    axis: int
 
 
 class Device(ABC):
@@ -76,6 +84,10 @@ class Device(ABC):
     @abstractmethod
     def duplicate(self, value: Held) -> Any:
         """A copy of a value."""
+
+    def put(self, target: Held, place: Place, values: Held, offsets: Held | None = None) -> bool:
+        """Write values, which broadcast to the window, into memory that nothing else holds. False if it cannot."""
+        return False
 
     def reshape(self, data: Any, shape: Shape) -> Any:
         """The same memory under another shape."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from mstensor._base.caches import Cache, shared_cache
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import KINDS, NUMPY_TYPES, bool_, float16, float32, float64, int64, uint64
+from mstensor._base.dtypes import KINDS, NUMPY_TYPES, bool_, float16, float32, float64, int64, real_type, uint64
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.promotion import promote
 from mstensor._base.quiet import quietly
@@ -19,12 +19,12 @@ from mstensor._ir.op import Elementwise, Rule
 from mstensor._ir.spec import spec_of
 from mstensor._ops.table import CONVERT, ELEMENTWISE
 
-Operand: TypeAlias = Node | bool | int | float
+Operand: TypeAlias = Node | bool | int | float | complex
 
 _POW = ELEMENTWISE["pow"]
-_POWERS_WITH_OWN_OP = {2: ELEMENTWISE["square"], 0.5: ELEMENTWISE["sqrt"]}
+_POWERS_WITH_OWN_OP: dict[complex, Elementwise] = {2: ELEMENTWISE["square"], 0.5: ELEMENTWISE["sqrt"]}
 _MOST_SCALARS = 1024
-_KIND_NAMES = {"b": "bool", "i": "integer", "f": "float"}
+_KIND_NAMES = {"b": "bool", "i": "integer", "f": "float", "c": "complex"}
 
 
 def describe(operands: Sequence[Operand]) -> str:
@@ -54,7 +54,14 @@ def convert(node: Node, dtype: DataType, shape: Shape | None = None) -> Node:
     return Node(CONVERT, (node,), shape, dtype, node.device)
 
 
-def filled(value: float, shape: Shape, dtype: DataType, device: Device) -> Node:
+def cast(node: Node, dtype: DataType) -> Node:
+    """`convert` for a user, who must say which part of a complex number is meant."""
+    if KINDS[node.dtype] == "c" and KINDS[dtype] not in "bc":
+        raise InvalidTypeError(f"expected real numbers to cast to {dtype}, got {node.dtype}: take real or abs first")
+    return convert(node, dtype)
+
+
+def filled(value: complex, shape: Shape, dtype: DataType, device: Device) -> Node:
     """`value` in every element."""
     return Node(CONVERT, (scalar(value, dtype, device),), shape, dtype, device)
 
@@ -81,7 +88,7 @@ def elementwise(op: Elementwise, *operands: Operand) -> Node:
         if exponent in (3, 4) and computed is not float16:  # Many times quicker than any general power.
             square = elementwise(ELEMENTWISE["square"], base := convert(nodes[0], computed))
             return elementwise(ELEMENTWISE["multiply"], square, base if exponent == 3 else square)
-        if exponent < 0 and KINDS[computed] != "f":
+        if KINDS[computed] in "iu" and exponent.real < 0:
             raise InvalidValueError(f"pow expected an exponent of 0 or more for {describe(nodes)}, got {exponent}")
 
     inputs = [_as_node(each, bool_, device) for each in operands[:conditions]]
@@ -100,7 +107,7 @@ def _types(op: Elementwise, *operands: DataType | type) -> tuple[DataType, DataT
         computed = float32
     if KINDS[computed] not in op.kinds:
         return None
-    return computed, bool_ if op.rule is Rule.TEST else computed
+    return computed, {Rule.TEST: bool_, Rule.PART: real_type(computed)}.get(op.rule, computed)
 
 
 def _broadcast_shape(op: Elementwise, nodes: Sequence[Node], dtype: DataType) -> Shape:
@@ -137,9 +144,10 @@ def _as_node(operand: Operand, dtype: DataType, device: Device) -> Node:
 _scalars: Cache[tuple[object, ...], Node] = shared_cache(_MOST_SCALARS)
 
 
-def scalar(value: float, dtype: DataType, device: Device) -> Node:
+def scalar(value: complex, dtype: DataType, device: Device) -> Node:
     """A number as an operand. Equal numbers mostly share a node, so that equal ops on them can be merged."""
-    key = value or repr(value), type(value), dtype, id(device)  # 0.0 equals -0.0.
+    # 0.0 equals -0.0, as a part of a complex number too.
+    key = value if value and type(value) is not complex else repr(value), type(value), dtype, id(device)
     if (node := _scalars.get(key)) is None:
         array = quietly(np.array, value, NUMPY_TYPES[dtype])
         node = _scalars.put(key, given(spec_of((), dtype, device, is_scalar=True), array, private=False))

@@ -7,7 +7,7 @@ import numpy as np
 
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, WIDTHS, bool_, float32, int64, summed_in, uint64
-from mstensor._base.errors import InvalidValueError
+from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Axes, checked_axes
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Reduction, flat
@@ -65,6 +65,8 @@ def reduce(op: Reduction, x: Node, axis: Axes, keepdims: bool, dtype: DataType |
     """`op` over some axes. A sum or product of integers is 64 bits wide unless `dtype` says otherwise."""
     axes = tuple(sorted(checked_axes(axis, len(x.shape))))
     kept = folded(x.shape, axes)
+    if KINDS[x.dtype] == "c" and op.empty is None:
+        raise InvalidTypeError(f"{op.name} expected real numbers, which have an order, got {describe([x])}")
     if op in (ANY, ALL):
         dtype = bool_
     if dtype is not None:
@@ -98,14 +100,14 @@ def _index_over_axes(op: Reduction, x: Node, axes: tuple[int, ...]) -> Node:
 
 def mean(x: Node, axis: Axes, keepdims: bool) -> Node:
     """The mean over some axes. Integers and bools give float32."""
-    dtype, wide = _float_types(x)
+    dtype, wide = float_types(x)
     total = reduce(SUM, x, axis, keepdims, wide)
     return convert((Term(total) / float(x.size // max(total.size, 1))).node, dtype)
 
 
 def softmax(x: Node, axis: Axes) -> Node:
     """Exponentials that sum to 1 over some axes."""
-    dtype, wide = _float_types(x)
+    dtype, wide = float_types(x)
     axes = checked_axes(axis, len(x.shape))
     if x.size == 0:
         return convert(x, dtype)
@@ -114,7 +116,7 @@ def softmax(x: Node, axis: Axes) -> Node:
     return convert((powers / Term(reduce(SUM, powers.node, axes, keepdims=True))).node, dtype)
 
 
-def _float_types(x: Node) -> tuple[DataType, DataType]:
+def float_types(x: Node) -> tuple[DataType, DataType]:
     """The type of a real-valued result of `x`, and the type to compute it in."""
-    dtype = x.dtype if KINDS[x.dtype] == "f" else float32
+    dtype = x.dtype if KINDS[x.dtype] in "fc" else float32
     return dtype, summed_in(dtype)

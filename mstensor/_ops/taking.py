@@ -3,12 +3,14 @@
 import numpy as np
 
 from mstensor._base.dtypes import KINDS, Array, summed_in
-from mstensor._base.errors import InvalidIndexError, InvalidTypeError
-from mstensor._base.shapes import Shape, checked_axis, checked_shape, with_dim
+from mstensor._base.errors import InvalidIndexError, InvalidTypeError, InvalidValueError
+from mstensor._base.shapes import Shape, broadcast, checked_axis, checked_shape, contiguous_strides, with_dim
 from mstensor._ir.node import Node, reshape
-from mstensor._ir.op import Primitive
+from mstensor._ir.op import Primitive, flat
+from mstensor._ops.counting import coordinates, position_type
 from mstensor._ops.elementwise import common_device, convert, describe, filled
 from mstensor._ops.reductions import LONGEST_SERIAL_SUM
+from mstensor._ops.term import Term
 
 
 def checked_positions(indices: Array, dim: int) -> Array:
@@ -26,6 +28,10 @@ def _take(axis: int, out: Array, x: Array, indices: Array) -> None:
     np.take(x, checked_positions(indices, x.shape[axis]), axis, out, mode="clip")
 
 
+def _check(dim: int, out: Array, indices: Array) -> None:
+    np.copyto(out, checked_positions(indices, dim), "unsafe")
+
+
 def _untake(axis: int, out: Array, slices: Array, indices: Array) -> None:
     positions = checked_positions(indices, out.shape[axis])
     totals = np.empty(out.shape) if positions.size > LONGEST_SERIAL_SUM else out
@@ -37,6 +43,15 @@ def _untake(axis: int, out: Array, slices: Array, indices: Array) -> None:
 # Inputs: a tensor and 1-d indices. Params: the axis.
 TAKE = Primitive("take", _take, lambda g, node: (untake(g, node.inputs[1], node.params, node.inputs[0].shape),))
 UNTAKE = Primitive("untake", _untake, lambda g, node: (take(g, node.inputs[1], node.params),))
+# Params: the length of the axis. The result is of the device's `position_type`.
+POSITIONS = Primitive("positions", _check, flat)
+
+
+def positions(indices: Node, dim: int) -> Node:
+    """Indices into an axis of length `dim`, checked and counted from the front."""
+    if indices.size and KINDS[indices.dtype] not in "iu":
+        raise InvalidTypeError(f"expected integer indices, got {describe([indices])}")
+    return Node(POSITIONS, (indices,), indices.shape, position_type(indices.device), indices.device).with_params(dim)
 
 
 def take(x: Node, indices: Node, axis: int) -> Node:
@@ -51,6 +66,21 @@ def take(x: Node, indices: Node, axis: int) -> Node:
     inputs = x, reshape(indices, (indices.size,))
     taken = Node(TAKE, inputs, with_dim(x.shape, axis, indices.size), x.dtype, x.device).with_params(axis)
     return reshape(taken, shape)
+
+
+def take_along_axis(x: Node, indices: Node, axis: int) -> Node:
+    """The element that each index names in its own line along an axis. The other axes broadcast."""
+    device, axis = common_device("take_along_axis", [x, indices]), checked_axis(axis, len(x.shape))
+    if len(indices.shape) != len(x.shape) or broadcast([with_dim(x.shape, axis, 1), indices.shape]) is None:
+        raise InvalidValueError(
+            f"take_along_axis expected one rank, and broadcasting but on axis {axis}, got {describe([x, indices])}"
+        )
+    strides = contiguous_strides(x.shape)
+    places = Term(positions(indices, x.shape[axis])) * strides[axis]
+    for other, stride in enumerate(strides):
+        if other != axis and x.shape[other] != 1:
+            places += Term(coordinates(x.shape, other, position_type(device), device)) * stride
+    return take(reshape(x, (x.size,)), places.node, 0)
 
 
 def untake(slices: Node, indices: Node, axis: int, shape: Shape) -> Node:

@@ -21,7 +21,7 @@ class Term:
     def is_complex(self) -> bool:
         return KINDS[self.node.dtype] == "c"
 
-    def _apply(self, name: str, *others: Term | float) -> Term:
+    def _apply(self, name: str, *others: Term | complex) -> Term:
         operands = [other.node if isinstance(other, Term) else other for other in others]
         return Term(elementwise(ELEMENTWISE[name], self.node, *operands))
 
@@ -31,13 +31,13 @@ class Term:
     def __neg__(self) -> Term:
         return self._apply("negative")
 
-    def __add__(self, other: Term | float) -> Term:
+    def __add__(self, other: Term | complex) -> Term:
         return self._apply("add", other)
 
-    def __sub__(self, other: Term | float) -> Term:
+    def __sub__(self, other: Term | complex) -> Term:
         return self._apply("subtract", other)
 
-    def __mul__(self, other: Term | float) -> Term:
+    def __mul__(self, other: Term | complex) -> Term:
         return self._apply("multiply", other)
 
     def __radd__(self, other: float) -> Term:
@@ -52,5 +52,5 @@ class Term:
     def __rtruediv__(self, other: float) -> Term:
         return Term(elementwise(ELEMENTWISE["divide"], other, self.node))
 
-    def __truediv__(self, other: Term | float) -> Term:
+    def __truediv__(self, other: Term | complex) -> Term:
         return self._apply("divide", other)

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import KINDS, NUMPY_TYPES, Array, float32, from_numpy, int64
+from mstensor._base.dtypes import KINDS, NUMPY_TYPES, Array, complex64, float32, from_numpy, int64
 from mstensor._base.errors import InvalidTypeError, InvalidValueError, MSTensorError, OutOfMemoryError
+from mstensor._base.promotion import promote
+from mstensor._base.quiet import quietly
 from mstensor._base.shapes import Shape, checked_shape
 
 RawBytes = bytes | bytearray | memoryview
@@ -18,13 +20,40 @@ def as_array(data: Any, dtype: DataType | None = None, python_floats: DataType =
     array = _read(data)
     if _is_plain_python(data):
         array, default = _with_exact_integers(data, array)
-        dtype = dtype or (python_floats if default is float32 else default)
+        is_inexact = default is not None and KINDS[default] in "fc"
+        dtype = dtype or (promote([default, python_floats]) if default and is_inexact else default)
     elif array.dtype.hasobject and array is not data:
         raise InvalidTypeError(f"expected a number, nested sequences or an array, got {data!r:.80}")
     dtype = dtype or from_numpy(array.dtype)
     checked_shape(array.shape, dtype)
     target = NUMPY_TYPES[dtype]
     return array if array.dtype == target else _converted(array, dtype)
+
+
+def as_cast_array(data: Any, dtype: DataType | None) -> Array:
+    """`as_array`, but data of a higher kind or beyond the range is cast as `astype` would. Python's ints must fit."""
+    array = _read(data)
+    if (
+        dtype is None
+        or array.dtype.kind not in "biuf"
+        or (_is_plain_python(data) and KINDS[dtype] in "iu" and not _has_floats(data, array))
+    ):
+        return as_array(data, dtype)
+    return as_array(quietly(np.asarray, array, NUMPY_TYPES[dtype]))
+
+
+def _has_floats(data: Any, array: Array) -> bool:
+    return _with_exact_integers(data, array)[1] is float32
+
+
+def as_own_kind(data: object, dtype: DataType) -> object:
+    """A number such as 0.0 loses nothing in a tensor of integers or bools."""
+    if isinstance(data, int | float | np.integer | np.floating):
+        if KINDS[dtype] == "b" and data in (0, 1):
+            return bool(data)
+        if KINDS[dtype] in "iu" and isinstance(data, float | np.floating) and data.is_integer():
+            return int(data)
+    return data
 
 
 def from_bytes(buffer: Any, dtype: DataType, shape: Shape) -> Array:
@@ -75,7 +104,7 @@ def _is_plain_python(data: object) -> bool:
         if not isinstance(data, list | tuple | range) or not data:
             break
         data = data[0]
-    return isinstance(data, int | float | list | tuple | range) and not isinstance(data, np.generic)
+    return isinstance(data, int | float | complex | list | tuple | range) and not isinstance(data, np.generic)
 
 
 def _with_exact_integers(data: Any, array: Array) -> tuple[Array, DataType | None]:
@@ -92,16 +121,16 @@ def _with_exact_integers(data: Any, array: Array) -> tuple[Array, DataType | Non
             return exact.astype(np.float64), float32
         except OverflowError:
             raise InvalidValueError("expected numbers within the range of floats, got an integer beyond it") from None
-    return array, {"f": float32, "i": int64, "u": int64}.get(kind)
+    return array, {"c": complex64, "f": float32, "i": int64, "u": int64}.get(kind)
 
 
 def _converted(array: Array, dtype: DataType) -> Array:
     source, target = array.dtype.kind, NUMPY_TYPES[dtype]
     if source == "O" and all(isinstance(item, int) for item in array.flat):
         source = "i"
-    if source not in "biuf":
+    if source not in "biufc":
         raise InvalidTypeError(f"expected numbers or bools, got dtype {array.dtype}")
-    if array.size and source not in {"b": "b", "i": "biu", "u": "biu", "f": "biuf"}[target.kind]:
+    if array.size and source not in {"b": "b", "i": "biu", "u": "biu", "f": "biuf", "c": "biufc"}[target.kind]:
         raise InvalidTypeError(f"expected data that {dtype} can hold, got {array.dtype}: convert it with astype")
     if array.size and target.kind in "iu" and not np.can_cast(array.dtype, target):
         limits = np.iinfo(target)

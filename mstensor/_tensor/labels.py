@@ -9,8 +9,11 @@ from mstensor._base.layout import Format, LayoutLike, as_format
 from mstensor._base.records import Quantization, QuantParam, SharedBuffer, TensorDescriptor
 from mstensor._base.shapes import Shape
 from mstensor._ir.device import Device
+from mstensor._ir.mode import mode
 from mstensor._ir.node import unreshaped
 from mstensor._tensor.storage import Storage
+
+OUTSIDE = object()
 
 
 class Labels(Storage):
@@ -22,6 +25,7 @@ class Labels(Storage):
     _is_none = False
     _is_parameter = False
     _requires_grad = False
+    _home: object = None  # The trace that made a tensor with a value, or `OUTSIDE` for a traced function's argument.
 
     @property
     def shape(self) -> Shape:
@@ -111,6 +115,16 @@ class Labels(Storage):
         if self.ndim != 4:
             return Format.NONE
         return Format.NCHW if self._layout is None else self._layout
+
+    @property
+    def _belongs_to_trace(self) -> bool:
+        """Whether the function that `compile` is tracing made this tensor, and so may change it."""
+        return self._home is mode.capture or (self._home is None and not self.is_concrete)
+
+    def _made_here(self) -> Self:
+        if mode.capture is not None:
+            self._home = mode.capture
+        return self
 
     def _labelled(self, name: str, layout: LayoutLike | None) -> Self:
         if not isinstance(name, str):

@@ -2,60 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Self, TypeAlias, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from mstensor._base.dtypes import Array, float32, float64, from_numpy
 from mstensor._base.errors import InvalidTypeError
 from mstensor._engine.eager import apply, ready_ops
 from mstensor._ir.mode import mode
-from mstensor._ir.node import Node, leaf
+from mstensor._ir.node import Node
 from mstensor._ir.op import Elementwise
 from mstensor._ops.elementwise import elementwise, with_scalar_nodes
-from mstensor._ops.indexing import Index, index
+from mstensor._ops.indexing import index
 from mstensor._ops.matmul import matmul
 from mstensor._ops.table import ELEMENTWISE
-from mstensor._tensor.conversion import as_array
+from mstensor._tensor.assignment import assign
 from mstensor._tensor.labels import Labels
+from mstensor._tensor.operands import SCALARS, Operand, any_operand, array_operand, operand
+from mstensor._tensor.selecting import Index, as_indices, is_plain, split_key
 from mstensor._tensor.storage import result_tensor
 
-Operand: TypeAlias = Labels | bool | int | float | np.generic | Array
 AnyTensor = TypeVar("AnyTensor", bound=Labels)
 
-_SCALARS = (bool, int, float)
-_READY = frozenset({Node, *_SCALARS})
+_READY = frozenset({Node, *SCALARS})
 _ARRAYS = (Labels, np.ndarray, list, tuple)
-_OPERANDS = (*_ARRAYS, int, float, np.generic)
-
-
-def operand(tensor: object) -> Node:
-    """A tensor's node, as an op may use it in the thread's mode."""
-    if not isinstance(tensor, Labels):
-        raise InvalidTypeError(f"expected a Tensor, got {type(tensor).__name__}")
-    return tensor._kept() if mode.retains else tensor._value()
-
-
-def array_operand(data: object, like: Node) -> Node:
-    """A tensor's node, or host data brought to the device of `like`."""
-    if isinstance(data, Labels):
-        return operand(data)
-    # Python's floats have no width of their own, and float32 would cost a float64 tensor its digits.
-    array = as_array(data, python_floats=float64 if like.dtype is float64 else float32)
-    return leaf(like.device.upload(array), array.shape, from_numpy(array.dtype), like.device)
-
-
-def any_operand(value: object, like: Node) -> Node | bool | int | float:
-    """The node of a tensor or an array, or a number as one of Python's own."""
-    if isinstance(value, Labels | np.ndarray | list | tuple):
-        return array_operand(value, like)
-    if isinstance(value, np.generic) and value.dtype.kind in "biuf":
-        value = value.item()
-    for scalar in _SCALARS:
-        if isinstance(value, scalar):
-            return scalar(value)
-    raise InvalidTypeError(f"expected a Tensor, a number or a NumPy array, got {type(value).__name__}")
+_OPERANDS = (*_ARRAYS, int, float, complex, np.generic)
 
 
 def _unary(name: str) -> Callable[[AnyTensor], AnyTensor]:
@@ -94,7 +65,7 @@ def _reflected(name: str) -> Callable[[AnyTensor, Operand], AnyTensor]:
 
 
 class Operators(Labels):
-    """A tensor's operators. There are no in-place ones: `x += 1` binds `x` to a new tensor."""
+    """A tensor's operators. Only `x[key] = values` writes: `x += 1` binds `x` to a new tensor."""
 
     # Makes `array + tensor` a tensor.
     __array_priority__ = 100
@@ -150,6 +121,11 @@ class Operators(Labels):
         node = operand(self)
         return type(self)(apply(matmul, node, array_operand(other, node)))
 
+    # The standard asks for these by name.
+    __iadd__, __isub__, __imul__, __itruediv__, __ifloordiv__ = __add__, __sub__, __mul__, __truediv__, __floordiv__
+    __imod__, __ipow__, __imatmul__, __iand__, __ior__ = __mod__, __pow__, __matmul__, __and__, __or__
+    __ixor__, __ilshift__, __irshift__ = __xor__, __lshift__, __rshift__
+
     def __rmatmul__(self, other: Operand) -> Self:
         if not isinstance(other, _ARRAYS):
             return NotImplemented
@@ -157,14 +133,23 @@ class Operators(Labels):
         return type(self)(apply(matmul, array_operand(other, node), node))
 
     def __getitem__(self, key: Index) -> Self:
-        return self._result(index, key)
+        if is_plain(key):
+            return self._result(index, key)
+        items, arrays = split_key(key, self._value())
+        return self._result(index, items, *map(as_indices, arrays))
+
+    def __setitem__(self, key: Index, values: Operand | Sequence[Any]) -> None:
+        assign(self, key, values)
 
     def __pos__(self) -> Self:
         return self._result(index, ...)
 
     def _result(self, build: Callable[..., Node], *others: object) -> Self:
         """`build(node, *others)` for an op that leaves this tensor's axes in their order, and so keeps its layout."""
-        result = type(self)(apply(build, self._kept() if mode.retains else self._node or self._value(), *others))
+        return self._in_own_layout(apply(build, self._kept() if mode.retains else self._node or self._value(), *others))
+
+    def _in_own_layout(self, node: Node) -> Self:
+        result = type(self)(node)
         if self._layout is not None and result.ndim == 4:
             result._layout = self._layout
         return result

@@ -1,6 +1,8 @@
 """Python's protocols: NumPy, DLPack, sequences, numbers, copying and text."""
 
+import sys
 from collections.abc import Iterable, Iterator
+from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +18,7 @@ from mstensor._tensor.exports import export_array
 from mstensor._tensor.operators import Operators
 from mstensor._tensor.text import format_node
 
+API_VERSIONS = "2021.12", "2022.12", "2023.12", "2024.12"
 _DLPACK_HOST = 1, 0
 _ARRAY = np.empty(0)
 _NEED_NO_VALUE = np.shape, np.ndim, np.size
@@ -25,7 +28,7 @@ class Protocols(Operators):
     """What lets a tensor stand in for Python's own objects."""
 
     def item(self) -> Any:
-        """The one element, as a Python bool, int or float."""
+        """The one element, as a Python bool, int, float or complex."""
         if self.size != 1:
             raise InvalidValueError(f"expected a tensor of 1 element, got {self.size} of shape {self.shape}")
         return self._host().item()
@@ -38,10 +41,18 @@ class Protocols(Operators):
         return bool(self.item())
 
     def __float__(self) -> float:
-        return float(self.item())
+        return float(self._real_item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
 
     def __int__(self) -> int:
-        return int(self.item())
+        return int(self._real_item())
+
+    def _real_item(self) -> Any:
+        if KINDS[self.dtype] == "c":
+            raise InvalidTypeError(f"expected a real number, got {self.dtype}: take real or abs first")
+        return self.item()
 
     def __index__(self) -> int:
         if KINDS[self.dtype] not in "iu" or self.ndim:
@@ -88,11 +99,24 @@ class Protocols(Operators):
         _refuse_lost_gradient(result, tensors)
         return result
 
-    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version not in (None, *API_VERSIONS):
+            raise InvalidValueError(f"expected one of the standard's versions {API_VERSIONS}, got {api_version!r}")
+        return sys.modules["mstensor"]
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
         if copy is False and self.device is not CPU:
             raise ExportError(f"expected a cpu tensor for DLPack without a copy, got one on {self.device}")
         try:
-            return self.__array__(copy=copy).__dlpack__(**options)
+            return self.__array__(copy=copy).__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
         except BufferError as error:
             raise ExportError(f"expected a DLPack request that host memory can meet, got: {error}") from None
 
@@ -134,7 +158,7 @@ class Protocols(Operators):
 def _refuse_lost_gradient(result: object, sources: Iterable[Protocols]) -> None:
     """Raise if NumPy has computed real numbers from a tensor that is being differentiated."""
     parts = result if isinstance(result, tuple | list) else [result]
-    if mode.recording and any(isinstance(each, np.ndarray | np.generic) and each.dtype.kind == "f" for each in parts):
+    if mode.recording and any(isinstance(each, np.ndarray | np.generic) and each.dtype.kind in "fc" for each in parts):
         nodes = [each._value() for each in sources]
         if any(node in dependents(node, mode.targets) for node in nodes):
             raise InvalidTypeError(

@@ -341,11 +341,12 @@ class Storage:
         if old is not None:
             _count_out(old)
 
-    def _swap(self, expected: Node, node: Node) -> None:
-        """Point at `node` unless another thread has moved on from `expected`."""
+    def _swap(self, expected: Node, node: Node) -> bool:
+        """Point at `node` unless another thread has moved on from `expected`, and say whether it was done."""
         with _lock:
-            if self._node is expected:
+            if is_current := self._node is expected:
                 self._point_at(node)
+            return is_current
 
     def _watch(self, callback: Callable[[Self], None]) -> None:
         """Call `callback(self)` after the shape changes or the tensor becomes unusable, whoever causes it."""

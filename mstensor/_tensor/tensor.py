@@ -21,11 +21,11 @@ from mstensor._engine.evaluation import evaluate
 from mstensor._ir.mode import refuse_in_trace
 from mstensor._ir.node import Node, leaf
 from mstensor._ops import movement
-from mstensor._ops.elementwise import convert
+from mstensor._ops.elementwise import cast
 from mstensor._tensor.conversion import as_array, as_replacement
 from mstensor._tensor.exports import lend
-from mstensor._tensor.operators import operand
-from mstensor._tensor.protocols import Protocols
+from mstensor._tensor.methods import Methods
+from mstensor._tensor.operands import operand
 
 if TYPE_CHECKING:
     import wgpu
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _PICKLE_FORMAT = 1
 
 
-class Tensor(Protocols):
+class Tensor(Methods):
     """An array of up to 8 dimensions on the `cpu` or a `gpu`. Make one with `mstensor.tensor` or another maker."""
 
     def numpy(self, out: Array | None = None) -> Array:
@@ -106,6 +106,8 @@ class Tensor(Protocols):
         """A view with one dimension."""
         return self.reshape(self.size)
 
+    ravel = flatten
+
     def convert_layout(self, layout: LayoutLike) -> Tensor:
         """A new tensor with the same four dimensions in the order `"NCHW"` or `"NHWC"`."""
         source, target = self._format, as_format(layout)
@@ -120,13 +122,23 @@ class Tensor(Protocols):
             result._quantization = result._quantization._replace(axis=order.index(axis))
         return result
 
-    def astype(self, dtype: DTypeLike) -> Tensor:
-        """A new tensor of another type, cast as NumPy casts: floats are truncated, and integers wrap."""
-        return self._result(convert, as_dtype(dtype))
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Tensor:
+        """A new tensor of another type, cast as NumPy casts: floats are truncated, and integers wrap.
+
+        With `copy=False`, a tensor that has the type already is returned itself.
+        """
+        target = as_dtype(dtype)
+        return self._result(cast, target) if copy or target is not self.dtype else self
 
     def to(self, device: DeviceLike) -> Tensor:
         """A new tensor with this value on `device`."""
         return self._derived(movement.transfer, resolve_device(device))
+
+    def to_device(self, device: DeviceLike, /, *, stream: None = None) -> Tensor:
+        """The standard's name for `to`. A device has one queue, so there is no stream to choose."""
+        if stream is not None:
+            raise InvalidValueError(f"expected no stream, got {stream!r}")
+        return self.to(device)
 
     def evaluate(self) -> Tensor:
         """A new tensor with this one's value, computing it if need be. This one stays as it is."""

@@ -24,7 +24,7 @@ def format_node(node: Node) -> str:
         return head + "\n[])"
     shown = _shown_shape(node.shape)
     array = node.device.host(node if shown == node.shape else _edges(node, shown)).reshape(shown)
-    if array.dtype.kind == "f":
+    if array.dtype.kind in "fc":
         cells = [f"{item:.8e}" for item in array.ravel().tolist()]
     else:
         cells = [str(item) for item in array.ravel().tolist()]

@@ -6,7 +6,7 @@ from typing import overload
 
 from mstensor._engine import evaluation
 from mstensor._ir.mode import mode
-from mstensor._tensor.operators import operand
+from mstensor._tensor.operands import operand
 from mstensor._tensor.tensor import Tensor
 
 

@@ -13,6 +13,7 @@ from mstensor._engine.settings import UnkeyedError, key_of
 from mstensor._ir.mode import mode
 from mstensor._ir.node import Node, given, keep, reshape
 from mstensor._ir.spec import Spec
+from mstensor._tensor.labels import OUTSIDE
 from mstensor._tensor.tensor import Tensor
 
 # The labels that can change a result. A name cannot.
@@ -54,7 +55,7 @@ def trace(call: Callable[[Sequence[Tensor]], Any], arguments: Sequence[tuple[Nod
     stand_ins = [given(node.spec) for node, _ in arguments]
     tensors = [Tensor(node)._labelled_like(like) for node, (_, like) in zip(stand_ins, arguments, strict=True)]
     for each in tensors:
-        each.name = ""
+        each.name, each._home = "", OUTSIDE
     outputs: list[Tensor] = []
     mode.capture = capture
     try:
@@ -64,9 +65,9 @@ def trace(call: Callable[[Sequence[Tensor]], Any], arguments: Sequence[tuple[Nod
     finally:
         mode.capture = None
 
-    # A tensor that the function freed was its own, and so is a constant.
-    alive = [each for each in met.values() if not each[0].tensor._is_freed]
-    freed = [each for each in met.values() if each[0].tensor._is_freed]
+    # A tensor that the function freed or assigned to was its own, and so is a constant.
+    own = {key for key, (each, _, _) in met.items() if each.tensor._is_freed or not each.tensor.is_concrete}
+    alive, freed = [each for key, each in met.items() if key not in own], [met[key] for key in own]
     known = [*stand_ins, *(stand_in for _, stand_in, _ in (*alive, *freed))]
     outline, leaves = outline_of(roots, known, exact=False)
     constants = [*(keep(node) for _, _, node in freed), *leaves[len(known) :]]

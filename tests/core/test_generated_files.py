@@ -32,7 +32,7 @@ def test_an_edited_file_is_stale(name, tmp_path):
 
 
 def test_the_codes_are_mindspores():
-    assert [int(each) for each in mst.DataType] == list(range(30, 45))
+    assert [int(each) for each in mst.DataType] == [*range(30, 45), 1064, 1128]  # The complex types are our own.
     assert (mst.bool, mst.int32, mst.uint8, mst.float32) == (30, 34, 37, 43)
     assert mst.DataType.kNumberTypeUint32 is mst.DataType.kNumberTypeUInt32 is mst.uint32
 

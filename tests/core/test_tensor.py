@@ -174,7 +174,7 @@ def test_reshape_keeps_the_count(shape, device):
         mst.empty((2, 3), device=device).reshape(shape)
 
 
-@pytest.mark.parametrize("dtype", [0, 45, "complex64", "floaty", str])
+@pytest.mark.parametrize("dtype", [0, 45, "datetime64", "floaty", str])
 def test_unknown_dtypes_are_refused(dtype):
     with pytest.raises(TypeError, match="expected"):
         mst.empty(1, dtype, device="cpu")

@@ -126,7 +126,7 @@ BAD_FILES = {
     "a pickle": pickle.dumps([1]),
     "Git LFS": b"version 1\noid sha256:0\n",
     "start with b'1,2": b"1,2,3\n4,5,6\n",
-    "complex64": written(np.save, np.ones(1, "c8")),
+    "complex256": written(np.save, np.ones(1, np.clongdouble)),
     "<U1": written(np.save, ["a"]),
     "datetime64": written(np.save, np.zeros(1, "M8[s]")),
     "got dtype": written(np.save, np.zeros(1, [("a", "i4")])),

@@ -135,7 +135,7 @@ def test_conversions_that_keep_the_meaning(device, data, dtype, expected):
         ({1: 2}, None, "sequences or an array, got {1: 2}"),
         (iter([1]), "int8", "list_iterator"),
         ("12", None, "<U2"),
-        ([1j], None, "complex"),
+        ([1j], "float32", "complex"),
         (np.ma.masked_all(1), None, "mask"),
     ],
 )

@@ -6,11 +6,12 @@ from mstensor._base.copying import copy
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.shapes import Shape
-from mstensor._ir.device import Device, Fusing, Held
+from mstensor._ir.device import Device, Fusing, Held, Place
 from mstensor._ir.task import Call, Kernel, Task
 from mstensor._ops.convolution import CONVOLVE
 from mstensor._ops.matmul import MATMUL
 from mstensor._ops.movement import ASSEMBLE
+from mstensor._ops.putting import PUT, write
 
 
 class Cpu(Device):
@@ -20,7 +21,7 @@ class Cpu(Device):
         writes=8,
         broadcasts=False,
         longest_row=loops.BLOCK,
-        windowed={MATMUL, ASSEMBLE},
+        windowed={MATMUL, ASSEMBLE, PUT},
         epilogues={MATMUL, CONVOLVE},
     )
 
@@ -47,6 +48,10 @@ class Cpu(Device):
 
     def duplicate(self, value: Held) -> Array:
         return self.upload(value.data)
+
+    def put(self, target: Held, place: Place, values: Held, offsets: Held | None = None) -> bool:
+        write(place, target.data, values.data, None if offsets is None else offsets.data)
+        return True
 
     def reshape(self, data: Array, shape: Shape) -> Array:
         return data.reshape(shape)

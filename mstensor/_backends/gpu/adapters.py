@@ -42,7 +42,7 @@ class Traits:
 
     def computes(self, dtype: DataType) -> bool:
         """Whether kernels can do arithmetic on `dtype`. They can move any."""
-        return WIDTHS[dtype] < 8 or (self.float64 if KINDS[dtype] == "f" else self.int64)
+        return WIDTHS[dtype] < 8 or {"f": self.float64, "c": False}.get(KINDS[dtype], self.int64)
 
     @property
     def page_bytes(self) -> int:

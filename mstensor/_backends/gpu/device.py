@@ -6,18 +6,18 @@ from typing import Any
 
 from mstensor._backends.cpu.device import CPU
 from mstensor._backends.gpu.context import Context
-from mstensor._backends.gpu.kernels import elementwise, reduction
+from mstensor._backends.gpu.kernels import elementwise, putting, reduction
 from mstensor._backends.gpu.kernels.table import PRIMITIVES
 from mstensor._backends.gpu.memory import GpuArray
 from mstensor._backends.gpu.shader import BeyondAdapterError
 from mstensor._backends.gpu.unfusing import step_by_step
 from mstensor._base.caches import Cache, clear_caches
 from mstensor._base.stats import counters
-from mstensor._ir.device import Fusing, Held
+from mstensor._ir.device import Fusing, Held, Place
 from mstensor._ir.node import given
 from mstensor._ir.spec import Spec
 from mstensor._ir.task import Kernel, Loop, Read, Task, then_epilogue
-from mstensor._ir.window import whole
+from mstensor._ir.window import repeated, whole
 
 # Metal has 31 slots for all of a kernel's buffers.
 _MOST_BUFFERS = 29
@@ -56,6 +56,15 @@ class Gpu(Context):
         )
         copy: GpuArray = copier(value.data)
         return copy
+
+    def put(self, target: Held, place: Place, values: Held, offsets: Held | None = None) -> bool:
+        windows = [repeated(values.spec.shape, place.window.shape), *([whole(offsets.spec.shape)] if offsets else [])]
+        try:
+            write = putting.writing(self, target.spec.dtype, place, *windows)
+            write(values.data, *([offsets.data] if offsets else []), target.data)
+        except BeyondAdapterError:
+            return False
+        return True
 
     def prepare(self, task: Task) -> Kernel:
         fallback = cache(lambda: self._fallback(task))

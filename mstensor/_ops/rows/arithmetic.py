@@ -13,7 +13,8 @@ def _share(g: Term, wins: Term, ties: Term) -> Term:
 
 def _power_gradient(g: Term, y: Term, a: Term, b: Term) -> tuple[Term, Term]:
     # The masks give the limits where the formulas would give 0 * inf.
-    return b.equal(0).where(0, g * b * a.pow(b - 1)), (a.equal(0) * b.greater_equal(0)).where(0, g * y * a.log())
+    vanishes = a.equal(0) * (b.real() if b.is_complex else b).greater_equal(0)
+    return b.equal(0).where(0, g * b * a.pow(b - 1)), vanishes.where(0, g * y * a.log())
 
 
 def _conjugate(z: Term) -> Term:

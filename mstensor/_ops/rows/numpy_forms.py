@@ -6,7 +6,8 @@ from mstensor._base.dtypes import Array
 
 
 def convert(x: Array, out: Array) -> None:
-    np.copyto(out, x, casting="unsafe")
+    # NumPy warns when it drops an imaginary part, as a real operand's gradient does.
+    np.copyto(out, x.real if x.dtype.kind == "c" and out.dtype.kind not in "bc" else x, casting="unsafe")
 
 
 def real(x: Array, out: Array) -> None:
@@ -22,7 +23,7 @@ def where(condition: Array, x1: Array, x2: Array, out: Array) -> None:
 
 
 def round_to_even(x: Array, out: Array) -> None:
-    if x.dtype.kind == "f":
+    if x.dtype.kind in "fc":
         np.rint(x, out=out)
     else:
         np.copyto(out, x)

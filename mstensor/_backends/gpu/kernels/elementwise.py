@@ -19,7 +19,7 @@ def converting(read: Read, result: Spec) -> Loop:
 
 def bits_of(dtype: DataType) -> tuple[DataType, int]:
     """An unsigned type, and how many of it make one element. Moved as those, every dtype is exact on every adapter."""
-    return {1: (uint8, 1), 2: (uint16, 1), 4: (uint32, 1), 8: (uint32, 2)}[WIDTHS[dtype]]
+    return {1: (uint8, 1), 2: (uint16, 1), 4: (uint32, 1), 8: (uint32, 2), 16: (uint32, 4)}[WIDTHS[dtype]]
 
 
 def in_pieces(window: Window, pieces: int) -> Window:

@@ -4,17 +4,20 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mstensor._backends.gpu.context import Context
-from mstensor._backends.gpu.kernels import convolution, matmul, movement, patches, scans, sorting
+from mstensor._backends.gpu.kernels import convolution, matmul, movement, patches, positions, putting, scans, sorting
 from mstensor._ir.op import Op
 from mstensor._ir.task import Call, Kernel
 from mstensor._ops.convolution import CONVOLVE
+from mstensor._ops.counting import IOTA
 from mstensor._ops.matmul import MATMUL
 from mstensor._ops.movement import ASSEMBLE
 from mstensor._ops.pooling import MAX_POOL, SUM_POOL
+from mstensor._ops.putting import PUT
 from mstensor._ops.scans import CUMULATIVE_PROD, CUMULATIVE_SUM
+from mstensor._ops.searching import SEARCH
 from mstensor._ops.sliding import FOLD, UNFOLD
 from mstensor._ops.sorting import ARGSORT, SORT
-from mstensor._ops.taking import TAKE, UNTAKE
+from mstensor._ops.taking import POSITIONS, TAKE, UNTAKE
 
 
 class Row(NamedTuple):
@@ -27,7 +30,11 @@ class Row(NamedTuple):
 
 PRIMITIVES: dict[Op, Row] = {
     ASSEMBLE: Row(movement.assemble, takes_windows=True),
+    IOTA: Row(positions.iota),
     MATMUL: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
+    POSITIONS: Row(positions.checked),
+    PUT: Row(putting.prepare, takes_windows=True),
+    SEARCH: Row(positions.search),
     TAKE: Row(movement.take),
     UNTAKE: Row(movement.untake),
     CUMULATIVE_SUM: Row(scans.prepare),

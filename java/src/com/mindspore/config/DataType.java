@@ -51,6 +51,12 @@ public class DataType {
     /** Stored as float64, 64 bits to an element. */
     public static final int kNumberTypeFloat64 = 44;
 
+    /** Stored as complex64, 64 bits to an element. */
+    public static final int kNumberTypeComplex64 = 1064;
+
+    /** Stored as complex128, 128 bits to an element. */
+    public static final int kNumberTypeComplex128 = 1128;
+
     /** Does nothing; it is public because MindSpore Lite's is. */
     public DataType() {
     }

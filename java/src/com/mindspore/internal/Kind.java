@@ -103,7 +103,10 @@ public enum Kind {
             case 35:
             case 40:
             case 44:
+            case 1064:
                 return 8;
+            case 1128:
+                return 16;
             default:
                 return 0;
         }

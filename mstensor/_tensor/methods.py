@@ -1,0 +1,172 @@
+"""The methods that NumPy has made a habit."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import DTypeLike, as_dtype
+from mstensor._base.layout import Format
+from mstensor._base.shapes import Axes, ShapeLike
+from mstensor._engine.eager import apply
+from mstensor._ir.node import Node
+from mstensor._ir.op import Primitive, Reduction
+from mstensor._ops import clipping, contractions, movement, rearranging, reductions, scans, sorting, statistics, taking
+from mstensor._ops.table import ELEMENTWISE
+from mstensor._tensor import selecting
+from mstensor._tensor.operands import Operand, any_operand, array_operand, operand
+from mstensor._tensor.protocols import Protocols
+
+
+class Methods(Protocols):
+    """Each does what the package's function of that meaning does, and gives an independent tensor."""
+
+    @property
+    def T(self) -> Self:  # noqa: N802
+        """The tensor with its axes in reverse order."""
+        return self.transpose()
+
+    @property
+    def mT(self) -> Self:  # noqa: N802
+        """The tensor with its last two axes swapped."""
+        return self._moved(movement.transpose)
+
+    @property
+    def real(self) -> Self:
+        """The real parts."""
+        return self._apply(ELEMENTWISE["real"], self)
+
+    @property
+    def imag(self) -> Self:
+        """The imaginary parts."""
+        return self._apply(ELEMENTWISE["imag"], self)
+
+    def conj(self) -> Self:
+        """The complex conjugates."""
+        return self._apply(ELEMENTWISE["conj"], self)
+
+    def copy(self) -> Self:
+        """An independent tensor with this value. The memory is shared until either is written."""
+        return self.__copy__()
+
+    def transpose(self, *axes: ShapeLike) -> Self:
+        """Put the axes in the order given, as one sequence or as integers, or with none in reverse order."""
+        return self._permuted(axes[0] if len(axes) == 1 else axes or tuple(reversed(range(self.ndim))))
+
+    def swapaxes(self, axis1: int, axis2: int, /) -> Self:
+        """Swap two axes."""
+        return self._moved(rearranging.swap_axes, axis1, axis2)
+
+    def squeeze(self, axis: Axes = None) -> Self:
+        """Remove axes of length 1: those named, or all of them."""
+        return self._moved(rearranging.squeeze, axis)
+
+    def take(self, indices: Any, axis: int | None = None) -> Self:
+        """Pick slices along an axis, or elements of the flattened tensor."""
+        return self._result(_taken, array_operand(indices, operand(self)), axis)
+
+    def repeat(self, repeats: Any, axis: int | None = None) -> Self:
+        """Repeat each slice along an axis, or each element of the flattened tensor."""
+        return self._in_own_layout(selecting.repeat(operand(self), repeats, axis))
+
+    def nonzero(self) -> tuple[Self, ...]:
+        """For each axis, the int64 indices of the elements that are not zero."""
+        return tuple(map(type(self), selecting.nonzero(operand(self))))
+
+    def clip(self, min: "Operand | None" = None, max: "Operand | None" = None) -> Self:
+        """Limit the elements to a range."""
+        like = operand(self)
+        return self._result(clipping.clip, *(None if each is None else any_operand(each, like) for each in (min, max)))
+
+    def round(self) -> Self:
+        """Round each element to the nearest integer, and halves to the even one."""
+        return self._apply(ELEMENTWISE["round"], self)
+
+    def dot(self, other: Any, /) -> Self:
+        """Sum the products over the last axis and the other's second last, or only, axis."""
+        node = operand(self)
+        return self._moved(_dot, array_operand(other, node))
+
+    def sum(self, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False) -> Self:
+        """Add up the elements."""
+        return self._reduced(reductions.SUM, axis, keepdims, dtype)
+
+    def prod(self, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False) -> Self:
+        """Multiply the elements together."""
+        return self._reduced(reductions.PROD, axis, keepdims, dtype)
+
+    def mean(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        """Average the elements."""
+        return self._result(reductions.mean, axis, keepdims)
+
+    def var(self, axis: Axes = None, *, ddof: float = 0, correction: float = 0, keepdims: bool = False) -> Self:
+        """Find the variance. `ddof` is NumPy's name for `correction`."""
+        return self._result(statistics.spread, axis, ddof or correction, keepdims, False)
+
+    def std(self, axis: Axes = None, *, ddof: float = 0, correction: float = 0, keepdims: bool = False) -> Self:
+        """Find the standard deviation. `ddof` is NumPy's name for `correction`."""
+        return self._result(statistics.spread, axis, ddof or correction, keepdims, True)
+
+    def max(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        """Find the largest element."""
+        return self._reduced(reductions.MAX, axis, keepdims)
+
+    def min(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        """Find the smallest element."""
+        return self._reduced(reductions.MIN, axis, keepdims)
+
+    def argmax(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        """Find the position of the first largest element."""
+        return self._reduced(reductions.ARGMAX, axis, keepdims)
+
+    def argmin(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        """Find the position of the first smallest element."""
+        return self._reduced(reductions.ARGMIN, axis, keepdims)
+
+    def any(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        """Test whether some element is not zero."""
+        return self._reduced(reductions.ANY, axis, keepdims)
+
+    def all(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        """Test whether no element is zero."""
+        return self._reduced(reductions.ALL, axis, keepdims)
+
+    def cumsum(self, axis: int | None = None, dtype: DTypeLike | None = None) -> Self:
+        """Take running sums along an axis, or of the flattened tensor."""
+        return self._result(_scanned, scans.CUMULATIVE_SUM, axis, None if dtype is None else as_dtype(dtype))
+
+    def cumprod(self, axis: int | None = None, dtype: DTypeLike | None = None) -> Self:
+        """Take running products along an axis, or of the flattened tensor."""
+        return self._result(_scanned, scans.CUMULATIVE_PROD, axis, None if dtype is None else as_dtype(dtype))
+
+    def argsort(self, axis: int = -1, *, descending: bool = False) -> Self:
+        """Find the positions of the elements in sorted order along an axis."""
+        return self._result(sorting.argsort, axis, descending)
+
+    def _reduced(self, op: Reduction, axis: Axes, keepdims: bool, dtype: DTypeLike | None = None) -> Self:
+        return self._result(_reduce, op, axis, keepdims, None if dtype is None else as_dtype(dtype))
+
+    def _permuted(self, axes: Any) -> Self:
+        result = self._moved(movement.permute, axes)
+        if (layout := self.layout) and "".join(layout[axis] for axis in axes) == Format.NHWC.name:
+            result._layout = Format.NHWC
+        return result
+
+    def _moved(self, build: Callable[..., Node], *others: object) -> Self:
+        """`build(node, *others)` for an op after which the axes mean something else."""
+        return type(self)(apply(build, operand(self), *others))
+
+
+def _reduce(x: Node, op: Reduction, axis: Axes, keepdims: bool, dtype: DataType | None) -> Node:
+    return reductions.reduce(op, x, axis, keepdims, dtype)
+
+
+def _taken(x: Node, indices: Node, axis: int | None) -> Node:
+    return taking.take(rearranging.flattened(x), indices, 0) if axis is None else taking.take(x, indices, axis)
+
+
+def _scanned(x: Node, op: Primitive, axis: int | None, dtype: DataType | None) -> Node:
+    return scans.cumulative(op, rearranging.flattened(x) if axis is None else x, axis, dtype)
+
+
+def _dot(a: Node, b: Node) -> Node:
+    return contractions.tensordot(a, b, ([-1], [max(len(b.shape) - 2, 0)]) if a.shape and b.shape else 0)

@@ -1,0 +1,55 @@
+"""Turns what users pass to an op into nodes and numbers."""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import Array, float32, float64, from_numpy, real_type
+from mstensor._base.errors import InvalidTypeError
+from mstensor._ir.mode import mode
+from mstensor._ir.node import Node, leaf
+from mstensor._tensor.conversion import as_array
+from mstensor._tensor.labels import Labels
+
+Operand: TypeAlias = Labels | bool | int | float | complex | np.generic | Array
+
+SCALARS = (bool, int, float, complex)
+
+
+def operand(tensor: object) -> Node:
+    """A tensor's node, as an op may use it in the thread's mode."""
+    if not isinstance(tensor, Labels):
+        raise InvalidTypeError(f"expected a Tensor, got {type(tensor).__name__}")
+    return tensor._kept() if mode.retains else tensor._value()
+
+
+def array_operand(data: object, like: Node) -> Node:
+    """A tensor's node, or host data brought to the device of `like`."""
+    if isinstance(data, Labels):
+        return operand(data)
+    # Python's floats have no width of their own, and float32 would cost a float64 tensor its digits.
+    array = as_array(data, python_floats=float64 if real_type(like.dtype) is float64 else float32)
+    return leaf(like.device.upload(array), array.shape, from_numpy(array.dtype), like.device)
+
+
+def array_operands(first: object, second: object) -> tuple[Node, Node]:
+    """The nodes of two operands, of which at least one is a tensor."""
+    like = operand(first if isinstance(first, Labels) else second)
+    return array_operand(first, like), array_operand(second, like)
+
+
+def any_operand(value: object, like: Node) -> Node | complex:
+    """The node of a tensor or an array, or a number as one of Python's own."""
+    if isinstance(value, Labels | np.ndarray | list | tuple):
+        return array_operand(value, like)
+    if (scalar := number_class(int(value) if isinstance(value, DataType) else value)) is None:
+        raise InvalidTypeError(f"expected a Tensor, a number or a NumPy array, got {type(value).__name__}")
+    return scalar(value)  # type: ignore[no-any-return]
+
+
+def number_class(value: object) -> type | None:
+    """Python's class for a number, be it Python's or NumPy's."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biufc":
+        value = value.item()
+    return None if isinstance(value, DataType) else next((each for each in SCALARS if isinstance(value, each)), None)
