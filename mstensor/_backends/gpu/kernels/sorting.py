@@ -115,7 +115,8 @@ def _pass(
     shader = Shader([each.binding for each in inputs], [each.binding for each in outputs], _THREADS, body, declarations)
     # With its sizes as parameters even under `compile`, one shader serves all the passes.
     launch = context.launch(shader, -(-count // _THREADS), params, reach, work=count * _PIECE**2)
-    allocators = [context.memory.allocator(height * after.row * size, each.dtype) for each, size in outputs]
+    items = -(-height * after.row // 4) * 4  # Whole quads, also of the results that are two words wide.
+    allocators = [context.memory.allocator(items * size, each.dtype) for each, size in outputs]
 
     def run(arrays: Sequence[GpuArray]) -> tuple[GpuArray, ...]:
         launch(*arrays, *(fresh := tuple(allocate() for allocate in allocators)))
