@@ -36,7 +36,7 @@ test-java: setup
 	$(WITH_ADAPTER) scripts/gradle check
 
 # On a machine with an NVIDIA card, this also installs torch, which the card's rows are measured against.
-bench: bench-java .venv/bench.stamp
+bench: bench-java .venv/bench.stamp .venv/packaging.stamp
 	$(WITH_ADAPTER) $(BIN)/python -m benchmarks
 
 bench-java: $(JAR) .venv/model.stamp

@@ -10,7 +10,7 @@ from importlib import metadata
 from itertools import chain
 from pathlib import Path
 
-from benchmarks import compiled, growth, networks, report, rows
+from benchmarks import compiled, growth, networks, report, rows, starting
 from benchmarks.measuring import Result, Row, measure, with_mean
 from mstensor._backends.gpu import adapters
 
@@ -23,11 +23,11 @@ _PACKAGES = "numpy", "wgpu", "jpype1", "opencv-python-headless", "jax", "llvmlit
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "sections", nargs="*", help="any of cpu, compiled, networks, gpu, java and growth (default: all)"
+        "sections", nargs="*", help="any of cpu, compiled, networks, gpu, java, starting and growth (default: all)"
     )
     parser.add_argument("--rows", help="measure only the rows that match this pattern, and write nothing")
     arguments = parser.parse_args()
-    wanted = arguments.sections or ["cpu", "compiled", "networks", "gpu", "java", "growth"]
+    wanted = arguments.sections or ["cpu", "compiled", "networks", "gpu", "java", "starting", "growth"]
     adapter = adapters.best()
     on_adapter = f"Adapter: {adapters.summary(adapter)}."
 
@@ -69,6 +69,8 @@ def main() -> None:
             for row in java["rows"]
         ]
         publish("java", f"{java['jvm']}. {on_adapter} {_machine()}", report.HEADER, map(report.cells, results))
+    if "starting" in wanted:
+        publish("starting", _machine(), report.HEADER, map(report.cells, map(measure, chosen(starting.rows()))))
     if "growth" in wanted and not arguments.rows:
         publish("growth", on_adapter, growth.HEADER, growth.table())
 

@@ -9,19 +9,21 @@ from pathlib import Path
 import numpy as np
 
 from mstensor._base.version import __version__
-from tools.runtime.platforms import host
+from tools.runtime import jars
+from tools.runtime.platforms import PLATFORMS, host
 
 ROOT = Path(__file__).parents[1]
 PROGRAMS = ROOT / "tests" / "java" / "programs"
 LENET = ROOT / "tests" / "models" / "lite" / "samples" / "lenet"
-API_JAR = ROOT / "build" / "runtime" / f"mstensor-{__version__}.jar"
+API_JAR = jars.API_JAR
+JUNIT = "org.junit.platform.console.ConsoleLauncher", "execute", "--disable-ansi-colors", "--scan-classpath"
 JAVA = Path(shutil.which("java")).resolve()
 # The tests publish here and not in ~/.m2. It is kept, so that Maven fetches its plug-ins once.
 REPOSITORY = f"-Dmaven.repo.local={ROOT / '.tools' / 'repository'}"
 
 
 def runtime_jar(artifact, platform=None):
-    return ROOT / "build" / "runtime-jars" / f"{artifact}-{__version__}-{platform or host().name}.jar"
+    return jars.path_of(artifact, PLATFORMS[platform] if platform else host())
 
 
 def class_path(*entries):
@@ -29,7 +31,7 @@ def class_path(*entries):
 
 
 def run(*command, check=True, timeout=900, **options):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=False, **options)
+    done = subprocess.run(command, capture_output=True, errors="replace", timeout=timeout, check=False, **options)
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
 
@@ -41,6 +43,12 @@ def build(*arguments):
 def maven(folder, *arguments):
     ours = f"-Dmstensor.version={__version__}", f"-Dmstensor.platform={host().name}"
     run(ROOT / "scripts" / "maven", "--batch-mode", "--quiet", REPOSITORY, *ours, *arguments, cwd=folder)
+
+
+def fetch_jar(coordinates, folder):
+    goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy"
+    maven(ROOT, goal, f"-Dartifact={coordinates}", f"-DoutputDirectory={folder}")
+    return folder / "{1}-{2}.jar".format(*coordinates.split(":"))
 
 
 def package_example(name, folder):

@@ -34,3 +34,16 @@ def test_the_list_of_the_cores_classes_is_whole():
     with zipfile.ZipFile(jar()) as archive:
         built = {Path(name).stem.replace("$", ".") for name in archive.namelist() if "/internal/core/" in name}
     assert built - {"package-info"} == set(listed)
+
+
+def test_python_wraps_a_tensor_for_the_loader_that_called(run_java, classes, tmp_path):
+    (tmp_path / "probe.py").write_text("""
+import jpype, numpy, mstensor as mst
+def is_callers():
+    tensor = mst.tensor([1.0])
+    java, caller = mst.java.to_java(tensor), jpype.JClass("java.lang.Thread").currentThread().getContextClassLoader()
+    return numpy.array([java.getClass().getClassLoader() == caller, mst.java.from_java(java) is tensor], "int64")
+""")
+    env = {"PYTHONPATH": f"{tmp_path}:{Path(jar()).parents[2]}"}
+    done = run_java("TakingTurns", classes, jar(), "probe:is_callers", classpath=[classes], env=env)
+    assert done.stdout == "[1, 1]\n" * 3, done.stderr

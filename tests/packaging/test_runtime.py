@@ -14,8 +14,8 @@ from runtimes import (
     LENET,
     ROOT,
     class_path,
+    fetch_jar,
     lenet_case,
-    maven,
     package_example,
     run,
     runtime_jar,
@@ -81,8 +81,7 @@ def test_a_fat_jar_runs_a_lite_model_with_no_python_of_the_machines(published, p
 
 def test_tomcat_redeploys_applications_that_each_bring_the_runtime(programs, tmp_path):
     for artifact in "org.apache.tomcat.embed:tomcat-embed-core", "org.apache.tomcat:tomcat-annotations-api":
-        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy"
-        maven(tmp_path, goal, f"-Dartifact={artifact}:10.1.48", f"-DoutputDirectory={tmp_path / 'server'}")
+        fetch_jar(f"{artifact}:10.1.48", tmp_path / "server")
     server, inside = tmp_path / "server" / "*", tmp_path / "app" / "WEB-INF"
     shutil.copytree(programs, inside / "classes")
     (inside / "lib").mkdir()

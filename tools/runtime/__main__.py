@@ -8,25 +8,22 @@ import sys
 import tempfile
 from pathlib import Path
 
-from mstensor._base.version import __version__
 from scripts import build_java
 from tools.runtime import jars, pins, toolchain
 from tools.runtime.platforms import PLATFORMS, ROOT, Platform, host
 
-_JARS = ROOT / "build" / "runtime-jars"
-_CLASS_PATH = ROOT / "build" / "runtime"
-
 
 def build_jars(platform: Platform) -> None:
     """Both runtime jars. This machine's full one also goes beside the API's jar, to make a class path."""
-    built = {artifact: jars.build(_JARS, platform, artifact) for artifact in jars.ARTIFACTS}
+    built = {artifact: jars.build(artifact, platform) for artifact in jars.ARTIFACTS}
     for jar in built.values():
         print(f"{jar.relative_to(ROOT)}: {jar.stat().st_size / 1e6:.1f} MB")
     if platform == host():
-        shutil.rmtree(_CLASS_PATH, ignore_errors=True)
-        _CLASS_PATH.mkdir()
-        build_java.build_jar(_CLASS_PATH).rename(_CLASS_PATH / f"mstensor-{__version__}.jar")
-        shutil.copy(built["mstensor-runtime-full"], _CLASS_PATH)
+        class_path = jars.API_JAR.parent
+        shutil.rmtree(class_path, ignore_errors=True)
+        class_path.mkdir()
+        build_java.build_jar(class_path).rename(jars.API_JAR)
+        shutil.copy(built["mstensor-runtime-full"], class_path)
 
 
 def build_wheel(platform: Platform, folder: Path = ROOT / "dist") -> None:

@@ -9,22 +9,28 @@ from pathlib import Path
 
 from mstensor._base.version import __version__
 from tools.runtime import contents, inputs, pins, toolchain
-from tools.runtime.platforms import Platform
+from tools.runtime.platforms import ROOT, Platform
 
 # Each artifact, and the groups of pins that it carries beside the mstensor package.
 ARTIFACTS = {"mstensor-runtime": ("python", "base"), "mstensor-runtime-full": ("python", "base", "extras")}
+API_JAR = ROOT / "build" / "runtime" / f"mstensor-{__version__}.jar"
 
 
-def build(folder: Path, platform: Platform, artifact: str) -> Path:
-    """Write one runtime jar into `folder`."""
-    jar = folder / f"{artifact}-{__version__}-{platform.name}.jar"
+def path_of(artifact: str, platform: Platform) -> Path:
+    """Where a runtime jar is built, and `build.gradle` looks for it."""
+    return ROOT / "build" / "runtime-jars" / f"{artifact}-{__version__}-{platform.name}.jar"
+
+
+def build(artifact: str, platform: Platform) -> Path:
+    """Write one runtime jar."""
+    jar = path_of(artifact, platform)
     with tempfile.TemporaryDirectory() as scratch:
         library = toolchain.build_jni_library(Path(scratch), platform)
         parts = {group: _pinned_part(platform, group) for group in ARTIFACTS[artifact]}
         parts["mstensor"] = Path(scratch, "mstensor.zip")
         _pack(parts["mstensor"], lambda tree: contents.add_mstensor(tree, platform, library))
         _write_jar(Path(scratch, jar.name), platform, artifact, parts)
-        folder.mkdir(parents=True, exist_ok=True)
+        jar.parent.mkdir(parents=True, exist_ok=True)
         return Path(shutil.move(Path(scratch, jar.name), jar))
 
 

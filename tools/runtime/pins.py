@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tools.runtime.platforms import GLIBC, MACOS, PLATFORMS, PYTHON, ROOT, Platform
@@ -53,18 +54,22 @@ def read(platform: Platform) -> dict[str, Files]:
 def refresh() -> None:
     """Pin the newest files that meet the requirements."""
     requirements = wanted()
-    pins: dict[str, object] = {"requirements": requirements}
-    for platform in PLATFORMS.values():
-        everything = _wheels(platform, requirements["base"] + requirements["extras"])
-        versions = ["==".join(name.split("-")[:2]) for name in everything]
-        base = _wheels(platform, requirements["base"], constraints=versions)
-        pins[platform.name] = {
-            "python": _conda_packages(platform, requirements["python"]),
-            "base": base,
-            "extras": {name: digest for name, digest in everything.items() if name not in base},
-            "compiler": _wheels(platform, requirements["compiler"]),
-        }
+    with ThreadPoolExecutor(len(PLATFORMS)) as pool:
+        files = pool.map(lambda platform: _resolve(platform, requirements), PLATFORMS.values())
+    pins = {"requirements": requirements, **dict(zip(PLATFORMS, files, strict=True))}
     FILE.write_text(json.dumps(pins, indent=1) + "\n", "utf-8")
+
+
+def _resolve(platform: Platform, requirements: dict[str, list[str]]) -> dict[str, Files]:
+    everything = _wheels(platform, requirements["base"] + requirements["extras"])
+    versions = ["==".join(name.split("-")[:2]) for name in everything]
+    base = _wheels(platform, requirements["base"], constraints=versions)
+    return {
+        "python": _conda_packages(platform, requirements["python"]),
+        "base": base,
+        "extras": {name: digest for name, digest in everything.items() if name not in base},
+        "compiler": _wheels(platform, requirements["compiler"]),
+    }
 
 
 def _conda_packages(platform: Platform, specs: list[str]) -> Files:

@@ -12,15 +12,20 @@ from tools.runtime.platforms import ROOT, Platform, host
 
 def build_jni_library(folder: Path, platform: Platform) -> Path:
     """Compile the JNI library for any platform."""
-    zig = next(_install("compiler").glob("ziglang/zig*"))
-    zig.chmod(0o755)
     library = folder / platform.layout.jni_library
     native = ROOT / "java" / "native"
-    headers = [f"-I{native / 'cross'}", f"-I{build_java.java_home() / 'include'}"]
-    options = ["-target", platform.zig, "-O2", "-s", "-shared", "-Wall", "-Werror", *headers]
+    headers = f"-I{native / 'cross'}", f"-I{build_java.java_home() / 'include'}"
     link = ["-ldl"] if platform.name.startswith("linux") else []
-    subprocess.run([zig, "cc", *options, native / "mstensor_jni.c", "-o", library, *link], check=True)
+    compile_c(native / "mstensor_jni.c", library, platform, *headers, *link)
     return library
+
+
+def compile_c(source: Path, library: Path, platform: Platform, *options: str) -> None:
+    """Compile one file into a shared library."""
+    zig = next(_install("compiler").glob("ziglang/zig*"))
+    zig.chmod(0o755)
+    command = [str(zig), "cc", "-target", platform.zig, "-O2", "-s", "-shared", "-Wall", "-Werror"]
+    subprocess.run([*command, source, "-o", library, *options], check=True)
 
 
 def compile_python(folder: Path) -> None:

@@ -1,4 +1,6 @@
+import java.io.File;
 import java.lang.ref.WeakReference;
+import java.io.File;
 import java.lang.reflect.InvocationTargetException;
 import java.net.URL;
 import java.net.URLClassLoader;
@@ -10,7 +12,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 
 /**
  * Runs {@link Tenant} in loaders that cannot see the class path: four at once, then four in turn, and then, when all
- * of those have been collected, one more for each further jar. Usage: Loaders CLASSES JAR...
+ * of those have been collected, one more for each further class path. Usage: Loaders CLASSES JARS...
  */
 public final class Loaders {
     private static final List<WeakReference<ClassLoader>> DROPPED = new CopyOnWriteArrayList<>();
@@ -44,8 +46,8 @@ public final class Loaders {
         }
     }
 
-    private static void deploy(String classes, String jar) {
-        try (URLClassLoader loader = loader(classes, jar)) {
+    private static void deploy(String classes, String jars) {
+        try (URLClassLoader loader = loader(classes, jars)) {
             DROPPED.add(new WeakReference<>(loader));
             Thread.currentThread().setContextClassLoader(loader);
             System.out.println(((Callable<?>) loader.loadClass("Tenant").getConstructor().newInstance()).call());
@@ -56,8 +58,11 @@ public final class Loaders {
         }
     }
 
-    private static URLClassLoader loader(String classes, String jar) throws Exception {
-        URL[] path = {Path.of(jar).toUri().toURL(), Path.of(classes).toUri().toURL()};
-        return new URLClassLoader(path, ClassLoader.getPlatformClassLoader());
+    private static URLClassLoader loader(String classes, String jars) throws Exception {
+        List<URL> path = new ArrayList<>();
+        for (String entry : (jars + File.pathSeparator + classes).split(File.pathSeparator)) {
+            path.add(Path.of(entry).toUri().toURL());
+        }
+        return new URLClassLoader(path.toArray(new URL[0]), ClassLoader.getPlatformClassLoader());
     }
 }

@@ -1,0 +1,98 @@
+"""For `make installs`: the Windows runtime and wheel, under Wine. Needs Debian's wine and wine64, and micromamba."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from runtimes import API_JAR, JUNIT, LENET, ROOT, build, lenet_case, run, runtime_jar
+
+from tools.runtime import inputs, pins, toolchain
+from tools.runtime.__main__ import build_wheel
+from tools.runtime.platforms import PLATFORMS
+
+WINDOWS = PLATFORMS["windows-x86_64"]
+RUNTIME = runtime_jar("mstensor-runtime-full", WINDOWS.name)
+
+
+def path(*entries):
+    return ";".join(f"Z:{entry}".replace("/", "\\") for entry in entries)
+
+
+@pytest.fixture(scope="module")
+def jdk(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("jdk") / "env"
+    packages = "--no-deps", "--platform", WINDOWS.conda, "--channel", "conda-forge", "openjdk=17", "ucrt"
+    run("micromamba", "create", "--yes", "--prefix", folder, *packages)
+    return folder / "Library" / "lib" / "jvm"
+
+
+@pytest.fixture(scope="module")
+def wine(jdk, tmp_path_factory):
+    """Runs a Windows program."""
+    assert shutil.which("wine"), "Install Wine (on Debian: apt-get install wine wine64)."
+    build("jars", "--platform", WINDOWS.name)
+    prefix = tmp_path_factory.mktemp("wine")
+    # Wine's own C runtime lacks functions that NumPy calls.
+    env = {
+        "WINEPREFIX": str(prefix),
+        "WINEDEBUG": "-all",
+        "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml=;winedbg.exe=",
+    }
+    env |= {"PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8", "JAVA_HOME": path(jdk), "MSTENSOR_DEVICE": "cpu"}
+    run("wine", "wineboot", "--init", env=env)
+    system = prefix / "drive_c" / "windows" / "system32"
+    (system / "ucrtbase.dll").unlink()
+    shutil.copy(jdk.parents[2] / "ucrtbase.dll", system)
+    source = Path(__file__).with_name("wine_bcryptprimitives.c")
+    toolchain.compile_c(source, system / "bcryptprimitives.dll", WINDOWS, "-ladvapi32")
+    yield lambda *command, **options: run("wine", *command, env=env, input="", **options)
+    run("wineserver", "--kill", env=env, check=False)
+
+
+@pytest.fixture(scope="module")
+def java(wine, jdk):
+    return lambda *arguments, **options: wine(jdk / "bin" / "java.exe", *arguments, **options)
+
+
+def test_a_lite_model_runs(java, built, tmp_path):
+    image, expected = lenet_case()
+    np.save(tmp_path / "image.npy", image)
+    program = ROOT / "examples" / "maven" / "src" / "main" / "java" / "Classify.java"
+    done = java("-cp", path(API_JAR, RUNTIME), path(program), path(LENET / "model.ms"), path(tmp_path / "image.npy"))
+    np.testing.assert_allclose(json.loads(done.stdout), expected, rtol=1e-4, atol=1e-6)
+
+
+def test_loaders_are_collected(java, programs):
+    done = java("-cp", path(programs), "Loaders", path(programs), *[path(API_JAR, RUNTIME)] * 2)
+    assert done.stdout.endswith("0 loaders are left\n0 tensors are left\n"), done.stderr
+
+
+def test_the_java_tests_pass_but_for_those_that_need_an_adapter(java, junit, tmp_path):
+    options = "-Dmstensor.device=cpu", f"-Dmstensor.python.path={path(ROOT / 'java' / 'test', ROOT)}"
+    arguments = *JUNIT, path(junit[1]), "--reports-dir", path(tmp_path)
+    java(*options, "-cp", path(API_JAR, RUNTIME, *junit), *arguments, cwd=ROOT, check=False)
+    cases = ElementTree.parse(tmp_path / "TEST-junit-jupiter.xml").findall("testcase")
+    faults = {case.get("name"): fault.text for case in cases for fault in case if fault.tag in ("error", "failure")}
+    assert len(cases) - len(faults) > 150
+    assert {name: text for name, text in faults.items() if "adapter" not in text} == {}
+
+
+def test_the_wheel_serves_both_hosts(wine, java, programs, tmp_path):
+    files, home = pins.read(WINDOWS), tmp_path / "python"
+    for _, source in inputs.unpacked(WINDOWS, files["python"]):
+        shutil.copytree(source, home, dirs_exist_ok=True)
+    shutil.copytree(home / "Library" / "bin", home, dirs_exist_ok=True)
+    (home / "DLLs" / "_wmi.pyd").unlink()  # It crashes under Wine.
+    build_wheel(WINDOWS, tmp_path)
+    for wheel in *(inputs.fetch(WINDOWS, *pin) for pin in files["base"].items()), *tmp_path.glob("*.whl"):
+        inputs.extract(wheel, home / WINDOWS.layout.packages)
+
+    script = "import mstensor as mst; print(list(mst.java.to_java(mst.tensor([1.0, 2.0])).getFloatData()))"
+    assert wine(home / "python.exe", "-c", script, cwd=tmp_path).stdout == "[1.0, 2.0]\n"
+    assert wine(home / "python.exe", "-m", "mstensor", "java", "Hello", cwd=programs).stdout == "[1, 2, 3] cpu []\n"
+    jar = home / WINDOWS.layout.packages / "mstensor" / "java" / "mstensor.jar"
+    assert java("-cp", path(jar, programs), "Hello").stdout == "[1, 2, 3] cpu []\n"
