@@ -36,7 +36,9 @@ from mstensor._tensor.aliasing import Claim
 _lock = threading.RLock()
 _claims: dict[int, Claim] = {}  # The writes in place that are under way, by the `id` of their tensor.
 _claim_ended = threading.Condition(_lock)
-_handles = itertools.count(1)
+new_handle = itertools.count(1).__next__
+# Each is called with a tensor's handle after its shape changes or it becomes unusable, whoever causes that.
+watchers: list[Callable[[int], None]] = []
 
 AnyStorage = TypeVar("AnyStorage", bound="Storage")
 
@@ -77,7 +79,6 @@ class Storage:
     _handle = 0
     _region: Region | None = None
     _made_as_zeros = False
-    _watchers: tuple[Callable[[Any], None], ...] = ()
     _watched_views: WeakValueDictionary[int, Storage] | None = None
 
     def __init__(self, node: Node) -> None:
@@ -126,7 +127,7 @@ class Storage:
         """A number that no other tensor of this process ever has. It is Java's `getMSTensorPtr()`."""
         if not self._handle:
             with _lock:
-                self._handle = self._handle or next(_handles)
+                self._handle = self._handle or new_handle()
         return self._handle
 
     def set_shape(self, shape: ShapeLike) -> None:
@@ -249,13 +250,6 @@ class Storage:
             node = node if self._root()._region is None else self._kept()
         return node.spec.device.host(node)  # type: ignore[no-any-return]
 
-    def _replace(self, array: Array) -> None:
-        """Make a contiguous array that nothing else holds the new value."""
-        node = self._node or self._value()
-        if array.dtype != NUMPY_TYPES[node.dtype]:
-            raise InvalidTypeError(f"expected {node.dtype} data, got {array.dtype}")
-        self._write(array, node, node.device.adopt)
-
     def _copy_in(self, array: Array) -> None:
         """Copy in a new value: a host array of the tensor's type and shape, with any strides."""
 
@@ -286,7 +280,7 @@ class Storage:
                     owner._end_claim(claim)
                     return False
                 # Another node, so that nothing takes the new value for the old one.
-                node = claim.node = leaf(claim.node.data, claim.node.shape, claim.node.dtype, claim.node.device)
+                node = claim.node = given(claim.node.spec, claim.node.data)
             write(node)
             owner._made_as_zeros = False
             return True
@@ -325,10 +319,11 @@ class Storage:
             if old is not seen:
                 if (size := self._value().size) != seen.size:
                     raise InvalidValueError(f"expected {size} elements, got {seen.size}")
+                owner = self._root()
                 old = owner._value()
-            if old.data is None:
-                counters.live_bytes += old.nbytes
             spec = old.spec
+            if old.data is None:
+                counters.live_bytes += spec.nbytes
             owner._node = given(spec, spec.device.reshape(data, spec.shape))
             owner._made_as_zeros = False
 
@@ -348,24 +343,18 @@ class Storage:
                 self._point_at(node)
             return is_current
 
-    def _watch(self, callback: Callable[[Self], None]) -> None:
-        """Call `callback(self)` after the shape changes or the tensor becomes unusable, whoever causes it."""
+    def _watch_owner(self) -> None:
+        """Let `watchers` hear of this view when its owner changes."""
         with _lock:
-            self._watchers = (*self._watchers, callback)
             if (owner := self._owner) is not None:
                 if owner._watched_views is None:
                     owner._watched_views = WeakValueDictionary()
                 owner._watched_views[id(self)] = self
 
-    def _watch_from_birth(self, callbacks: tuple[Callable[[Any], None], ...], handle: int) -> int:
-        """`_watch` and `handle` in one, without the lock, for an owner that no other thread can know yet."""
-        self._watchers = callbacks
-        self._handle = handle = handle or next(_handles)
-        return handle
-
     def _notify(self) -> None:
-        for callback in self._watchers:
-            callback(self)
+        if self._handle:
+            for watcher in watchers:
+                watcher(self._handle)
         if self._watched_views is not None:
             with _lock:
                 views = list(self._watched_views.values())

@@ -7,6 +7,7 @@ from sys import getrefcount
 from typing import Any
 
 from mstensor._base.errors import FreedError
+from mstensor._tensor.storage import watchers
 from mstensor._tensor.tensor import Tensor
 
 # Java reads this memory in place. Tensors that share a slot only cost each other one needless question.
@@ -47,8 +48,7 @@ def hold_tensor(tensor: Tensor) -> int:
     """Count one more Java wrapper of `tensor`."""
     key = tensor.handle
     _hold(key, tensor)
-    if announce_change not in tensor._watchers:
-        tensor._watch(announce_change)
+    tensor._watch_owner()
     return key
 
 
@@ -58,13 +58,6 @@ def bytes_kept_by(tensor: Tensor) -> int:
     if owner is not None and (tensor._view_shape is None or owner._handle in objects):
         return 0
     return tensor.nbytes
-
-
-def hold_new_tensor(tensor: Tensor, handle: int = 0) -> int:
-    """`hold_tensor` for an owner that no other thread can know yet, which therefore needs no lock."""
-    key = tensor._watch_from_birth(_WATCHERS, handle)
-    objects[key] = tensor
-    return key
 
 
 def release(key: int) -> None:
@@ -84,11 +77,11 @@ def forget(key: int) -> Any:
 
 
 def free(key: int) -> None:
-    """Free a tensor that has one wrapper and no view. Dropping it is cheaper, if nothing else refers to it."""
-    if key in _extra_holds or (key in objects and getrefcount(objects[key]) > _ONLY_HOLDER):
-        forget(key).free()
-    else:
-        objects.pop(key, None)
+    """Free a tensor, unless another wrapper has. If nothing else refers to it, dropping it does the same for less."""
+    if getrefcount(objects.get(key)) == _ONLY_HOLDER and key not in _extra_holds:
+        del objects[key]
+    elif (tensor := forget(key)) is not None:
+        tensor.free()
 
 
 def epoch(key: int) -> int:
@@ -96,12 +89,12 @@ def epoch(key: int) -> int:
     return epochs[key % _SLOTS]
 
 
-def announce_change(tensor: Tensor) -> None:
-    """Make every Java wrapper of `tensor` ask for its metadata again."""
-    epochs[tensor._handle % _SLOTS] = next(_ticks)
+def _announce_change(key: int) -> None:
+    """Make every Java wrapper of a tensor ask for its metadata again."""
+    epochs[key % _SLOTS] = next(_ticks)
 
 
-_WATCHERS = (announce_change,)
+watchers.append(_announce_change)
 
 
 def _hold(key: int, value: object) -> None:

@@ -12,11 +12,15 @@ import numpy as np
 
 from mstensor._backends.cpu.device import CPU
 from mstensor._backends.cpu.memory import host_empty
+from mstensor._base.caches import Cache, shared_cache
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import MAX_RANK, Shape
+from mstensor._ir.spec import Spec
+from mstensor._tensor.storage import new_handle
 from mstensor._tensor.tensor import Tensor
 from mstensor.java import _holds, _protocol
+from mstensor.java._holds import objects
 from mstensor.java._protocol import (
     ARRAY,
     BIG_INTEGER,
@@ -54,7 +58,8 @@ _ROOM = MAILBOX_BYTES - _BODY
 _LONGEST_JAVA_ARRAY = 2**31 - 9
 _LARGEST_JAVA_INT = 2**31 - 1
 _LONG, _DOUBLE = struct.Struct("q"), struct.Struct("d")
-_PACK_NEW_TENSOR = [struct.Struct(f"{4 + rank}q").pack_into for rank in range(MAX_RANK + 1)]
+_NEW_TENSOR = struct.Struct(f"{4 + MAX_RANK}q")
+_descriptions: Cache[Spec, bytes] = shared_cache(1024)
 
 
 class Description(NamedTuple):
@@ -82,6 +87,14 @@ def address_of(memory: Array) -> int:
     return ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) if writable else memory.ctypes.data
 
 
+def _describe(spec: Spec) -> bytes:
+    """The short result for a new tensor, but for its id. It is empty where the long form is needed."""
+    if spec.device.tensors is not None or not 0 < spec.size <= _LARGEST_JAVA_INT:  # The first means a GPUContext.
+        return b""
+    subject, padded = NEW_ON_CPU if spec.device is CPU else NEW_ON_GPU, spec.shape + (0,) * MAX_RANK
+    return _descriptions.put(spec, _NEW_TENSOR.pack(subject, 0, spec.dtype, len(spec.shape), *padded[:MAX_RANK]))
+
+
 class Wire:
     """Reads and writes the messages of one mailbox."""
 
@@ -89,6 +102,7 @@ class Wire:
         self.header = memory.cast("q")
         self.reals = memory.cast("d")
         self._bytes = memory
+        self._short_result = memory[8 * SUBJECT :][: _NEW_TENSOR.size]
         self._elements = [np.frombuffer(memory, dtype) for dtype in KINDS]
         self._make_callback = make_callback
         self._loans: dict[int, Array] = {}
@@ -129,13 +143,22 @@ class Wire:
         self.header[ON_LOAN] = bool(self._loans)
         return array
 
-    def write_result(self, result: object) -> None:
+    def write_result(self, result: Any) -> None:
         """Leave a function's result for Java."""
         header = self.header
-        if result is None:
+        # An op's result: an owner without labels that Java has never seen.
+        if (
+            type(result) is Tensor
+            and not (result._handle or result.name or result._generic_code)
+            and result._layout is None
+            and (node := result._node) is not None
+            and (description := _descriptions.get(node.spec) or _describe(node.spec))
+        ):
+            self._short_result[:] = description
+            header[LOCATION] = result._handle = key = new_handle()
+            objects[key] = result
+        elif result is None:
             header[SUBJECT] = NOTHING
-        elif type(result) is Tensor and self._write_new_tensor(result):
-            pass
         elif type(result) is int and result.bit_length() < 64:
             header[SUBJECT] = NUMBER
             header[LOCATION] = result
@@ -146,18 +169,6 @@ class Wire:
             header[COUNT] = result.size
         else:
             self.write(RESULT, result)
-
-    def _write_new_tensor(self, tensor: Tensor) -> bool:
-        """Leave an op's result in its short form, if it has one."""
-        node = tensor._node
-        if node is None or tensor._handle or tensor.name or tensor._layout is not None or tensor._generic_code:
-            return False
-        shape, device = node.shape, node.device
-        if device.tensors is not None or not 0 < node.size <= _LARGEST_JAVA_INT:  # The first means a GPUContext.
-            return False
-        subject, key = NEW_ON_CPU if device is CPU else NEW_ON_GPU, _holds.hold_new_tensor(tensor)
-        _PACK_NEW_TENSOR[len(shape)](self._bytes, 8 * SUBJECT, subject, key, node.dtype, len(shape), *shape)
-        return True
 
     def write(self, subject: int, *values: object) -> None:
         """Leave a message for Java."""
@@ -185,7 +196,7 @@ class Wire:
         value: Any
         for tag in words if count < 0 else islice(words, count):
             if tag == HELD:
-                value = _holds.objects[next(words)]
+                value = objects[next(words)]
             elif tag == INTEGER:
                 value = next(words)
             elif tag == ARRAY:

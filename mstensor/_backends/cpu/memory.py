@@ -15,7 +15,9 @@ from mstensor._ir.spec import Spec
 
 POOL_LIMIT = 256 << 20
 _SMALLEST_POOLED = 256 << 10
-_CACHE_LINE = 64
+# Large arrays of malloc and of the JVM start just past a page's start. A copy to a place just past that in its own page
+# is a quarter slower, as the processor takes its loads for its stores. So ours start in the middle of a page.
+_PAGE = 4096
 
 pool: Pool[tuple[Array, int]] = Pool(POOL_LIMIT)
 
@@ -58,9 +60,9 @@ def no_room(result: Spec) -> OutOfMemoryError:
 
 def _aligned_block(nbytes: int) -> tuple[Array, int]:
     try:
-        memory = np.empty(nbytes + _CACHE_LINE, np.uint8)
+        memory = np.empty(nbytes + _PAGE, np.uint8)
     except MemoryError:
         clear_pools()
-        memory = np.empty(nbytes + _CACHE_LINE, np.uint8)
+        memory = np.empty(nbytes + _PAGE, np.uint8)
     address = memory.__array_interface__["data"][0]
-    return memory, address + -address % _CACHE_LINE
+    return memory, address + (_PAGE // 2 - address) % _PAGE

@@ -6,7 +6,9 @@ from typing import Any
 
 from mstensor._base.records import QuantParam
 from mstensor._functions import composed, manipulation, ordering, quantization, reductions
+from mstensor._ir.mode import mode
 from mstensor._ops.table import ELEMENTWISE
+from mstensor._tensor.operators import _binary
 from mstensor._tensor.tensor import Tensor
 from mstensor.java._calls import tensor
 from mstensor.java._calls.graphs import in_callers_mode
@@ -28,10 +30,22 @@ to = in_callers_mode(tensor.to)
 dequantize = in_callers_mode(quantization.dequantize)
 
 
+def _with_operator(general: Callable[..., Any], operator: Callable[..., Any]) -> Callable[..., Any]:
+    """Two tensors take the short way that Python's own operators do."""
+
+    def call(lazy: bool, left: object, right: object) -> Any:
+        if lazy is mode.lazy and type(left) is type(right):
+            return operator(left, right)
+        return general(lazy, left, right)
+
+    return call
+
+
 def __getattr__(name: str) -> Callable[..., Any]:
     """An elementwise op or a reduction. Java asks once for each name."""
     if name in ELEMENTWISE:
-        return in_callers_mode(partial(Tensor._apply, ELEMENTWISE[name]))
+        general = in_callers_mode(partial(Tensor._apply, ELEMENTWISE[name]))
+        return _with_operator(general, _binary(name)) if len(ELEMENTWISE[name].operands.split()) == 2 else general
     if name.startswith("_"):
         raise AttributeError(name)
     reduce = getattr(reductions, name)

@@ -38,7 +38,8 @@ def allocate(nbytes: int) -> tuple[_holds.Held, int]:
 def promote(handle: int, on_cpu: bool, name: str, code: int, shape: Shape, data: Array | int) -> None:
     """Take over a tensor that Java has kept so far. `data` is its bytes, or the id of the hold on its memory."""
     memory = _holds.objects[data] if isinstance(data, int) else data
-    _holds.hold_new_tensor(_made(name, code, shape, memory, CPU if on_cpu else "gpu"), handle)
+    tensor = _holds.objects[handle] = _made(name, code, shape, memory, CPU if on_cpu else "gpu")
+    tensor._handle = handle
     if isinstance(data, int):
         _holds.forget(data)
 
@@ -81,24 +82,25 @@ def describe(handle: int) -> Description | None:
 
 def read(tensor: Tensor, kind: int) -> Array:
     """The whole value, for Java to copy into an array of this kind."""
-    node, wanted = tensor._node or tensor._value(), KINDS[kind]
+    spec, wanted = (tensor._node or tensor._value()).spec, KINDS[kind]
     if wanted is _BYTES:
-        check_array_length(node.nbytes)
+        check_array_length(spec.nbytes)
         return tensor._host().reshape(-1).view(_BYTES)
-    check_array_length(node.spec.size)
-    if NUMPY_TYPES[node.spec.dtype] is wanted:
+    check_array_length(spec.size)
+    if NUMPY_TYPES[spec.dtype] is wanted:
         return tensor._host()
-    if NUMPY_TYPES[node.dtype] != wanted and (node.dtype, wanted) != (dtypes.float16, _FLOATS):
-        raise InvalidTypeError(f"expected a {wanted} tensor, got {node.dtype}")
+    if NUMPY_TYPES[spec.dtype] != wanted and (spec.dtype, wanted) != (dtypes.float16, _FLOATS):
+        raise InvalidTypeError(f"expected a {wanted} tensor, got {spec.dtype}")
     return tensor._host().astype(wanted)
 
 
 def write(tensor: Tensor, data: Array) -> None:
     """Make `data`, which Java has just filled, the new value."""
     node = tensor._node or tensor._value()
-    if data.dtype is not NUMPY_TYPES[node.spec.dtype]:
-        data = _as_stored(data, node.dtype, node.shape)
-    tensor._write(data, node, node.spec.device.adopt)
+    spec = node.spec
+    if data.dtype is not NUMPY_TYPES[spec.dtype]:
+        data = _as_stored(data, spec.dtype, spec.shape)
+    tensor._write(data, node, spec.device.adopt)
 
 
 def fill(tensor: Tensor, kind: int, count: int, copy_to: Callable[[int], object]) -> None:
@@ -139,8 +141,4 @@ def to(tensor: Tensor, device: str | None) -> Tensor:
     return tensor.to(device)
 
 
-def free(handle: int) -> None:
-    """Free the tensor, unless another wrapper has."""
-    tensor = _holds.forget(handle)
-    if tensor is not None:
-        tensor.free()
+free = _holds.free

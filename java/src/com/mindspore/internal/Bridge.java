@@ -6,6 +6,7 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedDeque;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.LockSupport;
 
 /**
@@ -35,6 +36,8 @@ public final class Bridge {
     private static final Map<String, Integer> FUNCTIONS = new ConcurrentHashMap<>();
     /** Pooled rather than per thread, so that short-lived and virtual threads cost nothing. */
     private static final Deque<Mailbox> IDLE = new ConcurrentLinkedDeque<>();
+    /** One more idle mailbox, which is quicker to reach. */
+    private static final AtomicReference<Mailbox> LATEST = new AtomicReference<>();
     private static final AtomicInteger MAILBOXES = new AtomicInteger();
     private static volatile boolean closed;
 
@@ -60,7 +63,7 @@ public final class Bridge {
     }
 
     static Object invoke(String function, Object destination, Object[] arguments) {
-        Mailbox idle = IDLE.pollFirst();
+        Mailbox idle = takeIdle();
         Mailbox mailbox = idle == null ? newMailbox() : idle;
         try {
             checkOpen();
@@ -71,7 +74,9 @@ public final class Bridge {
             }
             return mailbox.call(number, destination, arguments);
         } finally {
-            IDLE.addFirst(mailbox);
+            if (!LATEST.compareAndSet(null, mailbox)) {
+                IDLE.addFirst(mailbox);
+            }
         }
     }
 
@@ -79,11 +84,16 @@ public final class Bridge {
     static void close() {
         closed = true;
         for (int millisecond = 0; millisecond < 10_000 && MAILBOXES.get() > 0; millisecond++) {
-            while (IDLE.pollFirst() != null) {
+            while (takeIdle() != null) {
                 MAILBOXES.decrementAndGet();
             }
             LockSupport.parkNanos(1_000_000);
         }
+    }
+
+    private static Mailbox takeIdle() {
+        Mailbox latest = LATEST.getAndSet(null);
+        return latest != null ? latest : IDLE.pollFirst();
     }
 
     private static Mailbox newMailbox() {
