@@ -39,7 +39,7 @@ test-java: setup
 bench: bench-java .venv/bench.stamp .venv/packaging.stamp
 	$(WITH_ADAPTER) $(BIN)/python -m benchmarks
 
-bench-java: $(JAR) .venv/model.stamp
+bench-java: setup
 	$(WITH_ADAPTER) scripts/gradle --quiet bench
 
 # build/runtime gets a class path that needs no Python, and build/runtime-jars every runtime jar.

@@ -1,5 +1,7 @@
 """The Python side of the Java benchmarks."""
 
+from functools import cache
+from itertools import product
 from pathlib import Path
 
 import jpype
@@ -13,7 +15,13 @@ from mstensor.java._holds import Held
 
 def offer_empty_call() -> None:
     """Give Java a JPype proxy that does nothing."""
-    jpype.JClass("bench.SmallCalls").emptyCall = jpype.JProxy("java.lang.Runnable", {"run": lambda: None})
+    jpype.JClass("bench.EagerOp").emptyCall = jpype.JProxy("java.lang.Runnable", {"run": lambda: None})
+
+
+def add_and_free(left: mst.Tensor, right: mst.Tensor, times: int) -> None:
+    """What Java's `left.add(right).free()` does. Dropping the result is Python's cheapest way to free it."""
+    for _ in range(times):
+        left + right
 
 
 def numpy_round_trip(count: int) -> Held:
@@ -47,3 +55,26 @@ def numpy_search(index: mst.Tensor, query: Array, count: int) -> Held:
         return best[np.argsort(-scores[best])]
 
     return Held(search)
+
+
+@cache
+def search_files(folder: str) -> list[str]:
+    """The paths of 200 lines to search, of the model, and of each line's token ids."""
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer
+
+    model = "Xenova/all-MiniLM-L6-v2"
+    parts = (
+        ["The baker", "A tired engineer", "My neighbour's daughter", "Every pilot", "The old gardener"],
+        ["forgot", "repaired", "photographed", "wrote a long report about"],
+        ["the bridge", "a broken clock", "the morning train", "three violins", "our kitchen window"],
+        ["yesterday.", "before the storm reached the coast."],
+    )
+    lines = list(map(" ".join, product(*parts)))
+    tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json")).compile()
+    rows = ["\t".join([line, *map(str, tokenizer.encode(line, padding=None).ids)]) for line in lines]
+    text, tokens = Path(folder, "lines.txt"), Path(folder, "tokens.tsv")
+    text.parent.mkdir(parents=True, exist_ok=True)
+    text.write_text("\n".join(lines), "utf-8")
+    tokens.write_text("\n".join(rows), "utf-8")
+    return [str(text), hf_hub_download(model, "onnx/model.onnx"), str(tokens)]

@@ -1,13 +1,14 @@
 package bench;
 
-import com.mindspore.MSTensor;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
@@ -18,14 +19,18 @@ import org.openjdk.jmh.runner.options.OptionsBuilder;
 import org.openjdk.jmh.runner.options.TimeValue;
 import org.openjdk.jmh.runner.options.VerboseMode;
 
-/** Measures each row's two sides in turn, prints the ratios and writes them as JSON. Usage: Report FILE REGEX */
+/** Measures all the rows' sides in turn, prints the ratios and writes them as JSON. Usage: Report FILE REGEX */
 public final class Report {
-    private static final int ROUNDS = 5;
+    private static final int ROUNDS = 3;
+    private static final int SMALL = 16;
+    private static final int LARGE = 3 * 640 * 640;
     private static final String JAVA = Path.of(System.getProperty("java.home"), "bin", "java").toString();
     private static final String[] JVM_OPTIONS = {"-Dmstensor.device=cpu", "--enable-native-access=ALL-UNNAMED"};
 
     private final Pattern wanted;
-    private final List<String> rows = new ArrayList<>();
+    private final List<Row> rows = new ArrayList<>();
+    /** One object for each benchmark, so that rows which share a side share its measurement. */
+    private final Map<String, Callable<Double>> benchmarks = new LinkedHashMap<>();
 
     private Report(String wanted) {
         this.wanted = Pattern.compile(wanted);
@@ -34,90 +39,121 @@ public final class Report {
     public static void main(String[] arguments) throws Exception {
         System.setProperty("mstensor.device", "cpu");
         Report report = new Report(arguments[1]);
-        report.measureAll();
+        report.addRows();
+        List<String> results = report.measure();
         Path file = Path.of(arguments[0]);
         Files.createDirectories(file.getParent());
         Files.writeString(file, "{\"jvm\": " + quoted(System.getProperty("java.vm.name") + " " + Runtime.version())
-            + ", \"rows\": [\n" + String.join(",\n", report.rows) + "\n]}\n");
+            + ", \"rows\": [\n" + String.join(",\n", results) + "\n]}\n");
     }
 
-    private void measureAll() throws Exception {
-        String copy = "the plain Java copy";
-        row("Java setData, 4.9 MB", "cpu", copy, 1.1, jmh("LargeCopies.set", 1), jmh("LargeCopies.plainSet", 1));
-        row("Java getFloatData, 4.9 MB", "cpu", copy, 1.1, jmh("LargeCopies.get", 1), jmh("LargeCopies.plainGet", 1));
-        row("Java create and free, 4.9 MB", "cpu", copy, 1.1, jmh("LargeCopies.createAndFree", 1),
-            jmh("LargeCopies.plainCreate", 1));
-        row("Two Java threads copying 4.9 MB", "cpu", "two threads of plain copies", 1.2, jmh("LargeCopies.set", 2),
-            jmh("LargeCopies.plainSet", 2));
-
-        String call = "an empty JPype call";
-        Callable<Double> empty = jmh("SmallCalls.empty", 1);
-        row("Java setData, 64 bytes", "cpu", call, 4, jmh("SmallCalls.set", 1), empty);
-        row("Java getFloatData, 64 bytes", "cpu", call, 4, jmh("SmallCalls.get", 1), empty);
-        row("Java create and free, 64 bytes", "cpu", call, 10, jmh("SmallCalls.createAndFree", 1), empty);
-        row("Java 64-byte calls from a worker thread", "cpu", "the main thread", 2, () -> {
-            FutureTask<Double> work = new FutureTask<>(Report::timeSmallCalls);
+    private void addRows() {
+        String copy = "a plain Java copy";
+        for (int count : new int[] {SMALL, LARGE}) {
+            boolean isSmall = count == SMALL;
+            String size = isSmall ? ", 64 bytes" : ", 4.9 MB";
+            Callable<Double> plain = jmh("FourCalls.plainCopy", count, 1);
+            Callable<Double> set = jmh("FourCalls.set", count, 1);
+            Callable<Double> get = jmh("FourCalls.get", count, 1);
+            Callable<Double> create = jmh("FourCalls.createAndFree", count, 1);
+            row("Java setData" + size, copy, isSmall ? 8 : 1.1, set, plain);
+            row("Java setData from a direct buffer" + size, copy, isSmall ? 8 : 1.1,
+                jmh("FourCalls.setFromBuffer", count, 1), plain);
+            row("Java getFloatData" + size, copy, isSmall ? 2 : 1.1, get, plain);
+            row("Java create and free" + size, copy, isSmall ? 40 : 1.1, create, plain);
+            if (!isSmall) {
+                row("Java setData after an op" + size, copy, 1.1, jmh("FourCalls.setAfterAnOp", count, 1), plain);
+                row("Java copyTo" + size, copy, 1.1, jmh("FourCalls.copyTo", count, 1), plain);
+                row("Java getFloatData" + size, "an array's clone", 1.1, get, jmh("FourCalls.plainClone", count, 1));
+            }
+            row("Two Java threads in setData" + size, "one thread", 1.2, jmh("FourCalls.set", count, 2), set);
+            row("Two Java threads in create and free" + size, "one thread", 1.2,
+                jmh("FourCalls.createAndFree", count, 2), create);
+            row("Java setData" + size, "filling an OnnxTensor's buffer", 1, set, jmh("OnnxCalls.set", count, 1));
+            row("Java getFloatData" + size, "OnnxTensor", 1, get, jmh("OnnxCalls.get", count, 1));
+            row("Java create and free" + size, "OnnxTensor", 1, create, jmh("OnnxCalls.createAndFree", count, 1));
+        }
+        row("Java add and free, 64 bytes", "3 empty JPype calls and the add in Python", 1, jmh("EagerOp.fromJava"),
+            () -> 3 * jmh("EagerOp.empty").call() + jmh("EagerOp.inPython").call());
+        row("Java add and free from a worker thread", "the main thread", 2, () -> {
+            FutureTask<Double> work = new FutureTask<>(Report::timeEagerOps);
             new Thread(work).start();
             return work.get();
-        }, Report::timeSmallCalls);
+        }, Report::timeEagerOps);
 
-        row("Java setData, predict and getFloatData on LeNet", "cpu", "ONNX Runtime for Java", 1.25,
-            jmh("LeNet.ours", 1), jmh("LeNet.theirs", 1));
-        row("ModelParallelRunner, two workers of one thread", "cpu", "one worker", 0.6, jmh("Workers.two", 2),
-            jmh("Workers.one", 2));
-        row("Java top 10 of index @ query, 100,000 by 384", "cpu", "NumPy with argpartition", 1,
-            jmh("Search.ours", 1), jmh("Search.numpy", 1));
+        row("Java setData, predict and getFloatData on LeNet", "ONNX Runtime for Java", 1.25, jmh("LeNet.ours"),
+            jmh("LeNet.theirs"));
+        row("ModelParallelRunner, two workers of one thread", "one worker", 0.6, jmh("Workers.two", 0, 2),
+            jmh("Workers.one", 0, 2));
+        row("Java top 10 of index @ query, 100,000 by 384", "NumPy with argpartition", 1, jmh("Search.ours"),
+            jmh("Search.numpy"));
+        List<String> java = List.of(JAVA, JVM_OPTIONS[1], "-cp", System.getProperty("java.class.path"));
+        for (int clients : new int[] {1, 4}) {
+            row("SearchService's processor time, " + clients + (clients == 1 ? " client" : " clients"),
+                "ONNX Runtime for Java", 1, () -> Services.ours(java, clients), () -> Services.onnx(java, clients));
+        }
 
-        row("Java's first tensor, Python's start included", "cpu", "import numpy", 6,
+        row("Java's first tensor, Python's start included", "import numpy", 6,
             () -> timeProcess(JAVA, JVM_OPTIONS[0], JVM_OPTIONS[1], "-cp", System.getProperty("java.class.path"),
                 FirstTensor.class.getName()),
             () -> timeProcess(System.getenv("MSTENSOR_PYTHON"), "-c", "import numpy"));
-        row("Java 64 MiB into the device's buffer and back", MSTensor.createTensor("", 0f).to("gpu").device(),
-            "two NumPy copies", 3, jmh("GpuRoundTrip.ours", 1), jmh("GpuRoundTrip.numpy", 1));
+        row("Java 64 MiB into the device's buffer and back", "two NumPy copies", 3, jmh("GpuRoundTrip.ours"),
+            jmh("GpuRoundTrip.numpy"));
     }
 
-    private void row(String work, String device, String against, double target, Callable<Double> ours,
-        Callable<Double> theirs) throws Exception {
-        if (!wanted.matcher(work).find()) {
-            return;
+    private void row(String work, String against, double target, Callable<Double> ours, Callable<Double> theirs) {
+        if (wanted.matcher(work).find()) {
+            rows.add(new Row(work, against, target, ours, theirs));
         }
-        double[][] seconds = new double[2][ROUNDS];
+    }
+
+    private List<String> measure() throws Exception {
+        Map<Callable<Double>, double[]> seconds = new LinkedHashMap<>();
+        rows.forEach(row -> List.of(row.ours, row.theirs).forEach(side -> seconds.put(side, new double[ROUNDS])));
         for (int round = 0; round < ROUNDS; round++) {
-            seconds[0][round] = ours.call();
-            seconds[1][round] = theirs.call();
+            for (Map.Entry<Callable<Double>, double[]> side : seconds.entrySet()) {
+                side.getValue()[round] = side.getKey().call();
+            }
         }
-        double our = median(seconds[0]);
-        double their = median(seconds[1]);
-        System.out.printf(Locale.ROOT, "%-46s %10.1f us %6.2f x %s (target %s) on %s%n", work, our * 1e6, our / their,
-            against, target, device);
-        rows.add(String.format(Locale.ROOT, "{\"work\": %s, \"on\": %s, \"against\": %s, \"ours_seconds\": %.4e, "
-            + "\"theirs_seconds\": %.4e, \"ratio\": %.3f, \"target\": %s}", quoted(work), quoted(device),
-            quoted(against), our, their, our / their, target));
+        List<String> results = new ArrayList<>();
+        for (Row row : rows) {
+            double our = median(seconds.get(row.ours));
+            double their = median(seconds.get(row.theirs));
+            System.out.printf(Locale.ROOT, "%-46s %12.4f us %6.2f x %s (target %s)%n", row.work, our * 1e6,
+                our / their, row.against, row.target);
+            results.add(String.format(Locale.ROOT, "{\"work\": %s, \"against\": %s, \"ours_seconds\": %.4e, "
+                + "\"theirs_seconds\": %.4e, \"ratio\": %.3f, \"target\": %s}", quoted(row.work), quoted(row.against),
+                our, their, our / their, row.target));
+        }
+        return results;
     }
 
-    private static Callable<Double> jmh(String benchmark, int threads) {
-        return () -> new Runner(new OptionsBuilder().include(Pattern.quote(benchmark) + "$").threads(threads)
-            .mode(Mode.AverageTime).timeUnit(TimeUnit.SECONDS).forks(1).jvmArgs(JVM_OPTIONS)
-            .warmupIterations(4).warmupTime(TimeValue.milliseconds(250))
-            .measurementIterations(5).measurementTime(TimeValue.milliseconds(200))
-            .shouldFailOnError(true).verbosity(VerboseMode.SILENT).build())
-            .runSingle().getPrimaryResult().getStatistics().getPercentile(50);
+    private Callable<Double> jmh(String benchmark) {
+        return jmh(benchmark, 0, 1);
+    }
+
+    private Callable<Double> jmh(String benchmark, int count, int threads) {
+        return benchmarks.computeIfAbsent(benchmark + " " + count + " " + threads, key -> () -> new Runner(
+            new OptionsBuilder().include(Pattern.quote(benchmark) + "$").param("count", String.valueOf(count))
+                .threads(threads).mode(Mode.AverageTime).timeUnit(TimeUnit.SECONDS).forks(1).jvmArgs(JVM_OPTIONS)
+                .warmupIterations(4).warmupTime(TimeValue.milliseconds(250))
+                .measurementIterations(5).measurementTime(TimeValue.milliseconds(100))
+                .shouldFailOnError(true).verbosity(VerboseMode.SILENT).build())
+            .runSingle().getPrimaryResult().getStatistics().getPercentile(50));
     }
 
     /** Timed by hand, since JMH never runs a benchmark on the main thread. */
-    private static double timeSmallCalls() {
-        SmallCalls calls = new SmallCalls();
-        calls.create();
-        int rounds = 30_000;
+    private static double timeEagerOps() {
+        EagerOp op = new EagerOp();
+        op.create();
+        int rounds = 50_000;
         long start = 0;
         for (int round = -rounds; round < rounds; round++) {
             start = round == 0 ? System.nanoTime() : start;
-            calls.set();
-            calls.get();
-            calls.createAndFree();
+            op.fromJava();
         }
         double seconds = (System.nanoTime() - start) / 1e9 / rounds;
-        calls.check();
+        op.check();
         return seconds;
     }
 
@@ -134,5 +170,22 @@ public final class Report {
 
     private static String quoted(String text) {
         return '"' + text.replace("\\", "\\\\").replace("\"", "\\\"") + '"';
+    }
+
+    /** Each side gives seconds. */
+    private static final class Row {
+        final String work;
+        final String against;
+        final double target;
+        final Callable<Double> ours;
+        final Callable<Double> theirs;
+
+        Row(String work, String against, double target, Callable<Double> ours, Callable<Double> theirs) {
+            this.work = work;
+            this.against = against;
+            this.target = target;
+            this.ours = ours;
+            this.theirs = theirs;
+        }
     }
 }
