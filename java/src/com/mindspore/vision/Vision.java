@@ -1,20 +1,11 @@
 package com.mindspore.vision;
 
-import com.mindspore.MSTensor;
-import com.mindspore.internal.Bridge;
-import com.mindspore.internal.Calls;
-import java.awt.image.BufferedImage;
-import java.awt.image.DataBufferByte;
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.List;
-import java.util.function.BiFunction;
-import java.util.stream.DoubleStream;
 import static java.util.stream.Collectors.toList;
 import static java.util.stream.Collectors.toUnmodifiableList;
 
 import com.mindspore.MSTensor;
 import com.mindspore.internal.Bridge;
+import com.mindspore.internal.Calls;
 import java.awt.image.BufferedImage;
 import java.awt.image.DataBufferByte;
 import java.util.ArrayList;
