@@ -17,7 +17,7 @@ import org.openjdk.jmh.annotations.TearDown;
 @State(Scope.Benchmark)
 public class Workers {
     private static final String SAMPLE = "resnet";
-    private static final int[] SHAPE = {16, 40, 32, 3};
+    private static final int[] SHAPE = {64, 40, 32, 3};
 
     private final ModelParallelRunner oneWorker = runner(1);
     private final ModelParallelRunner twoWorkers = runner(2);
