@@ -2,11 +2,13 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from models.recorded import model_file
 from vision.shapes import write_samples
 
 from mstensor.java._interop import jar
@@ -25,6 +27,7 @@ EXAMPLES = [
 @pytest.mark.parametrize(("language", "source"), EXAMPLES)
 def test_example_runs(language, source, tmp_path):
     write_samples(tmp_path)
+    shutil.copy(model_file("resnet"), tmp_path / "classifier.ms")
     name, command = ("example.py", [sys.executable]) if language == "python" else ("Main.java", ["java", "-cp", jar()])
     (tmp_path / name).write_text(source, "utf-8")
     environment = {**os.environ, "MSTENSOR_PYTHON": sys.executable}
