@@ -9,7 +9,7 @@ from mstensor._tensor.tensor import Tensor, checked_tensor
 
 
 class TopK(NamedTuple):
-    """What `top_k` gives."""
+    """The best elements along an axis, best first, and their int64 positions."""
 
     values: Tensor
     indices: Tensor

@@ -6,11 +6,11 @@ from mstensor._base.dtypes import KINDS, bool_, int32
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import broadcast, with_dim
 from mstensor._ir.node import Node, reshape
+from mstensor._ops.counting import iota
 from mstensor._ops.elementwise import convert, describe
 from mstensor._ops.matmul import matmul
 from mstensor._ops.movement import transpose
 from mstensor._ops.normalizing import checked_number, peak, real_type, total, widened
-from mstensor._ops.scans import positions
 from mstensor._ops.term import Term
 
 _NAME = "scaled_dot_product_attention"
@@ -38,7 +38,7 @@ def attention(
     if mask is not None:
         scores = _masked(scores, mask)
     if is_causal:
-        rows, columns = (positions(count, int32, query.device) for count in scores.node.shape[-2:])
+        rows, columns = (iota(count, int32, query.device) for count in scores.node.shape[-2:])
         scores = Term(columns).less_equal(Term(reshape(rows, (rows.size, 1)))).where(scores, -inf)
     powers = (scores - peak(scores, [-1])).exp()
     # A query that may see no key gets zeros, and not 0 / 0.

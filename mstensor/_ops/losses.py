@@ -2,16 +2,24 @@
 
 from math import prod
 
-from mstensor._base.dtypes import KINDS, int64
+from mstensor._base.dtypes import KINDS, int32, int64, uint64
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
-from mstensor._base.shapes import checked_shape, with_dim
+from mstensor._base.promotion import promote
+from mstensor._base.shapes import Shape, checked_shape, with_dim
 from mstensor._ir.node import Node, reshape
+from mstensor._ops.counting import iota
 from mstensor._ops.elementwise import common_device, convert, describe, filled
 from mstensor._ops.normalizing import checked_number, log_softmax, real_type, total, widened
 from mstensor._ops.reductions import SUM, mean, reduce
-from mstensor._ops.scans import positions
 from mstensor._ops.taking import take
 from mstensor._ops.term import Term
+
+
+def _signed(labels: Node, shape: Shape) -> Term:
+    """In 32 bits if they fit, since not every adapter computes in 64."""
+    return Term(
+        convert(reshape(labels, shape), promote([labels.dtype, int32]) if labels.dtype is not uint64 else int64)
+    )
 
 
 def _by_label(table: Node, labels: Term) -> Term:
@@ -24,8 +32,9 @@ def one_hot(labels: Node, classes: int) -> Node:
     if KINDS[labels.dtype] not in "iu":
         raise InvalidTypeError(f"one_hot expected integer labels, got {describe([labels])}")
     checked_shape((*labels.shape, classes), int64)
-    numbers = positions(classes, int64, labels.device)
-    checked = _by_label(numbers, Term(convert(reshape(labels, (*labels.shape, 1)), int64)))
+    column = _signed(labels, (*labels.shape, 1))
+    numbers = iota(classes, column.node.dtype, labels.device)
+    checked = _by_label(numbers, column)
     return convert(checked.equal(Term(numbers)).node, int64)
 
 
@@ -50,11 +59,11 @@ def cross_entropy(
         shares = shares * (1 - smoothing) + smoothing / classes if smoothing else shares
         losses, count = total(surprise * shares, axis), float(prod(kept))
     else:
-        labels = Term(convert(reshape(target, kept), int64))
+        labels = _signed(target, kept)
         counts = labels.not_equal(ignore_index)
         own_weights = counts.where(_by_label(weights, counts.where(labels, 0)), 0)
         # A selection, since a product would turn the other classes' infinities into NaN.
-        is_label = labels.equal(Term(reshape(positions(classes, int64, logits.device), along)))
+        is_label = labels.equal(Term(reshape(iota(classes, labels.node.dtype, logits.device), along)))
         losses = total(is_label.where(surprise, 0), axis)
         if smoothing:
             losses = losses * (1 - smoothing) + Term(mean(surprise.node, axis, keepdims=True)) * smoothing

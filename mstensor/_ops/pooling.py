@@ -9,10 +9,10 @@ from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape, ShapeLike, with_dim
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Primitive
+from mstensor._ops.counting import iota
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.movement import permute
 from mstensor._ops.reductions import LONGEST_SERIAL_SUM, MAX, reduce
-from mstensor._ops.scans import positions
 from mstensor._ops.sliding import Slide, Sliding, as_batch, as_pair, fold, output_size, patches_shape, unfold
 from mstensor._ops.term import Term
 
@@ -49,7 +49,7 @@ def _largest_gradient(g: Node, node: Node) -> tuple[Node]:
     (x,), sliding = node.inputs, node.params
     patches, taps = Term(unfold(x, sliding, node.shape[2:], -inf)), (sliding[0].taps, sliding[1].taps)
     # Of several equal elements the first gets it all.
-    earliness = prod(taps) - Term(reshape(positions(prod(taps), int32, x.device), (*taps, 1, 1, 1)))
+    earliness = prod(taps) - Term(reshape(iota(prod(taps), int32, x.device), (*taps, 1, 1, 1)))
     claims = patches.equal(Term(_as_patch(node))).bitwise_or(patches.isnan()).where(earliness, 0)
     wins = earliness.equal(Term(reduce(MAX, claims.node, (1, 2), keepdims=True)))
     shares = wins.where(Term(convert(_as_patch(g), summed_in(g.dtype))), 0)

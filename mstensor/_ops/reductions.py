@@ -22,6 +22,11 @@ LONGEST_SERIAL_SUM = 1024
 _TOTAL_TYPES = {"b": int64, "i": int64, "u": uint64}
 
 
+def total_type(dtype: DataType) -> DataType:
+    """The type of a sum or a product of elements of `dtype`."""
+    return _TOTAL_TYPES.get(KINDS[dtype], dtype)
+
+
 def _total(term: Term, axes: Sequence[int]) -> Term:
     return Term(reduce(SUM, term.node, axes, keepdims=True))
 
@@ -73,7 +78,7 @@ def reduce(op: Reduction, x: Node, axis: Axes, keepdims: bool, dtype: DataType |
         # The kernels cast as they read, but only to 32 bits or more.
         x = convert(x, dtype) if WIDTHS[dtype] < 4 else x
     elif op in (SUM, PROD):
-        dtype = _TOTAL_TYPES.get(KINDS[x.dtype], x.dtype)
+        dtype = total_type(x.dtype)
     else:
         dtype = int64 if op.gives_index else x.dtype
 

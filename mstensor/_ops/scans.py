@@ -5,21 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import KINDS, Array, bool_, int64, summed_in, uint64
+from mstensor._base.dtypes import Array, bool_, summed_in
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import around_axis, checked_axis, with_dim
 from mstensor._base.workers import WORK_PER_THREAD, share_out
-from mstensor._ir.device import Device
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Primitive
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.indexing import index
 from mstensor._ops.movement import concat
-from mstensor._ops.reductions import LONGEST_SERIAL_SUM
+from mstensor._ops.reductions import LONGEST_SERIAL_SUM, total_type
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.term import Term
 
-_TOTAL_TYPES = {"b": int64, "i": int64, "u": uint64}
 _BAND = 1 << 17
 # NumPy scans one line at a time. From this many lines side by side, whole slices are quicker.
 _WIDE = 256
@@ -108,7 +106,7 @@ def cumulative(
         raise InvalidTypeError(f"{op.name} expected a numeric dtype, got bool")
     shape = x.shape or (1,)
     axis = checked_axis(0 if axis is None else axis, len(shape))
-    dtype = _TOTAL_TYPES.get(KINDS[x.dtype], x.dtype) if dtype is None else dtype
+    dtype = total_type(x.dtype) if dtype is None else dtype
     result = reshape(convert(x, dtype), shape)
     if x.size and shape[axis] > 1:
         lines = reshape(convert(result, summed_in(dtype)), around_axis(shape, axis))
@@ -118,8 +116,3 @@ def cumulative(
 
 def _after_initial(value: int, x: Node, axis: int) -> Node:
     return concat([filled(value, with_dim(x.shape, axis, 1), x.dtype, x.device), x], axis)
-
-
-def positions(count: int, dtype: DataType, device: Device) -> Node:
-    """0, 1, 2 and so on."""
-    return (Term(cumulative(CUMULATIVE_SUM, filled(1, (count,), dtype, device), 0, dtype)) - 1).node

@@ -9,16 +9,14 @@ import numpy as np
 
 from mstensor._base.dtypes import KINDS, Array, int64
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
-from mstensor._base.shapes import around_axis, checked_axis, with_dim
+from mstensor._base.shapes import checked_axis, with_dim
 from mstensor._base.threads import THREADS
 from mstensor._base.workers import WORK_PER_THREAD, share_out
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Primitive, flat
 from mstensor._ops.elementwise import describe, filled
 from mstensor._ops.movement import permute
-from mstensor._ops.scans import positions
-from mstensor._ops.taking import take
-from mstensor._ops.term import Term
+from mstensor._ops.taking import take_along_axis
 
 _BAND = 1 << 16
 _STEPS_PER_ELEMENT = 8
@@ -176,12 +174,3 @@ def _by_rows(op: Primitive, x: Node, axis: int, descending: bool, count: int) ->
     result = Node(op, (rows,), (height, count), x.dtype if op is SORT else int64, x.device)
     result = reshape(result.with_params(bool(descending)), (*moved.shape[:-1], count))
     return permute(result, [order.index(each) for each in range(len(order))])
-
-
-def take_along_axis(x: Node, indices: Node, axis: int) -> Node:
-    """The element that each index names in its own line."""
-    outer, length, inner = around_axis(x.shape, axis)
-    lines = Term(reshape(positions(outer, int64, x.device), (outer, 1, 1))) * length
-    places = (lines + Term(reshape(indices, (outer, indices.shape[axis], inner)))) * inner
-    places += Term(positions(inner, int64, x.device))
-    return take(reshape(x, (x.size,)), reshape(places.node, indices.shape), 0)

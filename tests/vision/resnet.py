@@ -21,9 +21,13 @@ def recipe():
     return json.loads(Path(hf_hub_download(_REPOSITORY, "config.json")).read_bytes())["pretrained_cfg"]
 
 
+def weights_file():
+    return hf_hub_download(_REPOSITORY, "model.safetensors")
+
+
 def model():
     """From pictures of 224 by 224 to 1,000 logits."""
-    weights, op = load_file(hf_hub_download(_REPOSITORY, "model.safetensors")), Graph()
+    weights, op = load_file(weights_file()), Graph()
 
     def normalised_convolution(x, convolution, norm, stride):
         kernel = weights[f"{convolution}.weight"]

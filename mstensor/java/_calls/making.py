@@ -10,7 +10,7 @@ from mstensor._backends.devices import resolve_device
 from mstensor._base.dtypes import Array, as_dtype, from_numpy, uint8
 from mstensor._base.shapes import Shape, reshaped
 from mstensor._functions import creation, makers, sampling
-from mstensor._io import files
+from mstensor._io import files, weights
 from mstensor._tensor.conversion import as_array
 from mstensor._tensor.tensor import Tensor
 from mstensor._transforms import gradients
@@ -20,6 +20,12 @@ empty, zeros, ones, eye, none = creation.empty, makers.zeros, makers.ones, maker
 parameter = gradients.parameter
 load, save = files.load, files.save
 load_next, save_next = files.NpyFile.load, files.NpyFile.save
+save_weights = weights.save_weights
+
+
+def load_weights(path: str, device: str | None) -> dict[str, Tensor]:
+    """On the default device for None."""
+    return weights.load_weights(path, device=device)
 
 
 def _seeded(maker: Callable[..., Tensor]) -> Callable[..., Tensor]:

@@ -1,11 +1,13 @@
 """The ops. Each runs in the mode of the Java thread that calls it."""
 
+import inspect
+import pkgutil
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from mstensor._base.records import QuantParam
-from mstensor._functions import composed, manipulation, ordering, quantization, reductions
+from mstensor._functions import quantization
 from mstensor._ir.mode import mode
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._tensor.operators import _binary
@@ -13,18 +15,6 @@ from mstensor._tensor.tensor import Tensor
 from mstensor.java._calls import tensor
 from mstensor.java._calls.graphs import in_callers_mode
 
-astype = in_callers_mode(composed.astype)
-clip = in_callers_mode(composed.clip)
-matmul = in_callers_mode(composed.matmul)
-softmax = in_callers_mode(composed.softmax)
-broadcast_to = in_callers_mode(manipulation.broadcast_to)
-expand_dims = in_callers_mode(manipulation.expand_dims)
-permute_dims = in_callers_mode(manipulation.permute_dims)
-squeeze = in_callers_mode(manipulation.squeeze)
-concat = in_callers_mode(lambda parts, axis: manipulation.concat(parts, axis=axis))
-stack = in_callers_mode(lambda parts, axis: manipulation.stack(parts, axis=axis))
-take = in_callers_mode(lambda x, indices, axis=None: manipulation.take(x, indices, axis=axis))
-top_k = in_callers_mode(lambda x, k, axis, largest: ordering.top_k(x, k, axis=axis, largest=largest))
 convert_layout = in_callers_mode(tensor.convert_layout)
 to = in_callers_mode(tensor.to)
 dequantize = in_callers_mode(quantization.dequantize)
@@ -42,21 +32,39 @@ def _with_operator(general: Callable[..., Any], operator: Callable[..., Any]) ->
 
 
 def __getattr__(name: str) -> Callable[..., Any]:
-    """An elementwise op or a reduction. Java asks once for each name."""
+    """A public function, such as `sort` or `linalg__inv`, with every argument by position. Java asks once for each."""
     if name in ELEMENTWISE:
         general = in_callers_mode(partial(Tensor._apply, ELEMENTWISE[name]))
         return _with_operator(general, _binary(name)) if len(ELEMENTWISE[name].operands.split()) == 2 else general
     if name.startswith("_"):
         raise AttributeError(name)
-    reduce = getattr(reductions, name)
-    return in_callers_mode(lambda x, axis=None, keepdims=False: reduce(x, axis=axis, keepdims=keepdims))
+    function = pkgutil.resolve_name(f"mstensor:{name.replace('__', '.')}")
+    parameters = inspect.signature(function).parameters.values()
+    keywords = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
+    count, is_variadic = len(parameters) - len(keywords), any(each.kind is each.VAR_POSITIONAL for each in parameters)
+
+    def by_position(*arguments: Any) -> Any:
+        leading = (*arguments[: count - 1], *arguments[count - 1]) if is_variadic else arguments[:count]
+        return function(*leading, **dict(zip(keywords, arguments[count:], strict=False)))
+
+    return in_callers_mode(by_position if keywords or is_variadic else function)
 
 
 @in_callers_mode
 def index(x: Tensor, items: Sequence[Any]) -> Tensor:
-    """`x[items]`, where a tuple stands for a slice and text for the ellipsis."""
-    key = [slice(*each) if isinstance(each, tuple) else ... if isinstance(each, str) else each for each in items]
-    return x[tuple(key)]
+    """`x[items]`."""
+    return x[_key(items)]
+
+
+@in_callers_mode
+def assign(x: Tensor, items: Sequence[Any], values: Tensor | float) -> None:
+    """`x[items] = values`."""
+    x[_key(items)] = values
+
+
+def _key(items: Sequence[Any]) -> tuple[Any, ...]:
+    """A tuple stands for a slice, and text for the ellipsis."""
+    return tuple(slice(*each) if isinstance(each, tuple) else ... if isinstance(each, str) else each for each in items)
 
 
 @in_callers_mode

@@ -32,11 +32,15 @@ final class Arguments {
     }
 
     static Object shape(int[] shape) {
-        return Bridge.tuple(required(shape, "a shape"));
+        return integers(shape, "a shape");
     }
 
-    static Object axes(int[] axes) {
-        return Bridge.tuple(required(axes, "axes"));
+    static Object integers(int[] integers, String expected) {
+        return Bridge.tuple(required(integers, expected));
+    }
+
+    static Object rows(int[][] rows, String expected) {
+        return Arrays.stream(required(rows, expected)).map(row -> integers(row, expected)).toArray();
     }
 
     static String path(Path path) {

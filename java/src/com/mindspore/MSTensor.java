@@ -364,11 +364,9 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
         return get(index);
     }
 
-    /** Returns an independent tensor with what positions, slices, an ellipsis and new axes select, as in NumPy. */
+    /** Returns an independent tensor with what positions, slices, masks and the like select, as in NumPy. */
     public MSTensor get(Index... index) {
-        Object[] items = new Object[Arguments.required(index, "an index").length];
-        Arrays.setAll(items, at -> Arguments.required(index[at], "an index").item);
-        return GraphMode.call(Calls.OPS_INDEX, handle, items);
+        return GraphMode.call(Calls.OPS_INDEX, handle, Index.items(index));
     }
 
     /** Returns a new tensor with this one's value, computing it if need be. This one stays as it is. */

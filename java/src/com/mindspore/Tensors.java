@@ -22,7 +22,7 @@ import java.util.function.UnaryOperator;
  * <p>New tensors are on the default device, and have a value in graph mode too. A {@code dataType} is a code from
  * {@link DataType}; without one, the type is that of the Java data, or else float32.
  */
-public final class Tensors {
+public final class Tensors extends TensorFunctions {
     private Tensors() {
     }
 
@@ -179,16 +179,6 @@ public final class Tensors {
         return Bridge.call(Calls.MAKING_PARAMETER, Arguments.tensor(tensor), Arguments.required(name, "a name"));
     }
 
-    /** Joins tensors along an axis that they have. */
-    public static MSTensor concat(List<MSTensor> tensors, int axis) {
-        return GraphMode.call(Calls.OPS_CONCAT, Arguments.tensors(tensors), axis);
-    }
-
-    /** Joins tensors of one shape along a new axis. */
-    public static MSTensor stack(List<MSTensor> tensors, int axis) {
-        return GraphMode.call(Calls.OPS_STACK, Arguments.tensors(tensors), axis);
-    }
-
     /** Reads the first tensor of an npy file. */
     public static MSTensor load(Path path) {
         return Bridge.call(Calls.MAKING_LOAD, Arguments.path(path));
@@ -197,6 +187,21 @@ public final class Tensors {
     /** Writes a tensor's value as an npy file, making missing folders. On an error the old file stays whole. */
     public static void save(Path path, MSTensor tensor) {
         Bridge.call(Calls.MAKING_SAVE, Arguments.path(path), Arguments.tensor(tensor));
+    }
+
+    /** Reads the tensors of a safetensors or npz file, by name. bfloat16 widens exactly to float32. */
+    public static Map<String, MSTensor> loadWeights(Path path) {
+        return Bridge.call(Calls.MAKING_LOAD_WEIGHTS, Arguments.path(path), null);
+    }
+
+    /** As {@link #loadWeights(Path)}, onto {@code "cpu"} or {@code "gpu"}. */
+    public static Map<String, MSTensor> loadWeights(Path path, String device) {
+        return Bridge.call(Calls.MAKING_LOAD_WEIGHTS, Arguments.path(path), Arguments.required(device, "a device"));
+    }
+
+    /** Writes tensors by name, as the suffix {@code .safetensors} or {@code .npz} says. An error keeps the old file. */
+    public static void saveWeights(Path path, Map<String, MSTensor> weights) {
+        Bridge.call(Calls.MAKING_SAVE_WEIGHTS, Arguments.path(path), Arguments.required(weights, "weights"));
     }
 
     /**

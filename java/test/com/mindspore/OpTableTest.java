@@ -121,14 +121,15 @@ class OpTableTest extends OnDevice {
             : new Object[] {new float[] {-1.5f, 0.25f, 2.5f, 3}, new float[] {2, -4, 2.5f, 0.5f}};
         Method[] overloads = overloads(row);
         int expectedCount = row.equals("where") ? 7 : overloads[0].getParameterCount() == 0 ? 1
-            : row.startsWith("bitwise") ? 3 : 5;
+            : row.startsWith("bitwise") || row.startsWith("logical") ? 3 : 5;
         assertEquals(expectedCount, overloads.length);
         for (Method method : overloads) {
             MSTensor receiver = Tensors.of(row.equals("where") ? new boolean[] {true, false, false, true} : data[0]);
             Class<?>[] types = method.getParameterTypes();
             Object[] arguments = new Object[types.length];
             Arrays.setAll(arguments, at -> types[at] == long.class ? (Object) (3L + at)
-                : types[at] == double.class ? (Object) (2.5 + at) : Tensors.of(data[1 - at]));
+                : types[at] == double.class ? (Object) (2.5 + at)
+                : types[at] == boolean.class ? (Object) (at == 0) : Tensors.of(data[1 - at]));
             double[] expected = new double[4];
             Arrays.setAll(expected, at -> expected(row, method, element(receiver, at), arguments, at));
             assertArrayEquals(expected, ((MSTensor) method.invoke(receiver, arguments)).toDoubleArray(), 1e-4,
@@ -162,6 +163,9 @@ class OpTableTest extends OnDevice {
     }
 
     private static double element(Object operand, int at) {
+        if (operand instanceof Boolean) {
+            return (Boolean) operand ? 1 : 0;
+        }
         return operand instanceof Number ? ((Number) operand).doubleValue() : ((MSTensor) operand).toDoubleArray()[at];
     }
 
