@@ -36,7 +36,7 @@ test-java: setup
 	$(WITH_ADAPTER) scripts/gradle check
 
 # On a machine with an NVIDIA card, this also installs torch, which the card's rows are measured against.
-bench: bench-java .venv/bench.stamp .venv/packaging.stamp
+bench: bench-java .venv/bench.stamp .venv/packaging.stamp .tools/lite
 	$(WITH_ADAPTER) $(BIN)/python -m benchmarks
 
 bench-java: setup
@@ -61,6 +61,7 @@ pins: .venv/packaging.stamp
 # Two long checks, which CI leaves out.
 soak: setup
 	$(WITH_ADAPTER) $(BIN)/pytest --capture=no tests/java/soak.py
+	$(BIN)/python tests/models/lite/fuzz.py 1000 30000
 
 installs: setup
 	$(WITH_ADAPTER) $(BIN)/pytest --verbose tests/packaging/installs*.py
@@ -85,6 +86,11 @@ $(JAR): $(JAVA_SOURCES) | .venv/base.stamp
 .venv/model.stamp: .venv/base.stamp
 	$(BIN)/python -m pip install --quiet --editable '.[model]'
 	touch $@
+
+# The real MindSpore Lite needs Python 3.7. Without one of conda's clients, its rows show as missing.
+.tools/lite:
+	-$(firstword $(shell which micromamba mamba conda) micromamba) create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge python=3.7 pip
+	-$@/bin/python -m pip install --quiet mindspore-lite==2.0.0 numpy || rm -rf $@
 
 .venv/packaging.stamp: .venv/base.stamp
 	$(BIN)/python -m pip install --quiet --editable '.[packaging]'

@@ -10,24 +10,26 @@ from importlib import metadata
 from itertools import chain
 from pathlib import Path
 
-from benchmarks import compiled, growth, networks, report, rows, starting
+from benchmarks import compiled, growth, model_files, networks, report, rows, starting
 from benchmarks.measuring import Result, Row, measure, with_mean
 from mstensor._backends.gpu import adapters
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "performance.md"
 JAVA_RESULTS = ROOT / "build" / "bench" / "java.json"
-_PACKAGES = "numpy", "wgpu", "jpype1", "opencv-python-headless", "jax", "llvmlite", "tinygrad", "torch"
+_PACKAGES = "numpy", "wgpu", "onnxruntime", "jpype1", "opencv-python-headless", "jax", "llvmlite", "tinygrad", "torch"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "sections", nargs="*", help="any of cpu, compiled, networks, gpu, java, starting and growth (default: all)"
+        "sections",
+        nargs="*",
+        help="any of cpu, compiled, networks, gpu, files, java, starting and growth (default: all)",
     )
     parser.add_argument("--rows", help="measure only the rows that match this pattern, and write nothing")
     arguments = parser.parse_args()
-    wanted = arguments.sections or ["cpu", "compiled", "networks", "gpu", "java", "starting", "growth"]
+    wanted = arguments.sections or ["cpu", "compiled", "networks", "gpu", "files", "java", "starting", "growth"]
     adapter = adapters.best()
     on_adapter = f"Adapter: {adapters.summary(adapter)}."
 
@@ -62,6 +64,8 @@ def main() -> None:
         publish("networks", f"{on_adapter} {_machine()}", report.HEADER, map(report.cells, timed))
     if "gpu" in wanted:
         compare("hardware" if adapters.has_hardware() else "software", adapters.summary(adapter))
+    if "files" in wanted:
+        publish("files", _machine(), report.HEADER, model_files.table(arguments.rows or ""))
     if "java" in wanted and not arguments.rows:
         java = json.loads(JAVA_RESULTS.read_text(encoding="utf-8"))
         results = [

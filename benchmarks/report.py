@@ -21,8 +21,12 @@ def cells(result: Result) -> tuple[str, ...]:
     if result.absence:
         return result.work, result.against, "", "", result.absence, target, ""
     ratio = result.ours / result.theirs
-    verdict = "yes" if ratio <= result.target else "**no**"
-    return result.work, result.against, _time(result.ours), _time(result.theirs), f"{ratio:.2f}", target, verdict
+    times = _time(result.ours), _time(result.theirs)
+    return result.work, result.against, *times, f"{ratio:.2f}", target, verdict(ratio, result.target)
+
+
+def verdict(ratio: float, target: float) -> str:
+    return "yes" if ratio <= target else "**no**"
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -58,10 +62,10 @@ def _chart(page: str) -> str:
         if rows:
             y += _ROW_HEIGHT * 3 // 2
             parts.append(f'<text x="10" y="{y}" font-weight="bold">{_plain(title)}</text>')
-        for work, against, ratio, target, verdict in rows:
+        for work, against, ratio, target, met in rows:
             y += _ROW_HEIGHT
             end, tick = (_ORIGIN + round(_OCTAVE * math.log2(max(float(each), 1 / 10))) for each in (ratio, target))
-            colour = "#2a7ab0" if verdict == "yes" else "#d9822b"
+            colour = "#2a7ab0" if met == "yes" else "#d9822b"
             parts += [
                 f'<text x="20" y="{y}">{_plain(work)} / {_plain(against)}</text>',
                 f'<path d="M{_ORIGIN} {y - 4}H{end}" stroke="{colour}" stroke-width="13"/>',

@@ -1,6 +1,5 @@
 """Collects an ONNX graph node by node, and knows each tensor's type and shape as it goes."""
 
-import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.version import __version__
 from mstensor._models.lite.graph import MAX_BYTES
+from mstensor._models.lite.serialization import serialized
 
 # ONNX Runtime's fusions and blocked layouts know the ops of this set best.
 _OPSET, _IR_VERSION = 17, 8
@@ -95,21 +95,7 @@ class Builder:
             producer_version=__version__,
         )
         helper.set_model_props(model, metadata)
-        size = model.ByteSize() + sum(each.nbytes for each in self._constants.values())
-        if size > MAX_BYTES:
-            raise InvalidValueError(f"expected a model of at most {MAX_BYTES} bytes once decoded, got {size}")
-        # Protobuf merges messages that follow one another. So each weight is appended as a model of its own, straight
-        # from its array: through the library it would be in memory three more times.
-        out = io.BytesIO()
-        out.write(model.SerializeToString())
-        for name, data in self._constants.items():
-            tensor = onnx.TensorProto(name=name, dims=data.shape, data_type=helper.np_dtype_to_tensor_dtype(data.dtype))
-            head = tensor.SerializeToString() + _field(onnx.TensorProto.RAW_DATA_FIELD_NUMBER, data.nbytes)
-            for number in (onnx.GraphProto.INITIALIZER_FIELD_NUMBER, onnx.ModelProto.GRAPH_FIELD_NUMBER):
-                head = _field(number, len(head) + data.nbytes) + head
-            out.write(head)
-            out.write(data.ravel().data)
-        return out.getvalue()
+        return serialized(model, self._constants)
 
     def _named(self, wire: Wire) -> str:
         if wire.data is not None and not wire.name:
@@ -132,9 +118,3 @@ def _checked(wire: Wire) -> Wire:
     if min(lengths, default=0) < 0 or math.prod(filter(None, lengths)) * wire.dtype.itemsize > MAX_BYTES:
         raise InvalidValueError(f"expected a tensor of 0 to {MAX_BYTES} bytes, got {wire.dtype} of shape {wire.shape}")
     return wire
-
-
-def _field(number: int, length: int) -> bytes:
-    """What protobuf writes before `length` bytes of a field."""
-    *low, high = (length >> shift & 0x7F for shift in range(0, length.bit_length() or 1, 7))
-    return bytes([number << 3 | 2, *(each | 0x80 for each in low), high])

@@ -201,7 +201,8 @@ def promoted(operands: Sequence[Operand], context: Value | None = None) -> list[
     """The operands in the type of the highest kind. Within a kind, a computed tensor's type wins over a constant's."""
     values = [operand for operand in operands if isinstance(operand, Value)]
     best = max(values, key=lambda v: ("buif".index(v.dtype.kind), not v.is_constant, v.dtype.itemsize), default=context)
-    assert best is not None
+    if best is None:
+        raise InvalidValueError("expected an operand, got none")
     return [operand.cast(best.dtype) if isinstance(operand, Value) else best.constant(operand) for operand in operands]
 
 

@@ -1,6 +1,6 @@
 """Damages the samples, and opens and runs each under a cap on memory and time: `fuzz.py FIRST_SEED COUNT`.
 
-The only failure allowed is a clear refusal. It prints each seed before trying it, and last how many were refused and
+The only failure allowed is a clear refusal. It shows each seed before trying it, and last how many were refused and
 how many ran.
 """
 
@@ -103,7 +103,7 @@ if __name__ == "__main__":
     first, count = map(int, sys.argv[1:])
     ran = 0
     for seed in range(first, first + count):
-        print(seed, flush=True)
+        print(seed, end="\r", flush=True)
         signal.setitimer(signal.ITIMER_PROF, _SECONDS_EACH)  # Of processor time. Its signal ends the process.
         ran += runs(damaged(seed))
     print(count - ran, ran)

@@ -1,5 +1,7 @@
 """One op at a time, against the real Lite's recorded outputs or against NumPy."""
 
+import re
+
 import numpy as np
 import pytest
 from models.lite.op_cases import COMPUTED, IMAGE, RECORDED, X
@@ -7,6 +9,7 @@ from models.lite.running import HERE, assert_close, predicted
 from models.lite.writing import Sketch, one, stored
 
 from mstensor._models.lite import translate
+from mstensor._models.lite.ops import RULES
 from mstensor._models.providers import onnx_runtime
 
 with np.load(HERE / "op_cases.npz") as _arrays:
@@ -63,3 +66,9 @@ def test_ports_may_share_a_name_or_a_tensor():
     sketch.outputs = [*sketch.outputs, sketch.outputs[0], *sketch.inputs]
     assert [port.name for port in translate(sketch.bytes()).outputs] == ["t0"] * 4
     assert_close(predicted(sketch.bytes(), sketch.feed), [IMAGE[:1], IMAGE[1:], IMAGE[:1], IMAGE], 0)
+
+
+def test_the_manual_lists_every_op():
+    page = (HERE.parents[2] / "docs" / "model-files.md").read_text("utf-8")
+    rows = re.findall(r"^\| [^|]+ \| (.*) \|$", page.partition("## Ops")[2].partition("## Results")[0], re.MULTILINE)
+    assert {op for row in rows[1:] for op in row.split(", ")} == set(RULES)
