@@ -13,6 +13,7 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import NUMPY_TYPES, WIDTHS, Array, as_dtype
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape, checked_shape
+from mstensor._ir.mode import mode, refuse_in_trace
 from mstensor._ir.node import Node, leaf
 from mstensor._tensor.tensor import Tensor
 from mstensor.java import _holds
@@ -96,6 +97,8 @@ def read(tensor: Tensor, kind: int) -> Array:
 
 def write(tensor: Tensor, data: Array) -> None:
     """Make `data`, which Java has just filled, the new value."""
+    if mode.capture is not None:
+        _refuse_to_write()
     node = tensor._node or tensor._value()
     spec = node.spec
     if data.dtype is not NUMPY_TYPES[spec.dtype]:
@@ -105,6 +108,7 @@ def write(tensor: Tensor, data: Array) -> None:
 
 def fill(tensor: Tensor, kind: int, count: int, copy_to: Callable[[int], object]) -> None:
     """`write` for large data, which Java copies to an address: the tensor's own, if nothing else can see that."""
+    _refuse_to_write()
     given = KINDS[kind]
 
     def in_place(node: Node) -> None:
@@ -117,6 +121,10 @@ def fill(tensor: Tensor, kind: int, count: int, copy_to: Callable[[int], object]
         data = host_empty((count,), given)
         copy_to(address_of(data))
         write(tensor, data)
+
+
+def _refuse_to_write() -> None:
+    refuse_in_trace("setData", "return the new value, and set it outside")
 
 
 def set_shape(tensor: Tensor, shape: Shape) -> None:

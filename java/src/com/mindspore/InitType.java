@@ -1,6 +1,7 @@
 package com.mindspore;
 
 import com.mindspore.internal.Bridge;
+import com.mindspore.internal.Calls;
 
 /** Zeros, ones, or one of the random initializers with its defaults. */
 public enum InitType implements Initializer {
@@ -19,6 +20,6 @@ public enum InitType implements Initializer {
 
     @Override
     public MSTensor make(int[] shape, int dataType, long seed, long seed2) {
-        return Bridge.call("making.initialize", Arguments.shape(shape), dataType, seed, seed2, name(), null);
+        return Bridge.call(Calls.MAKING_INITIALIZE, Arguments.shape(shape), dataType, seed, seed2, name(), null);
     }
 }

@@ -13,6 +13,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.mindspore.config.DataType;
 import com.mindspore.internal.Bridge;
+import java.io.IOException;
 import java.lang.ref.WeakReference;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -22,9 +23,13 @@ import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
 import java.nio.LongBuffer;
 import java.nio.ShortBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -160,6 +165,26 @@ class BuffersTest extends OnDevice {
             Tensors.ones(POOLED).to("cpu");
         }
         assertEquals(FloatBuffer.wrap(counting(POOLED)).position(1), rest);
+    }
+
+    @Test
+    void aModelsPortsLendTheirMemory(@TempDir Path folder) throws IOException {
+        Path file = folder.resolve("scaler.onnx");
+        Files.write(file, Bridge.<byte[]>call("tests.models.onnx_models:scaler_bytes"));
+        List<ByteBuffer> outputs = new ArrayList<>();
+        try (Model model = Model.load(file, new ModelOptions().device("cpu"))) {
+            model.getInputByTensorName("factor").setData(new long[] {3});
+            ByteBuffer input = model.getInputs().get(0).asByteBuffer();
+            for (int round = 1; round <= 2; round++) {
+                input.putFloat(0, round).putFloat(4, 10);
+                assertTrue(model.predict());
+                MSTensor output = model.getOutputByTensorName("scaled");
+                long address = Bridge.call("bridge_probes:address", output);
+                outputs.add(output.asByteBuffer());
+                assertEquals(address, Bridge.<Long>call("bridge_probes:address", output));
+            }
+        }
+        assertEquals(List.of(bufferOf(3, 30), bufferOf(6, 30)), outputs);
     }
 
     @Test

@@ -1,8 +1,13 @@
 package com.mindspore.internal;
 
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
 import java.lang.ref.Reference;
 import java.lang.reflect.Array;
 import java.nio.Buffer;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.Arrays;
 import java.util.concurrent.locks.StampedLock;
 import java.util.function.Consumer;
 
@@ -19,6 +24,8 @@ final class Local {
     private static final int LARGEST_ON_HEAP = 1 << 10;
     /** Up to here a promotion copies. Only such values wait for a gpu, where a larger one may not fit. */
     private static final int LARGEST_COPIED = Wire.MAILBOX_BYTES / 2;
+    private static final VarHandle FLOAT_AT =
+        MethodHandles.byteBufferViewVarHandle(float[].class, ByteOrder.nativeOrder());
     private static volatile String defaultDevice;
 
     final Metadata metadata;
@@ -45,7 +52,7 @@ final class Local {
                 Copies.put(Copies.view(nested.kind, row), rest);
             }
         } else {
-            Copies.copy(source, elements());
+            copy(source, elements());
         }
         entry = Census.add(handle, metadata.bytes);
     }
@@ -103,9 +110,15 @@ final class Local {
     Object read(Kind kind) {
         long stamp = lock.tryOptimisticRead();
         Object own = memory;
-        Object copy = kind == Kind.FLOAT && own instanceof float[] ? ((float[]) own).clone()
-            : kind == Kind.INT && own instanceof int[] ? ((int[]) own).clone()
-            : kind == Kind.LONG && own instanceof long[] ? ((long[]) own).clone() : null;
+        Object copy = null;
+        // Each type is spelt out, since the compiler then neither clears the new array nor checks the copy.
+        if (kind == Kind.FLOAT && own instanceof float[]) {
+            copy = Arrays.copyOf((float[]) own, ((float[]) own).length);
+        } else if (kind == Kind.INT && own instanceof int[]) {
+            copy = Arrays.copyOf((int[]) own, ((int[]) own).length);
+        } else if (kind == Kind.LONG && own instanceof long[]) {
+            copy = Arrays.copyOf((long[]) own, ((long[]) own).length);
+        }
         return copy != null && lock.validate(stamp) ? copy : readLocked(kind);
     }
 
@@ -195,9 +208,16 @@ final class Local {
         return memory instanceof Block ? ((Block) memory).memory : memory;
     }
 
-    private void copy(Object from, Object to) {
+    /** On a few bytes, the buffers that the general way makes would cost more than the copy. */
+    private static void copy(Object from, Object to) {
         if (from.getClass() == to.getClass() && !(from instanceof Buffer)) {
             System.arraycopy(from, 0, to, 0, Array.getLength(from));
+        } else if (from instanceof ByteBuffer && to instanceof float[]) {
+            ByteBuffer bytes = (ByteBuffer) from;
+            float[] floats = (float[]) to;
+            for (int i = 0, start = bytes.position(); i < floats.length; i++) {
+                floats[i] = (float) FLOAT_AT.get(bytes, start + Float.BYTES * i);
+            }
         } else {
             Copies.copy(from, to);
         }
