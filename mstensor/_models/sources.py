@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import as_dtype
 from mstensor._base.errors import InvalidTypeError, InvalidValueError, MSTensorError
@@ -120,13 +122,13 @@ class _HeldFile:
         weakref.finalize(self, self._file.close)
         self._version = self._current_version()
 
-    def read(self) -> bytes:
+    def read(self) -> memoryview:
         with file_errors(self.path):
             if self._current_version() != self._version:
                 raise InvalidValueError("expected the file that the model was opened from, but it was written since")
             # Not by the file's position, which threads and forked children share.
             with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                return content[:]
+                return np.frombuffer(content, np.uint8).copy().data  # NumPy's huge pages fill much faster.
 
     def _current_version(self) -> tuple[int, int]:
         status = os.fstat(self._file.fileno())

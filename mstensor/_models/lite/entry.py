@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.extras import require
-from mstensor._models.lite.formats import FileFormat, file_format
+from mstensor._models.lite.formats import HEAD_BYTES, FileFormat, file_format
 from mstensor._models.lite.records import Translation
 
 _REFUSALS = {
@@ -16,20 +16,21 @@ _REFUSALS = {
 
 
 def translate(
-    data: bytes, folder: Path | None = None, shapes: Mapping[str, Sequence[int | None]] | None = None
+    data: bytes | memoryview, folder: Path | None = None, shapes: Mapping[str, Sequence[int | None]] | None = None
 ) -> Translation:
     """Translate a `.ms` or `.mindir` file, or raise `InvalidValueError` with the reason why it cannot run.
 
     `folder` is where the file lies, and the only place where its external weights may be. `shapes` replaces the
     declared shapes of inputs, by their `onnx_name`; an axis given as None takes any length at run time.
     """
-    kind = file_format(data)
+    head = bytes(data[:HEAD_BYTES])
+    kind = file_format(head)
     if kind is None:
-        raise InvalidValueError(f"expected a .ms or .mindir file, got {len(data)} bytes that start with {data[:8]!r}")
+        raise InvalidValueError(f"expected a .ms or .mindir file, got {len(data)} bytes that start with {head[:8]!r}")
     if kind in _REFUSALS:
         raise InvalidValueError(_REFUSALS[kind])
     for package in ("flatbuffers", "google.protobuf", "onnx"):
         require(package, "model")
     from mstensor._models.lite.translation import translated
 
-    return translated(kind, data, folder, shapes or {})
+    return translated(kind, memoryview(data), folder, shapes or {})

@@ -24,7 +24,7 @@ _OFFSET_BYTES = 4
 _defaults = functools.cache(defaults)
 
 
-def read(data: bytes) -> dict[str, Any]:
+def read(data: bytes | memoryview) -> dict[str, Any]:
     """The root `MetaGraph`. Enums become their names, `[u8]` a view of `data`, and a `Vec2D` a list of lists."""
     try:
         root: dict[str, Any] = _Reader(data).table("MetaGraph", Table(data, 0).Indirect(0))
@@ -33,14 +33,14 @@ def read(data: bytes) -> dict[str, Any]:
     return root
 
 
-def _outside(data: bytes) -> InvalidValueError:
+def _outside(data: bytes | memoryview) -> InvalidValueError:
     return InvalidValueError(
         f"expected a whole .ms file, got a truncated or damaged one: it points outside its {len(data)} bytes"
     )
 
 
 class _Reader:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes | memoryview) -> None:
         self._data = data
         # Offsets may point at one object again and again, so a small file could describe an endless one.
         self._allowance = 4 * len(data)

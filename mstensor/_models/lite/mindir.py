@@ -21,10 +21,11 @@ _GET_ITEM = frozenset(("ListGetItem", "RealTupleGetItem", "TupleGetItem", "list_
 _REWRITTEN_BY_CONVERTER = frozenset(
     ("BatchNorm", "BroadcastTo", "Dropout", "Fill", "NonZero", "OneHot", "Range", "Split", "StridedSlice")
 )
+_MOST_OUTPUTS = 4096  # Tuples of tuples could double them at each step.
 _SUPPORTED = frozenset(("Constant", "UpdateState", *_PASS_ON, *_MAKE_TUPLE, *_GET_ITEM, *FORMS, *RULES))
 
 
-def read(data: bytes, files: ExternalFiles) -> Graph:
+def read(data: memoryview, files: ExternalFiles) -> Graph:
     model = mindir_messages.parse(data)
     reader = _Reader(model, files)
     ops = [reader.op(node) for node in model.graph.node]
@@ -48,10 +49,12 @@ def read(data: bytes, files: ExternalFiles) -> Graph:
 
 
 def _results(item: Any) -> list[Tensor]:
+    if isinstance(item, Tensor):
+        return [item]
     parts = [each for part in (item if isinstance(item, tuple) else ()) for each in _results(part)]
-    if len(parts) > 4096 or not isinstance(item, Tensor | tuple):
-        raise InvalidValueError(f"expected up to 4096 tensors as the outputs, got a {type(item).__name__}")
-    return [item] if isinstance(item, Tensor) else parts
+    if not 0 < len(parts) <= _MOST_OUTPUTS:
+        raise InvalidValueError(f"expected from 1 to {_MOST_OUTPUTS} tensors as the outputs, got {len(parts)}")
+    return parts
 
 
 class _Reader:

@@ -45,7 +45,7 @@ def model_class() -> Any:
     return message_factory.GetMessageClass(pool.FindMessageTypeByName("Model"))
 
 
-def parse(data: bytes) -> Any:
+def parse(data: bytes | memoryview) -> Any:
     try:
         return model_class().FromString(data)
     except message.DecodeError as error:

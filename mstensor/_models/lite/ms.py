@@ -18,7 +18,7 @@ _FRAMEWORKS = {0: "TensorFlow", 1: "Caffe", 2: "ONNX", 3: "MindSpore", 4: "TFLit
 _TYPE_CODES = frozenset(DataType)
 
 
-def read(data: bytes, files: ExternalFiles) -> Graph:
+def read(data: memoryview, files: ExternalFiles) -> Graph:
     root = flatbuffer.read(data)
     if root["obfuscate"]:
         raise InvalidValueError("expected a plain model, got an obfuscated one: convert it again without obfuscation")

@@ -23,13 +23,13 @@ _READERS = {FileFormat.MS: ms.read, FileFormat.MINDIR: mindir.read}
 _Shapes = Mapping[str, Sequence[int | None]]
 
 
-def translated(kind: FileFormat, data: bytes, folder: Path | None, shapes: _Shapes) -> Translation:
+def translated(kind: FileFormat, data: memoryview, folder: Path | None, shapes: _Shapes) -> Translation:
     try:
         with np.errstate(all="ignore"):
             return _translation(_READERS[kind](data, ExternalFiles(folder)), shapes)
     except InvalidValueError:
         raise
-    except (*MISFITS, struct.error) as error:
+    except (*MISFITS, RecursionError, struct.error) as error:
         raise InvalidValueError(f"expected a whole .{kind.name.lower()} file, got a damaged one: {error}") from error
 
 

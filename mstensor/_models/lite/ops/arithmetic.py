@@ -84,7 +84,7 @@ def _ignoring_node(function: Callable[..., Value]) -> Rule:
 RULES.update({op: _ignoring_node(function) for op, function in _WITHOUT_ATTRIBUTES.items()})
 
 
-@rule("Depend", "Dropout")
+@rule("Assert", "Depend", "Dropout")
 def _identity(node: Node, x: Value, *others: Value) -> Value:
     return x
 
