@@ -58,6 +58,7 @@ _ROOM = MAILBOX_BYTES - _BODY
 _LONGEST_JAVA_ARRAY = 2**31 - 9
 _LARGEST_JAVA_INT = 2**31 - 1
 _LONG, _DOUBLE = struct.Struct("q"), struct.Struct("d")
+_BOOLS, _INTEGERS, _REALS, _LISTS = (bool, np.bool_), (int, np.integer), (float, np.floating), (list, tuple)
 _NEW_TENSOR = struct.Struct(f"{4 + MAX_RANK}q")
 _descriptions: Cache[Spec, bytes] = shared_cache(1024)
 
@@ -228,7 +229,9 @@ class Wire:
         return self._make_callback(word)
 
     def _write_value(self, value: Any, words: list[int], held: list[int]) -> None:
-        if value is None:
+        if type(value) is int and value.bit_length() < 64:  # First, as lists of them are long.
+            words += INTEGER, value
+        elif value is None:
             words.append(NULL)
         elif isinstance(value, np.ndarray):
             self._write_array(value, words)
@@ -240,20 +243,20 @@ class Wire:
         elif isinstance(value, Description):
             words.append(METADATA)
             self._write_metadata(value.tensor, value.tensor.handle, words)
-        elif isinstance(value, bool | np.bool_):
+        elif isinstance(value, _BOOLS):
             words += BOOLEAN, int(value)
-        elif isinstance(value, int | np.integer):
+        elif isinstance(value, _INTEGERS):
             if -(2**63) <= value < 2**63:
                 words += INTEGER, int(value)
             else:
                 words.append(BIG_INTEGER)
                 self._write_text(f"{int(value):x}", words)
-        elif isinstance(value, float | np.floating):
+        elif isinstance(value, _REALS):
             words += REAL, _LONG.unpack(_DOUBLE.pack(value))[0]
         elif isinstance(value, str):
             words.append(TEXT)
             self._write_text(value, words)
-        elif isinstance(value, list | tuple):
+        elif isinstance(value, _LISTS):
             words += LIST, len(value)
             for item in value:
                 self._write_value(item, words, held)
@@ -282,13 +285,13 @@ class Wire:
     def _write_metadata(self, tensor: Tensor, key: int, words: list[int]) -> None:
         # The epoch comes first: a change after this line then shows as a newer epoch.
         epoch = _holds.epoch(key)
-        node = tensor._value()
-        shape = node.shape
-        if not 0 < node.size <= _LARGEST_JAVA_INT:
+        spec = tensor._value().spec
+        shape = spec.shape
+        if not 0 < spec.size <= _LARGEST_JAVA_INT:
             check_dimensions(shape)
         layout = tensor._format if len(shape) == 4 else -1
-        words += epoch, tensor._generic_code or node.dtype, layout, len(shape), *shape
-        self._write_text(f"{node.device}\0{tensor.name}", words)
+        words += epoch, tensor._generic_code or spec.dtype, layout, len(shape), *shape
+        self._write_text(f"{spec.device}\0{tensor.name}", words)
 
     def _write_text(self, text: str, words: list[int]) -> None:
         data, _ = codecs.utf_16_le_encode(text, "surrogatepass")

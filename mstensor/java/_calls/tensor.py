@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -56,17 +57,22 @@ def _made(name: str, code: int, shape: Shape, memory: Array, where: DeviceLike) 
 
 def _as_stored(data: Array, dtype: DataType, shape: Shape) -> Array:
     """Java's raw bytes, or its elements, as those of a tensor."""
-    stored, size = NUMPY_TYPES[dtype], prod(shape)
-    if data.dtype == _BYTES:
-        if data.size != (nbytes := size * WIDTHS[dtype]):
-            raise InvalidValueError(f"expected {nbytes} bytes for {stored} of shape {shape}, got {data.size}")
-        return data.view(stored)
-    if data.dtype != stored and (dtype, data.dtype) != (dtypes.float16, _FLOATS):
+    stored = NUMPY_TYPES[dtype]
+    if data.dtype not in (_BYTES, stored) and (dtype, data.dtype) != (dtypes.float16, _FLOATS):
         raise InvalidTypeError(f"expected {dtype} data, got {data.dtype}")
-    if data.size != size:
-        raise InvalidValueError(f"expected {size} elements, got {data.size}")
+    _check_count(data.dtype, data.size, dtype, shape)
+    if data.dtype == _BYTES:
+        return data.view(stored)
     with np.errstate(over="ignore"):
         return data.astype(stored, copy=False)
+
+
+def _check_count(given: np.dtype[Any], count: int, dtype: DataType, shape: Shape) -> None:
+    size = prod(shape)
+    if given != _BYTES and count != size:
+        raise InvalidValueError(f"expected {size} elements, got {count}")
+    if given == _BYTES and count != (nbytes := size * WIDTHS[dtype]):
+        raise InvalidValueError(f"expected {nbytes} bytes for {dtype} of shape {shape}, got {count}")
 
 
 def find(handle: int) -> Tensor | None:
@@ -112,12 +118,12 @@ def fill(tensor: Tensor, kind: int, count: int, copy_to: Callable[[int], object]
     given = KINDS[kind]
 
     def in_place(node: Node) -> None:
-        if node.nbytes != count * given.itemsize:
-            _as_stored(np.broadcast_to(given.type(0), count), node.dtype, node.shape)  # It raises.
+        _check_count(given, count, node.spec.dtype, node.spec.shape)
         copy_to(address_of(node.data))
 
-    is_exact = given is _BYTES or given == NUMPY_TYPES[tensor.dtype]
-    if not (is_exact and tensor.device is CPU and tensor._write_in_place(in_place)):
+    spec = tensor._value().spec
+    is_exact = given is _BYTES or given == NUMPY_TYPES[spec.dtype]
+    if not (is_exact and spec.device is CPU and tensor._write_in_place(in_place)):
         data = host_empty((count,), given)
         copy_to(address_of(data))
         write(tensor, data)
