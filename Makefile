@@ -5,8 +5,13 @@ BIN := .venv/bin
 JAR := mstensor/java/mstensor.jar
 JAVA_SOURCES := $(shell find java/src java/native -type f) mstensor/_base/version.py scripts/build_java.py
 WITH_ADAPTER := scripts/with-adapter
+NAGA := $(or $(shell command -v naga),.tools/bin/naga)
+ARITHMETIC := $(patsubst %,tests/core/test_%.py,elementwise reductions) tests/features/test_quantization.py
+FUZZ := tests/core/test_every_op.py tests/core/test_random_graphs.py
+ON_A_CARD := $(ARITHMETIC) $(patsubst %,tests/vision/test_%.py,preprocess decode) \
+	$(patsubst %,tests/core/test_%.py,every_op gpu_device gpu_fusion matmul movement nn random_graphs sorting)
 
-.PHONY: soak installs demo test lint test-python test-webgpu test-java bench bench-java setup clean
+.PHONY: soak installs demo test lint test-python test-webgpu test-drivers test-java card bench bench-java setup clean
 .PHONY: runtime runtimes publish wheels pins
 
 # IMAGE reaches the recipe through the environment, so that no file name is taken for shell text.
@@ -17,7 +22,7 @@ demo: $(JAR) .venv/model.stamp
 	java -cp "$$($(BIN)/mstensor classpath):build/demo" Edges examples/java/edges.ms cpu build/demo/edges.png \
 		$${PICTURE:+"$$PICTURE"}
 
-test: lint test-python test-webgpu test-java
+test: lint test-python test-webgpu test-drivers test-java
 
 lint: setup
 	$(BIN)/ruff check
@@ -31,6 +36,23 @@ test-python: setup
 # ONNX Runtime's WebGPU provider needs a newer software driver than Debian's.
 test-webgpu: setup
 	scripts/with-mesa26 $(BIN)/pytest tests/*/on_webgpu.py
+
+# A second software driver, the compilers of real cards, and the loosest division that WGSL allows them.
+test-drivers: setup $(NAGA)
+	scripts/with-mesa26 $(BIN)/pytest tests/core/test_every_op.py -k adapter_agrees
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(WITH_ADAPTER) $(BIN)/pytest tests/drivers/without_a_card.py
+	$(WITH_ADAPTER) $(BIN)/pytest -p drivers.loosest_division $(ARITHMETIC) \
+		-k 'gpu and (quantization or not (int or bool or float16 or generated or any_axes or passes))'
+
+.tools/bin/naga:
+	cargo install --locked --root .tools naga-cli
+
+# All that a hardware GPU can show. It installs packages the first time, and needs no network after that.
+card: .venv/dev.stamp .venv/bench.stamp
+	$(BIN)/python -c 'from mstensor._backends.gpu import adapters; \
+		raise SystemExit(0 if adapters.has_hardware() else "expected a hardware GPU, found none: see mstensor doctor")'
+	$(BIN)/pytest $(ON_A_CARD) -k 'not cpu and not paged and not forms'; status=$$?; \
+		$(BIN)/python -m benchmarks gpu && exit $$status
 
 test-java: setup
 	$(WITH_ADAPTER) scripts/gradle check
@@ -62,6 +84,8 @@ pins: .venv/packaging.stamp
 soak: setup
 	$(WITH_ADAPTER) $(BIN)/pytest --capture=no tests/java/soak.py
 	$(BIN)/python tests/models/lite/fuzz.py 1000 30000
+	FUZZ_ROUNDS=5 $(WITH_ADAPTER) $(BIN)/pytest $(FUZZ)
+	FUZZ_ROUNDS=5 scripts/with-mesa26 $(BIN)/pytest $(FUZZ) -k 'not cpu'
 
 installs: setup
 	$(WITH_ADAPTER) $(BIN)/pytest --verbose tests/packaging/installs*.py

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 
-from mstensor._backends.devices import adapter_summaries, default_summary
+from mstensor._backends.devices import adapter_summaries, default_summary, resolve_device
 from mstensor._base.errors import MissingDependencyError, MSTensorError
 from mstensor._base.version import __version__
 from mstensor._models import diagnosis
@@ -16,7 +16,7 @@ from mstensor.java._interop import jar, jvm_library
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    parser.add_argument("--verify", action="store_true", help="also run every op on the gpu, and compare it with NumPy")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -39,8 +39,28 @@ def run(args: argparse.Namespace) -> int:
             mark, finding = "ok", check()
         except MSTensorError as error:
             mark, finding, failed = "MISSING", str(error), True
-        print(f"{mark:8}{name:16}{finding}", flush=True)
-    return int(failed)
+        _report(mark, name, finding)
+    return int((args.verify and not _verify()) or failed)
+
+
+def _verify() -> bool:
+    from mstensor._cli import cases, verify
+
+    device, count, wrong = resolve_device("gpu"), 0, set()
+    for case in cases.cases(seed=0):
+        count += 1
+        for line in verify.disagreements(case, device):
+            wrong.add(case.op)
+            _report("WRONG", "verify", line)
+    if wrong:
+        _report("WRONG", "verify", f"{device} disagrees with NumPy on {', '.join(sorted(wrong))}")
+    else:
+        _report("ok", "verify", f"{device} agrees with NumPy on {count} cases, in eager mode, graph mode and compile")
+    return not wrong
+
+
+def _report(mark: str, name: str, finding: str) -> None:
+    print(f"{mark:8}{name:16}{finding}", flush=True)
 
 
 def _libpython() -> str:

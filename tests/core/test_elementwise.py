@@ -78,8 +78,8 @@ def check(name, arrays, device):
     tensors = [mst.tensor(each, device=device) for each in arrays]
     with on_the_adapter(device, host_fallbacks=int(name in HOST_IN_FLOAT64 and arrays[0].dtype == np.float64)):
         result = getattr(mst, name)(*tensors)
-    # Which of two equal zeros is the larger depends on the processor.
-    zeros_have_signs = name not in ("maximum", "minimum")
+    # Which of two equal zeros is the larger depends on the processor, and NumPy's float16 nextafter is not C's.
+    zeros_have_signs = name not in ("maximum", "minimum") and (name, arrays[0].dtype.name) != ("nextafter", "float16")
     assert_matches(result, numpy_answer(name, *arrays), f"{name} of {arrays}", zeros_have_signs)
 
 
@@ -113,6 +113,17 @@ def test_transcendentals_keep_their_relative_error_near_their_zeros(name, device
     turns = np.arange(1, 4000) * (np.pi / 2)
     near_one = 1 + np.arange(-500, 500) * 2.0**-23
     check(name, [np.concatenate([turns, near_one, near_one - 2, np.linspace(-110, 110, 9001)]).astype("f")], device)
+
+
+@pytest.mark.parametrize("name", [name for name in ELEMENTWISE if not refuses(name, "float32") and name != "nextafter"])
+def test_many_blocks_on_the_host_agree_with_a_wider_type(name):
+    """Here the oracle is not the loop under test: it has twice the bits, and meets the operands in another order."""
+    source = np.random.default_rng(0)
+    arrays = [source.uniform(-4, 4, (701, 499)).astype("f") for _ in range(arity(name))]
+    arrays[0] = arrays[0] > 0 if name == "where" else arrays[0]
+    result = getattr(mst, name)(*(mst.tensor(each, device="cpu") for each in arrays)).numpy()
+    expected = numpy_answer(name, *(each.T.astype(float) for each in arrays)).T
+    np.testing.assert_allclose(result, expected, 1e-5, 1e-6)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -249,13 +260,15 @@ def test_integers_keep_their_value_when_a_kernel_widens_them(narrow, device):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_division_is_rounded_correctly(dtype, any_form):
+def test_quotients_and_roots_are_rounded_correctly(dtype, any_form):
     a, b = (np.concatenate([edge_values(dtype), random_bits((20_000,), dtype, seed)]) for seed in (1, 2))
     whole = np.arange(1, 2000, dtype=dtype)
     a, b = np.concatenate([a, whole, whole * 3]), np.concatenate([b, whole, whole])
     with on_the_adapter(any_form):
         quotient = mst.tensor(a, device=any_form) / mst.tensor(b, device=any_form)
+        root = mst.sqrt(mst.tensor(a, device=any_form))
     np.testing.assert_array_equal(quotient.numpy(), a / b)
+    np.testing.assert_array_equal(root.numpy(), np.sqrt(a))
 
 
 @pytest.mark.parametrize("size", [3, 100_000])

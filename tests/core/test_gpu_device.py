@@ -5,6 +5,9 @@ import gc
 import os
 import pickle
 import signal
+import threading
+import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ import wgpu
 from support import assert_matches, assert_same_bits, counting, on_the_adapter, random_bits, run_python, small_numbers
 
 import mstensor as mst
+from mstensor._backends.gpu import pipelines, queue
 from mstensor._backends.gpu.device import Gpu
 
 
@@ -211,3 +215,87 @@ def test_devices_equal_their_names_and_survive_copying(device):
     assert copy.deepcopy(own) is pickle.loads(pickle.dumps(own)) is own
     with mst.GPUContext() as context:
         assert mst.empty(1, device=context).device == context != own
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint32", "int64", "uint64"])
+def test_a_bad_index_raises_at_the_call_or_under_compile_at_each_read_that_depends_on_it(dtype, monkeypatch):
+    def pick(x, at):
+        return mst.take(x, at) * 2, x + 1
+
+    bad = int(np.iinfo(dtype).min or np.iinfo(dtype).max)
+    x, wrong, right = (mst.tensor(each, dtype, device="gpu") for each in ([5, 6, 7], [0, bad], [2, 0]))
+    message, compiled = f"expected indices from -3 to 2, got {bad}$", mst.compile(pick)
+    with pytest.raises(IndexError, match=message):
+        pick(x, wrong)
+    with monkeypatch.context() as patch:
+        patch.setattr(x.device.transfers, "download", lambda *_: pytest.fail("the call waited for the adapter"))
+        (spoilt, sound), (good, _) = compiled(x, wrong), compiled(x, right)
+    for _ in range(100):  # More calls than there are records.
+        later, _ = compiled(x, right)
+    assert (sound.tolist(), good.tolist(), later.tolist()) == ([6, 7, 8], [14, 10], [14, 10])
+    for read in (spoilt.numpy, spoilt.numpy, mst.sum(spoilt + 1).item, lambda: spoilt.to("cpu"), lambda: spoilt.buffer):
+        with pytest.raises(IndexError, match=message):
+            read()
+
+
+def test_a_kernel_that_does_not_compile_runs_on_the_host(monkeypatch):
+    x, own = mst.tensor([0.0, 1.0], device=Gpu()), pipelines.assemble
+    monkeypatch.setattr(pipelines, "assemble", lambda *args: own(*args).replace("fn tanh_f32", "fun tanh_f32"))
+    with pytest.warns(UserWarning, match="could not compile") as warned, on_the_adapter(x.device, host_fallbacks=2):
+        results = [mst.tanh(x) + 1, mst.tanh(x) + 1]
+    assert len(warned) == 1
+    assert_matches(results[1], np.tanh(np.float32([0, 1])) + 1)
+
+
+@pytest.mark.parametrize("cooperative", [False, True])
+def test_long_work_is_cut_into_bounded_dispatches(cooperative):
+    device, a = Gpu(cooperative=cooperative, max_work=1 << 20), small_numbers((256, 256))
+    x = mst.tensor(a, device=device)
+    with counting() as growth:
+        assert_matches(x @ x, a @ a)
+    assert growth.gpu_dispatches >= 256**3 >> 20
+
+
+def test_ctrl_c_ends_a_long_product_and_loses_nothing():
+    program = """
+        import os, signal, mstensor as mst
+        from mstensor._backends.gpu.device import Gpu
+        x = mst.ones((512, 512), device=Gpu(max_work=1 << 20))
+        waits, resolve = [], x.device.queue.resolve
+        def interrupted(*args):
+            waits.append(None)
+            if len(waits) == 5:
+                os.kill(os.getpid(), signal.SIGINT)
+            resolve(*args)
+        x.device.queue.resolve = interrupted
+        try:
+            x @ x
+        except KeyboardInterrupt:
+            print(mst.stats().gpu_dispatches < 10, mst.sum(x).item())
+    """
+    said = run_python(program, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    assert said.split() == ["True", "262144.0"]
+
+
+def test_a_wait_for_a_device_that_never_answers_ends(monkeypatch):
+    x = mst.ones(3, device=Gpu())
+    monkeypatch.setattr(queue, "LONGEST_WAIT", 0)
+    monkeypatch.setattr(x.device.queue, "_work_done", lambda: SimpleNamespace(_thread_event=threading.Event()))
+    for use in x.device.synchronize, x.numpy:
+        with pytest.raises(mst.MSTensorError, match="lost: it gave no answer"):
+            use()
+
+
+def test_pipelines_are_bounded_and_idle_ones_go(monkeypatch):
+    monkeypatch.setattr(pipelines, "MOST_PIPELINES", 5)
+    monkeypatch.setattr(pipelines, "KEPT_WHEN_IDLE", 2)
+    x = mst.tensor([4.0], device=Gpu())
+    ops = mst.abs, mst.negative, mst.square, mst.sqrt, mst.sign, mst.floor, mst.isnan
+    assert [op(x).item() for op in ops] == [4, -4, 16, 2, 1, 4, False]
+    assert len(x.device.pipelines) == 5
+    monkeypatch.setattr(pipelines, "IDLE_SECONDS", 0)
+    deadline = time.monotonic() + 60
+    while len(x.device.pipelines) > 2 and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert len(x.device.pipelines) == 2
+    assert [op(x).item() for op in ops] == [4, -4, 16, 2, 1, 4, False]

@@ -50,6 +50,16 @@ def test_infinity_stays_in_its_own_row_and_column(any_form):
     check(a, b, any_form)
 
 
+@pytest.mark.parametrize(("dtype", "bound"), [("float16", 6e-4), ("float32", 2e-6), ("float64", 1e-14)])
+@pytest.mark.parametrize("shape", [(1, 70, 9), (7, 33, 5), (132, 50, 136)])
+def test_fractions_keep_the_precision_of_their_type(shape, dtype, bound, any_form):
+    (m, k, n), source = shape, np.random.default_rng(0)
+    a, b = source.uniform(0.1, 1, (m, k)).astype(dtype), source.uniform(0.1, 1, (k, n)).astype(dtype)
+    with on_the_adapter(any_form):
+        product = mst.tensor(a, device=any_form) @ mst.tensor(b, device=any_form)
+    np.testing.assert_allclose(product.numpy().astype(float), a.astype(np.longdouble) @ b.astype(np.longdouble), bound)
+
+
 def test_the_stated_bound(device):
     a, b = np.full((1, 2_000_000), 0.1, "f"), np.full((2_000_000, 2), 0.7, "f")
     product = (mst.tensor(a, device=device) @ mst.tensor(b, device=device)).numpy()

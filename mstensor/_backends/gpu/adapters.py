@@ -29,8 +29,8 @@ class Traits:
     cooperative: bool
     # Storage buffers can be mapped with no loss. Even on an integrated card, the host reads such memory uncached.
     mappable: bool
-    # Its own division rounds correctly, as a processor's does.
-    rounds_quotients: bool
+    # Its own division and square root round as a processor's do.
+    rounds_correctly: bool
     int64: bool
     float64: bool
     max_buffer: int
@@ -60,7 +60,7 @@ def traits_of(adapter: wgpu.GPUAdapter) -> Traits:
     return Traits(
         cooperative=kind != "CPU",
         mappable=kind == "CPU" and "mappable-primary-buffers" in features,
-        rounds_quotients=kind == "CPU",
+        rounds_correctly=kind == "CPU",
         int64="shader-int64" in features,
         # NaN is told by its bits, which takes 64-bit integers.
         float64={"shader-f64", "shader-int64"} <= set(features),

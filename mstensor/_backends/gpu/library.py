@@ -45,7 +45,7 @@ def has_loops(shader: str) -> bool:
 def _functions() -> dict[str, str]:
     texts = [source("float32.wgsl"), source("elementary.wgsl"), source("casts.wgsl")]
     texts += [
-        Template(source("float.wgsl") + source("division.wgsl")).substitute(_float_constants(each)) for each in _FLOATS
+        Template(source("float.wgsl") + source("rounding.wgsl")).substitute(_float_constants(each)) for each in _FLOATS
     ]
     texts += [Template(source("integer.wgsl")).substitute(each) for each in _INTEGERS]
     functions = _by_name("\n".join(texts))
@@ -85,7 +85,6 @@ def _float_constants(row: dict[str, object]) -> dict[str, object]:
         "DOWN": f"{row['T']}(0x1p-{lift})",
         "THIRD_OF_RANGE": f"{row['T']}(0x1p{bias // 3})",
         "MOST_OF_RANGE": f"{row['T']}(0x1p{bias * 3 // 4})",
-        "ROOT_OF_DOWN": f"{row['T']}(0x1p-{lift // 2})",
         "LIFTED_UNIT": f"{row['T']}(0x1p{lift + 1 - bias - fraction})",
         "UNITS_IN_LIFTED": f"{row['T']}(0x1p{bias + fraction - 1 - lift})",
     }

@@ -69,7 +69,7 @@ def assemble(source: Source, pages: Sequence[int], traits: Traits) -> str:
     fixed = dict(zip(source.params, source.fixed, strict=False))
     parts = [
         f"const FLUSHES = {str(source.mends_subnormals).lower()};",
-        f"const ROUNDS_QUOTIENTS = {str(traits.rounds_quotients).lower()};",
+        f"const ROUNDS_CORRECTLY = {str(traits.rounds_correctly).lower()};",
         f"struct Params {{ {', '.join(f'{name}: u32' for name in names)} }}",
         "@group(0) @binding(0) var<uniform> passed: Params;",
         "var<private> params: Params;",

@@ -111,13 +111,6 @@ fn multiply_$T(a: $T, b: $T) -> $T {
     return product;
 }
 
-fn sqrt_$T(x: $T) -> $T {
-    let is_tiny = needs_care(is_subnormal_$T(x));
-    let root = sqrt(left_$T(select(x, lifted_$T(x), is_tiny)));
-    let exact = select(select(root, root * $ROOT_OF_DOWN, is_tiny), x, is_zero_$T(x) | isinf_$T(x));
-    return select(exact, nan_$T(), rank_$T(x) < $I(0));
-}
-
 fn floor_$T(x: $T) -> $T {
     let whole = floor(left_$T(select(x, signed_$T($NORMAL, x), is_subnormal_$T(x))));
     return signed_$T(magnitude_$T(whole), x);

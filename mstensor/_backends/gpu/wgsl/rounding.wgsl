@@ -1,9 +1,9 @@
-// Division that rounds as IEEE asks, for f32 and f64. WGSL allows an error of 2.5 ulp, and cards use that freedom: they
-// multiply by a reciprocal, so that 41 / 41 has the floor 0. Here their quotient is only a guess, which integers correct.
+// Quotients and roots that round as IEEE asks, for f32 and f64. WGSL allows them an error of several ulp, and cards use
+// it: they multiply by a reciprocal, so that 41 / 41 has the floor 0. Their result is a guess, which integers correct.
 
 fn divide_$T(a: $T, b: $T) -> $T {
     var quotient: $T;
-    if ROUNDS_QUOTIENTS {
+    if ROUNDS_CORRECTLY {
         quotient = own_quotient_$T(a, b);
     } else {
         quotient = mended_quotient_$T(a, b);
@@ -55,4 +55,26 @@ fn mended_quotient_$T(a: $T, b: $T) -> $T {
     bits = select(bits, $U(0), is_zero_$T(a) | isinf_$T(b));
     let is_undefined = isnan_$T(a) | isnan_$T(b) | (is_zero_$T(a) & is_zero_$T(b)) | (isinf_$T(a) & isinf_$T(b));
     return bitcast<$T>(select(bits, $NAN, is_undefined) | ((bitcast<$U>(a) ^ bitcast<$U>(b)) & $SIGN));
+}
+
+fn sqrt_$T(x: $T) -> $T {
+    var root = sqrt(left_$T(x));
+    if !ROUNDS_CORRECTLY || needs_care(is_subnormal_$T(x)) {
+        root = mended_root_$T(x);
+    }
+    return select(select(root, x, is_zero_$T(x) | (magnitude_$T(x) >= $INFINITY)), nan_$T(), rank_$T(x) < $I(0));
+}
+
+fn mended_root_$T(x: $T) -> $T {
+    let one = $I(1) << $FRACTION;
+    let exponent = (unbounded_$T(x) >> $FRACTION) - $BIAS;
+    let significand = ((unbounded_$T(x) & (one - 1)) | one) << u32(exponent & 1);
+    let square = $T(significand) * $T(one);
+    let guess = sqrt(square);
+    let slope = 0.5 / guess;
+    var whole = $I(guess + left_$T(square - guess * guess) * slope);
+    whole += $I(floor($T((significand << $FRACTION) - whole * whole) * slope + 0.5));
+    let rest = (significand << $FRACTION) - whole * whole;
+    whole += $I(rest > whole) - $I(rest <= -whole);
+    return bitcast<$T>((((exponent >> 1u) + $BIAS - 1) << $FRACTION) + whole);
 }

@@ -1,0 +1,194 @@
+"""Seeded work for every op, with mixed types and edge values, on which two devices must agree."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import mstensor as mst
+from mstensor import nn
+from mstensor._base.dtypes import Array
+from mstensor._ops.table import ELEMENTWISE
+
+_INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+_FLOATS = ["float16", "float32", "float64"]
+_TYPES = ["bool", *_INTEGERS, *_FLOATS]
+_POINTS = 509
+# Along a row and across rows; in quads and ragged; short, whole and in chunks.
+_FOLDS = [((37, 12), 1), ((5, 1030), 1), ((2, 20_001), 1), ((3, 300, 20), 1), ((2051, 7), 0), ((6, 5, 9), None)]
+# One for each tile, and one that is cut along its inner dimension.
+_PRODUCTS = [(1, 70, 9), (7, 13, 5), (33, 40, 36), (5, 2100, 12), (130, 37, 132)]
+
+
+class Case(NamedTuple):
+    """`function` of tensors of `arrays` gives a tensor. `slack` is an error allowed besides the relative one."""
+
+    op: str
+    function: Callable[..., Any]
+    arrays: Sequence[Array]
+    slack: float = 0
+
+
+def cases(seed: int) -> Iterator[Case]:
+    """At least one case for each op. Another seed gives other types, shapes and values."""
+    draw = _Draw(seed)
+    for name in ELEMENTWISE:
+        yield _elementwise(name, draw)
+    for family in _casts, _reductions, _products, _movements, _orderings, _layers:
+        yield from family(draw)
+
+
+class _Draw:
+    def __init__(self, seed: int) -> None:
+        self.source = np.random.default_rng(seed)
+
+    def one_of(self, choices: Sequence[Any]) -> Any:
+        return choices[int(self.source.integers(len(choices)))]
+
+    def edges(self, dtype: str, *shape: int) -> Array:
+        """Half are the values at which arithmetic goes wrong, and half ordinary."""
+        pool: Array = self.source.uniform(-9, 9, 64)
+        if dtype in _FLOATS:
+            limits: Any = np.finfo(dtype)
+            sizes = [
+                0,
+                limits.smallest_subnormal,
+                limits.smallest_normal,
+                1e-6,
+                0.5,
+                1,
+                1.5,
+                2,
+                41,
+                95,
+                3e4,
+                limits.max,
+            ]
+            special = np.array([*sizes, np.inf], float)
+            pool = np.concatenate([pool[:27], special, -special, [np.nan]])
+        elif dtype in _INTEGERS:
+            limits = np.iinfo(dtype)
+            ends = np.array([limits.min, limits.min + 1, limits.max - 1, limits.max] * 8, dtype)
+            pool = np.concatenate([pool.astype(np.int64).astype(dtype), ends])
+        else:
+            pool = pool > 0
+        return self.source.choice(pool.astype(dtype), shape)
+
+    def whole(self, dtype: str, *shape: int) -> Array:
+        """Numbers whose sums and products are exact in any order."""
+        return self.source.integers(-3, 4, shape).astype(dtype if dtype[0] != "u" else "int8").astype(dtype)
+
+    def smooth(self, *shape: int) -> Array:
+        return self.source.uniform(-1, 1, shape).astype(np.float32)
+
+
+def _elementwise(name: str, draw: _Draw) -> Case:
+    """The op, fused with a window and with a cast or a negation."""
+    op, count = getattr(mst, name), len(ELEMENTWISE[name].operands.split())
+    while True:
+        dtypes = [draw.one_of([*_TYPES, *["float32", "int32", "int64"] * 2]) for _ in range(count)]
+        # A float that does not fit an integer has no defined cast.
+        before = draw.one_of([mst.negative, _cast_to(draw.one_of(_FLOATS if dtypes[-1] in _FLOATS else _TYPES))])
+        arrays = [draw.edges(each, _POINTS) for each in dtypes]
+        function = partial(_after, op, before)
+        try:
+            function(*[mst.tensor(each, device="cpu") for each in arrays])
+        except TypeError:  # The op takes no such types.
+            continue
+        return Case(name, function, arrays, slack=1e-6 if name == "logaddexp" else 0)
+
+
+def _after(op: Callable[..., Any], before: Callable[[Any], Any], *operands: Any) -> Any:
+    return op(*operands[:-1], before(operands[-1][::-1]))
+
+
+def _cast_to(dtype: str) -> Callable[[Any], Any]:
+    return lambda x: x.astype(dtype)
+
+
+def _casts(draw: _Draw) -> Iterator[Case]:
+    yield Case("astype", _cast_to(draw.one_of(_INTEGERS)), [np.abs(draw.smooth(_POINTS)) * 127])
+    for dtype in "int8", "int32", "uint32":
+        yield Case("astype", lambda a, b: a % b + a // b, [draw.edges(each, _POINTS) for each in (dtype, "int64")])
+    yield Case(
+        "divide", lambda a, b: mst.floor(a * b / b), [np.arange(1, 999, dtype="f"), draw.whole("float32", 1) + 44]
+    )
+
+
+def _reductions(draw: _Draw) -> Iterator[Case]:
+    def folded(name: str, axis: int | None, x: Any) -> Any:
+        return getattr(mst, name)(x[::-1], axis=axis) * 1
+
+    names = ["sum", "sum", "mean", "prod", "max", "min", "argmax", "argmin", "argmax", "any", "all", "max"]
+    for at, name in enumerate(draw.source.permutation(names)):
+        shape, axis = _FOLDS[at % len(_FOLDS)]
+        dtype = draw.one_of(_INTEGERS if name == "prod" else _TYPES)
+        is_rounded = name == "mean" or (name == "sum" and dtype in _FLOATS)
+        yield Case(name, partial(folded, name, axis), [(draw.whole if is_rounded else draw.edges)(dtype, *shape)])
+    for shape, axis in _FOLDS[:2] + _FOLDS[3:4]:
+        yield Case("softmax", partial(mst.softmax, axis=axis), [draw.smooth(*shape) * 9])
+    yield Case("logsumexp", partial(mst.logsumexp, axis=1), [draw.smooth(9, 64) * 50], 1e-4)
+
+
+def _products(draw: _Draw) -> Iterator[Case]:
+    for m, k, n in _PRODUCTS:
+        yield Case(
+            "matmul",
+            lambda x, w, b: mst.relu(x @ mst.permute_dims(w, (1, 0)) + b),
+            [draw.smooth(m, k), draw.smooth(n, k), draw.smooth(n)],
+            1e-4,
+        )
+    for m, k, n in draw.one_of(_PRODUCTS), draw.one_of(_PRODUCTS):
+        dtype = draw.one_of([*_INTEGERS, *_FLOATS])
+        yield Case("matmul", mst.matmul, [draw.whole(dtype, 2, m, k), draw.whole(dtype, 2, k, n)])
+
+
+def _movements(draw: _Draw) -> Iterator[Case]:
+    def any_type() -> Array:
+        return draw.edges(draw.one_of(_TYPES), 6, 5, draw.one_of([7, 8]))
+
+    indices = draw.source.integers(-5, 5, 23).astype(draw.one_of(["int8", "int32", "int64"]))
+    yield Case("permute_dims", lambda x: mst.permute_dims(x, (2, 0, 1))[1:, ::-2], [any_type()])
+    yield Case("concat", lambda x: mst.concat([x, x[:, ::-1]], axis=1), [any_type()])
+    yield Case("pad", lambda x: mst.pad(x, ((0, 1), (2, 0), (1, 1))), [any_type()])
+    yield Case("take", lambda x, at: mst.take(x, at, axis=1), [any_type(), indices])
+    yield Case("indexing", lambda x, at: x[at, at[::-1]], [any_type(), indices])
+    yield Case("assignment", _assigned, [any_type(), draw.source.permutation(5)[:3] - 5])
+    yield _gradient("take", lambda x, at: mst.take(x, at, axis=1)[1:], draw.smooth(6, 5, 7), indices)
+
+
+def _assigned(x: Any, at: Any) -> Any:
+    changed = x[::-1]
+    changed[:, at] = x[:, :3]
+    return changed
+
+
+def _orderings(draw: _Draw) -> Iterator[Case]:
+    for length in 9, 3001:
+        yield Case("sort", partial(mst.sort, axis=1), [draw.edges(draw.one_of(_TYPES), 3, length)])
+        yield Case("cumulative_sum", partial(mst.cumulative_sum, axis=1), [draw.whole(draw.one_of(_TYPES), 3, length)])
+    values = draw.edges(draw.one_of([*_INTEGERS, *_FLOATS]), 300)
+    yield Case("searchsorted", lambda x: mst.searchsorted(mst.sort(x), x), [values])
+    yield Case("tril", mst.tril, [draw.edges(draw.one_of(_TYPES), 9, 11)])
+    yield Case("argsort", partial(mst.argsort, axis=0), [draw.edges(draw.one_of(_TYPES), 300, 3)])
+    yield Case("cumulative_prod", partial(mst.cumulative_prod, axis=0), [draw.edges(draw.one_of(_INTEGERS), 70, 3)])
+
+
+def _layers(draw: _Draw) -> Iterator[Case]:
+    image, weight, bias = draw.smooth(2, 4, 9, 12), draw.smooth(8, 4, 3, 3), draw.smooth(8)
+    stride = draw.one_of([1, 2])
+
+    def convolved(x: Any, w: Any, b: Any) -> Any:
+        return mst.tanh(nn.conv2d(x, w, b, stride, padding=1))
+
+    yield Case("conv2d", convolved, [image, weight, bias], 1e-4)
+    yield _gradient("conv2d", convolved, image, weight, bias)
+    yield _gradient("conv2d", lambda w, x, b: convolved(x, w, b), weight, image, bias)
+    yield _gradient("max_pool2d", lambda x: nn.max_pool2d(x, 3, stride), image)
+    yield _gradient("avg_pool2d", lambda x: nn.avg_pool2d(x, 2, stride), image)
+    yield Case("layer_norm", lambda x: nn.layer_norm(x, 12), [image], 1e-4)
+
+
+def _gradient(op: str, function: Callable[..., Any], *arrays: Array) -> Case:
+    return Case(f"the gradient of {op}", mst.grad(lambda *inputs: mst.sum(function(*inputs) ** 2)), arrays, 1e-3)
