@@ -13,6 +13,11 @@ def test_a_buffer_of_the_other_order_is_warned_of_once(run_java):
     assert (before.count("nativeOrder"), after.count("nativeOrder")) == (0, 1)
 
 
+def test_counters_see_the_tensors_that_java_keeps_or_frees_later(run_java):
+    done = run_java("Counters")
+    assert done.stdout == "1/1.0 2/2.0 1/1.0 0/0.0 0/0.0 \n" * 3, done.stderr
+
+
 def test_the_bridge_imports_nothing_that_imports_it():
     imports = {
         ".".join(path.relative_to(SOURCES).with_suffix("").parts): set(

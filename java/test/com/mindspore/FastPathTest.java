@@ -4,7 +4,6 @@ import static com.mindspore.Fixtures.assertDead;
 import static com.mindspore.Fixtures.bufferOf;
 import static com.mindspore.Fixtures.counting;
 import static com.mindspore.Fixtures.floats;
-import static com.mindspore.Fixtures.stat;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
@@ -70,22 +69,6 @@ class FastPathTest {
             }
         }
         log.setFilter(null);
-    }
-
-    @ParameterizedTest
-    @ValueSource(ints = {4, 1000, 100_000})
-    void countersSeeEveryTensor(int count) throws InterruptedException {
-        long[] before = settledCounters();
-        MSTensor tensor = floats(new float[count]);
-        assertArrayEquals(new long[] {before[0] + 1, before[1] + 4L * count}, counters());
-        MSTensor result = tensor.neg();
-        assertEquals(before[0] + 2, stat("live_tensors"));
-        result.free();
-        tensor.free();
-        floats(new float[count]).free();
-        assertArrayEquals(before, counters());
-        floats(new float[count]);
-        assertArrayEquals(before, settledCounters());
     }
 
     @ParameterizedTest
@@ -168,21 +151,5 @@ class FastPathTest {
         float[] values = new float[count];
         Arrays.fill(values, value);
         return values;
-    }
-
-    private static long[] counters() {
-        Stats stats = Tensors.stats();
-        return new long[] {stats.liveTensors(), stats.liveBytes()};
-    }
-
-    /** Waits for forgotten tensors to go. */
-    private static long[] settledCounters() throws InterruptedException {
-        long[] earlier;
-        do {
-            earlier = counters();
-            System.gc();
-            Thread.sleep(100);
-        } while (!Arrays.equals(earlier, counters()));
-        return earlier;
     }
 }
