@@ -13,6 +13,7 @@ import java.util.Map;
 import java.util.function.UnaryOperator;
 
 /** Classifies pictures with ResNet-18, written in ops, and the weights of timm/resnet18.a1_in1k on huggingface.co. */
+@SuppressWarnings("try")
 public final class ResNet {
     private static final int SHOWN = 5;
     private static final PreprocessOptions RECIPE = new PreprocessOptions().size(224).fit("crop").cropRatio(0.95)

@@ -19,6 +19,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Each kind of parameter and of result reaches its place. Python's tests check the ops themselves. */
+@SuppressWarnings("try")
 class OpFamiliesTest extends OnDevice {
     private static MSTensor matrix() {
         return Tensors.of(new float[][] {{3, 1, 2}, {0, 5, 4}});
