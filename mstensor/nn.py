@@ -6,8 +6,9 @@ padding or a dilation is one integer, or one for the height and one for the widt
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Literal
+from typing import Literal, TypeAlias, overload
 
+from mstensor._base.dtypes import DTypeLike
 from mstensor._base.errors import InvalidIndexError, InvalidValueError
 from mstensor._base.layout import Format
 from mstensor._engine.eager import apply
@@ -31,14 +32,16 @@ __all__ = [
     "silu",
 ]
 
+_Size: TypeAlias = int | Sequence[int]
+
 
 def conv2d(
     input: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: int | Sequence[int] = 1,
-    padding: int | Sequence[int] | Literal["valid", "same"] = 0,
-    dilation: int | Sequence[int] = 1,
+    stride: _Size = 1,
+    padding: _Size | Literal["valid", "same"] = 0,
+    dilation: _Size = 1,
     groups: int = 1,
 ) -> Tensor:
     """Slide weights of shape (out channels, in channels / groups, height, width) over pictures padded with zeros."""
@@ -46,24 +49,52 @@ def conv2d(
     return x._result(convolution.conv2d, _required(weight, x), _optional(bias, x), stride, padding, dilation, groups)
 
 
+@overload
 def max_pool2d(
     input: Tensor,
-    kernel_size: int | Sequence[int],
-    stride: int | Sequence[int] | None = None,
-    padding: int | Sequence[int] = 0,
-    dilation: int | Sequence[int] = 1,
+    kernel_size: _Size,
+    stride: _Size | None = None,
+    padding: _Size = 0,
+    dilation: _Size = 1,
     ceil_mode: bool = False,
-) -> Tensor:
-    """Find the largest element of each patch of the pictures. The stride is the kernel's size unless it is given."""
-    x = _channels_first("max_pool2d", input)
-    return x._result(pooling.max_pool2d, kernel_size, stride, padding, dilation, ceil_mode)
+    return_indices: Literal[False] = False,
+) -> Tensor: ...
+@overload
+def max_pool2d(
+    input: Tensor,
+    kernel_size: _Size,
+    stride: _Size | None = None,
+    padding: _Size = 0,
+    dilation: _Size = 1,
+    ceil_mode: bool = False,
+    *,
+    return_indices: Literal[True],
+) -> tuple[Tensor, Tensor]: ...
+def max_pool2d(
+    input: Tensor,
+    kernel_size: _Size,
+    stride: _Size | None = None,
+    padding: _Size = 0,
+    dilation: _Size = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Tensor | tuple[Tensor, Tensor]:
+    """Find the largest element of each patch of the pictures. The stride is the kernel's size unless it is given.
+
+    With `return_indices`, the int64 position of each in its flattened plane comes too.
+    """
+    x, settings = _channels_first("max_pool2d", input), (kernel_size, stride, padding, dilation, ceil_mode)
+    if not return_indices:
+        return x._result(pooling.max_pool2d, *settings)
+    largest, indices = apply(pooling.max_pool2d_with_indices, operand(x), *settings)
+    return x._in_own_layout(largest), x._in_own_layout(indices)
 
 
 def avg_pool2d(
     input: Tensor,
-    kernel_size: int | Sequence[int],
-    stride: int | Sequence[int] | None = None,
-    padding: int | Sequence[int] = 0,
+    kernel_size: _Size,
+    stride: _Size | None = None,
+    padding: _Size = 0,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
     divisor_override: int | None = None,
@@ -96,7 +127,7 @@ def batch_norm(
 
 def layer_norm(
     input: Tensor,
-    normalized_shape: int | Sequence[int],
+    normalized_shape: _Size,
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: float = 1e-5,
@@ -111,14 +142,17 @@ def gelu(input: Tensor, approximate: Literal["none", "tanh"] = "none") -> Tensor
     return checked_tensor(input)._result(normalizing.gelu, approximate)
 
 
-def silu(input: Tensor) -> Tensor:
+def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """Multiply each element by its sigmoid."""
+    if inplace:
+        raise InvalidValueError("silu expected inplace=False, got True: use its result")
     return checked_tensor(input)._result(normalizing.silu)
 
 
-def log_softmax(input: Tensor, dim: int = -1) -> Tensor:
+def log_softmax(input: Tensor, dim: int = -1, *, dtype: DTypeLike | None = None) -> Tensor:
     """Take the logarithm of softmax along an axis. It stays finite where softmax rounds to 0."""
-    return checked_tensor(input)._result(normalizing.log_softmax, dim)
+    x = checked_tensor(input)
+    return (x if dtype is None else x.astype(dtype))._result(normalizing.log_softmax, dim)
 
 
 def cross_entropy(

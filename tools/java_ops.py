@@ -6,6 +6,7 @@ import json
 import pkgutil
 import re
 import textwrap
+import types
 import typing
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -118,7 +119,7 @@ def _composed(overload: Overload, family: Sequence[Overload], static: bool) -> s
     notes = [f"{{@code {each.name}}} may be null." for each in overload.parameters if each.kind.endswith("?")]
     defaults = {name: signature[python].default for python, name in names.items() if python not in given}
     if stated := [f"{name} = {json.dumps(value)}" for name, value in defaults.items() if value is not None]:
-        notes.append(f"It takes {{@code {', '.join(stated)}}}.")
+        notes.append(f"Here {{@code {', '.join(stated)}}}.")
     summary = " ".join([*_sentences(overload.function, names), *notes])
     return _method(overload.path, summary, _java_type(_returns(overload)), overload.parameters, arguments, static)
 
@@ -133,7 +134,9 @@ def _sentences(function: Any, names: dict[str, str]) -> Iterator[str]:
 
 
 def _returns(overload: Overload) -> Any:
-    return typing.get_type_hints(overload.function)["return"]
+    """Of a union, Java gets what the default arguments give, which comes first."""
+    hint = typing.get_type_hints(overload.function)["return"]
+    return typing.get_args(hint)[0] if isinstance(hint, types.UnionType) else hint
 
 
 def _java_type(result: Any) -> str:

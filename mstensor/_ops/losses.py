@@ -1,11 +1,12 @@
 """Class labels, and the loss of predicting them."""
 
 from math import prod
+from numbers import Integral
 
 from mstensor._base.dtypes import KINDS, int32, int64, uint64
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.promotion import promote
-from mstensor._base.shapes import Shape, checked_shape, with_dim
+from mstensor._base.shapes import Shape, as_integers, checked_shape, with_dim
 from mstensor._ir.node import Node, reshape
 from mstensor._ops.counting import iota
 from mstensor._ops.elementwise import common_device, convert, describe, filled
@@ -31,6 +32,8 @@ def one_hot(labels: Node, classes: int) -> Node:
     """A new last axis with 1 at each label, and 0 elsewhere."""
     if KINDS[labels.dtype] not in "iu":
         raise InvalidTypeError(f"one_hot expected integer labels, got {describe([labels])}")
+    if not isinstance(classes, Integral) or classes < 1:
+        raise InvalidValueError(f"one_hot expected -1 or a positive integer as num_classes, got {classes!r}")
     checked_shape((*labels.shape, classes), int64)
     column = _signed(labels, (*labels.shape, 1))
     numbers = iota(classes, column.node.dtype, labels.device)
@@ -60,7 +63,7 @@ def cross_entropy(
         losses, count = total(surprise * shares, axis), float(prod(kept))
     else:
         labels = _signed(target, kept)
-        counts = labels.not_equal(ignore_index)
+        counts = labels.not_equal(as_integers([ignore_index], "ignore_index")[0])
         own_weights = counts.where(_by_label(weights, counts.where(labels, 0)), 0)
         # A selection, since a product would turn the other classes' infinities into NaN.
         is_label = labels.equal(Term(reshape(iota(classes, labels.node.dtype, logits.device), along)))

@@ -4,15 +4,15 @@ from math import inf, prod
 
 import numpy as np
 
-from mstensor._base.dtypes import KINDS, Array, float32, int32, summed_in
+from mstensor._base.dtypes import KINDS, Array, float32, int64, summed_in
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape, ShapeLike, with_dim
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Primitive
-from mstensor._ops.counting import iota
+from mstensor._ops.counting import iota, position_type
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.movement import permute
-from mstensor._ops.reductions import LONGEST_SERIAL_SUM, MAX, reduce
+from mstensor._ops.reductions import LONGEST_SERIAL_SUM, MIN, reduce
 from mstensor._ops.sliding import Slide, Sliding, as_batch, as_pair, fold, output_size, patches_shape, unfold
 from mstensor._ops.term import Term
 
@@ -45,14 +45,19 @@ def _as_patch(pictures: Node) -> Node:
     return reshape(permute(pictures, (1, 0, 2, 3)), (channels, 1, 1, batch, *size))
 
 
+def _first_largest(x: Node, sliding: Sliding, largest: Node) -> tuple[Term, Term]:
+    """The position in its plane of each element of the patches, and of the first largest one of each patch."""
+    size, area = largest.shape[2:], prod(x.shape[2:])
+    plane = reshape(iota(area, position_type(x.device), x.device), (1, 1, *x.shape[2:]))
+    places, patches = Term(unfold(plane, sliding, size, area)), Term(unfold(x, sliding, size))
+    claims = patches.equal(Term(_as_patch(largest))).bitwise_or(patches.isnan()).where(places, area)
+    return places, Term(reduce(MIN, claims.node, (1, 2), keepdims=True))
+
+
 def _largest_gradient(g: Node, node: Node) -> tuple[Node]:
     (x,), sliding = node.inputs, node.params
-    patches, taps = Term(unfold(x, sliding, node.shape[2:], -inf)), (sliding[0].taps, sliding[1].taps)
-    # Of several equal elements the first gets it all.
-    earliness = prod(taps) - Term(reshape(iota(prod(taps), int32, x.device), (*taps, 1, 1, 1)))
-    claims = patches.equal(Term(_as_patch(node))).bitwise_or(patches.isnan()).where(earliness, 0)
-    wins = earliness.equal(Term(reduce(MAX, claims.node, (1, 2), keepdims=True)))
-    shares = wins.where(Term(convert(_as_patch(g), summed_in(g.dtype))), 0)
+    places, first = _first_largest(x, sliding, node)
+    shares = places.equal(first).where(Term(convert(_as_patch(g), summed_in(g.dtype))), 0)
     return (fold(shares.node, sliding, x.shape),)
 
 
@@ -73,6 +78,16 @@ def max_pool2d(
     pictures, sliding = _checked(MAX_POOL.name, x, kernel, stride, padding, dilation)
     result = _pooled(MAX_POOL, pictures, sliding, output_size(MAX_POOL.name, x, sliding, ceil_mode))
     return reshape(result, result.shape[-len(x.shape) :])
+
+
+def max_pool2d_with_indices(
+    x: Node, kernel: ShapeLike, stride: ShapeLike | None, padding: ShapeLike, dilation: ShapeLike, ceil_mode: bool
+) -> list[Node]:
+    """`max_pool2d`, and where each result stands in its flattened plane."""
+    largest = max_pool2d(x, kernel, stride, padding, dilation, ceil_mode)
+    pictures, sliding = _checked(MAX_POOL.name, x, kernel, stride, padding, dilation)
+    _, first = _first_largest(pictures, sliding, as_batch(MAX_POOL.name, largest))
+    return [largest, convert(reshape(permute(first.node, (3, 0, 1, 2, 4, 5)), largest.shape), int64)]
 
 
 def avg_pool2d(

@@ -19,6 +19,8 @@ from mstensor._ops.elementwise import describe
 
 Pair: TypeAlias = tuple[int, int]
 
+_LARGEST_SETTING = 1 << 24  # Kernels work out positions in 32 bits.
+
 
 class Slide(NamedTuple):
     """Along one axis, tap `t` of output `o` reads position `o * stride + t * dilation - padding`, if there is one.
@@ -102,8 +104,10 @@ def fold(patches: Node, sliding: Sliding, shape: Shape) -> Node:
 def as_pair(name: str, what: str, value: ShapeLike, least: int) -> Pair:
     """A setting for the height and the width, from one integer or two."""
     found = as_integers(value, what)
-    if len(found) not in (1, 2) or min(found) < least:
-        raise InvalidValueError(f"{name} expected one or two integers of {least} or more as {what}, got {value}")
+    if len(found) not in (1, 2) or not least <= min(found) <= max(found) <= _LARGEST_SETTING:
+        raise InvalidValueError(
+            f"{name} expected one or two integers from {least} to {_LARGEST_SETTING} as {what}, got {value}"
+        )
     return found[0], found[-1]
 
 

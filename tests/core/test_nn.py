@@ -104,6 +104,16 @@ def test_pooling_in_every_form(any_form):
     assert_matches(nn.max_pool2d(with_nan, (1, 2)), np.float32([[[np.nan, 4, -np.inf]]]))
 
 
+def test_where_the_maxima_stand(device):
+    x = small_numbers((2, 3, 7, 6)) - 5
+    largest, indices = nn.max_pool2d(mst.tensor(x, device=device), 3, 2, 1, return_indices=True)
+    padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)], constant_values=-np.inf)
+    patches = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))[:, :, ::2, ::2].reshape(2, 3, 4, 3, 9)
+    down, across = np.divmod(patches.argmax(-1), 3)
+    assert_matches(largest, patches.max(-1))
+    assert_matches(indices, (down + np.arange(-1, 7, 2)[:, None]) * 6 + across + np.arange(-1, 5, 2))
+
+
 def test_norms(device):
     x, (scale, bias, mean, variance) = normal(2, 4, 3, 5), np.abs(normal(4, 4))
     expected = by_onnx("BatchNormalization", x, scale, bias, mean, variance, epsilon=0.01)
@@ -252,7 +262,7 @@ PICTURES, WEIGHTS = (1, 3, 4, 4), (2, 3, 3, 3)
         (lambda: nn.conv2d(zeros(3, 2, 4), zeros(*WEIGHTS)), "hold a kernel spanning .3, 3."),
         (lambda: nn.conv2d(zeros(4, 4), zeros(*WEIGHTS)), "expected pictures of shape"),
         (lambda: nn.conv2d(zeros(*PICTURES), zeros(*WEIGHTS), zeros(3)), r"expected a bias of shape \(2,\)"),
-        (lambda: nn.conv2d(zeros(*PICTURES), zeros(*WEIGHTS), stride=0), "1 or more as stride"),
+        (lambda: nn.conv2d(zeros(*PICTURES), zeros(*WEIGHTS), stride=0), "from 1 to 16777216 as stride"),
         (lambda: nn.conv2d(zeros(*PICTURES), zeros(*WEIGHTS), stride=2, padding="same"), "a stride of 1"),
         (lambda: nn.conv2d(zeros(*PICTURES), zeros(*WEIGHTS), padding="full"), "'valid' or 'same'"),
         (lambda: nn.conv2d(zeros(*PICTURES), zeros(2, 1, 3, 3), groups=3), "that groups=3 divides"),
@@ -265,6 +275,8 @@ PICTURES, WEIGHTS = (1, 3, 4, 4), (2, 3, 3, 3)
         (lambda: nn.gelu(zeros(2), "fast"), "'none' or 'tanh'"),
         (lambda: nn.cross_entropy(zeros(2, 3), zeros(2)), r"integer labels of shape \(2,\)"),
         (lambda: nn.cross_entropy(zeros(2, 3), zeros(2, 3), reduction="avg"), "'mean', 'sum' or 'none'"),
+        (lambda: nn.cross_entropy(zeros(2, 3), zeros(2, dtype=int), ignore_index=None), "integers for the ignore"),
+        (lambda: nn.one_hot(zeros(2, dtype=int), 0), "a positive integer as num_classes"),
         (lambda: nn.one_hot(zeros(2), 3), "expected integer labels"),
         (lambda: mst.compile(nn.one_hot)(zeros(2, dtype=int)), "give num_classes"),
         (lambda: nn.scaled_dot_product_attention(zeros(2, 3), zeros(2, 4), zeros(2, 3)), "expected shapes"),

@@ -14,7 +14,7 @@ public abstract class LinearAlgebraOps extends SequenceOps {
         return GraphMode.call("ops.matmul", this, Arguments.tensor(right));
     }
 
-    /** Take the dot products of the vectors along an axis. The other axes broadcast. It takes {@code axis = -1}. */
+    /** Take the dot products of the vectors along an axis. The other axes broadcast. Here {@code axis = -1}. */
     public MSTensor vecdot(MSTensor right) {
         return GraphMode.call("ops.vecdot", this, Arguments.tensor(right));
     }
@@ -26,7 +26,7 @@ public abstract class LinearAlgebraOps extends SequenceOps {
 
     /**
      * Sum the products over pairs of axes: so many last of the first and first of the second, or those of two
-     * lists. It takes {@code axes = 2}.
+     * lists. Here {@code axes = 2}.
      */
     public MSTensor tensordot(MSTensor right) {
         return GraphMode.call("ops.tensordot", this, Arguments.tensor(right));
@@ -53,7 +53,7 @@ public abstract class LinearAlgebraOps extends SequenceOps {
         return GraphMode.call("ops.linalg__outer", this, Arguments.tensor(right));
     }
 
-    /** Take the cross products of the vectors of length 3 along an axis. It takes {@code axis = -1}. */
+    /** Take the cross products of the vectors of length 3 along an axis. Here {@code axis = -1}. */
     public MSTensor cross(MSTensor right) {
         return GraphMode.call("ops.linalg__cross", this, Arguments.tensor(right));
     }
@@ -63,7 +63,7 @@ public abstract class LinearAlgebraOps extends SequenceOps {
         return GraphMode.call("ops.linalg__cross", this, Arguments.tensor(right), axis);
     }
 
-    /** Pick the diagonal that lies some way above the main one. It takes {@code offset = 0}. */
+    /** Pick the diagonal that lies some way above the main one. Here {@code offset = 0}. */
     public MSTensor diagonal() {
         return GraphMode.call("ops.linalg__diagonal", this);
     }
@@ -73,7 +73,7 @@ public abstract class LinearAlgebraOps extends SequenceOps {
         return GraphMode.call("ops.linalg__diagonal", this, offset);
     }
 
-    /** Add up the diagonal that lies some way above the main one. It takes {@code offset = 0}. */
+    /** Add up the diagonal that lies some way above the main one. Here {@code offset = 0}. */
     public MSTensor trace() {
         return GraphMode.call("ops.linalg__trace", this);
     }
@@ -89,16 +89,16 @@ public abstract class LinearAlgebraOps extends SequenceOps {
     }
 
     /**
-     * Find the norm of some order, by default Euclid's, over some axes or all. Order 0 counts what is not zero. It
-     * takes {@code ord = 2, keepDims = false}.
+     * Find the norm of some order, by default Euclid's, over some axes or all. Order 0 counts what is not zero.
+     * Here {@code ord = 2, keepDims = false}.
      */
     public MSTensor vectorNorm() {
         return GraphMode.call("ops.linalg__vector_norm", this);
     }
 
     /**
-     * Find the norm of some order, by default Euclid's, over some axes or all. Order 0 counts what is not zero. It
-     * takes {@code keepDims = false}.
+     * Find the norm of some order, by default Euclid's, over some axes or all. Order 0 counts what is not zero.
+     * Here {@code keepDims = false}.
      */
     public MSTensor vectorNorm(double ord) {
         return GraphMode.call("ops.linalg__vector_norm", this, null, false, ord);
@@ -111,8 +111,8 @@ public abstract class LinearAlgebraOps extends SequenceOps {
 
     /**
      * Find a matrix's norm: by default Frobenius's. {@code ord} may be {@code "nuc"}, or 1, 2 or {@code inf} for
-     * the largest column sum, singular value or row sum, and their negatives for the smallest. It takes {@code ord
-     * = "fro", keepDims = false}.
+     * the largest column sum, singular value or row sum, and their negatives for the smallest. Here {@code ord =
+     * "fro", keepDims = false}.
      */
     public MSTensor matrixNorm() {
         return GraphMode.call("ops.linalg__matrix_norm", this);
@@ -120,8 +120,8 @@ public abstract class LinearAlgebraOps extends SequenceOps {
 
     /**
      * Find a matrix's norm: by default Frobenius's. {@code ord} may be {@code "nuc"}, or 1, 2 or {@code inf} for
-     * the largest column sum, singular value or row sum, and their negatives for the smallest. It takes {@code
-     * keepDims = false}.
+     * the largest column sum, singular value or row sum, and their negatives for the smallest. Here {@code keepDims
+     * = false}.
      */
     public MSTensor matrixNorm(double ord) {
         return GraphMode.call("ops.linalg__matrix_norm", this, false, ord);
@@ -137,8 +137,8 @@ public abstract class LinearAlgebraOps extends SequenceOps {
 
     /**
      * Find a matrix's norm: by default Frobenius's. {@code ord} may be {@code "nuc"}, or 1, 2 or {@code inf} for
-     * the largest column sum, singular value or row sum, and their negatives for the smallest. It takes {@code
-     * keepDims = false}.
+     * the largest column sum, singular value or row sum, and their negatives for the smallest. Here {@code keepDims
+     * = false}.
      */
     public MSTensor matrixNorm(String ord) {
         return GraphMode.call("ops.linalg__matrix_norm", this, false, Arguments.required(ord, "ord"));
@@ -199,7 +199,7 @@ public abstract class LinearAlgebraOps extends SequenceOps {
 
     /**
      * Factor a symmetric positive definite matrix into a lower triangle times its transpose, and give one of them.
-     * It takes {@code upper = false}.
+     * Here {@code upper = false}.
      */
     public MSTensor cholesky() {
         return GraphMode.call("ops.linalg__cholesky", this);
@@ -212,7 +212,7 @@ public abstract class LinearAlgebraOps extends SequenceOps {
 
     /**
      * Factor a matrix into orthonormal columns and an upper triangle. The mode "complete" makes the first square.
-     * It takes {@code mode = "reduced"}.
+     * Here {@code mode = "reduced"}.
      */
     public Qr qr() {
         return new Qr(GraphMode.call("ops.linalg__qr", this));
@@ -234,8 +234,8 @@ public abstract class LinearAlgebraOps extends SequenceOps {
     }
 
     /**
-     * Factor a matrix into left singular vectors, singular values in falling order, and right singular vectors. It
-     * takes {@code fullMatrices = true}.
+     * Factor a matrix into left singular vectors, singular values in falling order, and right singular vectors.
+     * Here {@code fullMatrices = true}.
      */
     public Svd svd() {
         return new Svd(GraphMode.call("ops.linalg__svd", this));

@@ -12,7 +12,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Slide weights of shape (out channels, in channels / groups, height, width) over pictures padded with zeros.
-     * It takes {@code stride = 1, padding = 0, dilation = 1, groups = 1}.
+     * Here {@code stride = 1, padding = 0, dilation = 1, groups = 1}.
      */
     public MSTensor conv2d(MSTensor weight) {
         return GraphMode.call("ops.nn__conv2d", this, Arguments.tensor(weight));
@@ -20,7 +20,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Slide weights of shape (out channels, in channels / groups, height, width) over pictures padded with zeros.
-     * {@code bias} may be null. It takes {@code stride = 1, padding = 0, dilation = 1, groups = 1}.
+     * {@code bias} may be null. Here {@code stride = 1, padding = 0, dilation = 1, groups = 1}.
      */
     public MSTensor conv2d(MSTensor weight, MSTensor bias) {
         return GraphMode.call("ops.nn__conv2d", this, Arguments.tensor(weight), bias);
@@ -28,7 +28,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Slide weights of shape (out channels, in channels / groups, height, width) over pictures padded with zeros.
-     * {@code bias} may be null. It takes {@code dilation = 1, groups = 1}.
+     * {@code bias} may be null. Here {@code dilation = 1, groups = 1}.
      */
     public MSTensor conv2d(MSTensor weight, MSTensor bias, int stride, int padding) {
         return GraphMode.call("ops.nn__conv2d", this, Arguments.tensor(weight), bias, stride, padding);
@@ -45,7 +45,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Slide weights of shape (out channels, in channels / groups, height, width) over pictures padded with zeros.
-     * {@code bias} may be null. It takes {@code dilation = 1, groups = 1}.
+     * {@code bias} may be null. Here {@code dilation = 1, groups = 1}.
      */
     public MSTensor conv2d(MSTensor weight, MSTensor bias, int[] stride, int[] padding) {
         return GraphMode.call("ops.nn__conv2d", this, Arguments.tensor(weight), bias,
@@ -64,7 +64,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Slide weights of shape (out channels, in channels / groups, height, width) over pictures padded with zeros.
-     * {@code bias} may be null. It takes {@code stride = 1, dilation = 1, groups = 1}.
+     * {@code bias} may be null. Here {@code stride = 1, dilation = 1, groups = 1}.
      */
     public MSTensor conv2d(MSTensor weight, MSTensor bias, String padding) {
         return GraphMode.call("ops.nn__conv2d", this, Arguments.tensor(weight), bias, 1,
@@ -73,7 +73,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Slide weights of shape (out channels, in channels / groups, height, width) over pictures padded with zeros.
-     * {@code bias} may be null. It takes {@code stride = 1}.
+     * {@code bias} may be null. Here {@code stride = 1}.
      */
     public MSTensor conv2d(MSTensor weight, MSTensor bias, String padding, int dilation, int groups) {
         return GraphMode.call("ops.nn__conv2d", this, Arguments.tensor(weight), bias, 1,
@@ -82,7 +82,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Find the largest element of each patch of the pictures. The stride is the kernel's size unless it is given.
-     * It takes {@code padding = 0, dilation = 1, ceilMode = false}.
+     * Here {@code padding = 0, dilation = 1, ceilMode = false}.
      */
     public MSTensor maxPool2d(int kernelSize) {
         return GraphMode.call("ops.nn__max_pool2d", this, kernelSize);
@@ -90,7 +90,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Find the largest element of each patch of the pictures. The stride is the kernel's size unless it is given.
-     * It takes {@code padding = 0, dilation = 1, ceilMode = false}.
+     * Here {@code padding = 0, dilation = 1, ceilMode = false}.
      */
     public MSTensor maxPool2d(int kernelSize, int stride) {
         return GraphMode.call("ops.nn__max_pool2d", this, kernelSize, stride);
@@ -98,7 +98,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Find the largest element of each patch of the pictures. The stride is the kernel's size unless it is given.
-     * It takes {@code dilation = 1, ceilMode = false}.
+     * Here {@code dilation = 1, ceilMode = false}.
      */
     public MSTensor maxPool2d(int kernelSize, int stride, int padding) {
         return GraphMode.call("ops.nn__max_pool2d", this, kernelSize, stride, padding);
@@ -111,7 +111,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Find the largest element of each patch of the pictures. The stride is the kernel's size unless it is given.
-     * It takes {@code dilation = 1, ceilMode = false}.
+     * Here {@code dilation = 1, ceilMode = false}.
      */
     public MSTensor maxPool2d(int[] kernelSize, int[] stride, int[] padding) {
         return GraphMode.call("ops.nn__max_pool2d", this, Arguments.integers(kernelSize, "kernelSize"),
@@ -126,24 +126,24 @@ public abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Average each patch of the pictures. The stride is the kernel's size unless it is given. It takes {@code
-     * padding = 0, ceilMode = false, countIncludePad = true}.
+     * Average each patch of the pictures. The stride is the kernel's size unless it is given. Here {@code padding =
+     * 0, ceilMode = false, countIncludePad = true}.
      */
     public MSTensor avgPool2d(int kernelSize) {
         return GraphMode.call("ops.nn__avg_pool2d", this, kernelSize);
     }
 
     /**
-     * Average each patch of the pictures. The stride is the kernel's size unless it is given. It takes {@code
-     * padding = 0, ceilMode = false, countIncludePad = true}.
+     * Average each patch of the pictures. The stride is the kernel's size unless it is given. Here {@code padding =
+     * 0, ceilMode = false, countIncludePad = true}.
      */
     public MSTensor avgPool2d(int kernelSize, int stride) {
         return GraphMode.call("ops.nn__avg_pool2d", this, kernelSize, stride);
     }
 
     /**
-     * Average each patch of the pictures. The stride is the kernel's size unless it is given. It takes {@code
-     * ceilMode = false, countIncludePad = true}.
+     * Average each patch of the pictures. The stride is the kernel's size unless it is given. Here {@code ceilMode
+     * = false, countIncludePad = true}.
      */
     public MSTensor avgPool2d(int kernelSize, int stride, int padding) {
         return GraphMode.call("ops.nn__avg_pool2d", this, kernelSize, stride, padding);
@@ -155,8 +155,8 @@ public abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Average each patch of the pictures. The stride is the kernel's size unless it is given. It takes {@code
-     * ceilMode = false, countIncludePad = true}.
+     * Average each patch of the pictures. The stride is the kernel's size unless it is given. Here {@code ceilMode
+     * = false, countIncludePad = true}.
      */
     public MSTensor avgPool2d(int[] kernelSize, int[] stride, int[] padding) {
         return GraphMode.call("ops.nn__avg_pool2d", this, Arguments.integers(kernelSize, "kernelSize"),
@@ -179,7 +179,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Standardise each channel, on axis 1, by stored statistics, and then scale and shift it. It takes {@code eps =
+     * Standardise each channel, on axis 1, by stored statistics, and then scale and shift it. Here {@code eps =
      * 1e-05}.
      */
     public MSTensor batchNorm(MSTensor runningMean, MSTensor runningVar) {
@@ -188,7 +188,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Standardise each channel, on axis 1, by stored statistics, and then scale and shift it. {@code weight} may be
-     * null. {@code bias} may be null. It takes {@code eps = 1e-05}.
+     * null. {@code bias} may be null. Here {@code eps = 1e-05}.
      */
     public MSTensor batchNorm(MSTensor runningMean, MSTensor runningVar, MSTensor weight, MSTensor bias) {
         return GraphMode.call("ops.nn__batch_norm", this, Arguments.tensor(runningMean), Arguments.tensor(runningVar),
@@ -205,8 +205,8 @@ public abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Standardise the last axes by their own mean and variance, and then scale and shift them. It takes {@code eps
-     * = 1e-05}.
+     * Standardise the last axes by their own mean and variance, and then scale and shift them. Here {@code eps =
+     * 1e-05}.
      */
     public MSTensor layerNorm(int[] normalizedShape) {
         return GraphMode.call("ops.nn__layer_norm", this, Arguments.integers(normalizedShape, "normalizedShape"));
@@ -214,7 +214,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Standardise the last axes by their own mean and variance, and then scale and shift them. {@code weight} may
-     * be null. {@code bias} may be null. It takes {@code eps = 1e-05}.
+     * be null. {@code bias} may be null. Here {@code eps = 1e-05}.
      */
     public MSTensor layerNorm(int[] normalizedShape, MSTensor weight, MSTensor bias) {
         return GraphMode.call("ops.nn__layer_norm", this, Arguments.integers(normalizedShape, "normalizedShape"),
@@ -231,7 +231,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Multiply each element by the standard normal distribution's share below it. It takes {@code approximate =
+     * Multiply each element by the standard normal distribution's share below it. Here {@code approximate =
      * "none"}.
      */
     public MSTensor gelu() {
@@ -248,7 +248,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
         return GraphMode.call("ops.nn__silu", this);
     }
 
-    /** Take exponentials that sum to 1 along an axis. It takes {@code axis = -1}. */
+    /** Take exponentials that sum to 1 along an axis. Here {@code axis = -1}. */
     public MSTensor softmax() {
         return GraphMode.call("ops.softmax", this);
     }
@@ -259,8 +259,8 @@ public abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Take the logarithm of softmax along an axis. It stays finite where softmax rounds to 0. It takes {@code axis
-     * = -1}.
+     * Take the logarithm of softmax along an axis. It stays finite where softmax rounds to 0. Here {@code axis =
+     * -1}.
      */
     public MSTensor logSoftmax() {
         return GraphMode.call("ops.nn__log_softmax", this);
@@ -272,8 +272,8 @@ public abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Take the loss of logits, with the classes on axis 1, against integer labels or against probabilities. It
-     * takes {@code ignoreIndex = -100, reduction = "mean", labelSmoothing = 0.0}.
+     * Take the loss of logits, with the classes on axis 1, against integer labels or against probabilities. Here
+     * {@code ignoreIndex = -100, reduction = "mean", labelSmoothing = 0.0}.
      */
     public MSTensor crossEntropy(MSTensor target) {
         return GraphMode.call("ops.nn__cross_entropy", this, Arguments.tensor(target));
@@ -281,7 +281,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Take the loss of logits, with the classes on axis 1, against integer labels or against probabilities. {@code
-     * weight} may be null. It takes {@code labelSmoothing = 0.0}.
+     * weight} may be null. Here {@code labelSmoothing = 0.0}.
      */
     public MSTensor crossEntropy(MSTensor target, MSTensor weight, long ignoreIndex, String reduction) {
         return GraphMode.call("ops.nn__cross_entropy", this, Arguments.tensor(target), weight, ignoreIndex,
@@ -300,7 +300,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Add a last axis with an int64 1 at each label and 0 elsewhere. With -1 classes, the largest label is the
-     * last. It takes {@code numClasses = -1}.
+     * last. Here {@code numClasses = -1}.
      */
     public MSTensor oneHot() {
         return GraphMode.call("ops.nn__one_hot", this);
@@ -316,7 +316,7 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
-     * query may see a key, and one of floats is added to the scaled products. It takes {@code isCausal = false,
+     * query may see a key, and one of floats is added to the scaled products. Here {@code isCausal = false,
      * enableGqa = false}.
      */
     public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value) {
@@ -326,8 +326,8 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
-     * query may see a key, and one of floats is added to the scaled products. {@code attnMask} may be null. It
-     * takes {@code isCausal = false, enableGqa = false}.
+     * query may see a key, and one of floats is added to the scaled products. {@code attnMask} may be null. Here
+     * {@code isCausal = false, enableGqa = false}.
      */
     public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value, MSTensor attnMask) {
         return GraphMode.call("ops.nn__scaled_dot_product_attention", this, Arguments.tensor(key),
@@ -336,8 +336,8 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
-     * query may see a key, and one of floats is added to the scaled products. {@code attnMask} may be null. It
-     * takes {@code enableGqa = false}.
+     * query may see a key, and one of floats is added to the scaled products. {@code attnMask} may be null. Here
+     * {@code enableGqa = false}.
      */
     public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value, MSTensor attnMask, boolean isCausal) {
         return GraphMode.call("ops.nn__scaled_dot_product_attention", this, Arguments.tensor(key),
@@ -346,8 +346,8 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
-     * query may see a key, and one of floats is added to the scaled products. {@code attnMask} may be null. It
-     * takes {@code enableGqa = false}.
+     * query may see a key, and one of floats is added to the scaled products. {@code attnMask} may be null. Here
+     * {@code enableGqa = false}.
      */
     public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value, MSTensor attnMask, boolean isCausal,
         double scale) {

@@ -10,7 +10,7 @@ public abstract class ReductionOps extends ShapeOps {
     }
 
     /**
-     * Add up the elements. Integers and bools give 64 bits unless {@code dataType} says otherwise. It takes {@code
+     * Add up the elements. Integers and bools give 64 bits unless {@code dataType} says otherwise. Here {@code
      * keepDims = false}.
      */
     public MSTensor sum() {
@@ -18,7 +18,7 @@ public abstract class ReductionOps extends ShapeOps {
     }
 
     /**
-     * Add up the elements. Integers and bools give 64 bits unless {@code dataType} says otherwise. It takes {@code
+     * Add up the elements. Integers and bools give 64 bits unless {@code dataType} says otherwise. Here {@code
      * keepDims = false}.
      */
     public MSTensor sum(int... axes) {
@@ -41,16 +41,16 @@ public abstract class ReductionOps extends ShapeOps {
     }
 
     /**
-     * Multiply the elements together. Integers and bools give 64 bits unless {@code dataType} says otherwise. It
-     * takes {@code keepDims = false}.
+     * Multiply the elements together. Integers and bools give 64 bits unless {@code dataType} says otherwise. Here
+     * {@code keepDims = false}.
      */
     public MSTensor prod() {
         return GraphMode.call("ops.prod", this);
     }
 
     /**
-     * Multiply the elements together. Integers and bools give 64 bits unless {@code dataType} says otherwise. It
-     * takes {@code keepDims = false}.
+     * Multiply the elements together. Integers and bools give 64 bits unless {@code dataType} says otherwise. Here
+     * {@code keepDims = false}.
      */
     public MSTensor prod(int... axes) {
         return GraphMode.call("ops.prod", this, Arguments.integers(axes, "axes"));
@@ -71,12 +71,12 @@ public abstract class ReductionOps extends ShapeOps {
         return GraphMode.call("ops.prod", this, Arguments.integers(axes, "axes"), dataType, keepDims);
     }
 
-    /** Average the elements. Integers and bools give float32. It takes {@code keepDims = false}. */
+    /** Average the elements. Integers and bools give float32. Here {@code keepDims = false}. */
     public MSTensor mean() {
         return GraphMode.call("ops.mean", this);
     }
 
-    /** Average the elements. Integers and bools give float32. It takes {@code keepDims = false}. */
+    /** Average the elements. Integers and bools give float32. Here {@code keepDims = false}. */
     public MSTensor mean(int... axes) {
         return GraphMode.call("ops.mean", this, Arguments.integers(axes, "axes"));
     }
@@ -91,12 +91,12 @@ public abstract class ReductionOps extends ShapeOps {
         return GraphMode.call("ops.mean", this, Arguments.integers(axes, "axes"), keepDims);
     }
 
-    /** Find the largest element, or NaN if there is one. It takes {@code keepDims = false}. */
+    /** Find the largest element, or NaN if there is one. Here {@code keepDims = false}. */
     public MSTensor max() {
         return GraphMode.call("ops.max", this);
     }
 
-    /** Find the largest element, or NaN if there is one. It takes {@code keepDims = false}. */
+    /** Find the largest element, or NaN if there is one. Here {@code keepDims = false}. */
     public MSTensor max(int... axes) {
         return GraphMode.call("ops.max", this, Arguments.integers(axes, "axes"));
     }
@@ -111,12 +111,12 @@ public abstract class ReductionOps extends ShapeOps {
         return GraphMode.call("ops.max", this, Arguments.integers(axes, "axes"), keepDims);
     }
 
-    /** Find the smallest element, or NaN if there is one. It takes {@code keepDims = false}. */
+    /** Find the smallest element, or NaN if there is one. Here {@code keepDims = false}. */
     public MSTensor min() {
         return GraphMode.call("ops.min", this);
     }
 
-    /** Find the smallest element, or NaN if there is one. It takes {@code keepDims = false}. */
+    /** Find the smallest element, or NaN if there is one. Here {@code keepDims = false}. */
     public MSTensor min(int... axes) {
         return GraphMode.call("ops.min", this, Arguments.integers(axes, "axes"));
     }
@@ -132,7 +132,7 @@ public abstract class ReductionOps extends ShapeOps {
     }
 
     /**
-     * Find the int64 position of the first largest element. Several axes count as one, in row-major order. It takes
+     * Find the int64 position of the first largest element. Several axes count as one, in row-major order. Here
      * {@code keepDims = false}.
      */
     public MSTensor argmax() {
@@ -140,7 +140,7 @@ public abstract class ReductionOps extends ShapeOps {
     }
 
     /**
-     * Find the int64 position of the first largest element. Several axes count as one, in row-major order. It takes
+     * Find the int64 position of the first largest element. Several axes count as one, in row-major order. Here
      * {@code keepDims = false}.
      */
     public MSTensor argmax(int... axes) {
@@ -158,16 +158,16 @@ public abstract class ReductionOps extends ShapeOps {
     }
 
     /**
-     * Find the int64 position of the first smallest element. Several axes count as one, in row-major order. It
-     * takes {@code keepDims = false}.
+     * Find the int64 position of the first smallest element. Several axes count as one, in row-major order. Here
+     * {@code keepDims = false}.
      */
     public MSTensor argmin() {
         return GraphMode.call("ops.argmin", this);
     }
 
     /**
-     * Find the int64 position of the first smallest element. Several axes count as one, in row-major order. It
-     * takes {@code keepDims = false}.
+     * Find the int64 position of the first smallest element. Several axes count as one, in row-major order. Here
+     * {@code keepDims = false}.
      */
     public MSTensor argmin(int... axes) {
         return GraphMode.call("ops.argmin", this, Arguments.integers(axes, "axes"));
@@ -183,12 +183,12 @@ public abstract class ReductionOps extends ShapeOps {
         return GraphMode.call("ops.argmin", this, Arguments.integers(axes, "axes"), keepDims);
     }
 
-    /** Test whether some element is not zero. It takes {@code keepDims = false}. */
+    /** Test whether some element is not zero. Here {@code keepDims = false}. */
     public MSTensor any() {
         return GraphMode.call("ops.any", this);
     }
 
-    /** Test whether some element is not zero. It takes {@code keepDims = false}. */
+    /** Test whether some element is not zero. Here {@code keepDims = false}. */
     public MSTensor any(int... axes) {
         return GraphMode.call("ops.any", this, Arguments.integers(axes, "axes"));
     }
@@ -203,12 +203,12 @@ public abstract class ReductionOps extends ShapeOps {
         return GraphMode.call("ops.any", this, Arguments.integers(axes, "axes"), keepDims);
     }
 
-    /** Test whether no element is zero. It takes {@code keepDims = false}. */
+    /** Test whether no element is zero. Here {@code keepDims = false}. */
     public MSTensor all() {
         return GraphMode.call("ops.all", this);
     }
 
-    /** Test whether no element is zero. It takes {@code keepDims = false}. */
+    /** Test whether no element is zero. Here {@code keepDims = false}. */
     public MSTensor all(int... axes) {
         return GraphMode.call("ops.all", this, Arguments.integers(axes, "axes"));
     }
@@ -223,12 +223,12 @@ public abstract class ReductionOps extends ShapeOps {
         return GraphMode.call("ops.all", this, Arguments.integers(axes, "axes"), keepDims);
     }
 
-    /** Count the elements that are not zero. It takes {@code keepDims = false}. */
+    /** Count the elements that are not zero. Here {@code keepDims = false}. */
     public MSTensor countNonzero() {
         return GraphMode.call("ops.count_nonzero", this);
     }
 
-    /** Count the elements that are not zero. It takes {@code keepDims = false}. */
+    /** Count the elements that are not zero. Here {@code keepDims = false}. */
     public MSTensor countNonzero(int... axes) {
         return GraphMode.call("ops.count_nonzero", this, Arguments.integers(axes, "axes"));
     }
@@ -243,12 +243,12 @@ public abstract class ReductionOps extends ShapeOps {
         return GraphMode.call("ops.count_nonzero", this, Arguments.integers(axes, "axes"), keepDims);
     }
 
-    /** Take the logarithm of the sum of exponentials, without overflow. It takes {@code keepDims = false}. */
+    /** Take the logarithm of the sum of exponentials, without overflow. Here {@code keepDims = false}. */
     public MSTensor logsumexp() {
         return GraphMode.call("ops.logsumexp", this);
     }
 
-    /** Take the logarithm of the sum of exponentials, without overflow. It takes {@code keepDims = false}. */
+    /** Take the logarithm of the sum of exponentials, without overflow. Here {@code keepDims = false}. */
     public MSTensor logsumexp(int... axes) {
         return GraphMode.call("ops.logsumexp", this, Arguments.integers(axes, "axes"));
     }
@@ -264,32 +264,32 @@ public abstract class ReductionOps extends ShapeOps {
     }
 
     /**
-     * Find the variance: the squared deviations' sum, over their count less the correction. It takes {@code
-     * keepDims = false, correction = 0.0}.
+     * Find the variance: the squared deviations' sum, over their count less the correction. Here {@code keepDims =
+     * false, correction = 0.0}.
      */
     public MSTensor var() {
         return GraphMode.call("ops.var", this);
     }
 
     /**
-     * Find the variance: the squared deviations' sum, over their count less the correction. It takes {@code
-     * keepDims = false, correction = 0.0}.
+     * Find the variance: the squared deviations' sum, over their count less the correction. Here {@code keepDims =
+     * false, correction = 0.0}.
      */
     public MSTensor var(int... axes) {
         return GraphMode.call("ops.var", this, Arguments.integers(axes, "axes"));
     }
 
     /**
-     * Find the variance: the squared deviations' sum, over their count less the correction. It takes {@code
-     * correction = 0.0}.
+     * Find the variance: the squared deviations' sum, over their count less the correction. Here {@code correction
+     * = 0.0}.
      */
     public MSTensor var(int axis, boolean keepDims) {
         return GraphMode.call("ops.var", this, axis, 0.0, keepDims);
     }
 
     /**
-     * Find the variance: the squared deviations' sum, over their count less the correction. It takes {@code
-     * correction = 0.0}.
+     * Find the variance: the squared deviations' sum, over their count less the correction. Here {@code correction
+     * = 0.0}.
      */
     public MSTensor var(int[] axes, boolean keepDims) {
         return GraphMode.call("ops.var", this, Arguments.integers(axes, "axes"), 0.0, keepDims);
@@ -301,27 +301,27 @@ public abstract class ReductionOps extends ShapeOps {
     }
 
     /**
-     * Find the standard deviation, which is the root of the variance. It takes {@code keepDims = false, correction
-     * = 0.0}.
+     * Find the standard deviation, which is the root of the variance. Here {@code keepDims = false, correction =
+     * 0.0}.
      */
     public MSTensor std() {
         return GraphMode.call("ops.std", this);
     }
 
     /**
-     * Find the standard deviation, which is the root of the variance. It takes {@code keepDims = false, correction
-     * = 0.0}.
+     * Find the standard deviation, which is the root of the variance. Here {@code keepDims = false, correction =
+     * 0.0}.
      */
     public MSTensor std(int... axes) {
         return GraphMode.call("ops.std", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Find the standard deviation, which is the root of the variance. It takes {@code correction = 0.0}. */
+    /** Find the standard deviation, which is the root of the variance. Here {@code correction = 0.0}. */
     public MSTensor std(int axis, boolean keepDims) {
         return GraphMode.call("ops.std", this, axis, 0.0, keepDims);
     }
 
-    /** Find the standard deviation, which is the root of the variance. It takes {@code correction = 0.0}. */
+    /** Find the standard deviation, which is the root of the variance. Here {@code correction = 0.0}. */
     public MSTensor std(int[] axes, boolean keepDims) {
         return GraphMode.call("ops.std", this, Arguments.integers(axes, "axes"), 0.0, keepDims);
     }

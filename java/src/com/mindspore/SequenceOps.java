@@ -10,7 +10,7 @@ public abstract class SequenceOps extends ReductionOps {
 
     /**
      * Add up the elements so far along an axis. Integers and bools give 64 bits unless {@code dataType} says
-     * otherwise. It takes {@code includeInitial = false}.
+     * otherwise. Here {@code includeInitial = false}.
      */
     public MSTensor cumulativeSum() {
         return GraphMode.call("ops.cumulative_sum", this);
@@ -18,7 +18,7 @@ public abstract class SequenceOps extends ReductionOps {
 
     /**
      * Add up the elements so far along an axis. Integers and bools give 64 bits unless {@code dataType} says
-     * otherwise. It takes {@code includeInitial = false}.
+     * otherwise. Here {@code includeInitial = false}.
      */
     public MSTensor cumulativeSum(int axis) {
         return GraphMode.call("ops.cumulative_sum", this, axis);
@@ -42,7 +42,7 @@ public abstract class SequenceOps extends ReductionOps {
 
     /**
      * Multiply the elements so far along an axis. Integers and bools give 64 bits unless {@code dataType} says
-     * otherwise. It takes {@code includeInitial = false}.
+     * otherwise. Here {@code includeInitial = false}.
      */
     public MSTensor cumulativeProd() {
         return GraphMode.call("ops.cumulative_prod", this);
@@ -50,7 +50,7 @@ public abstract class SequenceOps extends ReductionOps {
 
     /**
      * Multiply the elements so far along an axis. Integers and bools give 64 bits unless {@code dataType} says
-     * otherwise. It takes {@code includeInitial = false}.
+     * otherwise. Here {@code includeInitial = false}.
      */
     public MSTensor cumulativeProd(int axis) {
         return GraphMode.call("ops.cumulative_prod", this, axis);
@@ -74,7 +74,7 @@ public abstract class SequenceOps extends ReductionOps {
 
     /**
      * Subtract from each element the one before it along an axis, n times over. {@code prepend} and {@code append}
-     * are joined to the ends first. It takes {@code n = 1, axis = -1}.
+     * are joined to the ends first. Here {@code n = 1, axis = -1}.
      */
     public MSTensor diff() {
         return GraphMode.call("ops.diff", this);
@@ -82,7 +82,7 @@ public abstract class SequenceOps extends ReductionOps {
 
     /**
      * Subtract from each element the one before it along an axis, n times over. {@code prepend} and {@code append}
-     * are joined to the ends first. It takes {@code axis = -1}.
+     * are joined to the ends first. Here {@code axis = -1}.
      */
     public MSTensor diff(int n) {
         return GraphMode.call("ops.diff", this, n);
@@ -105,7 +105,7 @@ public abstract class SequenceOps extends ReductionOps {
     }
 
     /**
-     * Put the elements in order along an axis. NaN counts as the largest, and the sort is always stable. It takes
+     * Put the elements in order along an axis. NaN counts as the largest, and the sort is always stable. Here
      * {@code axis = -1, descending = false}.
      */
     public MSTensor sort() {
@@ -113,7 +113,7 @@ public abstract class SequenceOps extends ReductionOps {
     }
 
     /**
-     * Put the elements in order along an axis. NaN counts as the largest, and the sort is always stable. It takes
+     * Put the elements in order along an axis. NaN counts as the largest, and the sort is always stable. Here
      * {@code descending = false}.
      */
     public MSTensor sort(int axis) {
@@ -126,16 +126,16 @@ public abstract class SequenceOps extends ReductionOps {
     }
 
     /**
-     * Find the int64 positions that put the elements in order along an axis. Equal elements keep their order. It
-     * takes {@code axis = -1, descending = false}.
+     * Find the int64 positions that put the elements in order along an axis. Equal elements keep their order. Here
+     * {@code axis = -1, descending = false}.
      */
     public MSTensor argsort() {
         return GraphMode.call("ops.argsort", this);
     }
 
     /**
-     * Find the int64 positions that put the elements in order along an axis. Equal elements keep their order. It
-     * takes {@code descending = false}.
+     * Find the int64 positions that put the elements in order along an axis. Equal elements keep their order. Here
+     * {@code descending = false}.
      */
     public MSTensor argsort(int axis) {
         return GraphMode.call("ops.argsort", this, axis);
@@ -147,16 +147,16 @@ public abstract class SequenceOps extends ReductionOps {
     }
 
     /**
-     * Find the {@code k} largest or smallest elements along an axis, best first, and their int64 positions. It
-     * takes {@code axis = -1, largest = true}.
+     * Find the {@code k} largest or smallest elements along an axis, best first, and their int64 positions. Here
+     * {@code axis = -1, largest = true}.
      */
     public TopK topK(int k) {
         return new TopK(GraphMode.call("ops.top_k", this, k));
     }
 
     /**
-     * Find the {@code k} largest or smallest elements along an axis, best first, and their int64 positions. It
-     * takes {@code largest = true}.
+     * Find the {@code k} largest or smallest elements along an axis, best first, and their int64 positions. Here
+     * {@code largest = true}.
      */
     public TopK topK(int k, int axis) {
         return new TopK(GraphMode.call("ops.top_k", this, k, axis));
@@ -168,8 +168,8 @@ public abstract class SequenceOps extends ReductionOps {
     }
 
     /**
-     * Find the int64 positions at which values would go into a sorted vector: left of their equals, or right. It
-     * takes {@code side = "left"}.
+     * Find the int64 positions at which values would go into a sorted vector: left of their equals, or right. Here
+     * {@code side = "left"}.
      */
     public MSTensor searchsorted(MSTensor values) {
         return GraphMode.call("ops.searchsorted", this, Arguments.tensor(values));

@@ -101,7 +101,7 @@ public abstract class ShapeOps extends LogicOps {
 
     /**
      * Add elements at both ends of each axis: one width for all, one pair of before and after, or a pair for each.
-     * It takes {@code mode = "constant", constantValues = 0}.
+     * Here {@code mode = "constant", constantValues = 0}.
      */
     public MSTensor pad(int padWidth) {
         return GraphMode.call("ops.pad", this, padWidth);
@@ -109,7 +109,7 @@ public abstract class ShapeOps extends LogicOps {
 
     /**
      * Add elements at both ends of each axis: one width for all, one pair of before and after, or a pair for each.
-     * It takes {@code constantValues = 0}.
+     * Here {@code constantValues = 0}.
      */
     public MSTensor pad(int padWidth, String mode) {
         return GraphMode.call("ops.pad", this, padWidth, Arguments.required(mode, "mode"));
@@ -117,7 +117,7 @@ public abstract class ShapeOps extends LogicOps {
 
     /**
      * Add elements at both ends of each axis: one width for all, one pair of before and after, or a pair for each.
-     * It takes {@code mode = "constant", constantValues = 0}.
+     * Here {@code mode = "constant", constantValues = 0}.
      */
     public MSTensor pad(int[][] padWidth) {
         return GraphMode.call("ops.pad", this, Arguments.rows(padWidth, "padWidth"));
@@ -125,7 +125,7 @@ public abstract class ShapeOps extends LogicOps {
 
     /**
      * Add elements at both ends of each axis: one width for all, one pair of before and after, or a pair for each.
-     * It takes {@code constantValues = 0}.
+     * Here {@code constantValues = 0}.
      */
     public MSTensor pad(int[][] padWidth, String mode) {
         return GraphMode.call("ops.pad", this, Arguments.rows(padWidth, "padWidth"), Arguments.required(mode, "mode"));
@@ -133,7 +133,7 @@ public abstract class ShapeOps extends LogicOps {
 
     /**
      * Add elements at both ends of each axis: one width for all, one pair of before and after, or a pair for each.
-     * It takes {@code mode = "constant"}.
+     * Here {@code mode = "constant"}.
      */
     public MSTensor pad(int[][] padWidth, long constantValues) {
         return GraphMode.call("ops.pad", this, Arguments.rows(padWidth, "padWidth"), "constant", constantValues);
@@ -141,13 +141,13 @@ public abstract class ShapeOps extends LogicOps {
 
     /**
      * Add elements at both ends of each axis: one width for all, one pair of before and after, or a pair for each.
-     * It takes {@code mode = "constant"}.
+     * Here {@code mode = "constant"}.
      */
     public MSTensor pad(int[][] padWidth, double constantValues) {
         return GraphMode.call("ops.pad", this, Arguments.rows(padWidth, "padWidth"), "constant", constantValues);
     }
 
-    /** Zero each matrix above the diagonal that lies k above the main one. It takes {@code k = 0}. */
+    /** Zero each matrix above the diagonal that lies k above the main one. Here {@code k = 0}. */
     public MSTensor tril() {
         return GraphMode.call("ops.tril", this);
     }
@@ -157,7 +157,7 @@ public abstract class ShapeOps extends LogicOps {
         return GraphMode.call("ops.tril", this, k);
     }
 
-    /** Zero each matrix below the diagonal that lies k above the main one. It takes {@code k = 0}. */
+    /** Zero each matrix below the diagonal that lies k above the main one. Here {@code k = 0}. */
     public MSTensor triu() {
         return GraphMode.call("ops.triu", this);
     }
@@ -167,7 +167,7 @@ public abstract class ShapeOps extends LogicOps {
         return GraphMode.call("ops.triu", this, k);
     }
 
-    /** Split into the slices along an axis, which they lose. It takes {@code axis = 0}. */
+    /** Split into the slices along an axis, which they lose. Here {@code axis = 0}. */
     public List<MSTensor> unstack() {
         return GraphMode.call("ops.unstack", this);
     }
@@ -194,8 +194,8 @@ public abstract class ShapeOps extends LogicOps {
     }
 
     /**
-     * Pick from each line along an axis the elements that the matching line of indices names. It takes {@code axis
-     * = -1}.
+     * Pick from each line along an axis the elements that the matching line of indices names. Here {@code axis =
+     * -1}.
      */
     public MSTensor takeAlongAxis(MSTensor indices) {
         return GraphMode.call("ops.take_along_axis", this, Arguments.tensor(indices));

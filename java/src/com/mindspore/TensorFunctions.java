@@ -9,16 +9,16 @@ public abstract class TensorFunctions {
     }
 
     /**
-     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. It takes
-     * {@code step = 1}.
+     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. Here {@code
+     * step = 1}.
      */
     public static MSTensor arange(long stop) {
         return GraphMode.call("ops.arange", stop);
     }
 
     /**
-     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. It takes
-     * {@code step = 1}.
+     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. Here {@code
+     * step = 1}.
      */
     public static MSTensor arange(long start, long stop) {
         return GraphMode.call("ops.arange", start, stop);
@@ -35,8 +35,8 @@ public abstract class TensorFunctions {
     }
 
     /**
-     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. It takes
-     * {@code step = 1}.
+     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. Here {@code
+     * step = 1}.
      */
     public static MSTensor arange(double start, double stop) {
         return GraphMode.call("ops.arange", start, stop);
@@ -53,8 +53,8 @@ public abstract class TensorFunctions {
     }
 
     /**
-     * Space a number of points evenly from a start to a stop, which is the last of them if it is an endpoint. It
-     * takes {@code endpoint = true}.
+     * Space a number of points evenly from a start to a stop, which is the last of them if it is an endpoint. Here
+     * {@code endpoint = true}.
      */
     public static MSTensor linspace(double start, double stop, int num) {
         return GraphMode.call("ops.linspace", start, stop, num);
@@ -87,7 +87,7 @@ public abstract class TensorFunctions {
 
     /**
      * Spread each vector over a grid with an axis for each. With the indexing "xy", the first two axes are swapped.
-     * It takes {@code indexing = "xy"}.
+     * Here {@code indexing = "xy"}.
      */
     public static List<MSTensor> meshgrid(MSTensor... tensors) {
         return GraphMode.call("ops.meshgrid", Arguments.tensors(tensors));
