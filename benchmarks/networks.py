@@ -89,7 +89,7 @@ def _resnet(device: str, provider: str) -> Contest:
     picture, ours = np.random.default_rng(1).standard_normal(_PICTURE, np.float32), mst.compile(partial(_resnet18, op))
     return Contest(
         lambda: ours(mst.tensor(picture, device=device)).numpy(),
-        lambda: runtime.run([], {"x": picture})[0],
+        lambda: runtime.session.run(None, {"x": picture})[0],
         partial(np.testing.assert_allclose, rtol=1e-3, atol=1e-3),
     )
 
