@@ -1,6 +1,5 @@
 import java.io.File;
 import java.lang.ref.WeakReference;
-import java.io.File;
 import java.lang.reflect.InvocationTargetException;
 import java.net.URL;
 import java.net.URLClassLoader;
