@@ -40,7 +40,15 @@ def test_any_axes(name, dtype, device, data):
 @pytest.mark.parametrize("name", ["sum", "max", "argmin"])
 @pytest.mark.parametrize(
     ("shape", "axis"),
-    [((200_003,), 0), ((7, 20_000), 1), ((7, 20_001), 1), ((20_001, 7), 0), ((3, 40_001), 0), ((5, 700, 33), 1)],
+    [
+        ((200_003,), 0),
+        ((7, 20_000), 1),
+        ((7, 20_001), 1),
+        ((20_001, 7), 0),
+        ((3, 40_001), 0),
+        ((5, 700, 33), 1),
+        ((1101, 999), 0),
+    ],
 )
 def test_several_passes_in_every_form(name, shape, axis, any_form):
     array = np.random.default_rng(0).integers(-40, 40, shape).astype("f")

@@ -6,7 +6,7 @@ from time import monotonic
 from typing import Any, NamedTuple, TypeAlias
 
 from mstensor._backends.gpu.adapters import PAGE_ALIGNMENT
-from mstensor._backends.gpu.memory import GpuArray, Slab
+from mstensor._backends.gpu.memory import GpuArray, Slab, inherited
 from mstensor._backends.gpu.pipelines import Pipeline, Pipelines
 from mstensor._backends.gpu.queue import PARAMS_WINDOW
 from mstensor._backends.gpu.shader import BeyondAdapterError, Source
@@ -69,7 +69,7 @@ class Launch:
             if largest >= self._worth_a_submit or is_lent:
                 queue.flush()
         if is_doubted:
-            doubts = tuple({doubt for array in arrays for doubt in array.doubts if doubt.stands})
+            doubts = inherited(arrays)
             for output in arrays[len(self._source.shader.inputs) :]:
                 output.doubts = doubts
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from copy import copy
 from typing import Any
@@ -44,10 +44,6 @@ class Doubt:
         self.settle: Callable[[], None] | None = settle
         self.error: MSTensorError | None = None
 
-    @property
-    def stands(self) -> bool:
-        return self.settle is not None or self.error is not None
-
 
 class GpuArray:
     """A value's hold on a slab, which goes back to the pool when the last node lets go."""
@@ -87,6 +83,12 @@ class GpuArray:
     def __del__(self) -> None:
         if not self.is_lent:
             self.memory.pool.give(self.slab.size, self.slab)
+
+
+def inherited(arrays: Iterable[GpuArray]) -> tuple[Doubt, ...]:
+    """The doubts of a value that comes of these: those that are open, or else one that has proved true."""
+    doubts = [doubt for array in arrays for doubt in array.doubts if doubt.settle or doubt.error]
+    return tuple([doubt for doubt in doubts if doubt.error][:1] or dict.fromkeys(doubts))
 
 
 class Memory:

@@ -26,6 +26,7 @@ from mstensor._ops.reductions import LONGEST_SERIAL_SUM, MAX, MIN
 _CARD_THREADS = 256
 _CARD_TURNS = 16
 _FILLS_A_CARD = 1 << 16  # Threads.
+_PAST_THE_CACHES, _STRIDED_TURNS = 1 << 20, 32
 # Mesa 22 ends a thread's loops after 65,535 turns of them all together.
 _MOST_TURNS = 60_000
 _TURNS_OF_A_QUAD, _TURNS_OF_A_LOOPING_STEP = 6, 1000
@@ -74,7 +75,9 @@ def layout_of(loop: Loop, traits: Traits) -> Layout:
     rows, is_along = loop.size // length, max(at for at, dim in enumerate(loop.shape) if dim > 1) in loop.axes
     units, steps = (rows, -(-length // 4)) if is_along else (-(-rows // 4), length)
     if not traits.cooperative:
-        return Layout(is_along, length, units, 64, 1, LONGEST_SERIAL_SUM)
+        # Across rows each turn meets another page, so in a large array a thread takes no more than a cache can follow.
+        is_strided = not is_along and loop.size >= _PAST_THE_CACHES and length > 2 * _STRIDED_TURNS
+        return Layout(is_along, length, units, 64, 1, _STRIDED_TURNS if is_strided else LONGEST_SERIAL_SUM)
     # Neighbouring threads read neighbouring quads: along a row a team's do, and across rows those of several teams.
     team = min(_power_of_two(steps), _CARD_THREADS // (1 if is_along else min(_power_of_two(units), 16)))
     while team > (8 if is_along else 1) and units * team > 2 * _FILLS_A_CARD and 2 * steps <= team * _CARD_TURNS:

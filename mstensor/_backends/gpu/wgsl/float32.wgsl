@@ -62,7 +62,8 @@ fn tanh_f32(x: f32) -> f32 {
     let a = abs_f32(left_f32(x));
     let z = a * a;
     let near_zero = a * (1.0 + z * (-1.0 / 3.0 + z * (2.0 / 15.0 + z * (-17.0 / 315.0 + z * (62.0 / 2835.0)))));
-    let far = 1.0 - 2.0 / left_f32(exp_f32(2.0 * min(a, 20.0)) + 1.0);
+    // The built-in exponential will do here: where its error grows, its part in the result vanishes.
+    let far = 1.0 - 2.0 / left_f32(exp(2.0 * min(a, 20.0)) + 1.0);
     let result = signed_f32(bitcast<u32>(select(far, near_zero, a < 0.3)), x);
     return select(result, x, isnan_f32(x) | is_subnormal_f32(x));
 }
