@@ -119,7 +119,7 @@ def test_transcendentals_keep_their_relative_error_near_their_zeros(name, device
 def test_many_blocks_on_the_host_agree_with_a_wider_type(name):
     """Here the oracle is not the loop under test: it has twice the bits, and meets the operands in another order."""
     source = np.random.default_rng(0)
-    arrays = [source.uniform(-4, 4, (701, 499)).astype("f") for _ in range(arity(name))]
+    arrays = [source.uniform(-4, 4, (1201, 499)).astype("f") for _ in range(arity(name))]
     arrays[0] = arrays[0] > 0 if name == "where" else arrays[0]
     result = getattr(mst, name)(*(mst.tensor(each, device="cpu") for each in arrays)).numpy()
     expected = numpy_answer(name, *(each.T.astype(float) for each in arrays)).T

@@ -34,8 +34,9 @@ fn mended_quotient_$T(a: $T, b: $T) -> $T {
     let dividend = significand << doubled;
     let exponent = i32((unbounded_$T(a) >> $FRACTION) - (unbounded_$T(b) >> $FRACTION)) + $BIAS - i32(doubled);
 
-    // The quotient's bits and one more. A card's f64 reciprocal is so rough that it needs Newton's step first.
-    let inverse = 1.0 / $T(divisor);
+    // The quotient's bits and one more. A card's f64 reciprocal is so rough that it needs Newton's steps first.
+    let rough = 1.0 / $T(divisor);
+    let inverse = rough + rough * left_$T(1.0 - rough * $T(divisor));
     let guess = $T(dividend) * inverse;
     var whole = $I((guess + left_$T($T(dividend) - guess * $T(divisor)) * inverse) * $T(one + one));
     // Both terms wrap, but their difference is small.
@@ -70,8 +71,9 @@ fn mended_root_$T(x: $T) -> $T {
     let exponent = (unbounded_$T(x) >> $FRACTION) - $BIAS;
     let significand = ((unbounded_$T(x) & (one - 1)) | one) << u32(exponent & 1);
     let square = $T(significand) * $T(one);
-    let guess = sqrt(square);
-    let slope = 0.5 / guess;
+    let rough = sqrt(square);
+    let slope = 0.5 / rough;
+    let guess = rough + left_$T(square - rough * rough) * slope;
     var whole = $I(guess + left_$T(square - guess * guess) * slope);
     whole += $I(floor($T((significand << $FRACTION) - whole * whole) * slope + 0.5));
     let rest = (significand << $FRACTION) - whole * whole;
