@@ -16,7 +16,9 @@ ROOT = Path(__file__).parents[1]
 PROGRAMS = ROOT / "tests" / "java" / "programs"
 LENET = ROOT / "tests" / "models" / "lite" / "samples" / "lenet"
 API_JAR = jars.API_JAR
-JUNIT = "org.junit.platform.console.ConsoleLauncher", "execute", "--disable-ansi-colors", "--scan-classpath"
+# ModelTest downloads a model, for which the bundled Python lacks the packages.
+_TESTS = "--exclude-classname", r"com\.mindspore\.ModelTest", "--scan-classpath"
+JUNIT = "org.junit.platform.console.ConsoleLauncher", "execute", "--disable-ansi-colors", *_TESTS
 JAVA = Path(shutil.which("java")).resolve()
 # The tests publish here and not in ~/.m2. It is kept, so that Maven fetches its plug-ins once.
 REPOSITORY = f"-Dmaven.repo.local={ROOT / '.tools' / 'repository'}"

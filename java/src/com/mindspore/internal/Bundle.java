@@ -8,12 +8,16 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Properties;
 
 /** The Python that a runtime jar brings: zip files of its parts, and their index. {@code tools/runtime} writes it. */
 final class Bundle implements Unpacker.Source {
     /** The jars' classifier for this machine. */
     static final String PLATFORM = platform();
+    /** On the module path, a class would look only in its own jar. */
+    private static final ClassLoader LOADER = Objects.requireNonNullElse(Bundle.class.getClassLoader(),
+        ClassLoader.getSystemClassLoader());
     private static final List<String> ARTIFACTS = List.of("mstensor-runtime-full", "mstensor-runtime");
 
     final String artifact;
@@ -27,7 +31,7 @@ final class Bundle implements Unpacker.Source {
     static Bundle find() {
         for (String artifact : ARTIFACTS) {
             Bundle bundle = new Bundle(artifact);
-            if (Bundle.class.getResource(bundle.resource("runtime.properties")) != null) {
+            if (LOADER.getResource(bundle.resource("runtime.properties")) != null) {
                 return bundle;
             }
         }
@@ -74,7 +78,7 @@ final class Bundle implements Unpacker.Source {
 
     @Override
     public InputStream open(String name) throws IOException {
-        InputStream content = Bundle.class.getResourceAsStream(resource(name));
+        InputStream content = LOADER.getResourceAsStream(resource(name));
         if (content == null) {
             throw new IOException("expected " + resource(name) + " on the class path, got a jar without it");
         }
@@ -82,7 +86,7 @@ final class Bundle implements Unpacker.Source {
     }
 
     private String resource(String name) {
-        return "/META-INF/mstensor/" + PLATFORM + "/" + artifact + "/" + name;
+        return "META-INF/mstensor/" + PLATFORM + "/" + artifact + "/" + name;
     }
 
     private static String platform() {
