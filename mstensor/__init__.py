@@ -104,7 +104,6 @@ from mstensor._functions.elementwise import (
     tan,
     tanh,
     trunc,
-    where,
 )
 from mstensor._functions.inspection import __array_namespace_info__, can_cast, finfo, iinfo, isdtype, result_type
 from mstensor._functions.makers import arange, eye, full, full_like, linspace, none, ones, ones_like, zeros, zeros_like
@@ -143,6 +142,7 @@ from mstensor._functions.searching import (
     unique_counts,
     unique_inverse,
     unique_values,
+    where,
 )
 from mstensor._io.files import NpyFile, load, save
 from mstensor._io.printing import log_tensor, print

@@ -17,7 +17,8 @@ from mstensor._tensor.tensor import Tensor
 
 def files() -> Iterator[tuple[str, str]]:
     """Each file's path and text."""
-    yield "mstensor/_functions/elementwise.py", HEAD + "".join(map(_function, ELEMENTWISE.values()))
+    rows = [op for op in ELEMENTWISE.values() if op.name != "where"]  # It has a second meaning, in searching.py.
+    yield "mstensor/_functions/elementwise.py", HEAD + "".join(map(_function, rows))
 
 
 def _function(op: Elementwise) -> str:

@@ -349,8 +349,3 @@ def bitwise_left_shift(x1: Operand, x2: Operand, /) -> Tensor:
 def bitwise_right_shift(x1: Operand, x2: Operand, /) -> Tensor:
     """Shift the bits of integers to the right, keeping the sign."""
     return Tensor._apply(ELEMENTWISE["bitwise_right_shift"], x1, x2)
-
-
-def where(condition: Operand, x1: Operand, x2: Operand, /) -> Tensor:
-    """Take the first value where the condition holds, else the second."""
-    return Tensor._apply(ELEMENTWISE["where"], condition, x1, x2)

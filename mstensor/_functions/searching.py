@@ -1,6 +1,6 @@
-"""Functions that find elements. But for `searchsorted` and `count_nonzero`, their shapes depend on the data."""
+"""Functions that find elements. The shapes of `nonzero` and the `unique` family depend on the data."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from mstensor._ir.node import Node
 from mstensor._ops import statistics
 from mstensor._ops.elementwise import convert, describe
 from mstensor._ops.searching import search
+from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.taking import take
 from mstensor._tensor.operands import Operand, array_operand, operand
 from mstensor._tensor.selecting import read
@@ -41,6 +42,18 @@ class UniqueInverse(NamedTuple):
 
     values: Tensor
     inverse_indices: Tensor
+
+
+@overload
+def where(condition: Tensor, /) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: Operand, x1: Operand, x2: Operand, /) -> Tensor: ...
+def where(condition: Any, x1: Any = None, x2: Any = None, /) -> Tensor | tuple[Tensor, ...]:
+    """Take the first value where the condition holds, else the second.
+
+    With the condition alone it is `nonzero`, as in NumPy.
+    """
+    return nonzero(condition) if x1 is x2 is None else Tensor._apply(ELEMENTWISE["where"], condition, x1, x2)
 
 
 def nonzero(x: Tensor, /) -> tuple[Tensor, ...]:

@@ -33,17 +33,14 @@ def as_array(data: Any, dtype: DataType | None = None, python_floats: DataType =
 def as_cast_array(data: Any, dtype: DataType | None) -> Array:
     """`as_array`, but data of a higher kind or beyond the range is cast as `astype` would. Python's ints must fit."""
     array = _read(data)
-    if (
-        dtype is None
-        or array.dtype.kind not in "biuf"
-        or (_is_plain_python(data) and KINDS[dtype] in "iu" and not _has_floats(data, array))
-    ):
-        return as_array(data, dtype)
-    return as_array(quietly(np.asarray, array, NUMPY_TYPES[dtype]))
-
-
-def _has_floats(data: Any, array: Array) -> bool:
-    return _with_exact_integers(data, array)[1] is float32
+    if _is_plain_python(data):
+        array, default = _with_exact_integers(data, array)
+        dtype = dtype or default
+        if dtype is not None and default is int64 and KINDS[dtype] in "iu":
+            return as_array(data, dtype)
+    if dtype is not None and array.dtype.kind in ("biufc" if KINDS[dtype] in "bc" else "biuf"):
+        return as_array(quietly(np.asarray, array, NUMPY_TYPES[dtype]))
+    return as_array(data, dtype)
 
 
 def as_own_kind(data: object, dtype: DataType) -> object:

@@ -19,7 +19,7 @@ ROWS = (
     Elementwise("exp", X, "Raise e to each element.", FLOAT, "fc", np.exp,
         {"f": "exp_T(a)"},
         lambda g, y, x: (g * y,)),
-    Elementwise("expm1", X, "Raise e to each element and subtract 1, precisely near 0.", FLOAT, "fc", np.expm1,
+    Elementwise("expm1", X, "Raise e to each element and subtract 1, precisely near 0.", FLOAT, "fc", numpy_forms.expm1,
         {"f": "expm1_T(a)"},
         lambda g, y, x: (g * x.exp(),)),
     Elementwise("log", X, "Take each element's natural logarithm.", FLOAT, "fc", np.log,

@@ -29,6 +29,12 @@ def round_to_even(x: Array, out: Array) -> None:
         np.copyto(out, x)
 
 
+def expm1(x: Array, out: Array) -> None:
+    np.expm1(x, out=out)
+    if x.dtype.kind == "c":  # NumPy multiplies 0 by infinity there.
+        np.copyto(out, np.exp(x) - 1, where=~np.isfinite(out))
+
+
 def relu(x: Array, out: Array) -> None:
     np.maximum(x, 0, out=out)
     if out.dtype == np.float16:  # Only in this type does the maximum keep -0.0.
