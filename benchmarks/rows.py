@@ -28,6 +28,7 @@ def cpu() -> list[Row]:
         Row("Eager add of 16M floats", "NumPy", 1.05, partial(_against_numpy, add, [16 * MEGA], "cpu")),
         Row("Eager sum of 16M floats", "NumPy", 1.05, partial(_against_numpy, total, [16 * MEGA], "cpu")),
         Row("Eager 2048³ matmul", "NumPy", 1.05, partial(_against_numpy, product, [2048, 2048], "cpu")),
+        Row("1,000 single-row assignments into 100 MB", "one NumPy copy of it", 3, _assignments),
         *vision.preprocessing("cpu", 0.9),
         vision.IMAGENET,
         vision.DECODING,
@@ -70,6 +71,20 @@ def _against_numpy(work: Work, shape: list[int], device: str, read: bool = False
     a, b = operands(*shape)
     run = workloads.ours(work, [a, b], device, graph=work is chain)
     return Contest((lambda: run().numpy()) if read else run, lambda: work(np, a, b), agree)
+
+
+def _assignments() -> Contest:
+    array, new = np.ones((25_000, 1000), np.float32), operands(1000)[0]
+    x, row = mst.tensor(array, device="cpu"), mst.tensor(new, device="cpu")
+    places = np.random.default_rng(0).choice(len(array), 1000, replace=False).tolist()
+    array[places] = new
+
+    def assign() -> mst.Tensor:
+        for place in places:
+            x[place] = row
+        return x
+
+    return Contest(assign, array.copy, lambda ours, theirs: np.testing.assert_array_equal(ours.numpy(), theirs))
 
 
 def _against(peer: Callable[..., Any], work: Work, shape: list[int]) -> Contest:

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from mstensor._backends.cpu.device import CPU
 from mstensor._backends.devices import DeviceLike, resolve_device
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import KINDS, Array, DTypeLike, as_dtype, float32, float64, from_numpy, int64
+from mstensor._base.dtypes import KINDS, NUMPY_TYPES, Array, DTypeLike, as_dtype, float32, float64, from_numpy, int64
 from mstensor._base.errors import InvalidTypeError, InvalidValueError, OutOfMemoryError
 from mstensor._base.promotion import promote
 from mstensor._base.quiet import quietly
@@ -92,9 +91,10 @@ def arange(
     count = max(-int((start - stop) // step) if is_whole else math.ceil(min((stop - start) / step, 2.0**64)), 0)
     if is_whole and KINDS[stored] in "iu":
         as_array([start, start + (count - 1) * step] if count else [], stored)
-        # Unsigned integers wrap, so the terms need not fit where the results do.
-        return _sampled(lambda at: at.view(np.uint64) * (int(step) % 2**64) + int(start) % 2**64, count, stored, device)
-    return _sampled(lambda at: at * float(step) + float(start), count, stored, device)
+        # With a stop that lies on the grid, NumPy cannot miscount.
+        ends = (start, start + count * step, step) if count > 1 else (start, start + count)
+        return _sampled(partial(np.arange, *ends, dtype=NUMPY_TYPES[stored]), count, stored, device)
+    return _sampled(lambda: np.arange(count, dtype=float) * step + start, count, stored, device)
 
 
 def linspace(
@@ -112,8 +112,8 @@ def linspace(
     if ends.shape != (2,):
         raise InvalidValueError(f"linspace expected two numbers as its ends, got shape {ends.shape[1:]}")
     stored = promote([float32, complex if ends.dtype.kind == "c" else float]) if dtype is None else as_dtype(dtype)
-    first, last = ends.tolist()
-    return _sampled(lambda at: np.linspace(first, last, len(at), endpoint), as_integer(num, "count"), stored, device)
+    count = as_integer(num, "count")
+    return _sampled(partial(np.linspace, *ends.tolist(), count, endpoint), count, stored, device)
 
 
 def like(make: Callable[..., Tensor], x: Tensor, dtype: DTypeLike | None, device: DeviceLike) -> Tensor:
@@ -150,16 +150,15 @@ def _finite(name: str, *numbers: Any) -> list[float]:
     return found
 
 
-def _sampled(function: Callable[[Array], Array], count: int, dtype: DataType, device: DeviceLike) -> Tensor:
-    """A function of 0, 1, 2 and so on. The host computes it in 64 bits, so each element is rounded once."""
+def _sampled(sample: Callable[[], Array], count: int, dtype: DataType, device: DeviceLike) -> Tensor:
+    """A vector from the host, which computes floats in 64 bits so that each is rounded once."""
     target = resolve_device(device)
     target.check_size(checked_shape(count, dtype), dtype)
-    out = CPU.empty((count,), dtype)
     try:
-        np.copyto(out, as_cast_array(quietly(function, np.arange(count)), dtype))
+        array = as_cast_array(quietly(sample) if count else [], dtype)
     except MemoryError as error:
         raise OutOfMemoryError(f"the host has no room for {count} elements: {error}") from None
-    return Tensor._from_host(out, target)._made_here()
+    return Tensor._from_host(array, target)._made_here()
 
 
 def _constant(shape: ShapeLike, value: float, dtype: DTypeLike | None, device: DeviceLike) -> Tensor:

@@ -110,8 +110,9 @@ def _unique(x: Tensor, *, index: bool, inverse: bool, counts: bool) -> list[Tens
     # The values are picked from `x` where they need a gradient. Finding their positions takes a slower sort.
     needs_positions = index or mode.recording
     array = read(node, "unique")
-    found = np.unique(array, needs_positions, inverse, counts, equal_nan=False)  # type: ignore[call-overload]
-    arrays: list[Array] = list(found) if isinstance(found, tuple) else [found]
+    # Asked for the values alone, NumPy may hash them, which is far slower than sorting.
+    found = np.unique(array, needs_positions, inverse, True, equal_nan=False)  # type: ignore[call-overload]
+    arrays: list[Array] = list(found if counts else found[:-1])
     if inverse:
         arrays[1 + needs_positions] = arrays[1 + needs_positions].reshape(node.shape)
     counters.host_fallbacks += node.device.kind != "cpu"

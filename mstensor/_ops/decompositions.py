@@ -24,12 +24,16 @@ from mstensor._ops.reductions import SUM, reduce
 from mstensor._ops.term import Term
 
 
+class MatrixError(InvalidValueError, np.linalg.LinAlgError):
+    """A matrix has no such decomposition. Libraries catch it as NumPy's error."""
+
+
 def _lapack(name: str, function: Callable[..., Any], gradient: Gradient, needs: str) -> Primitive:
     def run(params: tuple[object, ...], out: Array, *inputs: Array) -> None:
         try:
             found = function(*inputs, *params)
         except np.linalg.LinAlgError as error:
-            raise InvalidValueError(f"{name} expected {needs}, got: {error}") from None
+            raise MatrixError(f"{name} expected {needs}, got: {error}") from None
         if isinstance(found, tuple):
             np.concat([np.reshape(each, (*out.shape[:-1], -1)) for each in found], axis=-1, out=out)
         else:

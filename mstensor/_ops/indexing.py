@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 from mstensor._base.errors import InvalidIndexError, InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape, broadcast, checked_shape, contiguous_strides
 from mstensor._ir.node import Node, reshape
-from mstensor._ir.window import Window
+from mstensor._ir.window import Window, whole
 from mstensor._ops.elementwise import describe
 from mstensor._ops.movement import gather
 from mstensor._ops.taking import positions, take
 from mstensor._ops.term import Term
 
 Pick = Enum("Pick", ["INDICES", "MASK"])
+_NOTHING = Window((), ())
 
 
 class Selection(NamedTuple):
@@ -38,7 +39,9 @@ class Selection(NamedTuple):
 
     def shape_with(self, indices: Sequence[Node]) -> Shape:
         """The shape of the selected elements."""
-        dims = broadcast([(), *(each.shape for each in indices)])
+        if not indices:
+            return self.window.shape
+        dims = broadcast([each.shape for each in indices])
         if dims is None:
             raise InvalidIndexError(f"expected indices that broadcast together, got {describe(indices)}")
         return self.around(dims, ()).shape
@@ -69,6 +72,9 @@ def along(x: Node, axis: int, start: int | None, stop: int | None, step: int | N
 
 def select(shape: Shape, key: Any) -> Selection:
     """What `key` selects of a tensor of `shape`."""
+    if type(key) is int and shape:  # Loops over rows are common, and each row is another key.
+        row = whole(shape[1:])
+        return Selection(Window(row.shape, row.strides, _position(key, 0, shape[0]) * prod(row.shape)), _NOTHING, 0)
     items = key if isinstance(key, tuple) else (key,)
     own, spare = contiguous_strides(shape), _axes_to_spare(items, shape)
     kept: list[tuple[int, int]] = []

@@ -1,5 +1,7 @@
 """`x[key] = values`: in place if nothing else can see the memory, and otherwise by pointing at a new value."""
 
+import sys
+import warnings
 from math import prod
 from typing import Any
 
@@ -17,6 +19,26 @@ from mstensor._tensor.conversion import as_array, as_own_kind
 from mstensor._tensor.labels import Labels
 from mstensor._tensor.operands import operand
 from mstensor._tensor.selecting import Index, as_indices, is_plain, split_key
+
+
+class _Probe:
+    def __setitem__(self, _: object, counts: list[int]) -> None:
+        counts.append(sys.getrefcount(self))
+
+
+_counts: list[int] = []
+_Probe()[0] = _counts
+# The references to an object within `__setitem__`, if the statement that called it holds the only one.
+(TEMPORARY,) = _counts
+
+
+def warn_of_lost_write(tensor: Labels) -> None:
+    """For `x[0][1] = 2`, which in NumPy changes `x`."""
+    # Python 3.14 may lend a local variable without counting it.
+    is_named = any(each is tensor for each in sys._getframe(2).f_locals.values())
+    if not is_named and tensor._owner is None and tensor._region is None:
+        advice = "a slice is an independent tensor, so write x[i, j] = v for x[i][j] = v"
+        warnings.warn(f"this assignment changes only a temporary tensor: {advice}", RuntimeWarning, stacklevel=3)
 
 
 def assign(tensor: Labels, index: Index, data: object) -> None:
@@ -59,7 +81,7 @@ def _write(tensor: Labels, shape: tuple[int, ...], key: object, values: Node, in
     if not prod(place.window.shape):
         return True
     operands = [convert(values, tensor.dtype), *offsets]
-    if any(each.data is None for each in operands):
+    if offsets or operands[0].data is None:
         operands = evaluated(operands)
     is_written = False
 

@@ -4,21 +4,23 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import DTypeLike, as_dtype
+from mstensor._base.dtypes import KINDS, DTypeLike, as_dtype, float64, summed_in
 from mstensor._base.layout import Format
-from mstensor._base.shapes import Axes, ShapeLike
+from mstensor._base.shapes import Axes, ShapeLike, as_integer
 from mstensor._engine.eager import apply
 from mstensor._ir.node import Node
 from mstensor._ir.op import Primitive, Reduction
 from mstensor._ops import clipping, contractions, movement, rearranging, reductions, scans, sorting, statistics, taking
+from mstensor._ops.elementwise import convert
 from mstensor._ops.table import ELEMENTWISE
+from mstensor._ops.term import Term
 from mstensor._tensor import selecting
 from mstensor._tensor.operands import Operand, any_operand, array_operand, operand
 from mstensor._tensor.protocols import Protocols
 
 
 class Methods(Protocols):
-    """Each does what the package's function of that meaning does, and gives an independent tensor."""
+    """But for `sort` and `fill`, which assign, each gives an independent tensor."""
 
     @property
     def T(self) -> Self:  # noqa: N802
@@ -77,9 +79,17 @@ class Methods(Protocols):
         like = operand(self)
         return self._result(clipping.clip, *(None if each is None else any_operand(each, like) for each in (min, max)))
 
-    def round(self) -> Self:
-        """Round each element to the nearest integer, and halves to the even one."""
-        return self._apply(ELEMENTWISE["round"], self)
+    def round(self, decimals: int = 0) -> Self:
+        """Round each element to some decimal places, and halves to the even digit."""
+        return self._result(_rounded, as_integer(decimals, "number of decimals"))
+
+    def diagonal(self, offset: int = 0) -> Self:
+        """Pick a diagonal of the first two axes, which becomes the last axis."""
+        return self._moved(_diagonal, offset)
+
+    def trace(self, offset: int = 0) -> Self:
+        """Add up a diagonal of the first two axes."""
+        return self.diagonal(offset).sum(-1)
 
     def dot(self, other: Any, /) -> Self:
         """Sum the products over the last axis and the other's second last, or only, axis."""
@@ -142,6 +152,14 @@ class Methods(Protocols):
         """Find the positions of the elements in sorted order along an axis."""
         return self._result(sorting.argsort, axis, descending)
 
+    def sort(self, axis: int = -1, *, descending: bool = False) -> None:
+        """Sort this tensor itself along an axis."""
+        self[...] = self._result(sorting.sort, axis, descending)
+
+    def fill(self, value: complex) -> None:
+        """Assign one number to every element."""
+        self[...] = value
+
     def _reduced(self, op: Reduction, axis: Axes, keepdims: bool, dtype: DTypeLike | None = None) -> Self:
         return self._result(_reduce, op, axis, keepdims, None if dtype is None else as_dtype(dtype))
 
@@ -166,6 +184,21 @@ def _taken(x: Node, indices: Node, axis: int | None) -> Node:
 
 def _scanned(x: Node, op: Primitive, axis: int | None, dtype: DataType | None) -> Node:
     return scans.cumulative(op, rearranging.flattened(x) if axis is None else x, axis, dtype)
+
+
+def _rounded(x: Node, decimals: int) -> Node:
+    is_whole = KINDS[x.dtype] in "biu"
+    if not decimals or (is_whole and decimals > 0):
+        return Term(x).round().node
+    wide, scale = Term(convert(x, float64 if is_whole else summed_in(x.dtype))), 10.0 ** min(abs(decimals), 308)
+    rounded = (wide * scale).round() / scale if decimals > 0 else (wide / scale).round() * scale
+    # A number that overflows on the way has no digits that far down.
+    return convert(rounded.isfinite().where(rounded, wide).node, x.dtype)
+
+
+def _diagonal(x: Node, offset: int) -> Node:
+    rearranging.matrix_shape("diagonal", x)
+    return rearranging.diagonal(rearranging.move_axes(x, (0, 1), (-2, -1)), offset)
 
 
 def _dot(a: Node, b: Node) -> Node:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from sys import getrefcount
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from mstensor._ops.elementwise import elementwise, with_scalar_nodes
 from mstensor._ops.indexing import index
 from mstensor._ops.matmul import matmul
 from mstensor._ops.table import ELEMENTWISE
-from mstensor._tensor.assignment import assign
+from mstensor._tensor.assignment import TEMPORARY, assign, warn_of_lost_write
 from mstensor._tensor.labels import Labels
 from mstensor._tensor.operands import SCALARS, Operand, any_operand, array_operand, operand
 from mstensor._tensor.selecting import Index, as_indices, is_plain, split_key
@@ -140,6 +141,8 @@ class Operators(Labels):
 
     def __setitem__(self, key: Index, values: Operand | Sequence[Any]) -> None:
         assign(self, key, values)
+        if getrefcount(self) <= TEMPORARY:
+            warn_of_lost_write(self)
 
     def __pos__(self) -> Self:
         return self._result(index, ...)

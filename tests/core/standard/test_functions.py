@@ -12,6 +12,14 @@ LINES = np.array([[3, 0], [-1, -1], [1, 2]])
 SPARSE = np.where(MATRIX > 0, MATRIX, 0).round().astype("int32")
 ORDERED = np.array([-np.inf, -1, 0, 0, 2, np.nan, np.nan])
 
+
+def in_place(xp, x):
+    y, z = x.copy(), x.copy()
+    y.sort(0)
+    z.fill(2)
+    return y, z * x
+
+
 DIFFERENTIABLE = {
     "T and mT": (lambda xp, x: (x.T, x.mT, xp.matrix_transpose(x)), CUBE),
     "transpose": (lambda xp, x: (x.transpose(), x.transpose(1, 0, 2), x.transpose([2, 0, 1]), x.swapaxes(0, -1)), CUBE),
@@ -35,12 +43,15 @@ DIFFERENTIABLE = {
     "vecdot": (lambda xp, a, b: (xp.vecdot(a, b), xp.vecdot(a, b, axis=-2)), CUBE, MATRIX),
     "dot": (lambda xp, a, b: (a.dot(b), a.dot(a.mT), b.dot(b)), CUBE, VECTOR),
     "folds": (lambda xp, x: (x.sum(), xp.sum(x, 1), x.mean(axis=0), x.prod(0), x.max(-1), x.min(keepdims=True)), CUBE),
+    "diagonals": (lambda xp, x: (x.diagonal(), x.diagonal(-1), x.trace(1)), CUBE),
+    "in place": (in_place, MATRIX),
     "scans": (lambda xp, x: (x.cumsum(), x.cumprod(1)), MATRIX),
     "others": (lambda xp, x: (x.clip(0, 1), x.copy(), x[None].squeeze(), x.take([2, 0], 1), x.real, x.conj()), MATRIX),
     "asarray": (lambda xp, x: xp.asarray([[x[0], 2.0], [x[1] * x[2], x[0]]]), VECTOR),
 }
 FLAT = {
-    "positions": (lambda xp, x: (x.argmax(), x.argmin(1), x.argsort(), x.round()), MATRIX),
+    "positions": (lambda xp, x: (x.argmax(), x.argmin(1), x.argsort()), MATRIX),
+    "round": (lambda xp, x: (x.round(), x.round(2), (x * 99).round(-1)), MATRIX),
     "truth": (lambda xp, x: (x.any(0), x.all(), xp.count_nonzero(x), xp.count_nonzero(x, axis=1)), SPARSE),
     "searchsorted": (lambda xp, x: [xp.searchsorted(x, x[::-1], side=side) for side in ("left", "right")], ORDERED),
     "sorter": (lambda xp, x, y: (xp.searchsorted(x, y, sorter=x.argsort()), xp.searchsorted(x[:0], 0.5)), VECTOR, CUBE),

@@ -1,6 +1,7 @@
 """Indexing and assignment, against NumPy."""
 
 import threading
+import warnings
 
 import numpy as np
 import pytest
@@ -155,6 +156,15 @@ def test_views_see_an_assignment_and_nothing_else_does(device):
     x[1:] = x[:-1]
     assert view.tolist() == [[9, 9], [1, 9]]
     assert (part.tolist(), exported.tolist(), lazy.evaluate().tolist()) == ([0, 1], [0, 1, 2, 3], [0, 1, 2, 3])
+
+
+def test_an_assignment_that_nobody_can_see_warns():
+    x, held = mst.zeros((2, 2)), [mst.zeros(2)]
+    with pytest.warns(RuntimeWarning, match=r"write x\[i, j\]"):
+        x[0][1] = 1
+    with warnings.catch_warnings(action="error"):
+        x[0, 0] = x.flatten()[3] = held[0][1] = 2
+    assert x.tolist() == [[2, 0], [0, 2]]
 
 
 def test_an_assignment_reaches_shared_memory():
