@@ -14,6 +14,7 @@ from mstensor._base.errors import DeviceError, InvalidTypeError, InvalidValueErr
 from mstensor._base.promotion import promote
 from mstensor._base.shapes import MAX_RANK
 from mstensor._ir.device import Device
+from mstensor._ir.mode import mode
 from mstensor._tensor.operands import number_class
 from mstensor._tensor.tensor import Tensor
 
@@ -106,7 +107,8 @@ class NamespaceInfo:
 
     def capabilities(self) -> dict[str, bool | int]:
         """The optional parts of the standard that work. Inside `compile`, no shape may depend on data."""
-        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": MAX_RANK}
+        can_read = mode.capture is None
+        return {"boolean indexing": can_read, "data-dependent shapes": can_read, "max dimensions": MAX_RANK}
 
     def default_device(self) -> Device:
         """Where tensors are made unless `device=` says otherwise."""

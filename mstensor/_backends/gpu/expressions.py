@@ -1,4 +1,4 @@
-"""WGSL expressions for the 12 dtypes. Types that WGSL lacks are computed in 32 bits and narrowed after each op."""
+"""WGSL expressions for the real dtypes. Types that WGSL lacks are computed in 32 bits and narrowed after each op."""
 
 import re
 from collections.abc import Sequence

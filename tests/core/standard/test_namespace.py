@@ -79,6 +79,7 @@ def test_array_api_extra_and_einops(device):
             xpx.pad(x, 2),
             xpx.kron(x[:2], x),
             xpx.create_diagonal(x[0], offset=1),
+            xpx.sinc(x),
             xpx.isclose(x, x + 1e-9),
             einops.rearrange([x, x], "n (a b) c -> c b (n a)", a=2),
             einops.reduce(x, "(a b) c -> c a", "mean", a=2),
