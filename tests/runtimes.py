@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[1]
 PROGRAMS = ROOT / "tests" / "java" / "programs"
 LENET = ROOT / "tests" / "models" / "lite" / "samples" / "lenet"
 API_JAR = jars.API_JAR
-# ModelTest downloads a model, for which the bundled Python lacks the packages.
+# ModelTest's helpers import huggingface_hub, which no runtime has.
 _TESTS = "--exclude-classname", r"com\.mindspore\.ModelTest", "--scan-classpath"
 JUNIT = "org.junit.platform.console.ConsoleLauncher", "execute", "--disable-ansi-colors", *_TESTS
 JAVA = Path(shutil.which("java")).resolve()
