@@ -108,7 +108,10 @@ def _compiled(peer: Callable[..., Any], work: works.Work) -> Contest:
         result.device.synchronize()
         return result
 
-    return Contest(ours, theirs, lambda our, their: works.check(expected, our, their.to("cpu")))
+    def check(our: Any, their: Any) -> None:
+        works.check(expected, our, their.cpu() if peer is peers.torch else their)
+
+    return Contest(ours, theirs, check)
 
 
 def _against_eager() -> Contest:
