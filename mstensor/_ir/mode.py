@@ -50,9 +50,12 @@ class _Mode(threading.local):
     def _become(self, graph_blocks: int, recording: bool) -> None:
         self._graph_blocks, self.lazy, self.recording = graph_blocks, graph_blocks > 0, recording
         self.retains = self.lazy or recording
+        (retaining_threads.add if self.retains else retaining_threads.discard)(threading.get_ident())
 
 
 mode = _Mode()
+# While it is empty, the quickest ops need not ask `mode`, which costs as much as a call.
+retaining_threads: set[int] = set()
 
 
 def refuse_in_trace(what: str, remedy: str) -> None:

@@ -10,7 +10,8 @@ import numpy as np
 
 from mstensor._base.errors import InvalidTypeError
 from mstensor._engine.eager import apply, ready_ops
-from mstensor._ir.mode import mode
+from mstensor._engine.settings import UnkeyedError, key_of
+from mstensor._ir.mode import mode, retaining_threads
 from mstensor._ir.node import Node
 from mstensor._ir.op import Elementwise
 from mstensor._ops.elementwise import elementwise, with_scalar_nodes
@@ -26,6 +27,8 @@ from mstensor._tensor.storage import result_tensor
 AnyTensor = TypeVar("AnyTensor", bound=Labels)
 
 _READY = frozenset({Node, *SCALARS})
+_NOT_READY = None, None
+_LONE_KEYS = frozenset({int, slice})
 _ARRAYS = (Labels, np.ndarray, list, tuple)
 _OPERANDS = (*_ARRAYS, int, float, complex, np.generic)
 
@@ -45,12 +48,12 @@ def _binary(name: str) -> Callable[[AnyTensor, Operand], AnyTensor]:
     def method(self: Any, other: Any) -> Any:
         cls = type(self)
         # The commonest call goes straight to its plan, as sorting out its operands would cost more than the op.
-        if type(other) is cls and self._layout is other._layout is None and not mode.retains:
+        if type(other) is cls and self._layout is other._layout is None and not retaining_threads:
             a, b = self._node, other._node
             if a is not None and b is not None and a.data is not None and b.data is not None:
-                ready = find((elementwise, op, a.spec, b.spec))
-                if ready is not None and ready[0] is not None:
-                    return result_tensor(cls, ready[1], ready[0](a.data, b.data))
+                run, spec = find((elementwise, op, a.spec, b.spec), _NOT_READY)
+                if run is not None:
+                    return result_tensor(cls, spec, run(a.data, b.data))
         return self._apply(op, self, other) if isinstance(other, _OPERANDS) else NotImplemented
 
     return method
@@ -134,6 +137,14 @@ class Operators(Labels):
         return type(self)(apply(matmul, array_operand(other, node), node))
 
     def __getitem__(self, key: Index) -> Self:
+        node = self._node
+        if type(key) in _LONE_KEYS and node is not None and node.data is not None and self._layout is None:
+            try:  # A short cut, as in `_binary`.
+                run, spec = ready_ops[index, node.spec, key_of(key)]
+            except (KeyError, UnkeyedError):
+                run = None
+            if run is not None and not retaining_threads:
+                return result_tensor(type(self), spec, run(node.data))
         if is_plain(key):
             return self._result(index, key)
         items, arrays = split_key(key, self._value())

@@ -135,3 +135,11 @@ def test_composed_windows_show_what_a_copy_would(data):
     outer = data.draw(windows(copied.size))
     if (composed := compose(outer, inner)) is not None:
         np.testing.assert_array_equal(composed.of(memory), outer.of(copied))
+
+
+def test_a_planned_slice_still_checks_its_bounds_types():
+    x = mst.arange(9, device="cpu")
+    for _ in range(2):
+        assert x[1:3].tolist() == x[mst.tensor(1) : 3].tolist() == [1, 2]
+    with pytest.raises(TypeError, match="slice of integers"):
+        x[1.0:3]

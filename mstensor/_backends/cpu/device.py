@@ -25,6 +25,9 @@ class Cpu(Device):
         epilogues={MATMUL, CONVOLVE},
     )
 
+    def __init__(self) -> None:
+        self.tensors = None  # Each new tensor looks, and Python finds an instance's attribute sooner than its class's.
+
     def __reduce__(self) -> str:
         return "CPU"
 
