@@ -18,7 +18,7 @@ from mstensor._ops.elementwise import convert, filled
 from mstensor._ops.indexing import Pick, Selection, flat_positions, select
 from mstensor._ops.movement import gather
 from mstensor._ops.searching import search
-from mstensor._ops.sorting import argsort
+from mstensor._ops.sorting import ranking
 from mstensor._ops.taking import take
 from mstensor._ops.term import Term
 
@@ -126,5 +126,5 @@ def _fitted(values: Node, shape: Shape) -> Node:
 
 def _last_writers(offsets: Node) -> Node:
     """For each offset, the position of the last that equals it."""
-    order = convert(argsort(offsets, 0, descending=False), offsets.dtype)
+    order = ranking(offsets, 0)
     return take(order, (Term(search(take(offsets, order, 0), offsets, "right")) - 1).node, 0)

@@ -7,6 +7,7 @@ from typing import SupportsIndex
 
 import numpy as np
 
+from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, Array, int64
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import checked_axis, with_dim
@@ -14,6 +15,7 @@ from mstensor._base.threads import THREADS
 from mstensor._base.workers import WORK_PER_THREAD, share_out
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Primitive, flat
+from mstensor._ops.counting import position_type
 from mstensor._ops.elementwise import describe, filled
 from mstensor._ops.movement import permute
 from mstensor._ops.taking import take_along_axis
@@ -125,29 +127,35 @@ def _select(x: Array, count: int, descending: bool) -> Array:
 
 
 def _sort_gradient(g: Node, node: Node) -> tuple[Node]:
-    places = argsort(argsort(node.inputs[0], 1, node.params), 1, descending=False)
+    places = ranking(ranking(node.inputs[0], 1, node.params), 1)
     return (take_along_axis(g, places, 1),)
 
 
 # The input is a matrix, of which each row is sorted. Params: whether the order is descending.
 SORT = Primitive("sort", _sort, _sort_gradient)
-# The positions of each row's first elements in that order, as many as the result has columns.
+# The positions of each row's first elements in that order, as many as the result has columns. They are int64, or of
+# the device's `position_type`.
 ARGSORT = Primitive("argsort", _rank, flat)
 
 
 def sort(x: Node, axis: int, descending: bool) -> Node:
     """`x` in order along an axis."""
     axis = _checked(SORT.name, x, axis)
-    return x if x.shape[axis] < 2 or not x.size else _by_rows(SORT, x, axis, descending, x.shape[axis])
+    return x if x.shape[axis] < 2 or not x.size else _by_rows(SORT, x, axis, descending, x.shape[axis], x.dtype)
 
 
-def argsort(x: Node, axis: int, descending: bool, count: int | None = None) -> Node:
+def argsort(x: Node, axis: int, descending: bool, count: int | None = None, dtype: DataType = int64) -> Node:
     """The positions of the elements in order along an axis, or of the first `count` of them."""
     axis = _checked(ARGSORT.name, x, axis)
     count = x.shape[axis] if count is None else count
     if x.shape[axis] < 2 or not x.size or not count:
-        return filled(0, with_dim(x.shape, axis, count), int64, x.device)
-    return _by_rows(ARGSORT, x, axis, descending, count)
+        return filled(0, with_dim(x.shape, axis, count), dtype, x.device)
+    return _by_rows(ARGSORT, x, axis, descending, count, dtype)
+
+
+def ranking(x: Node, axis: int, descending: bool = False) -> Node:
+    """`argsort` for use within an op, in a type that any adapter computes in."""
+    return argsort(x, axis, descending, dtype=position_type(x.device))
 
 
 def top_k(x: Node, k: int, axis: int, largest: bool) -> list[Node]:
@@ -167,10 +175,10 @@ def _checked(name: str, x: Node, axis: int) -> int:
     return checked_axis(axis, len(x.shape))
 
 
-def _by_rows(op: Primitive, x: Node, axis: int, descending: bool, count: int) -> Node:
+def _by_rows(op: Primitive, x: Node, axis: int, descending: bool, count: int, dtype: DataType) -> Node:
     order = [*(each for each in range(len(x.shape)) if each != axis), axis]
     moved, height = permute(x, order), x.size // x.shape[axis]
     rows = reshape(moved, (height, x.shape[axis]))
-    result = Node(op, (rows,), (height, count), x.dtype if op is SORT else int64, x.device)
+    result = Node(op, (rows,), (height, count), dtype, x.device)
     result = reshape(result.with_params(bool(descending)), (*moved.shape[:-1], count))
     return permute(result, [order.index(each) for each in range(len(order))])

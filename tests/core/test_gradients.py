@@ -104,6 +104,16 @@ def test_an_index_that_repeats_more_than_a_shader_may_loop(device):
     assert gradient.tolist() == pytest.approx([0, 30_000], 5e-4)
 
 
+@pytest.mark.parametrize("count", [1, 17, 20_000])
+def test_the_gradient_of_take_sums_runs_of_any_length(count, any_form):
+    random = np.random.default_rng(count)
+    indices, slices = random.geometric(0.2, count) % 50 - 25, random.integers(-9, 9, (2, count, 3)).astype("f")
+    expected = np.zeros((2, 40, 3), "f")
+    np.add.at(expected, (slice(None), indices), slices)
+    gradient = mst.grad(lambda x: mst.sum(x[:, indices] * slices))(mst.zeros(expected.shape, device=any_form))
+    np.testing.assert_array_equal(gradient.numpy(), expected)
+
+
 def test_more_ties_than_half_precision_can_count(device):
     assert mst.grad(mst.max)(mst.ones(1 << 17, "float16", device=device)).numpy()[0] == 2.0**-17
 

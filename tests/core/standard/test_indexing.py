@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from support import DTYPES, assert_same_bits, on_the_adapter, random_bits
 
 import mstensor as mst
+from mstensor._backends.gpu.device import Gpu
 
 (CUBE,) = normal((3, 4, 2))
 ROWS, MASK = np.array([[2, -1], [0, 2]]), np.array([True, False, True, True])
@@ -137,6 +138,21 @@ def test_large_scatters_and_masks_run_as_kernels(dtype, any_form):
     array[array > 50] *= -1
     array[array == 7] = 0
     assert_same_bits(x, array)
+
+
+def test_int32_indices_stay_on_an_adapter_without_64_bits(monkeypatch):
+    device = Gpu("narrow", int64=False, float64=False)
+    x, at = mst.tensor([3.0, 1, 2], device=device), mst.tensor([2, 0, 2, 2], "int32", device=device)
+
+    def loss(x):
+        y = mst.sort(x)
+        y[at] = x[at] * 2
+        return mst.sum(y * y)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Gpu, "host", lambda *_: pytest.fail("an operand was read on the host"))
+        gradient = mst.compile(mst.grad(loss))(x)
+    assert gradient.tolist() == [24, 0, 20]
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -3,7 +3,7 @@
 from mstensor._backends.gpu import expressions
 from mstensor._backends.gpu.context import Context
 from mstensor._backends.gpu.kernels import indices
-from mstensor._backends.gpu.memory import GpuArray
+from mstensor._backends.gpu.kernels.allocating import allocating
 from mstensor._backends.gpu.shader import Binding, Shader
 from mstensor._base.dtypes import KINDS, uint32
 from mstensor._ir.task import Call, Kernel
@@ -20,7 +20,7 @@ def iota(context: Context, call: Call) -> Kernel:
         {"quads": quads},
         lambda first, stop: [(4 * _THREADS * first, 4 * _THREADS * stop)],
     )
-    return _allocating(context, call, launch)
+    return allocating(context, launch, call.result.size, uint32)
 
 
 def checked(context: Context, call: Call) -> Kernel:
@@ -53,14 +53,4 @@ def search(context: Context, call: Call) -> Kernel:
         lambda first, stop: [None, *[(_THREADS * first, _THREADS * stop)] * 2],
         work=values.size * x.size.bit_length(),
     )
-    return _allocating(context, call, launch)
-
-
-def _allocating(context: Context, call: Call, launch: Kernel) -> Kernel:
-    allocate = context.memory.allocator(call.result.size, uint32)
-
-    def run(*data: GpuArray) -> GpuArray:
-        launch(*data, out := allocate())
-        return out
-
-    return run
+    return allocating(context, launch, call.result.size, uint32)

@@ -2,8 +2,8 @@
 
 from mstensor._backends.gpu import expressions
 from mstensor._backends.gpu.context import Context
+from mstensor._backends.gpu.kernels.allocating import allocating
 from mstensor._backends.gpu.launch import Span
-from mstensor._backends.gpu.memory import GpuArray
 from mstensor._backends.gpu.shader import Binding, Shader
 from mstensor._base.data_type import DataType
 from mstensor._base.shapes import Shape
@@ -59,13 +59,7 @@ def scanning(context: Context, combine: Elementwise, shape: Shape, dtype: DataTy
             exact=exact,
             work=outer * length * inner,
         )
-        allocate = context.memory.allocator(size, dtype)
-
-        def run(*data: GpuArray) -> GpuArray:
-            launch(*data, result := allocate())
-            return result
-
-        return run
+        return allocating(context, launch, size, dtype)
 
     if chunks == 1:
         return kernel(["x", "out"], outer * length * inner, each="out(at, total);")

@@ -51,13 +51,20 @@ class _Array(NamedTuple):
 
 def prepare(context: Context, call: Call) -> Kernel:
     (height, length), wanted = call.reads[0].window.shape, call.result.shape[1]
-    return ordering(context, call.reads[0].spec.dtype, height, length, wanted, call.params, call.op is ARGSORT)
+    positions = call.result.dtype if call.op is ARGSORT else None
+    return ordering(context, call.reads[0].spec.dtype, height, length, wanted, call.params, positions)
 
 
 def ordering(
-    context: Context, dtype: DataType, height: int, length: int, wanted: int, descending: bool, gives_positions: bool
+    context: Context,
+    dtype: DataType,
+    height: int,
+    length: int,
+    wanted: int,
+    descending: bool,
+    positions: DataType | None,
 ) -> Kernel:
-    """A kernel that gives the first `wanted` elements of each row in order, or their int64 positions."""
+    """A kernel that gives the first `wanted` elements of each row in order, or their positions, as uint32 or int64."""
     bits, words = bits_of(dtype)
     inputs, before = [_Array(Binding("values", bits), words)], _Runs(length, 1, 1)
     passes: list[_Pass] = []
@@ -65,9 +72,9 @@ def ordering(
         width = before.width * 2 if passes else _FIRST_RUN
         after = _Runs(length, width, min(width, wanted))
         outputs = [_Array(Binding("out_values", bits), words)]
-        if gives_positions:
-            is_last = after.number == 1
-            outputs = [*outputs * (not is_last), _Array(Binding("out_positions", uint32), 1 + is_last)]
+        if positions is not None:
+            places = Binding("out_positions", uint32)
+            outputs = [_Array(places, WIDTHS[positions] // 4)] if after.number == 1 else [*outputs, _Array(places, 1)]
         declarations = _order(dtype, descending) + _access(inputs, outputs)
         passes.append(_pass(context, height, before, after, inputs, outputs, declarations))
         inputs = [_Array(each._replace(name=each.name.removeprefix("out_")), size) for each, size in outputs]

@@ -4,7 +4,17 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mstensor._backends.gpu.context import Context
-from mstensor._backends.gpu.kernels import convolution, matmul, movement, patches, positions, putting, scans, sorting
+from mstensor._backends.gpu.kernels import (
+    convolution,
+    matmul,
+    movement,
+    patches,
+    positions,
+    putting,
+    scans,
+    sorting,
+    taking,
+)
 from mstensor._ir.op import Op
 from mstensor._ir.task import Call, Kernel
 from mstensor._ops.convolution import CONVOLVE
@@ -35,8 +45,8 @@ PRIMITIVES: dict[Op, Row] = {
     POSITIONS: Row(positions.checked),
     PUT: Row(putting.prepare, takes_windows=True),
     SEARCH: Row(positions.search),
-    TAKE: Row(movement.take),
-    UNTAKE: Row(movement.untake),
+    TAKE: Row(taking.take),
+    UNTAKE: Row(taking.untake),
     CUMULATIVE_SUM: Row(scans.prepare),
     CUMULATIVE_PROD: Row(scans.prepare),
     SORT: Row(sorting.prepare),
