@@ -16,7 +16,7 @@ ON_A_CARD := $(ARITHMETIC) $(patsubst %,tests/vision/test_%.py,preprocess decode
 
 # IMAGE reaches the recipe through the environment, so that no file name is taken for shell text.
 demo: export PICTURE := $(value IMAGE)
-demo: $(JAR) .venv/model.stamp
+demo: $(JAR) .venv/model.stamp .venv/packaging.stamp
 	javac -cp $(JAR) -d build/demo examples/java/Demo.java examples/java/Edges.java
 	$(WITH_ADAPTER) java -Dmstensor.device=gpu -cp "$$($(BIN)/mstensor classpath):build/demo" Demo $${PICTURE:+"$$PICTURE"}
 	java -cp "$$($(BIN)/mstensor classpath):build/demo" Edges examples/java/edges.ms cpu build/demo/edges.png \
@@ -44,8 +44,9 @@ test-drivers: setup $(NAGA)
 	$(WITH_ADAPTER) $(BIN)/pytest -p drivers.loosest_division $(ARITHMETIC) \
 		-k 'gpu and (quantization or not (int or bool or float16 or generated or any_axes or passes))'
 
-.tools/bin/naga:
-	cargo install --locked --root .tools naga-cli
+.tools/bin/naga: | .venv/dev.stamp
+	command -v cargo || test -e .tools/rust/bin/cargo || $(BIN)/python scripts/conda_forge.py .tools/rust rust
+	PATH="$$PATH:$(CURDIR)/.tools/rust/bin" cargo install --locked --root .tools naga-cli
 
 # All that a hardware GPU can show. It installs packages the first time, and needs no network after that.
 card: .venv/dev.stamp .venv/bench.stamp

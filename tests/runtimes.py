@@ -1,5 +1,6 @@
 """What the tests of the runtime jars share."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -16,8 +17,10 @@ ROOT = Path(__file__).parents[1]
 PROGRAMS = ROOT / "tests" / "java" / "programs"
 LENET = ROOT / "tests" / "models" / "lite" / "samples" / "lenet"
 API_JAR = jars.API_JAR
-# ModelTest's helpers import huggingface_hub, which no runtime has.
-_TESTS = "--exclude-classname", r"com\.mindspore\.ModelTest", "--scan-classpath"
+CLASSIFY = ROOT / "examples" / "maven" / "src" / "main" / "java" / "Classify.java"
+EVERY_EXTRA = ROOT / "tests" / "packaging" / "every_extra.py"
+# MiniLM's download needs huggingface_hub and ssl, which no runtime has.
+_TESTS = "--exclude-methodname", ".*#miniLm.*", "--scan-classpath"
 JUNIT = "org.junit.platform.console.ConsoleLauncher", "execute", "--disable-ansi-colors", *_TESTS
 JAVA = Path(shutil.which("java")).resolve()
 # The tests publish here and not in ~/.m2. It is kept, so that Maven fetches its plug-ins once.
@@ -64,3 +67,11 @@ def lenet_case():
     """An input, and what MindSpore Lite made of it."""
     with np.load(LENET / "io.npz") as case:
         return case["in:image"], case["out:prob"][0]
+
+
+def assert_lenet_runs(classify, folder):
+    """`classify` runs the example of that name on a model and an input."""
+    image, expected = lenet_case()
+    np.save(folder / "image.npy", image)
+    answer = classify(LENET / "model.ms", folder / "image.npy").stdout.splitlines()[0]
+    np.testing.assert_allclose(json.loads(answer), expected, rtol=1e-4, atol=1e-6)

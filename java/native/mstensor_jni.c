@@ -193,14 +193,27 @@ static void JNICALL run_python(jvmtiEnv *tool, JNIEnv *env, void *unused) {
     (*env)->CallStaticVoidMethod(env, start.interpreter, finish, report);
 }
 
+/* JVMTI would call the same method, but takes the path in an encoding that depends on the system and the JDK. */
+static int add_to_class_path(JNIEnv *env, jobject loader, jstring jar) {
+    jclass type = (*env)->GetObjectClass(env, loader);
+    jmethodID append = (*env)->GetMethodID(env, type, "appendToClassPathForInstrumentation", "(Ljava/lang/String;)V");
+    if (append) {
+        (*env)->CallVoidMethod(env, loader, append, jar);
+    }
+    if (!(*env)->ExceptionCheck(env)) {
+        return 1;
+    }
+    (*env)->ExceptionClear(env);
+    return fail(env, "expected a system class loader that accepts agents' jars, got one that refuses org.jpype.jar");
+}
+
 static void JNICALL launch(JNIEnv *env, jclass interpreter, jobject thread, jbyteArray libpython, jbyteArray executable,
-                           jbyteArray jpype_jar, jboolean isolated) {
+                           jobject system_loader, jstring jpype_jar, jboolean isolated) {
     void *library = open_library(copy_text(env, libpython));
     if (!(library ? bind_runtimes(env, library) : fail(env, library_error()))) {
         return;
     }
-    if ((*jvmti)->AddToSystemClassLoaderSearch(jvmti, copy_text(env, jpype_jar)) != JVMTI_ERROR_NONE) {
-        fail(env, "the system class loader did not accept org.jpype.jar");
+    if (!add_to_class_path(env, system_loader, jpype_jar)) {
         return;
     }
     start.executable = copy_text(env, executable);
@@ -241,7 +254,7 @@ JNIEXPORT void JNICALL Java_com_mindspore_internal_EmbeddedPython_defineInBootLo
 JNIEXPORT void JNICALL Java_com_mindspore_internal_EmbeddedPython_registerNatives(
     JNIEnv *env, jclass type, jclass interpreter) {
     JNINativeMethod methods[] = {
-        {"launch", "(Ljava/lang/Thread;[B[B[BZ)V", (void *)launch},
+        {"launch", "(Ljava/lang/Thread;[B[BLjava/lang/ClassLoader;Ljava/lang/String;Z)V", (void *)launch},
         {"keepThreadState", "()V", (void *)Java_com_mindspore_internal_core_Interpreter_keepThreadState},
     };
     (*env)->RegisterNatives(env, interpreter, methods, sizeof methods / sizeof *methods);

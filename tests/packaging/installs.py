@@ -1,4 +1,4 @@
-"""For `make installs`: the wheel on every Python, JDK and driver at hand. Needs a network, micromamba and Maven."""
+"""For `make installs`: the wheel on every Python, JDK and driver at hand. Needs a network."""
 
 import os
 import shutil
@@ -43,7 +43,7 @@ def run(*command, cwd, **variables):
 
 
 def from_conda_forge(prefix, *packages):
-    run("micromamba", "create", "--yes", "--prefix", prefix, "--channel", "conda-forge", *packages, cwd=ROOT)
+    run(sys.executable, ROOT / "scripts" / "conda_forge.py", prefix, *packages, cwd=ROOT)
     return prefix
 
 
@@ -112,6 +112,6 @@ def test_a_maven_project_depends_on_the_jar(wheel, tmp_path):
     shutil.copy(DEMO, tmp_path / "src/main/java")
     goals = "compile", "org.codehaus.mojo:exec-maven-plugin:3.5.0:java", "-Dexec.mainClass=Demo"
     python = {"MSTENSOR_PYTHON": sys.executable, "PYTHONPATH": str(ROOT)}
-    output = run("mvn", "--batch-mode", repository, *goals, cwd=tmp_path, **python)
+    output = run(ROOT / "scripts/maven", "--batch-mode", repository, *goals, cwd=tmp_path, **python)
     assert "values match" in output
     assert "will linger" not in output

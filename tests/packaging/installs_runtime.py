@@ -1,7 +1,8 @@
-"""For `make installs`: the runtime jars on other JDKs, in Spark, for other platforms, and on Windows under Wine."""
+"""For `make installs`: the runtime jars on other JDKs, in Gradle, Spring Boot and Spark, and for other platforms."""
 
 import json
 import shutil
+import sys
 import zipfile
 from pathlib import Path
 
@@ -9,10 +10,13 @@ import numpy as np
 import pytest
 from runtimes import (
     API_JAR,
+    CLASSIFY,
     JAVA,
     JUNIT,
     LENET,
+    REPOSITORY,
     ROOT,
+    assert_lenet_runs,
     build,
     class_path,
     lenet_case,
@@ -21,7 +25,8 @@ from runtimes import (
     runtime_jar,
 )
 
-from tools.runtime.platforms import PLATFORMS
+from mstensor._base.version import __version__
+from tools.runtime.platforms import PLATFORMS, PYTHON, host
 
 JDKS = sorted({java.resolve() for java in Path("/usr/lib/jvm").glob("*/bin/java")})
 # How a library for each platform begins, and what names its processor.
@@ -31,6 +36,16 @@ HEADERS = {
     "windows-x86_64": (b"MZ", b"PE\x00\x00\x64\x86"),
     "macos-aarch64": (b"\xcf\xfa\xed\xfe", b"\x0c\x00\x00\x01"),
 }
+GRADLE = """
+buildscript {
+    repositories { mavenCentral() }
+    dependencies { classpath 'org.springframework.boot:spring-boot-gradle-plugin:3.5.6' }
+}
+apply plugin: 'java'
+apply plugin: 'org.springframework.boot'
+repositories { mavenLocal() }
+dependencies { implementation 'com.mindspore:mstensor-runtime-full:VERSION' }
+"""
 
 
 @pytest.mark.parametrize("java", JDKS, ids=lambda java: java.parents[1].name)
@@ -49,9 +64,29 @@ def test_the_jars_work_on_the_module_path(java, programs, tmp_path):
 
 
 def test_the_java_tests_pass_on_what_the_full_runtime_keeps(junit, tmp_path):
-    options = f"-Dmstensor.cache={tmp_path}", f"-Dmstensor.python.path={class_path(ROOT / 'java' / 'test', ROOT)}"
-    path = class_path(API_JAR, runtime_jar("mstensor-runtime-full"), *junit)
-    run(JAVA, *options, "-Dmstensor.device=gpu", "-cp", path, *JUNIT, junit[1], cwd=ROOT)
+    launcher, classes, modules = junit
+    options = f"-Dmstensor.cache={tmp_path}", f"-Dmstensor.python.path={class_path(*modules)}"
+    path = class_path(API_JAR, runtime_jar("mstensor-runtime-full"), launcher, classes)
+    run(JAVA, *options, "-Dmstensor.device=gpu", "-cp", path, *JUNIT, classes, cwd=ROOT)
+
+
+def test_scipy_is_added_as_the_docs_say(programs, tmp_path):
+    wheels = "--python-version", PYTHON, "--only-binary=:all:", "scipy"
+    run(sys.executable, "-m", "pip", "install", "--no-compile", "--target", tmp_path / "packages", *wheels)
+    (tmp_path / "packages" / "mine.py").write_text("import scipy.special\nanswer = lambda: scipy.special.comb(5, 2)")
+    options = f"-Dmstensor.cache={tmp_path}", f"-Dmstensor.python.path={tmp_path / 'packages'}"
+    path = class_path(API_JAR, runtime_jar("mstensor-runtime"), programs)
+    assert run(JAVA, *options, "-cp", path, "Asker", "mine:answer", env={}).stdout == "[10]\n"
+
+
+def test_gradle_resolves_the_dependency_and_spring_boot_nests_it(published, tmp_path):
+    (tmp_path / "settings.gradle").write_text("rootProject.name = 'app'")
+    (tmp_path / "build.gradle").write_text(GRADLE.replace("VERSION", f"{__version__}:{host().name}"))
+    (tmp_path / "src/main/java").mkdir(parents=True)
+    shutil.copy(CLASSIFY, tmp_path / "src/main/java")
+    run(ROOT / "scripts" / "gradle", "--quiet", REPOSITORY, "--project-dir", tmp_path, "bootJar")
+    java = JAVA, f"-Duser.home={tmp_path}", "-jar", tmp_path / "build" / "libs" / "app.jar"
+    assert_lenet_runs(lambda *files: run(*java, *files, env={}), tmp_path)
 
 
 @pytest.mark.parametrize("name", PLATFORMS)

@@ -1,14 +1,12 @@
 """For `make installs`: the Windows runtime and wheel, under Wine. Needs Debian's wine and wine64, and micromamba."""
 
-import json
 import os
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
-from runtimes import API_JAR, JUNIT, LENET, ROOT, build, lenet_case, run, runtime_jar
+from runtimes import API_JAR, EVERY_EXTRA, JUNIT, ROOT, assert_lenet_runs, build, run, runtime_jar
 
 from tools.runtime import inputs, pins, toolchain
 from tools.runtime.__main__ import build_wheel
@@ -54,16 +52,20 @@ def wine(jdk, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def java(wine, jdk):
-    return lambda *arguments, **options: wine(jdk / "bin" / "java.exe", *arguments, **options)
+def java(wine, jdk, tmp_path_factory):
+    cache = f"-Dmstensor.cache={path(tmp_path_factory.mktemp('cache') / 'José Núñez')}"  # As a user's name may be.
+    return lambda *arguments, **options: wine(jdk / "bin" / "java.exe", cache, *arguments, **options)
 
 
-def test_a_lite_model_runs(java, built, tmp_path):
-    image, expected = lenet_case()
-    np.save(tmp_path / "image.npy", image)
-    program = ROOT / "examples" / "maven" / "src" / "main" / "java" / "Classify.java"
-    done = java("-cp", path(API_JAR, RUNTIME), path(program), path(LENET / "model.ms"), path(tmp_path / "image.npy"))
-    np.testing.assert_allclose(json.loads(done.stdout), expected, rtol=1e-4, atol=1e-6)
+def test_a_lite_model_runs(java, programs, tmp_path):
+    assert_lenet_runs(
+        lambda *files: java("-cp", path(API_JAR, RUNTIME, programs), "Classify", *map(path, files)), tmp_path
+    )
+
+
+def test_every_extra_works(java, programs):
+    options = f"-Dmstensor.python.path={path(EVERY_EXTRA.parent)}", "-cp", path(API_JAR, RUNTIME, programs)
+    assert java(*options, "Asker", "every_extra:check").stdout == "[4]\n"
 
 
 def test_loaders_are_collected(java, programs):
@@ -72,9 +74,10 @@ def test_loaders_are_collected(java, programs):
 
 
 def test_the_java_tests_pass_but_for_those_that_need_an_adapter(java, junit, tmp_path):
-    options = "-Dmstensor.device=cpu", f"-Dmstensor.python.path={path(ROOT / 'java' / 'test', ROOT)}"
-    arguments = *JUNIT, path(junit[1]), "--reports-dir", path(tmp_path)
-    java(*options, "-cp", path(API_JAR, RUNTIME, *junit), *arguments, cwd=ROOT, check=False)
+    launcher, classes, modules = junit
+    options = "-Dmstensor.device=cpu", f"-Dmstensor.python.path={path(*modules)}"
+    arguments = *JUNIT, path(classes), "--reports-dir", path(tmp_path)
+    java(*options, "-cp", path(API_JAR, RUNTIME, launcher, classes), *arguments, cwd=ROOT, check=False)
     cases = ElementTree.parse(tmp_path / "TEST-junit-jupiter.xml").findall("testcase")
     faults = {case.get("name"): fault.text for case in cases for fault in case if fault.tag in ("error", "failure")}
     assert len(cases) - len(faults) > 150

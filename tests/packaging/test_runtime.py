@@ -6,16 +6,15 @@ import shutil
 import zipfile
 from pathlib import Path
 
-import numpy as np
 import pytest
 from runtimes import (
     API_JAR,
+    EVERY_EXTRA,
     JAVA,
-    LENET,
     ROOT,
+    assert_lenet_runs,
     class_path,
     fetch_jar,
-    lenet_case,
     package_example,
     run,
     runtime_jar,
@@ -62,18 +61,14 @@ def test_each_artifact_is_published_with_sources_and_javadoc(published, artifact
     assert pom.count("<dependency>") == (artifact != "mstensor")
 
 
-def test_a_fat_jar_runs_a_lite_model_with_no_python_of_the_machines(published, programs, tmp_path):
+def test_a_fat_jar_runs_a_lite_model_and_every_extra_with_no_python_of_the_machines(published, programs, tmp_path):
     fat = package_example("maven", tmp_path) / "target" / "classify.jar"
-    image, expected = lenet_case()
-    np.save(tmp_path / "image.npy", image)
-    arguments = LENET / "model.ms", tmp_path / "image.npy"
     java = "env", "-i", JAVA, f"-Duser.home={tmp_path}"
+    assert_lenet_runs(lambda *files: run(*java, "-jar", fat, *files), tmp_path)
 
-    first = run(*java, "-jar", fat, *arguments).stdout
-    np.testing.assert_allclose(json.loads(first), expected, rtol=1e-4, atol=1e-6)
-
-    again, *mapped = run(*java, "-cp", class_path(fat, programs), "Mapped", "Classify", *arguments).stdout.splitlines()
-    assert again == first.strip()
+    options = f"-Dmstensor.python.path={EVERY_EXTRA.parent}", "-cp", class_path(fat, programs)
+    answer, *mapped = run(*java, *options, "Mapped", "Asker", "every_extra:check").stdout.splitlines()
+    assert answer == "[4]"
     cache = str(tmp_path / ".cache" / "mstensor")
     assert any(path.startswith(cache) and "libpython" in path for path in mapped)
     assert [path for path in mapped if "python" in path.replace(str(tmp_path), "") and not path.startswith(cache)] == []

@@ -122,7 +122,8 @@ def test_the_machines_settings_and_packages_do_not_reach_it(command, cache, tmp_
 def test_packages_are_added_by_the_property_or_the_variable(command, cache, tmp_path):
     for folder in "named", "variable":
         (tmp_path / folder).mkdir()
-    (tmp_path / "named" / "mine.py").write_text("import other, numpy\ndef answer(): return numpy.array([other.N])")
+    # SciPy imports NumPy with a star, which needs all of its subpackages.
+    (tmp_path / "named" / "mine.py").write_text("import other\nfrom numpy import *\nanswer = lambda: array([other.N])")
     (tmp_path / "variable" / "other.py").write_text("N = 42")
     arguments = f"-Dmstensor.python.path={tmp_path / 'named'}", "Asker", "mine:answer"
     assert run(*command(cache, *arguments), env={"PYTHONPATH": str(tmp_path / "variable")}).stdout == "[42]\n"

@@ -15,7 +15,7 @@ from tools.runtime.platforms import PLATFORMS, ROOT, Platform, host
 
 def build_jars(platform: Platform) -> None:
     """Both runtime jars. This machine's full one also goes beside the API's jar, to make a class path."""
-    built = {artifact: jars.build(artifact, platform) for artifact in jars.ARTIFACTS}
+    built = jars.build(platform)
     for jar in built.values():
         print(f"{jar.relative_to(ROOT)}: {jar.stat().st_size / 1e6:.1f} MB")
     if platform == host():

@@ -24,7 +24,7 @@ _UNUSED_EXTENSIONS = (
 _UNUSED_IN_WHEELS = (
     *("*/tests/*", "*/test/*", "*.data/*", "*.dist-info/RECORD", "*/_pyinstaller/*", "*/__pyinstaller/*"),
     *("*.pyi", "*.pxd", "*.pyx", "*.c", "*.cc", "*.cpp", "numpy/*.h", "onnx/*.h", "*.a", "*.lib", "*.pdb"),
-    *("numpy/f2py/*", "numpy/random/_examples/*", "cv2/data/*.xml", "cv2/*_ffmpeg*.dll", "*/_imagingtk*"),
+    *("numpy/random/_examples/*", "cv2/data/*.xml", "cv2/*_ffmpeg*.dll", "*/_imagingtk*"),
     *("onnx/reference/*", "onnx/backend/*"),
     *(f"onnxruntime/{folder}/*" for folder in ("datasets", "quantization", "tools", "transformers")),
     # The Python module has all of ONNX Runtime linked in. These are a second copy, for C programs.

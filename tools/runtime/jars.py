@@ -21,23 +21,26 @@ def path_of(artifact: str, platform: Platform) -> Path:
     return ROOT / "build" / "runtime-jars" / f"{artifact}-{__version__}-{platform.name}.jar"
 
 
-def build(artifact: str, platform: Platform) -> Path:
-    """Write one runtime jar."""
-    jar = path_of(artifact, platform)
+def build(platform: Platform) -> dict[str, Path]:
+    """Write the platform's jar of each artifact."""
     with tempfile.TemporaryDirectory() as scratch:
         library = toolchain.build_jni_library(Path(scratch), platform)
-        parts = {group: _pinned_part(platform, group) for group in ARTIFACTS[artifact]}
-        parts["mstensor"] = Path(scratch, "mstensor.zip")
-        _pack(parts["mstensor"], lambda tree: contents.add_mstensor(tree, platform, library))
-        _write_jar(Path(scratch, jar.name), platform, artifact, parts)
-        jar.parent.mkdir(parents=True, exist_ok=True)
-        return Path(shutil.move(Path(scratch, jar.name), jar))
+        package = Path(scratch, "mstensor.zip")
+        _pack(package, lambda tree: contents.add_mstensor(tree, platform, library))
+        jars = {artifact: path_of(artifact, platform) for artifact in ARTIFACTS}
+        for artifact, jar in jars.items():
+            parts = {group: _pinned_part(platform, group) for group in ARTIFACTS[artifact]} | {"mstensor": package}
+            jar.parent.mkdir(parents=True, exist_ok=True)
+            _write_jar(draft := jar.with_suffix(".draft"), platform, artifact, parts)
+            draft.replace(jar)
+        return jars
 
 
 def _pinned_part(platform: Platform, group: str) -> Path:
-    """Kept between builds, for as long as its pins and these tools stay the same."""
+    """Kept between builds, for as long as its pins and the tools that shape it stay the same."""
     files = pins.read(platform)[group]
-    recipe = [str(files).encode(), *(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))]
+    tools = (Path(__file__).with_name(f"{name}.py") for name in ("contents", "elf", "jars", "platforms", "toolchain"))
+    recipe = [str(files).encode(), *map(Path.read_bytes, tools)]
     folder = inputs.CACHE / "parts" / platform.name / group
     part = folder / f"{hashlib.sha256(b''.join(recipe)).hexdigest()[:16]}.zip"
     if not part.exists():

@@ -21,6 +21,9 @@ import java.util.function.LongConsumer;
  * {@link #join}, so those never change.
  */
 public final class Core extends ThreadGroup {
+    /** From JDK 19 a group without threads can be collected, and a failed start would be forgotten with it. */
+    private static Core kept;
+
     private final String version;
     /** Each loader's action for Python's exit, which lasts as long as the loader does, and the order of joining. */
     private final Map<Runnable, Long> members = new WeakHashMap<>();
@@ -32,6 +35,7 @@ public final class Core extends ThreadGroup {
     public Core(String version) {
         super(root(), "mstensor");
         this.version = version;
+        kept = this;
     }
 
     /** Starts Python inside this JVM. A process gets one attempt, and {@link #join} reports a failed one. */

@@ -26,7 +26,7 @@ public final class Interpreter {
         Charset wide = Charset.forName((WINDOWS ? "UTF-16" : "UTF-32") + order);
         try {
             launch(core.thread("mstensor-python", null), terminated(libpython, WINDOWS ? wide : StandardCharsets.UTF_8),
-                terminated(executable, wide), terminated(jpypeJar, StandardCharsets.UTF_8), isolated);
+                terminated(executable, wide), ClassLoader.getSystemClassLoader(), jpypeJar, isolated);
         } catch (IOException e) {
             return e.getMessage();
         }
@@ -61,8 +61,8 @@ public final class Interpreter {
         return (text + '\0').getBytes(charset);
     }
 
-    private static native void launch(Thread thread, byte[] libpython, byte[] executable, byte[] jpypeJar,
-        boolean isolated) throws IOException;
+    private static native void launch(Thread thread, byte[] libpython, byte[] executable, ClassLoader systemLoader,
+        String jpypeJar, boolean isolated) throws IOException;
 
     private static native void keepThreadState();
 
