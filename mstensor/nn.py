@@ -179,7 +179,7 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
         refuse_in_trace("one_hot without num_classes", "give num_classes")
         if not labels.size:
             raise InvalidValueError("one_hot expected num_classes for a tensor without elements, got -1")
-        num_classes = max(int(tensor.evaluate().numpy().max()), 0) + 1
+        num_classes = max(int(tensor.max().evaluate()), 0) + 1
     with _naming_bad_label("one_hot", labels, (num_classes,)):
         return Tensor(apply(losses.one_hot, labels, num_classes))
 

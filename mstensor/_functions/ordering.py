@@ -15,14 +15,14 @@ class TopK(NamedTuple):
     indices: Tensor
 
 
-def sort(x: Tensor, /, axis: int = -1, *, descending: bool = False, stable: bool = True) -> Tensor:
+def sort(x: Tensor, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True) -> Tensor:
     """Put the elements in order along an axis. NaN counts as the largest, and the sort is always stable."""
-    return checked_tensor(x)._result(sorting.sort, axis, descending)
+    return checked_tensor(x)._ordered(sorting.sort, axis, descending)
 
 
-def argsort(x: Tensor, /, axis: int = -1, *, descending: bool = False, stable: bool = True) -> Tensor:
+def argsort(x: Tensor, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True) -> Tensor:
     """Find the int64 positions that put the elements in order along an axis. Equal elements keep their order."""
-    return checked_tensor(x)._result(sorting.argsort, axis, descending)
+    return checked_tensor(x)._ordered(sorting.argsort, axis, descending)
 
 
 def top_k(x: Tensor, /, k: int, *, axis: int = -1, largest: bool = True) -> TopK:

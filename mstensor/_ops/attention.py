@@ -10,7 +10,8 @@ from mstensor._ops.counting import iota
 from mstensor._ops.elementwise import convert, describe
 from mstensor._ops.matmul import matmul
 from mstensor._ops.movement import transpose
-from mstensor._ops.normalizing import checked_number, peak, real_type, total, widened
+from mstensor._ops.normalizing import checked_number, float_type_of, peak, widened
+from mstensor._ops.reductions import total
 from mstensor._ops.term import Term
 
 _NAME = "scaled_dot_product_attention"
@@ -21,7 +22,7 @@ def attention(
 ) -> Node:
     """For each query, the values averaged by the softmax of its products with their keys."""
     operands = query, key, value
-    dtype = real_type(_NAME, *operands)
+    dtype = float_type_of(_NAME, *operands)
     if enable_gqa:
         key, value = _for_each_head(key, query), _for_each_head(value, query)
     if (

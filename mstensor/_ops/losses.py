@@ -10,8 +10,8 @@ from mstensor._base.shapes import Shape, as_integers, checked_shape, with_dim
 from mstensor._ir.node import Node, reshape
 from mstensor._ops.counting import iota
 from mstensor._ops.elementwise import common_device, convert, describe, filled
-from mstensor._ops.normalizing import checked_number, log_softmax, real_type, total, widened
-from mstensor._ops.reductions import SUM, mean, reduce
+from mstensor._ops.normalizing import checked_number, float_type_of, log_softmax, widened
+from mstensor._ops.reductions import SUM, mean, reduce, total
 from mstensor._ops.taking import take
 from mstensor._ops.term import Term
 
@@ -46,7 +46,7 @@ def cross_entropy(
 ) -> Node:
     """The negative log-likelihood of labels, or of distributions over the classes."""
     common_device("cross_entropy", [logits, target])
-    dtype, axis = real_type("cross_entropy", logits, weight), min(len(logits.shape) - 1, 1)
+    dtype, axis = float_type_of("cross_entropy", logits, weight), min(len(logits.shape) - 1, 1)
     smoothing = checked_number("cross_entropy", "label_smoothing", smoothing, 0, 1)
     _check(logits, target, weight, reduction)
     classes, kept = logits.shape[axis], with_dim(logits.shape, axis, 1)

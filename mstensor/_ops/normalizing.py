@@ -12,11 +12,11 @@ from mstensor._base.shapes import Axes, Shape, ShapeLike, as_integers, checked_a
 from mstensor._ir.node import Node, reshape
 from mstensor._ops.elementwise import common_device, convert, describe
 from mstensor._ops.movement import stop_gradient
-from mstensor._ops.reductions import MAX, SUM, mean, reduce
+from mstensor._ops.reductions import MAX, mean, reduce, total
 from mstensor._ops.term import Term
 
 
-def real_type(name: str, *operands: Node | None) -> DataType:
+def float_type_of(name: str, *operands: Node | None) -> DataType:
     """The type of a real-valued result of the operands that are given. Integers and bools give float32."""
     nodes = [each for each in operands if each is not None]
     common_device(name, nodes)
@@ -38,11 +38,6 @@ def checked_number(name: str, what: str, value: float, low: float = -inf, high: 
     return float(value)
 
 
-def total(term: Term, axes: Axes) -> Term:
-    """The sum over some axes, which stay with length 1."""
-    return Term(reduce(SUM, term.node, axes, keepdims=True))
-
-
 def peak(term: Term, axes: Sequence[int]) -> Term:
     """What to subtract so that no exponential overflows. It cancels out, so it needs no gradient."""
     if not term.node.size:
@@ -53,7 +48,7 @@ def peak(term: Term, axes: Sequence[int]) -> Term:
 
 def logsumexp(x: Node, axis: Axes, keepdims: bool) -> Node:
     """The logarithm of the sum of exponentials over some axes."""
-    dtype, axes = real_type("logsumexp", x), checked_axes(axis, len(x.shape))
+    dtype, axes = float_type_of("logsumexp", x), checked_axes(axis, len(x.shape))
     values = widened(x, dtype)
     shift = peak(values, axes)
     result = convert((total((values - shift).exp(), axes).log() + shift).node, dtype)
@@ -62,7 +57,7 @@ def logsumexp(x: Node, axis: Axes, keepdims: bool) -> Node:
 
 def log_softmax(x: Node, axis: Axes) -> Node:
     """The logarithm of softmax, which stays finite where softmax rounds to 0."""
-    dtype, axes = real_type("log_softmax", x), checked_axes(axis, len(x.shape))
+    dtype, axes = float_type_of("log_softmax", x), checked_axes(axis, len(x.shape))
     values = widened(x, dtype)
     shifted = values - peak(values, axes)
     return convert((shifted - total(shifted.exp(), axes).log()).node, dtype)
@@ -70,7 +65,7 @@ def log_softmax(x: Node, axis: Axes) -> Node:
 
 def gelu(x: Node, approximate: str) -> Node:
     """Each element times the normal distribution's share below it."""
-    dtype = real_type("gelu", x)
+    dtype = float_type_of("gelu", x)
     values = widened(x, dtype)
     if approximate == "none":
         share = (values * sqrt(0.5)).erf() * 0.5 + 0.5
@@ -84,14 +79,14 @@ def gelu(x: Node, approximate: str) -> Node:
 
 def silu(x: Node) -> Node:
     """Each element times its sigmoid."""
-    dtype = real_type("silu", x)
+    dtype = float_type_of("silu", x)
     values = widened(x, dtype)
     return convert((values * values.sigmoid()).node, dtype)
 
 
 def batch_norm(x: Node, centre: Node, variance: Node, weight: Node | None, bias: Node | None, eps: float) -> Node:
     """Each channel standardised by given statistics, then scaled and shifted."""
-    dtype = real_type("batch_norm", x, centre, variance, weight, bias)
+    dtype = float_type_of("batch_norm", x, centre, variance, weight, bias)
     if len(x.shape) < 2:
         raise InvalidValueError(f"batch_norm expected a shape of (batch, channels, ...), got {describe([x])}")
     _check_shapes("batch_norm", x, x.shape[1:2], running_mean=centre, running_var=variance, weight=weight, bias=bias)
@@ -106,7 +101,7 @@ def batch_norm(x: Node, centre: Node, variance: Node, weight: Node | None, bias:
 
 def layer_norm(x: Node, normalized_shape: ShapeLike, weight: Node | None, bias: Node | None, eps: float) -> Node:
     """The last axes standardised by their own statistics, then scaled and shifted."""
-    dtype, shape = real_type("layer_norm", x, weight, bias), as_integers(normalized_shape, "normalized_shape")
+    dtype, shape = float_type_of("layer_norm", x, weight, bias), as_integers(normalized_shape, "normalized_shape")
     if not shape or x.shape[-len(shape) :] != shape:
         raise InvalidValueError(f"layer_norm expected a shape that ends in {shape}, got {describe([x])}")
     _check_shapes("layer_norm", x, shape, weight=weight, bias=bias)

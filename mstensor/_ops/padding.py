@@ -9,7 +9,7 @@ from mstensor._base.shapes import checked_shape, contiguous_strides, with_dim
 from mstensor._ir.node import Node
 from mstensor._ir.window import Window
 from mstensor._ops.elementwise import convert, describe, filled
-from mstensor._ops.indexing import index
+from mstensor._ops.indexing import along
 from mstensor._ops.movement import assemble, concat
 
 _MODES = "constant", "edge", "reflect", "symmetric", "wrap"
@@ -63,24 +63,22 @@ def _constant(x: Node, axis: int, width: int, value: float) -> Node:
 
 def _repeating(x: Node, axis: int, before: int, after: int, mode: str) -> Node:
     length = x.shape[axis]
-
-    def cut(node: Node, start: int | None, stop: int | None, step: int = 1) -> Node:
-        return index(node, (*[slice(None)] * axis, slice(start, stop, step)))
-
     if mode == "edge" or length == 1:
         first, last = (
             convert(edge, x.dtype, with_dim(x.shape, axis, width))
-            for edge, width in ((cut(x, 0, 1), before), (cut(x, -1, None), after))
+            for edge, width in ((along(x, axis, 0, 1), before), (along(x, axis, -1, None), after))
         )
         return concat([first, x, last], axis)
     # The result repeats these pieces in turn, without end in either direction.
-    pieces = {"wrap": [x], "symmetric": [x, cut(x, None, None, -1)], "reflect": [x, cut(x, -2, 0, -1)]}[mode]
+    pieces = {"wrap": [x], "symmetric": [x, along(x, axis, None, None, -1)], "reflect": [x, along(x, axis, -2, 0, -1)]}[
+        mode
+    ]
     period = sum(each.shape[axis] for each in pieces)
     parts, at = [], -before + before % period - period
     while at < length + after:
         for piece in pieces:
             start, stop = max(-before - at, 0), min(length + after - at, piece.shape[axis])
             if start < stop:
-                parts.append(cut(piece, start, stop))
+                parts.append(along(piece, axis, start, stop))
             at += piece.shape[axis]
     return concat(parts, axis)

@@ -13,7 +13,7 @@ from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Reduction, flat
 from mstensor._ir.window import folded
 from mstensor._ops.elementwise import convert, describe, filled
-from mstensor._ops.movement import permute
+from mstensor._ops.movement import permute, stop_gradient
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.term import Term
 
@@ -27,13 +27,14 @@ def total_type(dtype: DataType) -> DataType:
     return _TOTAL_TYPES.get(KINDS[dtype], dtype)
 
 
-def _total(term: Term, axes: Sequence[int]) -> Term:
+def total(term: Term, axes: Axes) -> Term:
+    """The sum over some axes, which stay with length 1."""
     return Term(reduce(SUM, term.node, axes, keepdims=True))
 
 
 def _extreme(g: Node, node: Node) -> Sequence[Node]:
     is_extreme = Term(node.inputs[0]).equal(Term(node))
-    ties = _total(Term(convert(is_extreme.node, summed_in(node.dtype))), node.params)
+    ties = total(Term(convert(is_extreme.node, summed_in(node.dtype))), node.params)
     return (is_extreme.where(Term(g) / ties, 0).node,)
 
 
@@ -44,10 +45,10 @@ def _product(g: Node, node: Node) -> Sequence[Node]:
     nonzero = is_zero.where(1, x)
     others = Term(reduce(PROD, nonzero.node, node.params, keepdims=True)) / nonzero
     zero_flags = Term(convert(is_zero.node, node.dtype))
-    other_zeros = _total(zero_flags, node.params) - zero_flags
+    other_zeros = total(zero_flags, node.params) - zero_flags
     # The one other zero stays a factor, so that second derivatives see it.
     zeros = is_zero.where(x, 0)
-    factor = other_zeros.equal(0).where(1, other_zeros.equal(1).where(_total(zeros, node.params) - zeros, 0))
+    factor = other_zeros.equal(0).where(1, other_zeros.equal(1).where(total(zeros, node.params) - zeros, 0))
     return ((Term(g) * others * factor).node,)
 
 
@@ -106,8 +107,8 @@ def _index_over_axes(op: Reduction, x: Node, axes: tuple[int, ...]) -> Node:
 def mean(x: Node, axis: Axes, keepdims: bool) -> Node:
     """The mean over some axes. Integers and bools give float32."""
     dtype, wide = float_types(x)
-    total = reduce(SUM, x, axis, keepdims, wide)
-    return convert((Term(total) / float(x.size // max(total.size, 1))).node, dtype)
+    sums = reduce(SUM, x, axis, keepdims, wide)
+    return convert((Term(sums) / float(x.size // max(sums.size, 1))).node, dtype)
 
 
 def softmax(x: Node, axis: Axes) -> Node:
@@ -117,8 +118,8 @@ def softmax(x: Node, axis: Axes) -> Node:
     if x.size == 0:
         return convert(x, dtype)
     x = convert(x, wide)
-    powers = (Term(x) - Term(reduce(MAX, x, axes, keepdims=True))).exp()
-    return convert((powers / Term(reduce(SUM, powers.node, axes, keepdims=True))).node, dtype)
+    powers = (Term(x) - Term(stop_gradient(reduce(MAX, x, axes, keepdims=True)))).exp()
+    return convert((powers / total(powers, axes)).node, dtype)
 
 
 def float_types(x: Node) -> tuple[DataType, DataType]:

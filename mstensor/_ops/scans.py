@@ -12,7 +12,7 @@ from mstensor._base.workers import WORK_PER_THREAD, share_out
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Primitive
 from mstensor._ops.elementwise import convert, describe, filled
-from mstensor._ops.indexing import index
+from mstensor._ops.indexing import along
 from mstensor._ops.movement import concat
 from mstensor._ops.reductions import LONGEST_SERIAL_SUM, total_type
 from mstensor._ops.table import ELEMENTWISE
@@ -68,7 +68,7 @@ def _running_sum(_: None, out: Array, x: Array) -> None:
 
 
 def _backwards(x: Node) -> Node:
-    return index(x, (slice(None), slice(None, None, -1)))
+    return along(x, 1, None, None, -1)
 
 
 def _sum_gradient(g: Node, _: Node) -> tuple[Node]:
@@ -82,12 +82,12 @@ def _product_gradient(g: Node, node: Node) -> tuple[Node]:
 
     def ahead(term: Term, by: int) -> Term:
         zeros = filled(0, with_dim(x.shape, 1, by), x.dtype, x.device)
-        return Term(concat([index(term.node, (slice(None), slice(by, None))), zeros], 1))
+        return Term(concat([along(term.node, 1, by, None), zeros], 1))
 
     total, factor, by = Term(g), ahead(Term(x), 1), 1
     while by < length:
         total, factor, by = total + factor * ahead(total, by), factor * ahead(factor, by), by * 2
-    return ((total * Term(index(_after_initial(1, node, 1), (slice(None), slice(-1))))).node,)
+    return ((total * Term(along(_after_initial(1, node, 1), 1, None, -1))).node,)
 
 
 # The input has three dimensions, and the second is scanned.

@@ -25,19 +25,22 @@ class _Probe:
     def __setitem__(self, _: object, counts: list[int]) -> None:
         counts.append(sys.getrefcount(self))
 
+    def method(self) -> int:
+        return sys.getrefcount(self)
+
 
 _counts: list[int] = []
 _Probe()[0] = _counts
-# The references to an object within `__setitem__`, if the statement that called it holds the only one.
-(TEMPORARY,) = _counts
+# The references to an object within `__setitem__` or a method, if the statement that called it holds the only one.
+(TEMPORARY,), TEMPORARY_IN_A_METHOD = _counts, _Probe().method()
 
 
-def warn_of_lost_write(tensor: Labels) -> None:
-    """For `x[0][1] = 2`, which in NumPy changes `x`."""
+def warn_of_lost_write(tensor: Labels, remedy: str = "x[i, j] = v for x[i][j] = v") -> None:
+    """For `x[0][1] = 2` and its like, which in NumPy change `x`."""
     # Python 3.14 may lend a local variable without counting it.
     is_named = any(each is tensor for each in sys._getframe(2).f_locals.values())
     if not is_named and tensor._owner is None and tensor._region is None:
-        advice = "a slice is an independent tensor, so write x[i, j] = v for x[i][j] = v"
+        advice = f"a slice is an independent tensor, so write {remedy}"
         warnings.warn(f"this assignment changes only a temporary tensor: {advice}", RuntimeWarning, stacklevel=3)
 
 

@@ -1,10 +1,12 @@
 """The methods that NumPy has made a habit."""
 
 from collections.abc import Callable
+from sys import getrefcount
 from typing import Any, Self
 
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import KINDS, DTypeLike, as_dtype, float64, summed_in
+from mstensor._base.dtypes import KINDS, WIDTHS, DTypeLike, as_dtype, float64, summed_in
+from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.layout import Format
 from mstensor._base.shapes import Axes, ShapeLike, as_integer
 from mstensor._engine.eager import apply
@@ -15,6 +17,7 @@ from mstensor._ops.elementwise import convert
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.term import Term
 from mstensor._tensor import selecting
+from mstensor._tensor.assignment import TEMPORARY_IN_A_METHOD, warn_of_lost_write
 from mstensor._tensor.operands import Operand, any_operand, array_operand, operand
 from mstensor._tensor.protocols import Protocols
 
@@ -31,6 +34,11 @@ class Methods(Protocols):
     def mT(self) -> Self:  # noqa: N802
         """The tensor with its last two axes swapped."""
         return self._moved(movement.transpose)
+
+    @property
+    def itemsize(self) -> int:
+        """The size of one element in bytes."""
+        return WIDTHS[self.dtype]
 
     @property
     def real(self) -> Self:
@@ -83,13 +91,13 @@ class Methods(Protocols):
         """Round each element to some decimal places, and halves to the even digit."""
         return self._result(_rounded, as_integer(decimals, "number of decimals"))
 
-    def diagonal(self, offset: int = 0) -> Self:
-        """Pick a diagonal of the first two axes, which becomes the last axis."""
-        return self._moved(_diagonal, offset)
+    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Self:
+        """Pick a diagonal of two axes, which becomes the last axis."""
+        return self._moved(_diagonal, offset, (axis1, axis2))
 
-    def trace(self, offset: int = 0) -> Self:
-        """Add up a diagonal of the first two axes."""
-        return self.diagonal(offset).sum(-1)
+    def trace(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Self:
+        """Add up a diagonal of two axes."""
+        return self.diagonal(offset, axis1, axis2).sum(-1)
 
     def dot(self, other: Any, /) -> Self:
         """Sum the products over the last axis and the other's second last, or only, axis."""
@@ -104,17 +112,33 @@ class Methods(Protocols):
         """Multiply the elements together."""
         return self._reduced(reductions.PROD, axis, keepdims, dtype)
 
-    def mean(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+    def mean(self, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False) -> Self:
         """Average the elements."""
-        return self._result(reductions.mean, axis, keepdims)
+        return self._in_floats(dtype)._result(reductions.mean, axis, keepdims)
 
-    def var(self, axis: Axes = None, *, ddof: float = 0, correction: float = 0, keepdims: bool = False) -> Self:
+    def var(
+        self,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        *,
+        ddof: float = 0,
+        correction: float = 0,
+        keepdims: bool = False,
+    ) -> Self:
         """Find the variance. `ddof` is NumPy's name for `correction`."""
-        return self._result(statistics.spread, axis, ddof or correction, keepdims, False)
+        return self._in_floats(dtype)._result(statistics.spread, axis, _either(ddof, correction), keepdims, False)
 
-    def std(self, axis: Axes = None, *, ddof: float = 0, correction: float = 0, keepdims: bool = False) -> Self:
+    def std(
+        self,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        *,
+        ddof: float = 0,
+        correction: float = 0,
+        keepdims: bool = False,
+    ) -> Self:
         """Find the standard deviation. `ddof` is NumPy's name for `correction`."""
-        return self._result(statistics.spread, axis, ddof or correction, keepdims, True)
+        return self._in_floats(dtype)._result(statistics.spread, axis, _either(ddof, correction), keepdims, True)
 
     def max(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
         """Find the largest element."""
@@ -148,17 +172,38 @@ class Methods(Protocols):
         """Take running products along an axis, or of the flattened tensor."""
         return self._result(_scanned, scans.CUMULATIVE_PROD, axis, None if dtype is None else as_dtype(dtype))
 
-    def argsort(self, axis: int = -1, *, descending: bool = False) -> Self:
-        """Find the positions of the elements in sorted order along an axis."""
-        return self._result(sorting.argsort, axis, descending)
+    def argsort(
+        self, axis: int | None = -1, kind: str | None = None, *, descending: bool = False, stable: bool = True
+    ) -> Self:
+        """Find the positions of the elements in sorted order. The sort is stable, whatever its `kind`."""
+        return self._ordered(sorting.argsort, axis, descending)
 
-    def sort(self, axis: int = -1, *, descending: bool = False) -> None:
-        """Sort this tensor itself along an axis."""
+    def sort(self, axis: int = -1, kind: str | None = None, *, descending: bool = False, stable: bool = True) -> None:
+        """Sort this tensor itself along an axis. The sort is stable, whatever its `kind`."""
         self[...] = self._result(sorting.sort, axis, descending)
+        if getrefcount(self) <= TEMPORARY_IN_A_METHOD:
+            warn_of_lost_write(self, "x[i] = sort(x[i]) for x[i].sort()")
 
     def fill(self, value: complex) -> None:
         """Assign one number to every element."""
         self[...] = value
+        if getrefcount(self) <= TEMPORARY_IN_A_METHOD:
+            warn_of_lost_write(self, "x[i] = v for x[i].fill(v)")
+
+    def __contains__(self, item: Any) -> bool:
+        matches = self == item
+        return isinstance(matches, Methods) and bool(matches.any())
+
+    def _ordered(self, build: Callable[..., Node], axis: int | None, descending: bool) -> Self:
+        x = self._moved(rearranging.flattened) if axis is None else self
+        return x._result(build, 0 if axis is None else axis, descending)
+
+    def _in_floats(self, dtype: DTypeLike | None) -> Self:
+        if dtype is None:
+            return self
+        if KINDS[stored := as_dtype(dtype)] not in "fc":
+            raise InvalidTypeError(f"expected a float or complex dtype for an average, got {stored}")
+        return self._result(convert, stored)
 
     def _reduced(self, op: Reduction, axis: Axes, keepdims: bool, dtype: DTypeLike | None = None) -> Self:
         return self._result(_reduce, op, axis, keepdims, None if dtype is None else as_dtype(dtype))
@@ -172,6 +217,12 @@ class Methods(Protocols):
     def _moved(self, build: Callable[..., Node], *others: object) -> Self:
         """`build(node, *others)` for an op after which the axes mean something else."""
         return type(self)(apply(build, operand(self), *others))
+
+
+def _either(ddof: float, correction: float) -> float:
+    if ddof and correction:
+        raise InvalidValueError(f"expected either ddof or correction, got both: {ddof} and {correction}")
+    return ddof or correction
 
 
 def _reduce(x: Node, op: Reduction, axis: Axes, keepdims: bool, dtype: DataType | None) -> Node:
@@ -196,9 +247,9 @@ def _rounded(x: Node, decimals: int) -> Node:
     return convert(rounded.isfinite().where(rounded, wide).node, x.dtype)
 
 
-def _diagonal(x: Node, offset: int) -> Node:
+def _diagonal(x: Node, offset: int, axes: tuple[int, int]) -> Node:
     rearranging.matrix_shape("diagonal", x)
-    return rearranging.diagonal(rearranging.move_axes(x, (0, 1), (-2, -1)), offset)
+    return rearranging.diagonal(rearranging.move_axes(x, axes, (-2, -1)), offset)
 
 
 def _dot(a: Node, b: Node) -> Node:

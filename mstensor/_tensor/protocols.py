@@ -15,6 +15,7 @@ from mstensor._engine.backward import dependents
 from mstensor._ir.mode import mode
 from mstensor._ir.node import Node, alias
 from mstensor._tensor.exports import export_array
+from mstensor._tensor.operands import Operand
 from mstensor._tensor.operators import Operators
 from mstensor._tensor.text import format_node
 
@@ -48,6 +49,15 @@ class Protocols(Operators):
 
     def __int__(self) -> int:
         return int(self._real_item())
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self._real_item(), ndigits)
+
+    def __divmod__(self, other: Operand) -> tuple[Self, Self]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Self, Self]:
+        return other // self, other % self
 
     def _real_item(self) -> Any:
         if KINDS[self.dtype] == "c":

@@ -15,7 +15,7 @@ ORDERED = np.array([-np.inf, -1, 0, 0, 2, np.nan, np.nan])
 
 def in_place(xp, x):
     y, z = x.copy(), x.copy()
-    y.sort(0)
+    y.sort(0, kind="stable")
     z.fill(2)
     return y, z * x
 
@@ -43,14 +43,16 @@ DIFFERENTIABLE = {
     "vecdot": (lambda xp, a, b: (xp.vecdot(a, b), xp.vecdot(a, b, axis=-2)), CUBE, MATRIX),
     "dot": (lambda xp, a, b: (a.dot(b), a.dot(a.mT), b.dot(b)), CUBE, VECTOR),
     "folds": (lambda xp, x: (x.sum(), xp.sum(x, 1), x.mean(axis=0), x.prod(0), x.max(-1), x.min(keepdims=True)), CUBE),
-    "diagonals": (lambda xp, x: (x.diagonal(), x.diagonal(-1), x.trace(1)), CUBE),
+    "diagonals": (lambda xp, x: (x.diagonal(), x.diagonal(-1), x.trace(1), x.trace(1, 2, 1)), CUBE),
+    "sorting all": (lambda xp, x: xp.sort(x, axis=None), MATRIX),
     "in place": (in_place, MATRIX),
     "scans": (lambda xp, x: (x.cumsum(), x.cumprod(1)), MATRIX),
     "others": (lambda xp, x: (x.clip(0, 1), x.copy(), x[None].squeeze(), x.take([2, 0], 1), x.real, x.conj()), MATRIX),
     "asarray": (lambda xp, x: xp.asarray([[x[0], 2.0], [x[1] * x[2], x[0]]]), VECTOR),
 }
 FLAT = {
-    "positions": (lambda xp, x: (x.argmax(), x.argmin(1), x.argsort()), MATRIX),
+    "positions": (lambda xp, x: (x.argmax(), x.argmin(1), x.argsort(), x.argsort(None, "stable")), MATRIX),
+    "divmod": (lambda xp, x: (*divmod(x, 2), *divmod(-7, x + 9)), SPARSE),
     "round": (lambda xp, x: (x.round(), x.round(2), (x * 99).round(-1)), MATRIX),
     "truth": (lambda xp, x: (x.any(0), x.all(), xp.count_nonzero(x), xp.count_nonzero(x, axis=1)), SPARSE),
     "searchsorted": (lambda xp, x: [xp.searchsorted(x, x[::-1], side=side) for side in ("left", "right")], ORDERED),
@@ -108,6 +110,17 @@ def test_moving_keeps_the_bits(dtype, device):
     x = mst.tensor(array, device=device)
     moved = mst.tile(mst.repeat(mst.roll(mst.flip(x.T), 2), 2, axis=1), (2, 1))
     assert_same_bits(moved, np.tile(np.repeat(np.roll(np.flip(array.T), 2), 2, axis=1), (2, 1)))
+
+
+def test_averages_in_a_wider_type(device):
+    x = mst.tensor([2**24, 2**24 + 1], "int32", device=device)
+    assert [each(dtype="float64").item() for each in (x.mean, x.var, x.std)] == [2**24 + 0.5, 0.25, 0.5]
+
+
+def test_pythons_own_questions(device):
+    x = mst.tensor([[1, 2], [3, 5]], "int16", device=device)
+    assert [each in x for each in (3, 4, x[1, 1], None)] == [True, False, True, False]
+    assert (round(x.mean()), round(x.mean(), 1), x.itemsize) == (3, 2.8, 2)
 
 
 def test_a_large_mean_costs_the_variance_no_digits(device):
@@ -168,6 +181,8 @@ def test_asarray_casts_but_refuses_an_integer_that_does_not_fit():
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
+        (lambda x: x.var(ddof=1, correction=2), ValueError, "either ddof or correction"),
+        (lambda x: x.mean(dtype="int32"), TypeError, "float or complex dtype"),
         (lambda x: mst.arange(0, 1, 0), ValueError, "step other than 0"),
         (lambda x: mst.arange(np.inf), ValueError, "finite"),
         (lambda x: mst.arange(1e30), ValueError, "bytes"),

@@ -178,7 +178,13 @@ def test_an_assignment_that_nobody_can_see_warns():
     x, held = mst.zeros((2, 2)), [mst.zeros(2)]
     with pytest.warns(RuntimeWarning, match=r"write x\[i, j\]"):
         x[0][1] = 1
+    with pytest.warns(RuntimeWarning, match=r"for x\[i\].fill"):
+        x[0].fill(1)
+    with pytest.warns(RuntimeWarning, match=r"for x\[i\].sort"):
+        x[:, 0].sort()
     with warnings.catch_warnings(action="error"):
+        held[0].fill(1)
+        x.ravel().sort()
         x[0, 0] = x.flatten()[3] = held[0][1] = 2
     assert x.tolist() == [[2, 0], [0, 2]]
 
