@@ -1,18 +1,52 @@
-"""Trees: tensors within lists, tuples and dicts."""
+"""Trees: tensors within lists, tuples, dicts and dataclasses."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+import dataclasses
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+
+class Branch(NamedTuple):
+    """One level of a tree."""
+
+    parts: Collection[Any]
+    make: Callable[[Iterable[Any]], Any]  # Gives its like with other parts, and holds none of these.
+    names: Collection[Any] = ()
+
+
+def branch_of(tree: Any) -> Branch | None:
+    """The top level of `tree`, or None if it is a leaf. Dicts of classes other than the standard ones become plain."""
+    if isinstance(tree, list | tuple):
+        return Branch(tree, getattr(tree, "_make", type(tree)))  # A named tuple has `_make`.
+    if isinstance(tree, dict):
+        keys = tuple(tree)
+        make: Callable[..., Any] = OrderedDict if isinstance(tree, OrderedDict) else dict
+        if isinstance(tree, defaultdict):
+            make = partial(defaultdict, tree.default_factory)
+        return Branch(tree.values(), lambda parts: make(zip(keys, parts, strict=False)), keys)
+    if dataclasses.is_dataclass(type(tree)):
+        fields = {each.name: getattr(tree, each.name) for each in dataclasses.fields(tree) if hasattr(tree, each.name)}
+        attributes = fields | getattr(tree, "__dict__", {})
+        return Branch(attributes.values(), partial(_instance, type(tree), tuple(attributes)), attributes.keys())
+    return None
+
+
+def _instance(kind: type, names: Iterable[str], parts: Iterable[Any]) -> Any:
+    """Without `__init__`, which may check or derive what is already there."""
+    instance: Any = object.__new__(kind)
+    for name, part in zip(names, parts, strict=True):
+        object.__setattr__(instance, name, part)
+    return instance
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
-    """`tree` with `function` of all in it that is no list, tuple or dict."""
-    if isinstance(tree, dict):
-        return {key: map_leaves(function, each) for key, each in tree.items()}
-    if isinstance(tree, list | tuple):
-        return maker_of(tree)([map_leaves(function, each) for each in tree])
-    return function(tree)
+    """A copy of `tree` with `function` of each leaf."""
+    branch = branch_of(tree)
+    return function(tree) if branch is None else branch.make([map_leaves(function, each) for each in branch.parts])
 
 
-def maker_of(sequence: list[Any] | tuple[Any, ...]) -> Callable[[Iterable[Any]], Any]:
-    """Gives a sequence of the same class. A named tuple has `_make`."""
-    return getattr(sequence, "_make", type(sequence))
+def leaves_of(tree: Any) -> list[Any]:
+    """In the order that `map_leaves` meets them."""
+    branch = branch_of(tree)
+    return [tree] if branch is None else [leaf for each in branch.parts for leaf in leaves_of(each)]

@@ -64,4 +64,6 @@ def refuse_stand_ins(leaves: Sequence[Node]) -> None:
             "an op that needs a tensor's value, as evaluate and shapes that depend on data do",
             "return the tensor, and do that outside",
         )
-        raise InvalidValueError("expected a tensor with a value, got one that a compiled function kept: return it")
+        raise InvalidValueError(
+            "expected a tensor with a value, got one that a compiled function kept or gave to another thread: return it"
+        )

@@ -47,7 +47,7 @@ def warn_of_lost_write(tensor: Labels, remedy: str = "x[i, j] = v for x[i][j] = 
 def assign(tensor: Labels, index: Index, data: object) -> None:
     """Change the elements that an index selects. On an error nothing changes."""
     owner, node = tensor._root(), tensor._value()
-    if mode.capture is not None and not owner._belongs_to_trace:
+    if mode.capture is not None and owner._home is not mode.capture:
         refuse_in_trace("an assignment to a tensor from outside", "assign to its copy(), and return that")
     values = _values(data, node)
     key, arrays = (index, []) if is_plain(index) else split_key(index, node)

@@ -25,7 +25,6 @@ class Labels(Storage):
     _is_none = False
     _is_parameter = False
     _requires_grad = False
-    _home: object = None  # The trace that made a tensor with a value, or `OUTSIDE` for a traced function's argument.
 
     @property
     def shape(self) -> Shape:
@@ -115,11 +114,6 @@ class Labels(Storage):
         if self.ndim != 4:
             return Format.NONE
         return Format.NCHW if self._layout is None else self._layout
-
-    @property
-    def _belongs_to_trace(self) -> bool:
-        """Whether the function that `compile` is tracing made this tensor, and so may change it."""
-        return self._home is mode.capture or (self._home is None and not self.is_concrete)
 
     def _made_here(self) -> Self:
         if mode.capture is not None:

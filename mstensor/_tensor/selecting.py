@@ -107,12 +107,18 @@ def _repeated(x: Node, counts: Node, total: int, axis: int) -> Node:
 
 def read(x: Node, what: str) -> Array:
     """A value that decides a shape, which graph mode therefore computes at once."""
-    refuse_in_trace(f"{what}, whose shape depends on data", "use where, or do it outside")
+    _refuse_unless_constant(x, what)
     return x.device.host(values([x])[0] if x.data is None else x)
 
 
+def _refuse_unless_constant(x: Node, what: str) -> None:
+    """In a trace, only what was no tensor has a value, such as a NumPy mask."""
+    if x.data is None:
+        refuse_in_trace(f"{what}, whose shape depends on data", "use where, or do it outside")
+
+
 def _true_positions(x: Node, what: str) -> Node:
-    refuse_in_trace(f"{what}, whose shape depends on data", "use where, or do it outside")
+    _refuse_unless_constant(x, what)
     with mode.set(lazy=False, recording=False):
         mask = x if x.dtype is bool_ and x.data is not None else apply(convert, x, bool_)
         if x.device.kind == "cpu":

@@ -79,6 +79,7 @@ class Storage:
     _handle = 0
     _region: Region | None = None
     _made_as_zeros = False
+    _home: object = None  # The trace that made the tensor, or `OUTSIDE` for a traced function's argument.
     _watched_views: WeakValueDictionary[int, Storage] | None = None
 
     def __init__(self, node: Node) -> None:
@@ -86,7 +87,9 @@ class Storage:
             raise InvalidTypeError("Tensor cannot be called: make one with mstensor.tensor(data)")
         self._node = node
         counters.live_tensors += 1
-        if node.data is not None:
+        if node.data is None:
+            self._home = mode.capture
+        else:
             counters.live_bytes += node.spec.nbytes
         if node.spec.device.tensors is not None:
             node.spec.device.tensors[id(self)] = self
@@ -135,7 +138,7 @@ class Storage:
 
         Another element count means other memory, so it ends the tie between a view and its owner.
         """
-        if self._value().data is not None:
+        if self._value().data is not None or self._root()._home is not mode.capture:
             refuse_in_trace("set_shape", "use reshape")
         target = self._root() if self._view_shape is None else self
         while not target._try_set_shape(shape):
@@ -236,7 +239,7 @@ class Storage:
 
     def _kept(self) -> Node:
         """The current node, in a form that no later write can change. In a trace, a stand-in for its later values."""
-        if mode.capture is not None and self._value().data is not None:
+        if mode.capture is not None:
             return mode.capture(self)  # type: ignore[no-any-return]
         with self._turn():
             return keep(self._value())

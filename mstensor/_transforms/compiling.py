@@ -2,25 +2,29 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeAlias, TypeVar
+from weakref import ref
 
 import numpy as np
 
 from mstensor._backends.devices import resolve_device
 from mstensor._base.caches import Cache
-from mstensor._base.errors import InvalidTypeError
-from mstensor._base.trees import map_leaves
-from mstensor._engine.evaluation import shared_data, values
+from mstensor._base.errors import InvalidTypeError, InvalidValueError
+from mstensor._base.trees import branch_of, leaves_of, map_leaves
+from mstensor._engine.evaluation import shared_data
 from mstensor._engine.settings import UnkeyedError, key_of
 from mstensor._functions.creation import tensor
 from mstensor._ir.mode import mode
 from mstensor._ir.node import Node, given
 from mstensor._tensor.storage import result_tensor
 from mstensor._tensor.tensor import Tensor
-from mstensor._transforms.tracing import Trace, labels_of, trace
+from mstensor._transforms.capturing import evaluated, labels_of
+from mstensor._transforms.tracing import Trace, trace
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+Kind: TypeAlias = tuple[Hashable, ...]
 
 _MOST_TRACES = 64
 
@@ -32,12 +36,13 @@ class _HasArrayError(Exception):
 def compile(f: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """A function with `f`'s results that runs `f` only once for each kind of arguments, and then replays fused kernels.
 
-    Arguments and results are tensors in lists, tuples and dicts. Other shapes, types or devices, and other values of
-    any argument that is no tensor, are another kind. Tensors that `f` reaches otherwise are read anew at each call.
+    Arguments and results are tensors in lists, tuples, dicts and dataclasses. Other shapes, types or devices, and other
+    values of any argument that is no tensor, are another kind. Tensors that `f` reaches otherwise are read anew at each
+    call.
     """
     if not callable(f):
         raise InvalidTypeError(f"compile expected a function, got {type(f).__name__}")
-    traces: Cache[tuple[Hashable, ...], Trace] = Cache(_MOST_TRACES)
+    traces: Cache[Kind, Trace] = Cache(_MOST_TRACES)
 
     @wraps(f)
     def compiled(*args: Any, **kwargs: Any) -> Any:
@@ -50,14 +55,24 @@ def compile(f: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         except _HasArrayError:
             args, kwargs = _with_tensors((args, kwargs))
             return compiled(*args, **kwargs)
+        except RecursionError:
+            raise InvalidValueError("compile expected trees as arguments, got one that holds itself") from None
         kind = not kwargs, *key
         known = traces.get(kind)
-        if known is None or (known.captured and not _add_captured(known, nodes)):
-            known = traces.put(kind, _traced(f, args, kwargs, nodes))
-            nodes += [each.tensor._value() for each in known.captured]
+        captured = None if known is None else () if known.captures is None else known.captures.present_values()
+        if known is None or captured is None:
+            known, captured = _traced(f, args, kwargs, nodes)
+            traces.put(_forgotten_with_its_objects(kind, traces), known)
+        nodes += captured
         return _replay(known, nodes)
 
     return compiled
+
+
+def _forgotten_with_its_objects(kind: Kind, traces: Cache[Kind, Trace]) -> Kind:
+    """An equal key, whose trace goes when an object in it does. A method's would keep the weights of a dead `self`."""
+    own: Kind = tuple(ref(each(), lambda _: traces.pop(own, None)) if type(each) is ref else each for each in kind)
+    return own
 
 
 def _describe(items: Iterable[Any], key: list[Hashable], nodes: list[Node]) -> None:
@@ -65,14 +80,17 @@ def _describe(items: Iterable[Any], key: list[Hashable], nodes: list[Node]) -> N
     for each in items:
         if isinstance(each, Tensor):
             node = each._node or each._value()
-            nodes.append(values([node])[0] if node.data is None else node)
+            nodes.append(evaluated(node) if node.data is None else node)
             key += node.spec, labels_of(each)
         elif isinstance(each, (tuple, list)):  # noqa: UP038, RUF100  # A union would be built at each call.
             key += type(each), len(each)
             _describe(each, key, nodes)
         elif isinstance(each, dict):
-            key += dict, tuple(map(_by_value, each))
+            key += type(each), tuple(map(_by_value, each))
             _describe(each.values(), key, nodes)
+        elif (branch := branch_of(each)) is not None:
+            key += type(each), tuple(branch.names)
+            _describe(branch.parts, key, nodes)
         else:
             key += None, _by_value(each)
 
@@ -87,25 +105,23 @@ def _by_value(argument: object) -> Hashable:
         hash(argument)
     except TypeError:
         raise InvalidTypeError(
-            "compile expected tensors and hashable values as arguments, in lists, tuples and dicts, "
+            "compile expected tensors and hashable values as arguments, in lists, tuples, dicts and dataclasses, "
             f"got {type(argument).__name__}"
         ) from None
-    return type(argument), argument
-
-
-def _leaves(tree: object) -> list[Any]:
-    found: list[Any] = []
-    map_leaves(found.append, tree)
-    return found
+    kind = type(argument)
+    is_only_itself = kind.__eq__ is object.__eq__ and kind.__weakrefoffset__
+    return ref(argument) if is_only_itself else (kind, argument)
 
 
 def _with_tensors(tree: object) -> Any:
     """Arrays join the tensors on their device, as an op's operands do."""
-    device = resolve_device(next((each.device for each in _leaves(tree) if isinstance(each, Tensor)), None))
+    device = resolve_device(next((each.device for each in leaves_of(tree) if isinstance(each, Tensor)), None))
     return map_leaves(lambda each: tensor(each, device=device) if isinstance(each, np.ndarray) else each, tree)
 
 
-def _traced(f: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], nodes: Sequence[Node]) -> Trace:
+def _traced(
+    f: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], nodes: Sequence[Node]
+) -> tuple[Trace, Sequence[Node]]:
     def call(stand_ins: Sequence[Tensor]) -> Any:
         remaining = iter(stand_ins)
         positional, named = map_leaves(
@@ -113,20 +129,8 @@ def _traced(f: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], 
         )
         return f(*positional, **named)
 
-    tensors = [each for each in _leaves((args, kwargs)) if isinstance(each, Tensor)]
+    tensors = [each for each in leaves_of((args, kwargs)) if isinstance(each, Tensor)]
     return trace(call, list(zip(nodes, tensors, strict=True)))
-
-
-def _add_captured(known: Trace, nodes: list[Node]) -> bool:
-    """Add the present values of the captured tensors, unless one is no longer what the plan was made for."""
-    found = []
-    for each, spec, labels in known.captured:
-        node = each._node or (None if each._is_freed else each._value())
-        if node is None or node.spec is not spec or labels_of(each) != labels:
-            return False
-        found.append(node)
-    nodes += found
-    return True
 
 
 def _replay(known: Trace, nodes: list[Node]) -> Any:

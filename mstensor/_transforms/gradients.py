@@ -28,7 +28,7 @@ def value_and_grad(
     """A function that gives `f`'s result, which must have one element, and its gradient.
 
     The gradient is with respect to the positional argument `argnums`, or a tuple of gradients for several. Such an
-    argument is a float tensor, or lists, tuples and dicts of them, and its gradient has the same form.
+    argument is a float tensor, or lists, tuples, dicts and dataclasses of them and None. Its gradient has that form.
 
     With `has_aux`, `f` gives a pair `(result, aux)`, and this gives `((result, aux), gradient)`.
     """
@@ -46,7 +46,10 @@ def value_and_grad(
         for (tensor, _), gradient in zip(targets, gradients, strict=True):
             gradient._layout = tensor._layout
         remaining = iter(gradients)
-        shaped = {at: map_leaves(lambda _: next(remaining), args[at]) for at in sorted(set(positions))}
+        shaped = {
+            at: map_leaves(lambda each: None if each is None else next(remaining), args[at])
+            for at in sorted(set(positions))
+        }
         wanted = tuple(shaped[at] for at in positions) if isinstance(argnums, Sequence) else shaped[positions[0]]
         return (value, aux) if has_aux else value, wanted
 
@@ -90,9 +93,13 @@ def _positions(argnums: int | Sequence[int], count: int) -> list[int]:
 def _trace(tree: Any, targets: list[tuple[Tensor, Node]]) -> Any:
     """`tree` with a stand-in for each tensor, so that other uses of the same tensor are not differentiated."""
 
-    def stand_in(tensor: object) -> Tensor:
+    def stand_in(tensor: object) -> Tensor | None:
+        if tensor is None and tree is not None:
+            return None
         if not isinstance(tensor, Tensor):
-            raise InvalidTypeError(f"expected a Tensor, or a list, tuple or dict of them, got {type(tensor).__name__}")
+            raise InvalidTypeError(
+                f"expected a Tensor, or a list, tuple, dict or dataclass of them, got {type(tensor).__name__}"
+            )
         node = tensor._kept()
         if KINDS[node.dtype] != "f":
             raise InvalidTypeError(f"expected a float tensor to differentiate, got {node.dtype} of shape {node.shape}")

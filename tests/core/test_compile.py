@@ -1,6 +1,8 @@
 import copy
-from collections import namedtuple
+import weakref
+from collections import OrderedDict, defaultdict, namedtuple
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -47,6 +49,31 @@ def test_trees_go_in_and_out(device):
     assert mst.compile(lambda x: None)(a) is None
 
 
+@pytest.mark.parametrize("options", [{}, {"frozen": True}, {"slots": True}], ids=str)
+def test_dataclasses_are_trees(options):
+    @dataclass(**options)
+    class Layer:
+        weight: mst.Tensor
+        bias: mst.Tensor | None = None
+
+        def __post_init__(self):
+            made.append(1)
+
+    made = []
+    step, runs = counted(mst.grad(lambda layer: mst.sum(layer.weight**2)))
+    for number in 1.0, 4.0:
+        gradient = step(Layer(mst.tensor([number], device="cpu")))
+        assert (type(gradient), gradient.weight.item(), gradient.bias) == (Layer, 2 * number, None)
+    assert (len(runs), len(made)) == (1, 2)
+
+
+def test_the_standard_dicts_keep_their_classes():
+    f, x = mst.compile(lambda tree: tree), mst.tensor(1.0, device="cpu")
+    results = [f(each) for each in ({"a": x}, OrderedDict(a=x), defaultdict(list, a=x))]
+    assert [(type(each), each["a"].item()) for each in results] == [(dict, 1), (OrderedDict, 1), (defaultdict, 1)]
+    assert results[2]["missing"] == []
+
+
 def test_one_tensor_twice_is_not_taken_for_always_the_same(device):
     f, (a, b) = mst.compile(lambda x, y: x - y), (mst.tensor(each, device=device) for each in (5, 3))
     assert [f(a, a).item(), f(a, b).item()] == [0, 2]
@@ -72,6 +99,11 @@ def test_methods_compile(device):
 
     x = mst.tensor(2, device=device)
     assert [Layer(3)(x).item(), Layer(4)(x).item()] == [6, 8]
+    layer = Layer(5)
+    assert [layer(x).item(), layer(x).item()] == [10, 10]
+    weight = weakref.ref(layer.weight)
+    del layer
+    assert weight() is None
 
 
 def test_captured_tensors_are_read_at_each_call(device):
@@ -85,6 +117,54 @@ def test_captured_tensors_are_read_at_each_call(device):
     w.free()
     with pytest.raises(ValueError, match="freed"):
         f(x)
+
+
+def test_a_captured_tensor_may_have_no_value_yet(device):
+    x = mst.tensor([1.0, 2.0], device=device)
+    with mst.graph_mode():
+        w = x * 2
+    f, runs = counted(lambda x: x * w)
+    assert f(x).tolist() == [2, 8]
+    w.set_data(x)
+    assert f(x).tolist() == [1, 4]
+    with mst.graph_mode():
+        w[0] = 5
+    assert (f(x).tolist(), len(runs)) == ([5, 4], 1)
+    for change in (lambda x: w.__setitem__(0, x[1]), lambda x: w.set_shape((2, 1)), lambda x: x.set_shape((2, 1))):
+        with pytest.raises(ValueError, match="compile expected work that it can replay"):
+            mst.compile(change)(x)
+    assert w.evaluate().tolist() == [5, 2]
+
+
+def test_a_captured_view_may_change_its_shape():
+    view = mst.tensor([1, 2, 3, 4], device="cpu").reshape(2, 2)
+    f, runs = counted(lambda: mst.sum(view, axis=0))
+    assert (f().tolist(), f().tolist(), len(runs)) == ([4, 6], [4, 6], 1)
+    view.set_shape((4, 1))
+    assert f().tolist() == [10]
+
+
+def test_a_weight_that_the_first_call_makes_is_captured_too():
+    weights, x = [], mst.tensor([1.0, 2.0], device="cpu")
+
+    def layer(x):
+        if not weights:
+            weights.append(mst.parameter(mst.ones(2, device="cpu") * 3))
+        return x * weights[0]
+
+    f, runs = counted(layer)
+    assert (f(x).tolist(), f(x).tolist(), len(runs)) == ([3, 6], [3, 6], 1)
+    weights[0].set_data(x)
+    assert f(x).tolist() == [1, 4]
+
+
+def test_a_mask_that_is_no_tensor_is_a_constant(device):
+    def f(x):
+        y = x.copy()
+        y[[True, False, True]] = x[np.array([False, True, True])]
+        return y
+
+    assert mst.compile(f)(mst.tensor([1, 2, 3], device=device)).tolist() == [2, 2, 3]
 
 
 def test_tensors_that_the_function_makes_are_constants(device):
@@ -154,6 +234,8 @@ def test_many_threads_share_one_function(device):
         ("a read of a tensor's value", lambda x, w: mst.tensor(w)),
         ("evaluate", lambda x, w: (w + 1).evaluate()),
         ("needs a tensor's value", lambda x, w: mst.quantize(x)),
+        ("indexing by a mask", lambda x, w: x[w > 1]),
+        ("indexing by a mask", lambda x, w: x[mst.tensor([True, False], device="cpu")]),
         ("set_data", lambda x, w: w.set_data([0.0, 0.0])),
         ("set_shape", lambda x, w: w.set_shape(1)),
         ("print", lambda x, w: mst.print(x)),
@@ -172,6 +254,10 @@ def test_other_mistakes_are_named():
     x, kept = mst.tensor([1.0], device="cpu"), []
     with pytest.raises(TypeError, match="got set"):
         mst.compile(lambda x, options: x)(x, {1})
+    circle = [x]
+    circle.append(circle)
+    with pytest.raises(ValueError, match="holds itself"):
+        mst.compile(len)(circle)
     mst.compile(lambda x: kept.append(x + 1))(x)
     with pytest.raises(ValueError, match="that a compiled function kept"):
         kept[0] + 1
