@@ -2,13 +2,13 @@
 
 import pkgutil
 import threading
-import traceback
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 from mstensor._base.errors import InvalidValueError, MSTensorError
 from mstensor.java import _holds
+from mstensor.java._errors import report
 from mstensor.java._protocol import BORROW, COUNT, ERROR, FORM, FREED, LOCATION, SUBJECT
 from mstensor.java._shortcuts import SHORTCUTS
 from mstensor.java._wire import Wire
@@ -57,9 +57,10 @@ class Mailbox:
                 wire.end_loans()
         except MSTensorError as error:
             wire.write(ERROR, str(error))
-        except (Exception, SystemExit) as error:
-            summary = traceback.format_exception_only(error)[-1]
-            wire.write(ERROR, summary + traceback.format_exc().rstrip())
+        except BaseException as error:  # A cancelled task and a Rust library's panic are no `Exception`s.
+            if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
+                raise  # Ctrl-C in a Python host, to which JPype brings it back.
+            wire.write(ERROR, report(error))
 
     def _make_callback(self, number: int) -> Callable[..., Any]:
         owner = threading.get_ident(), self._calls_ended

@@ -225,7 +225,10 @@ class Wire:
             return tuple(self._read_values(words, word))
         if tag == MAP:
             items = self._read_values(words, 2 * word)
-            return dict(zip(items[::2], items[1::2], strict=True))
+            entries = dict(zip(items[::2], items[1::2], strict=True))
+            if len(entries) < word:  # As with 1, 1.0 and true.
+                raise InvalidValueError(f"expected {word} keys that differ in Python, got only {len(entries)}")
+            return entries
         return self._make_callback(word)
 
     def _write_value(self, value: Any, words: list[int], held: list[int]) -> None:

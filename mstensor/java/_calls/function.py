@@ -2,21 +2,23 @@
 
 import copy
 import pkgutil
-import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from mstensor._backends.devices import resolve_device
-from mstensor._base.errors import ExportError, InvalidTypeError, InvalidValueError, MSTensorError
+from mstensor._base.errors import ExportError, InvalidTypeError, InvalidValueError
 from mstensor._functions.creation import from_dlpack, tensor
 from mstensor._tensor.tensor import Tensor
 from mstensor.java._class_path import CLASS_PATH
+from mstensor.java._errors import in_users_code
 from mstensor.java._holds import Held
 
 _DEEPEST = 100
+_MOST_VALUES = 30_000_000
+_NESTING = list, tuple, dict
 _PLAIN = frozenset((type(None), bool, int, float, str))
 
 
@@ -35,27 +37,30 @@ def find_object(name: str | None, loaders: Sequence[Any]) -> Held:
     if name is None:
         raise InvalidValueError("expected 'module' or 'module:name', got null")
     CLASS_PATH.prepare(name.partition(":")[0], loaders)
-    with _with_traceback():
+    with in_users_code():
         return Held(pkgutil.resolve_name(name if ":" in name else f"{name}:"))
 
 
-def invoke(target: Any, method: str | None, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[object]:
-    """The result of calling `target`, or a method of it."""
+def invoke(
+    target: Any, method: str | None, arguments: Sequence[Any], keywords: Mapping[str, Any], converts: bool
+) -> tuple[object]:
+    """The result of calling `target`, or a method of it: in Java's form if it `converts`, else as it is."""
     tensors: list[Tensor] = []
     positional, named = _from_java(arguments, tensors), _from_java(keywords, tensors)
-    with _with_traceback():
+    with in_users_code():
         returned = (target if method is None else getattr(target, method))(*positional, **named)
-    return (_to_java(returned, tensors, 0),)
+    return _result(returned, tensors) if converts else (_held(returned),)
 
 
 def attribute(target: object, name: str) -> tuple[object]:
     """An attribute's value."""
-    with _with_traceback():
+    with in_users_code():
         value = getattr(target, name)
-    return (_to_java(value, (), 0),)
+    return _result(value, ())
 
 
 def text(target: object) -> str:
+    """For `toString`."""
     return str(target)
 
 
@@ -63,7 +68,7 @@ def call(function: Callable[..., object], arguments: Sequence[Tensor] | None) ->
     """The function's results, each as a tensor that Java may free without harm to any other."""
     if arguments is None or not all(isinstance(each, Tensor) for each in arguments):
         raise InvalidTypeError("expected tensors as the arguments, got null")
-    with _with_traceback():
+    with in_users_code():
         returned = function(*arguments)
     results = returned if isinstance(returned, list | tuple) else [] if returned is None else [returned]
     return [_for_java(each, arguments) for each in results]
@@ -83,14 +88,31 @@ def _from_java(value: Any, tensors: list[Tensor]) -> Any:
     return value
 
 
-def _to_java(value: Any, arguments: Sequence[Tensor], depth: int) -> object:
-    """A result as the wire takes it."""
+def _result(value: object, arguments: Sequence[Tensor]) -> tuple[object]:
+    if isinstance(value, _NESTING) and (count := _count_values(value, 1, {})) > _MOST_VALUES:
+        raise InvalidValueError(
+            f"expected a result of at most {_MOST_VALUES} values, got {count}: return an array, or use invokeForObject"
+        )
+    return (_to_java(value, arguments),)
+
+
+def _count_values(nest: Any, depth: int, counts: dict[tuple[int, int], int]) -> int:
+    """How many a copy has. It is quick even where a few lists that share each other would make billions."""
     if depth > _DEEPEST:
-        raise InvalidValueError(f"expected a result nested at most {_DEEPEST} deep, got a deeper one")
+        raise InvalidValueError(f"expected a result nested at most {_DEEPEST} deep, got a deeper or a cyclic one")
+    key = id(nest), depth
+    if key not in counts:
+        inner = [each for each in (nest.values() if isinstance(nest, dict) else nest) if isinstance(each, _NESTING)]
+        counts[key] = len(nest) + sum(_count_values(each, depth + 1, counts) for each in inner)
+    return counts[key]
+
+
+def _to_java(value: Any, arguments: Sequence[Tensor]) -> object:
+    """A result as the wire takes it."""
     if isinstance(value, list | tuple):
-        return [each if type(each) in _PLAIN else _to_java(each, arguments, depth + 1) for each in value]
+        return [each if type(each) in _PLAIN else _to_java(each, arguments) for each in value]
     if isinstance(value, dict):
-        return {_to_java_key(key): _to_java(each, arguments, depth + 1) for key, each in value.items()}
+        return {_to_java_key(key): _to_java(each, arguments) for key, each in value.items()}
     if isinstance(value, bytes | bytearray):
         return np.frombuffer(bytes(value), np.uint8)
     if _is_scalar(value):
@@ -100,6 +122,10 @@ def _to_java(value: Any, arguments: Sequence[Tensor], depth: int) -> object:
     if hasattr(type(value), "__dlpack__") and not isinstance(value, np.ma.MaskedArray):
         with suppress(InvalidTypeError, InvalidValueError, ExportError):  # An array of text, say, stays an object.
             return _for_java(value, arguments)
+    return _held(value)
+
+
+def _held(value: object) -> Held:
     return Held(value, value.nbytes if isinstance(value, np.ndarray) else 0)
 
 
@@ -126,12 +152,3 @@ def _for_java(result: object, arguments: Sequence[Tensor]) -> Tensor:
     if hasattr(result, "__dlpack__"):
         return from_dlpack(result, device=device)
     raise InvalidTypeError(f"expected tensors, arrays or numbers as the results, got {type(result).__name__}")
-
-
-@contextmanager
-def _with_traceback() -> Iterator[None]:
-    """The bridge sends our own errors without a traceback, but in a user's code the place matters."""
-    try:
-        yield
-    except MSTensorError as error:
-        raise MSTensorError(f"{error}\n{traceback.format_exc().rstrip()}") from None

@@ -97,7 +97,7 @@ def read(tensor: Tensor, kind: int) -> Array:
     if NUMPY_TYPES[spec.dtype] is wanted:
         return tensor._host()
     if NUMPY_TYPES[spec.dtype] != wanted and (spec.dtype, wanted) != (dtypes.float16, _FLOATS):
-        raise InvalidTypeError(f"expected a {wanted} tensor, got {spec.dtype}")
+        raise InvalidTypeError(f"expected a tensor of {wanted}, got {spec.dtype}")
     return tensor._host().astype(wanted)
 
 

@@ -41,7 +41,15 @@ public final class PythonFunction {
      * @param <T> the type that the caller expects of the result; Python's integers are {@code Long}s
      */
     public <T> T invoke(Object... arguments) {
-        return PythonObject.run(function, null, arguments);
+        return PythonObject.run(function, null, arguments, true);
+    }
+
+    /**
+     * As {@link #invoke}, but the result stays in Python as it is, whatever its type. That is how to make a tuple or a
+     * NumPy array for a function that takes nothing else.
+     */
+    public PythonObject invokeForObject(Object... arguments) {
+        return PythonObject.run(function, null, arguments, false);
     }
 
     @Override

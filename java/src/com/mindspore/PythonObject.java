@@ -5,6 +5,7 @@ import com.mindspore.internal.Calls;
 import com.mindspore.internal.Handle;
 import com.mindspore.internal.Scope;
 import java.lang.ref.WeakReference;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
@@ -19,6 +20,7 @@ import java.util.Map;
  * <caption>Arguments and results, which may nest 100 deep</caption>
  * <tr><th>Java argument<th>Python<th>Java result
  * <tr><td>null, {@code Boolean}, {@code CharSequence}<td>None, bool, str<td>null, {@code Boolean}, {@code String}
+ * <tr><td>{@code Path}<td>str, absolute<td>{@code String}
  * <tr><td>{@code Byte} to {@code Long}, {@code BigInteger}<td>int<td>{@code Long}, or else {@code BigInteger}
  * <tr><td>{@code Float}, {@code Double}<td>float<td>{@code Double}
  * <tr><td>{@code byte[]}, {@code ByteBuffer}<td>bytes<td>{@code byte[]}
@@ -49,7 +51,12 @@ public final class PythonObject implements AutoCloseable {
      * @param <T> the type that the caller expects of the result
      */
     public <T> T invoke(String method, Object... arguments) {
-        return run(open(), Arguments.required(method, "a method's name"), arguments);
+        return run(open(), Arguments.required(method, "a method's name"), arguments, true);
+    }
+
+    /** As {@link #invoke}, but the result stays in Python as it is, whatever its type. */
+    public PythonObject invokeForObject(String method, Object... arguments) {
+        return run(open(), Arguments.required(method, "a method's name"), arguments, false);
     }
 
     /**
@@ -58,7 +65,7 @@ public final class PythonObject implements AutoCloseable {
      * @param <T> the type that the caller expects of the result
      */
     public <T> T call(Object... arguments) {
-        return run(open(), null, arguments);
+        return run(open(), null, arguments, true);
     }
 
     /**
@@ -99,7 +106,7 @@ public final class PythonObject implements AutoCloseable {
     }
 
     /** Calls a method of the target, or the target itself if {@code method} is null. */
-    static <T> T run(Handle target, String method, Object[] arguments) {
+    static <T> T run(Handle target, String method, Object[] arguments, boolean converts) {
         List<Object> positional = new ArrayList<>();
         Map<String, Object> keywords = new LinkedHashMap<>();
         for (Object each : arguments == null ? new Object[1] : arguments) { // Java passes a lone null as the array.
@@ -111,7 +118,7 @@ public final class PythonObject implements AutoCloseable {
                 keywords.put(((Keyword) each).name, argument(((Keyword) each).value, 0));
             }
         }
-        return result(Bridge.call(Calls.FUNCTION_INVOKE, target, method, positional, keywords));
+        return result(Bridge.call(Calls.FUNCTION_INVOKE, target, method, positional, keywords, converts));
     }
 
     private Handle open() {
@@ -123,7 +130,8 @@ public final class PythonObject implements AutoCloseable {
 
     private static Object argument(Object value, int depth) {
         if (depth > DEEPEST) {
-            throw new MSTensorException("expected an argument nested at most " + DEEPEST + " deep, got a deeper one");
+            throw new MSTensorException("expected an argument nested at most " + DEEPEST
+                + " deep, got a deeper or a cyclic one");
         }
         if (value instanceof PythonObject || value instanceof PythonFunction) {
             return value instanceof PythonObject ? ((PythonObject) value).open() : ((PythonFunction) value).function;
@@ -137,9 +145,17 @@ public final class PythonObject implements AutoCloseable {
         }
         if (value instanceof Map) {
             Map<Object, Object> entries = new LinkedHashMap<>();
-            ((Map<?, ?>) value).forEach((key, item) ->
-                entries.put(argument(key, depth + 1), argument(item, depth + 1)));
+            ((Map<?, ?>) value).forEach((key, item) -> {
+                Object converted = argument(key, depth + 1);
+                if (entries.containsKey(converted)) {
+                    throw new MSTensorException("expected keys that differ in Python, got " + key + " again");
+                }
+                entries.put(converted, argument(item, depth + 1));
+            });
             return entries;
+        }
+        if (value instanceof Path) {
+            return Arguments.path((Path) value);
         }
         return value instanceof CharSequence || value instanceof Character ? value.toString() : value;
     }

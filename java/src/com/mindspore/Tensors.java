@@ -53,7 +53,7 @@ public final class Tensors extends TensorFunctions {
      * Makes a {@code cpu} tensor on a direct buffer's memory, with no copy, and keeps that memory valid. Writes to the
      * buffer show in the tensor until {@code setData} moves the tensor to memory of its own.
      */
-    public static MSTensor wrap(ByteBuffer buffer, int[] shape, int dataType) {
+    public static MSTensor wrap(Buffer buffer, int[] shape, int dataType) {
         if (!Arguments.required(buffer, "a direct buffer").isDirect()) {
             throw new MSTensorException("expected a direct buffer, got one on the heap: copy it with createTensor");
         }
@@ -310,6 +310,10 @@ public final class Tensors extends TensorFunctions {
     }
 
     private static MSTensor fromData(Object data, int[] shape, Integer dataType) {
+        if (data instanceof ByteBuffer) {
+            throw new MSTensorException("expected elements, got a ByteBuffer: pass a typed view such as "
+                + "asFloatBuffer(), or give raw bytes to createTensor or wrap");
+        }
         NestedArray array = new NestedArray(data instanceof Buffer && shape != null
             ? Values.contents((Buffer) data, Arrays.stream(shape).asLongStream().reduce(1, (a, b) -> a * b)) : data);
         return Bridge.call(Calls.MAKING_OF, array, Bridge.tuple(shape == null ? array.shape() : shape), dataType);

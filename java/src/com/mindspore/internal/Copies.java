@@ -74,6 +74,14 @@ public final class Copies {
         }
     }
 
+    /** Returns the order of a typed buffer's elements. */
+    static ByteOrder orderOf(Buffer typed) {
+        return typed instanceof FloatBuffer ? ((FloatBuffer) typed).order()
+            : typed instanceof IntBuffer ? ((IntBuffer) typed).order()
+            : typed instanceof LongBuffer ? ((LongBuffer) typed).order()
+            : typed instanceof DoubleBuffer ? ((DoubleBuffer) typed).order() : ((ShortBuffer) typed).order();
+    }
+
     private static ByteBuffer bytes(Object elements) {
         if (elements instanceof ByteBuffer) {
             return ((ByteBuffer) elements).duplicate();

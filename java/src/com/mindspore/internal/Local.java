@@ -24,6 +24,8 @@ final class Local {
     private static final int LARGEST_ON_HEAP = 1 << 10;
     /** Up to here a promotion copies. Only such values wait for a gpu, where a larger one may not fit. */
     private static final int LARGEST_COPIED = Wire.MAILBOX_BYTES / 2;
+    /** Beyond this many elements, a bulk copy beats a loop. */
+    private static final int MOST_LOOPED = 32;
     private static final VarHandle FLOAT_AT =
         MethodHandles.byteBufferViewVarHandle(float[].class, ByteOrder.nativeOrder());
     private static volatile String defaultDevice;
@@ -45,14 +47,14 @@ final class Local {
             memory = kind == Kind.FLOAT ? new float[(int) metadata.elements]
                 : Array.newInstance(kind.elementType, (int) metadata.elements);
         }
-        if (source instanceof NestedArray) {
-            NestedArray nested = (NestedArray) source;
+        NestedArray nested = source instanceof NestedArray ? (NestedArray) source : null;
+        if (nested == null || nested.rows.size() == 1) {
+            copy(nested == null ? source : nested.rows.get(0), elements());
+        } else {
             Buffer rest = Copies.view(nested.kind, elements());
             for (Object row : nested.rows) {
                 Copies.put(Copies.view(nested.kind, row), rest);
             }
-        } else {
-            copy(source, elements());
         }
         entry = Census.add(handle, metadata.bytes);
     }
@@ -212,7 +214,7 @@ final class Local {
     private static void copy(Object from, Object to) {
         if (from.getClass() == to.getClass() && !(from instanceof Buffer)) {
             System.arraycopy(from, 0, to, 0, Array.getLength(from));
-        } else if (from instanceof ByteBuffer && to instanceof float[]) {
+        } else if (from instanceof ByteBuffer && to instanceof float[] && ((float[]) to).length <= MOST_LOOPED) {
             ByteBuffer bytes = (ByteBuffer) from;
             float[] floats = (float[]) to;
             for (int i = 0, start = bytes.position(); i < floats.length; i++) {

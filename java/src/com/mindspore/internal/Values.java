@@ -48,9 +48,17 @@ public final class Values {
     }
 
     /** Returns a new {@code MSTensor} on a direct buffer's memory. */
-    public static <T> T wrap(ByteBuffer buffer, int[] shape, int dataType) {
-        ByteBuffer bytes = (ByteBuffer) contents(buffer, dataType, bytesOf(dataType, shape));
-        Handle shared = Handle.ofJavaObject(bytes.slice());
+    public static <T> T wrap(Buffer buffer, int[] shape, int dataType) {
+        Kind kind = kindOf(buffer);
+        if (kind != Kind.BYTE && kind != Kind.ofDataType(dataType)) {
+            throw new MSTensorException("expected the data type " + kind.dataType + " for a buffer of "
+                + kind.elementType + "s, got " + dataType + ": wrap a ByteBuffer for any type");
+        }
+        if (kind != Kind.BYTE && Copies.orderOf(buffer) != ByteOrder.nativeOrder()) {
+            throw new MSTensorException("expected elements in the order " + ByteOrder.nativeOrder() + ", got "
+                + Copies.orderOf(buffer) + ": copy them with createTensor");
+        }
+        Handle shared = Handle.ofJavaObject(contents(buffer, dataType, bytesOf(dataType, shape)).slice());
         try {
             return Bridge.call(Calls.BUFFERS_WRAP, shared, Bridge.tuple(shape), dataType);
         } finally {
