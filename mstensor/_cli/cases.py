@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import cycle
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +21,10 @@ _POINTS = 509
 _FOLDS = [((37, 12), 1), ((5, 1030), 1), ((2, 20_001), 1), ((3, 300, 20), 1), ((2051, 7), 0), ((6, 5, 9), None)]
 # One for each tile, and one that is cut along its inner dimension.
 _PRODUCTS = [(1, 70, 9), (7, 13, 5), (33, 40, 36), (5, 2100, 12), (130, 37, 132)]
+# A card takes its larger tiles only for results that fill it with them.
+_WIDE_PRODUCTS = [(710, 18, 712), (1410, 18, 1412)]
+# Which of two equal zeros these give depends on the processor.
+_ANY_ZERO = "maximum", "minimum", "nextafter"
 
 
 class Case(NamedTuple):
@@ -28,13 +34,15 @@ class Case(NamedTuple):
     function: Callable[..., Any]
     arrays: Sequence[Array]
     slack: float = 0
+    zeros_have_signs: bool = False
 
 
 def cases(seed: int) -> Iterator[Case]:
-    """At least one case for each op. Another seed gives other types, shapes and values."""
+    """Each op in the usual types and in drawn ones. Another seed gives other types, shapes and values."""
     draw = _Draw(seed)
     for name in ELEMENTWISE:
-        yield _elementwise(name, draw)
+        yield from _alone(name, draw)
+        yield _fused(name, draw)
     for family in _casts, _reductions, _products, _movements, _orderings, _layers:
         yield from family(draw)
 
@@ -51,20 +59,8 @@ class _Draw:
         pool: Array = self.source.uniform(-9, 9, 64)
         if dtype in _FLOATS:
             limits: Any = np.finfo(dtype)
-            sizes = [
-                0,
-                limits.smallest_subnormal,
-                limits.smallest_normal,
-                1e-6,
-                0.5,
-                1,
-                1.5,
-                2,
-                41,
-                95,
-                3e4,
-                limits.max,
-            ]
+            tiny = limits.smallest_subnormal, limits.smallest_normal
+            sizes = [0, *tiny, 1e-6, 0.5, 1, 1.5, 2, 41, 95, 3e4, limits.max]
             special = np.array([*sizes, np.inf], float)
             pool = np.concatenate([pool[:27], special, -special, [np.nan]])
         elif dtype in _INTEGERS:
@@ -75,6 +71,16 @@ class _Draw:
             pool = pool > 0
         return self.source.choice(pool.astype(dtype), shape)
 
+    def needles(self, dtype: str, shape: Sequence[int], length: int) -> Array:
+        """A haystack with about one edge value in `length`. With more, a fold's result would not depend on most."""
+        hay = self.source.uniform(0 if dtype[0] == "u" else -100, 100, shape).astype(dtype)
+        return np.where(self.source.random(shape) < 1 / length, self.edges(dtype, *shape), hay)
+
+    def odd(self, *shape: int) -> Array:
+        """Integers whose product never wraps to 0."""
+        numbers: Array = self.edges(self.one_of(_INTEGERS), *shape) | 1
+        return numbers
+
     def whole(self, dtype: str, *shape: int) -> Array:
         """Numbers whose sums and products are exact in any order."""
         return self.source.integers(-3, 4, shape).astype(dtype if dtype[0] != "u" else "int8").astype(dtype)
@@ -83,8 +89,17 @@ class _Draw:
         return self.source.uniform(-1, 1, shape).astype(np.float32)
 
 
-def _elementwise(name: str, draw: _Draw) -> Case:
-    """The op, fused with a window and with a cast or a negation."""
+def _alone(name: str, draw: _Draw) -> Iterator[Case]:
+    """The op in each of the two types that nearly all programs use, if it has a form of its own for it."""
+    row = ELEMENTWISE[name]
+    for dtype in "float32", "int32":
+        if dtype[0] in row.kinds:
+            arrays = [draw.edges("bool" if each == "condition" else dtype, _POINTS) for each in row.operands.split()]
+            yield Case(name, getattr(mst, name), arrays, 1e-6 if name == "logaddexp" else 0, name not in _ANY_ZERO)
+
+
+def _fused(name: str, draw: _Draw) -> Case:
+    """The op in mixed types, fused with a window and with a cast or a negation."""
     op, count = getattr(mst, name), len(ELEMENTWISE[name].operands.split())
     while True:
         dtypes = [draw.one_of([*_TYPES, *["float32", "int32", "int64"] * 2]) for _ in range(count)]
@@ -111,6 +126,8 @@ def _casts(draw: _Draw) -> Iterator[Case]:
     yield Case("astype", _cast_to(draw.one_of(_INTEGERS)), [np.abs(draw.smooth(_POINTS)) * 127])
     for dtype in "int8", "int32", "uint32":
         yield Case("astype", lambda a, b: a % b + a // b, [draw.edges(each, _POINTS) for each in (dtype, "int64")])
+    halves = np.arange(-300, 300, dtype="f") * np.float32(0.205)
+    yield Case("quantize", lambda x: mst.quantize(x, mst.QuantParam(8, 3, 0.41)), [halves])
     yield Case(
         "divide", lambda a, b: mst.floor(a * b / b), [np.arange(1, 999, dtype="f"), draw.whole("float32", 1) + 44]
     )
@@ -120,19 +137,30 @@ def _reductions(draw: _Draw) -> Iterator[Case]:
     def folded(name: str, axis: int | None, x: Any) -> Any:
         return getattr(mst, name)(x[::-1], axis=axis) * 1
 
+    def operand(name: str, dtype: str, shape: tuple[int, ...], axis: int | None) -> Array:
+        length = prod(shape) if axis is None else shape[axis]
+        if name == "prod":
+            return draw.odd(*shape) if dtype != "float32" else 1 + draw.smooth(*shape) / length
+        if name in ("any", "all"):
+            return ((draw.source.random(shape) < 1 / length) == (name == "any")).astype(dtype)
+        if name == "mean" or (name == "sum" and dtype in _FLOATS):
+            return draw.whole(dtype, *shape)
+        return draw.needles(dtype, shape, length)
+
     names = ["sum", "sum", "mean", "prod", "max", "min", "argmax", "argmin", "argmax", "any", "all", "max"]
-    for at, name in enumerate(draw.source.permutation(names)):
-        shape, axis = _FOLDS[at % len(_FOLDS)]
-        dtype = draw.one_of(_INTEGERS if name == "prod" else _TYPES)
-        is_rounded = name == "mean" or (name == "sum" and dtype in _FLOATS)
-        yield Case(name, partial(folded, name, axis), [(draw.whole if is_rounded else draw.edges)(dtype, *shape)])
+    drawn = [(name, draw.one_of(_TYPES)) for name in draw.source.permutation(names)]
+    usual = [(name, "float32") for name in ["prod", "max", "mean", "argmax", "min", "argmin", *["sum"] * len(_FOLDS)]]
+    for (name, dtype), (shape, axis) in zip([*usual, *drawn], cycle(_FOLDS)):
+        if (name, dtype) == ("prod", "float32"):
+            shape, axis = _FOLDS[0]  # Its error grows with its length.
+        yield Case(name, partial(folded, name, axis), [operand(name, dtype, shape, axis)])
     for shape, axis in _FOLDS[:2] + _FOLDS[3:4]:
         yield Case("softmax", partial(mst.softmax, axis=axis), [draw.smooth(*shape) * 9])
     yield Case("logsumexp", partial(mst.logsumexp, axis=1), [draw.smooth(9, 64) * 50], 1e-4)
 
 
 def _products(draw: _Draw) -> Iterator[Case]:
-    for m, k, n in _PRODUCTS:
+    for m, k, n in _PRODUCTS + _WIDE_PRODUCTS:
         yield Case(
             "matmul",
             lambda x, w, b: mst.relu(x @ mst.permute_dims(w, (1, 0)) + b),
@@ -149,6 +177,8 @@ def _movements(draw: _Draw) -> Iterator[Case]:
         return draw.edges(draw.one_of(_TYPES), 6, 5, draw.one_of([7, 8]))
 
     indices = draw.source.integers(-5, 5, 23).astype(draw.one_of(["int8", "int32", "int64"]))
+    # A card's transfers take another way from 256 KiB, and are cut at 16 MiB.
+    yield Case("transfers", lambda x: x[::-1], [draw.source.integers(1 << 32, size=(17 << 18) + 1, dtype=np.uint32)])
     yield Case("permute_dims", lambda x: mst.permute_dims(x, (2, 0, 1))[1:, ::-2], [any_type()])
     yield Case("concat", lambda x: mst.concat([x, x[:, ::-1]], axis=1), [any_type()])
     yield Case("pad", lambda x: mst.pad(x, ((0, 1), (2, 0), (1, 1))), [any_type()])
@@ -165,14 +195,15 @@ def _assigned(x: Any, at: Any) -> Any:
 
 
 def _orderings(draw: _Draw) -> Iterator[Case]:
-    for length in 9, 3001:
-        yield Case("sort", partial(mst.sort, axis=1), [draw.edges(draw.one_of(_TYPES), 3, length)])
-        yield Case("cumulative_sum", partial(mst.cumulative_sum, axis=1), [draw.whole(draw.one_of(_TYPES), 3, length)])
+    for length, dtype in (9, draw.one_of(_TYPES)), (3001, "float32"), (3001, draw.one_of(_TYPES)):
+        yield Case("sort", partial(mst.sort, axis=1), [draw.needles(dtype, (3, length), 4)])
+        yield Case("cumulative_sum", partial(mst.cumulative_sum, axis=1), [draw.whole(dtype, 3, length)])
+    yield Case("top_k", lambda x: mst.top_k(x, 5)[1], [draw.needles("float32", (3, 3001), 3001)])
     values = draw.edges(draw.one_of([*_INTEGERS, *_FLOATS]), 300)
     yield Case("searchsorted", lambda x: mst.searchsorted(mst.sort(x), x), [values])
     yield Case("tril", mst.tril, [draw.edges(draw.one_of(_TYPES), 9, 11)])
     yield Case("argsort", partial(mst.argsort, axis=0), [draw.edges(draw.one_of(_TYPES), 300, 3)])
-    yield Case("cumulative_prod", partial(mst.cumulative_prod, axis=0), [draw.edges(draw.one_of(_INTEGERS), 70, 3)])
+    yield Case("cumulative_prod", partial(mst.cumulative_prod, axis=0), [draw.odd(70, 3)])
 
 
 def _layers(draw: _Draw) -> Iterator[Case]:
