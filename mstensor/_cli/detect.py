@@ -12,6 +12,7 @@ from mstensor._cli.labels import read_labels
 from mstensor._cli.picture_model import PictureModel
 
 _TASKS = ("detect", "pose", "segment")
+_PROTOTYPES = 32  # As every YOLO has by default. A detector may have a map of features as its second output.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -88,7 +89,9 @@ class _Detector:
 def _task_of(model: PictureModel) -> str:
     task = model.metadata.get("task")
     if task is None:
-        return "segment" if sorted(map(len, model.output_shapes)) == [3, 4] else "detect"
+        shapes = sorted(model.output_shapes, key=len)
+        has_prototypes = list(map(len, shapes)) == [3, 4] and _PROTOTYPES in shapes[1][1::2]
+        return "segment" if has_prototypes else "detect"
     if task not in _TASKS:
         remedy = ": use `mstensor classify`" if task == "classify" else ""
         raise InvalidValueError(f"expected a model for one of the tasks {', '.join(_TASKS)}, got {task!r}{remedy}")

@@ -1,9 +1,9 @@
 """Shows detections on their picture."""
 
 import colorsys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from mstensor.vision._images import ImageLike, as_picture
 from mstensor.vision._masks import pixels_in
 from mstensor.vision._pixels import as_pixels
 from mstensor.vision._results import Detection, Pose, Segment
+
+Labels: TypeAlias = Sequence[str] | Mapping[int, str] | None
 
 # Stepping round the hues by the golden ratio keeps any run of classes far apart.
 _HUE_STEP = 0.618034
@@ -27,7 +29,7 @@ _COCO_LINES = (5, 3, 1, 0, 2, 4, 6), (1, 2), (9, 7, 5, 6, 8, 10), (15, 13, 11, 1
 def draw(
     image: ImageLike,
     detections: Iterable[Detection | Pose | Segment],
-    labels: Sequence[str] | None = None,
+    labels: Labels = None,
     *,
     color: str = "rgb",
 ) -> Array:
@@ -62,11 +64,11 @@ def draw(
     return canvas if color == "rgb" else canvas[:, :, ::-1].copy()
 
 
-def label_of(class_id: int, labels: Sequence[str] | None) -> str:
+def _label_of(class_id: int, labels: Labels) -> str:
     """The name of a class, or its number where there are no names."""
     if labels is None:
         return str(class_id)
-    if not 0 <= class_id < len(labels):
+    if class_id not in (labels if isinstance(labels, Mapping) else range(len(labels))):
         raise InvalidValueError(f"expected a label for class {class_id}, got only {len(labels)} labels")
     return labels[class_id]
 
@@ -102,9 +104,9 @@ def _draw_keypoints(cv2: Any, canvas: Array, pose: Pose, thickness: int) -> None
         cv2.circle(canvas, point, 2 * thickness, _paint(number), cv2.FILLED, cv2.LINE_AA)
 
 
-def _caption(detection: Detection | Pose | Segment, labels: Sequence[str] | None) -> str:
+def _caption(detection: Detection | Pose | Segment, labels: Labels) -> str:
     if not isinstance(detection, Detection | Pose | Segment):
         raise InvalidTypeError(
             f"expected one image's detections, such as decode(...)[0], got a {type(detection).__name__} among them"
         )
-    return f"{label_of(detection.class_id, labels)} {detection.score:.2f}"
+    return f"{_label_of(detection.class_id, labels)} {detection.score:.2f}"

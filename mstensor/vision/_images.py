@@ -30,10 +30,14 @@ def as_picture(image: ImageLike, color: str = "rgb") -> Pixels | Nv12Frame:
         return _from_file(image)
     if isinstance(image, bytes | bytearray | memoryview):
         return _from_array(read_picture(io.BytesIO(data := bytes(image)), f"{len(data)} bytes"), False)
+    if isinstance(image, io.TextIOBase):
+        raise InvalidTypeError("expected a file opened as binary, with 'rb', got one opened as text")
     if (pillow := sys.modules.get("PIL.Image")) and isinstance(image, pillow.Image):
         return _from_array(from_pillow(image), False)
+    if hasattr(image, "read") and hasattr(image, "seekable"):  # Web frameworks' uploads are no `io.IOBase`.
+        return _from_array(read_picture(image, f"a {type(image).__name__}"), False)
     raise InvalidTypeError(
-        "expected an array, a tensor, a path, a file's bytes, a Pillow image or an Nv12Frame, "
+        "expected an array, a tensor, a path, a binary file or its bytes, a Pillow image or an Nv12Frame, "
         f"got {type(image).__name__}"
     )
 
@@ -44,7 +48,10 @@ def _from_array(array: Array, is_bgr: bool) -> Pixels:
     if array.ndim == 2:
         array = array[:, :, None]
     if array.ndim != 3 or array.shape[2] not in (1, 3, 4):
-        raise InvalidValueError(f"expected the shape (height, width) or (height, width, 1, 3 or 4), got {array.shape}")
+        remedy = {1: ": pass a file's data as bytes", 4: ": pass a batch as a list"}.get(array.ndim, "")
+        raise InvalidValueError(
+            f"expected the shape (height, width) or (height, width, 1, 3 or 4), got {array.shape}{remedy}"
+        )
     check_size(array.shape[1], array.shape[0])
     if array.shape[2] == 3 and array.strides[2] < 0:  # `bgr[..., ::-1]` is common, and slow to copy.
         return Pixels(array[:, :, ::-1], not is_bgr)

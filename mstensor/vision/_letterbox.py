@@ -17,17 +17,16 @@ _SMALLEST_CROP_RATIO = 0.01
 class Letterbox:
     """A picture of `width` by `height` was multiplied by `scale`, and put with its corner at `left`, `top`.
 
-    Those are negative where it was cropped. Its height was multiplied by `scale_y` instead, if that is not None.
+    Those are negative where it was cropped. After a stretch or a crop, `scale` is a pair: across, and down.
     """
 
     width: int
     height: int
-    scale: float
+    scale: float | tuple[float, float]
     left: int
     top: int
     scaled_width: int
     scaled_height: int
-    scale_y: float | None = None
 
 
 def check_fit(fit: str, crop_ratio: float) -> None:
@@ -49,8 +48,8 @@ def place(width: int, height: int, input_width: int, input_height: int, fit: str
     if fit == "crop":
         scaled_width, scaled_height = _covering(width, height, scaled_width, scaled_height)
     left, top = round((input_width - scaled_width) / 2), round((input_height - scaled_height) / 2)
-    scale_x, scale_y = scaled_width / width, scaled_height / height
-    return Letterbox(width, height, scale_x, left, top, scaled_width, scaled_height, scale_y)
+    scales = scaled_width / width, scaled_height / height
+    return Letterbox(width, height, scales, left, top, scaled_width, scaled_height)
 
 
 def _covering(width: int, height: int, least_width: int, least_height: int) -> tuple[int, int]:
@@ -74,5 +73,5 @@ def to_picture(points: Array, box: Letterbox | None) -> Array:
     """Points of the input, with x and y along the last axis, in the picture's own pixels and clipped to it."""
     if box is None:
         return points
-    moved = (points - (box.left, box.top)) / (box.scale, box.scale_y or box.scale)
+    moved = (points - (box.left, box.top)) / box.scale
     return np.minimum(np.maximum(moved, 0), (box.width, box.height))

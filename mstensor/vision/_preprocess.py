@@ -75,8 +75,8 @@ def preprocess(
 ) -> tuple[Tensor, Letterbox | list[Letterbox]]:
     """Fit an image into an RGB tensor, and say where it lies. A list gives a batch and a list of letterboxes.
 
-    An image is a uint8 array or tensor, a path, a file's bytes, a Pillow image or an `Nv12Frame`. `color` is the
-    channel order of an array. `size` is one side, or (height, width).
+    An image is a uint8 array or tensor, a path, a binary file or its bytes, a Pillow image or an `Nv12Frame`.
+    `color` is the channel order of an array. `size` is one side, or (height, width).
 
     `fit` is `"letterbox"`, which pads with `pad_value`; `"stretch"`; or `"crop"`, which scales the shorter side to
     `floor(size / crop_ratio)` and keeps the centre. `interpolation` is `"bilinear"` or `"bicubic"`: OpenCV's, or with

@@ -5,6 +5,8 @@ from math import isfinite
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from mstensor._backends.resampling import Filter
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import float16, float32, uint8
@@ -12,6 +14,8 @@ from mstensor._base.errors import InvalidTypeError, InvalidValueError
 
 PerChannel: TypeAlias = float | Sequence[float]
 Rgb: TypeAlias = tuple[float, ...]
+
+_LARGEST_STD = 10  # Recipes for levels from 0 to 255 have 57 or more.
 
 
 class Recipe(NamedTuple):
@@ -46,9 +50,10 @@ def gain_and_bias(dtype: DataType, mean: PerChannel | None, std: PerChannel | No
     if dtype is uint8:
         raise InvalidTypeError("expected the dtype float32 or float16 for mean and std, got uint8")
     means, stds = _rgb("mean", 0 if mean is None else mean), _rgb("std", 1 if std is None else std)
-    if max(map(abs, means)) > 1:
+    if max(map(abs, means)) > 1 or max(stds) > _LARGEST_STD:
         raise InvalidValueError(
-            f"expected a mean for levels from 0 to 1, got {mean!r}: divide a mean and a std for 0 to 255 by 255"
+            f"expected a mean and a std for levels from 0 to 1, got {mean!r} and {std!r}: "
+            "divide those for 0 to 255 by 255"
         )
     if min(stds) <= 0:
         raise InvalidValueError(f"expected a std above 0, got {std!r}")
@@ -56,7 +61,7 @@ def gain_and_bias(dtype: DataType, mean: PerChannel | None, std: PerChannel | No
 
 
 def _rgb(name: str, value: Any) -> Rgb:
-    listed = value.tolist() if hasattr(value, "tolist") else value
+    listed = np.ravel(value.tolist()).tolist() if hasattr(value, "tolist") else value
     numbers = listed if isinstance(listed, list | tuple) else [listed]
     if len(numbers) not in (1, 3) or not all(isinstance(each, int | Real) and isfinite(each) for each in numbers):
         raise InvalidValueError(f"expected one finite number or three, for RGB, as {name}, got {value!r}")

@@ -45,9 +45,19 @@ def nms(
         )
     corners = corners.reshape(-1, 4)
     usable = (np.isfinite(corners).all(axis=1) & ~np.isnan(merits)).nonzero()[0]
+    if inverted(corners[usable]) > 0.5:
+        raise InvalidValueError(
+            "expected the corners x1, y1, x2, y2, got boxes that end before they start: "
+            "if the last two are a width and a height, add x1 and y1 to them"
+        )
     order = usable[(-merits[usable]).argsort(kind="stable")]
     with np.errstate(all="ignore"):
         return order[survivors(corners[order].T, np.unique(classes[order], return_inverse=True)[1], iou, limit)]
+
+
+def inverted(corners: Array) -> float:
+    """The share of boxes that end before they start."""
+    return int((corners[:, 2:] < corners[:, :2]).any(axis=1).sum()) / max(1, len(corners))
 
 
 def checked_fraction(name: str, value: float) -> float:
@@ -79,7 +89,7 @@ def survivors(corners: Array, class_ids: Array, iou: float, limit: int) -> list[
     `corners` has the rows x1, y1, x2 and y2, with the best box first.
     """
     sides = corners[2:] - corners[:2]
-    boxes = np.concatenate([corners, sides[:1] * sides[1:], class_ids[None]], dtype=np.float32)
+    boxes = np.concatenate([corners, sides[:1] * sides[1:], class_ids[None]], dtype=corners.dtype)
     # The best of each class is sure to survive, and striking out its rivals takes one comparison for each box.
     positions = np.arange(len(class_ids))
     best_of_class = np.empty(class_ids.max(initial=0) + 1, np.intp)

@@ -15,7 +15,7 @@ from mstensor._base.stats import counters
 from mstensor._ir.node import Node, leaf
 
 FIRST_SCORE = 4
-_SAMPLES = 16
+_SAMPLES = 64
 
 
 class Rows(NamedTuple):

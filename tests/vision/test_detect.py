@@ -158,13 +158,19 @@ def test_detect_finds_poses(detect, exported, device, metadata, arguments):
 
 @pytest.mark.parametrize("metadata", [{"task": "segment", "names": NAMES}, {}])
 def test_detect_finds_masks(detect, exported, metadata):
-    prototypes = np.full((1, 1, 160, 160), -1, np.float32)
+    prototypes = np.full((1, 32, 160, 160), -1, np.float32)
     prototypes[..., 40:60, 30:40] = 1
-    model = exported(prototypes, export("v8", 8400, 2, [(BOX, 0.875, 1, [3])], 1), **metadata)
+    model = exported(prototypes, export("v8", 8400, 2, [(BOX, 0.875, 1, [3] * 32)], 32), **metadata)
     (found,) = detect("street.jpg", "--out", "out", model=model)[1][0]["detections"]
     (outline,) = found["outlines"]
     assert cv2.boundingRect(np.int32(outline)) == pytest.approx((319, 117, 106, 212), abs=1)
     assert found["area"] == pytest.approx(106 * 212, rel=0.01)
+
+
+def test_detect_takes_no_map_of_features_for_prototypes(detect, exported):
+    model = exported(export("v8", 8400, 80, [(BOX, 0.875, 70)]), np.ones((1, 64, 20, 20), np.float32))
+    (found,) = detect("street.jpg", model=model)[1][0]["detections"]
+    assert found == {"box": STREET_BOX, "score": 0.875, "class_id": 70, "label": "70"}
 
 
 @pytest.mark.parametrize(("task", "words"), [("classify", "mstensor classify"), ("obb", "got 'obb'")])

@@ -161,6 +161,16 @@ def test_an_upload_is_a_picture(wrap):
         pixels(wrap(b"<html>"))
 
 
+def test_an_open_file_is_a_picture_each_time():
+    upload = io.BytesIO(encoded(RGB, "PNG"))
+    for _ in range(2):
+        assert_shows(upload, RGB)
+    with pytest.raises(TypeError, match="opened as text"):
+        pixels(io.StringIO())
+    with pytest.raises(ValueError, match="a file's data as bytes"):
+        pixels(np.frombuffer(upload.getvalue(), np.uint8))
+
+
 @pytest.mark.parametrize("factor", [1, 257])
 def test_32_bit_grey(factor):
     levels = GREY.astype(np.int32) * factor

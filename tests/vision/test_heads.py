@@ -45,8 +45,7 @@ def export(head, boxes, classes, found=(), extras=0, background=True, transposed
         ("end2end", 300, 80, 17, False),
         ("end2end", 300, 1, 0, False),
         ("end2end", 100, 80, 0, False),
-        *[("v8", 8400, classes, class_id, True) for classes, class_id in [(80, 17), (80, 0), (2, 0), (2, 1), (1, 0)]],
-        ("v8", 34000, 3, 2, True),
+        ("v8", 8400, 1, 0, True),
         ("v8", 5040, 80, 0, False),
         ("v8", 6300, 2, 1, False),
         ("v5", 25200, 79, 5, False),
@@ -62,14 +61,66 @@ def test_the_head_is_told_unasked(device, head, boxes, classes, class_id, transp
                 assert decode(output, **options) == [found]
 
 
+@pytest.mark.parametrize("background", [True, False])
+@pytest.mark.parametrize(
+    ("boxes", "classes", "class_id"),
+    [(8400, 80, 17), (8400, 80, 0), (8400, 2, 0), (8400, 2, 1), (6300, 3, 2), (500, 3, 1)],
+)
+def test_a_transposed_v8_is_read_by_its_head_or_classes_and_never_guessed(device, boxes, classes, class_id, background):
+    for score, confidence in [(0.875, 0.25), (0.125, 0.05)]:
+        found = [Detection(BOX, score, class_id)]
+        output = mst.tensor(export("v8", boxes, classes, found, 0, background, transposed=True), device=device)
+        with on_the_adapter(device):
+            assert decode(output, confidence=confidence, head="v8") == [found]
+            assert decode(output, confidence=confidence, classes=classes) == [found]
+        with pytest.raises(ValueError, match="head='v8'"):
+            decode(output, confidence=confidence)
+
+
+def plain_v5(seed):
+    """A table of boxes on one of the backgrounds that models and test programs have, and whether that is a model's."""
+    rng = np.random.default_rng(seed)
+    boxes, classes = rng.choice([100, 300, 1000, 1575, 2100]), rng.choice([1, 2, 20])
+    objectness, others = [(1e-3, 1), (0.05, 1), (0.2, 1), (0, 0), (0.01, 0), (0.1, 0.1)][seed % 6]
+    table = rng.random((boxes, 5 + classes), np.float32) * np.float32(
+        [640, 640, 90, 90, objectness, *[others] * classes]
+    )
+    for row in rng.choice(boxes, rng.integers(4)):
+        table[row, :5] = *rng.uniform(100, 600, 2), *rng.uniform(9, 90, 2), rng.random()
+        table[row, 5 + rng.integers(classes)] = rng.choice([1, rng.random()])
+    return table, others == 1
+
+
+def test_the_usual_layouts_are_never_read_as_another_head():
+    """Only a v5 with a quiet background and mostly lone scores, which is a transposed v8 as well, may ask."""
+    asked = 0
+    for seed in range(300):
+        table, is_trained = plain_v5(seed)
+        columns = np.hstack([table[:, :4], table[:, 5:] * table[:, 4:5]]).T[None]
+        assert decode(columns) == decode(columns, head="v8")
+        try:
+            assert decode(table[None]) == decode(table[None], head="v5")
+        except mst.MSTensorError:
+            assert not is_trained
+            asked += 1
+    assert asked < 30
+
+
+@pytest.mark.parametrize("head", ["v5", "v8"])
+def test_a_named_head_with_more_classes_than_boxes(head):
+    found = [Detection(BOX, 0.875, 150)]
+    assert decode(export(head, 10, 200, found, background=False), head=head) == [found]
+
+
 def test_an_objectness_that_is_always_one():
     """As YOLOv6 exports it."""
     output = np.insert(export("v8", 8400, 80, [(BOX, 0.875, 3)], transposed=True), 4, 1, axis=2)
     assert decode(output) == [[Detection(BOX, 0.875, 3)]]
 
 
-def test_two_labels_for_one_object_are_no_objectness():
-    output = export("v8", 5040, 80, [(BOX, 0.875, 0)])
+@pytest.mark.parametrize("boxes", [5040, 6300])
+def test_two_labels_for_one_object_are_no_objectness(boxes):
+    output = export("v8", boxes, 80, [(BOX, 0.875, 0)])
     output[0, 10, 0] = 0.75
     assert decode(output) == [[Detection(BOX, 0.875, 0)]]
 
@@ -77,7 +128,7 @@ def test_two_labels_for_one_object_are_no_objectness():
 @pytest.mark.parametrize("background", [True, False])
 @pytest.mark.parametrize(
     ("head", "boxes", "classes", "transposed"),
-    [("v8", 6300, 80, True), ("v8", 500, 80, True), ("v5", 25200, 80, True), ("end2end", 20, 80, False)],
+    [("v5", 25200, 80, True), ("end2end", 20, 80, False)],
 )
 def test_what_could_be_two_heads_asks_which(device, head, boxes, classes, transposed, background):
     found = [Detection(BOX, 0.875, 17)]
@@ -189,7 +240,9 @@ def test_masks_match_opencvs_enlargement(device, head, boxes, transposed, layout
     found = [((100, 150, 400, 480), 0.875, 5, COEFFICIENTS), ((500, 100, 700, 300), 0.5, 0, -COEFFICIENTS)]
     output, prototypes = export(head, boxes, 80, found, 32, transposed=transposed), smooth_prototypes(160, 160)
     given = prototypes.transpose(0, 2, 3, 1) if layout == "NHWC" else prototypes
-    (segments,) = decode_masks(mst.tensor(output, device=device), mst.tensor(given, device=device), WIDE)
+    (segments,) = decode_masks(
+        mst.tensor(output, device=device), mst.tensor(given, device=device), WIDE, classes=80 if transposed else None
+    )
     assert [each[1:3] for each in segments] == [each[1:3] for each in found]
     for segment, (*_, coefficients) in zip(segments, found, strict=True):
         sums = cv2.resize(np.tensordot(coefficients, prototypes[0], 1), (1920, 1920))[420:1500]
@@ -234,6 +287,13 @@ def test_draw_tints_a_mask():
         draw(picture[1:], [Segment((50, 60, 250, 160), 0.9, 1, mask)])
 
 
+def test_draw_takes_labels_by_number():
+    picture, found = np.zeros((200, 300), np.uint8), [Detection((50, 60, 250, 160), 0.9, 2)]
+    np.testing.assert_array_equal(draw(picture, found, {2: "cat"}), draw(picture, found, ["", "", "cat"]))
+    with pytest.raises(ValueError, match="a label for class 2"):
+        draw(picture, found, dict.fromkeys([0, 1, 3], "cat"))
+
+
 def test_draw_joins_the_keypoints_that_are_seen():
     points = [(20.0, 190.0, 0.0)] * 17
     points[5], points[7], points[16], points[0] = (100, 80, 0.9), (200, 80, 0.9), (200, 140, 0.9), (np.nan, 1, 1)
@@ -262,6 +322,7 @@ def test_nms_takes_tensors_and_lists(device):
     assert nms(boxes, scores, class_ids=[2**40, 2**40 + 1, 0, 0]).tolist() == [1, 2, 0]
     assert nms(boxes, scores, max_detections=1).tolist() == [1]
     assert nms([], []).tolist() == []
+    assert nms(np.add(boxes, 1e9), scores).tolist() == [1, 2]  # A map's coordinates need all their digits.
 
 
 @pytest.mark.parametrize(
@@ -269,6 +330,7 @@ def test_nms_takes_tensors_and_lists(device):
     [
         (([[0, 0, 1, 1]], [1, 2]), r"got \(1, 4\), \(2,\)"),
         (([[0, 0, 1, 1]], ["high"]), "numbers as scores"),
+        (([[100, 100, 8, 8]], [1]), "a width and a height"),
         (([[0, 0, 1, 1]], [1], 45), "iou from 0 to 1"),
         ((np.zeros((100_001, 4)), np.zeros(100_001)), "at most 100,000"),
     ],

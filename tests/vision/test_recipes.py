@@ -1,5 +1,7 @@
 """The classifiers' ways of fitting, resizing and normalising, and the other kinds of NV12."""
 
+import dataclasses
+
 import cv2
 import numpy as np
 import pytest
@@ -102,9 +104,12 @@ def test_where_known_pictures_lie():
     def box(size, **options):
         return preprocess(noise(1080, 1920), size, device="cpu", **options)[1]
 
-    assert box(224, fit="crop", crop_ratio=0.875) == Letterbox(1920, 1080, 455 / 1920, -116, -16, 455, 256, 256 / 1080)
-    assert box((128, 64), fit="crop") == Letterbox(1920, 1080, 228 / 1920, -82, 0, 228, 128, 128 / 1080)
-    assert box(640, fit="stretch") == Letterbox(1920, 1080, 1 / 3, 0, 0, 640, 640, 640 / 1080)
+    assert box(224, fit="crop", crop_ratio=0.875) == Letterbox(
+        1920, 1080, (455 / 1920, 256 / 1080), -116, -16, 455, 256
+    )
+    assert box((128, 64), fit="crop") == Letterbox(1920, 1080, (228 / 1920, 128 / 1080), -82, 0, 228, 128)
+    assert box(640, fit="stretch") == Letterbox(1920, 1080, (1 / 3, 640 / 1080), 0, 0, 640, 640)
+    assert dataclasses.astuple(box(640)) == (1920, 1080, 1 / 3, 0, 140, 640, 360)
 
 
 # The equations from R, G and B to Y, U and V as ITU-R BT.601 and BT.709 give them, to be inverted by NumPy.
@@ -142,7 +147,8 @@ def test_full_range_bt601_is_opencvs_ycrcb(device):
         ({"fit": "crop", "crop_ratio": 87.5}, "to 1, got 87.5"),
         ({"fit": "crop", "crop_ratio": 0}, "to 1, got 0"),
         ({"interpolation": "lanczos"}, "'lanczos'"),
-        ({"mean": (123.675, 116.28, 103.53)}, "divide a mean and a std"),
+        ({"mean": (123.675, 116.28, 103.53)}, "by 255"),
+        ({"std": 255}, "by 255"),
         ({"mean": (0.5, 0.5)}, "or three"),
         ({"mean": "imagenet"}, "or three"),
         ({"std": float("nan")}, "finite"),
@@ -156,6 +162,12 @@ def test_full_range_bt601_is_opencvs_ycrcb(device):
 def test_refusals(options, words):
     with pytest.raises(mst.MSTensorError, match=words):
         preprocess(noise(1, 65_001), 8, device="cpu", **options)
+
+
+def test_a_mean_shaped_for_broadcasting():
+    means = np.array([0.1, 0.2, 0.3])
+    tensor, _ = preprocess(np.zeros((2, 2), np.uint8), 2, mean=means.reshape(3, 1, 1), device="cpu")
+    np.testing.assert_allclose(tensor.numpy()[0, :, 0, 0], -means, rtol=1e-6)
 
 
 def test_an_unknown_matrix():

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ Found = vision.Detection | vision.Pose | vision.Segment
 
 def preprocess(pictures: Sequence[Fields], options: dict[str, Any]) -> tuple[Tensor, list[Fields]]:
     batch, letterboxes = vision.preprocess([_image(*each) for each in pictures], **options)
-    return batch, list(map(astuple, letterboxes))
+    return batch, list(map(_letterbox_fields, letterboxes))
 
 
 def decode(output: Tensor, letterboxes: Sequence[Fields] | None, options: dict[str, Any]) -> list[Array]:
@@ -56,8 +55,16 @@ def draw(picture: Fields, detections: Sequence[Fields], labels: Sequence[str] | 
     return bgr.shape[1], bgr.shape[0], bgr
 
 
+def _letterbox_fields(box: vision.Letterbox) -> Fields:
+    """The scale down comes last."""
+    across, down = box.scale if isinstance(box.scale, tuple) else (box.scale, box.scale)
+    return box.width, box.height, across, box.left, box.top, box.scaled_width, box.scaled_height, down
+
+
 def _letterboxes(fields: Sequence[Fields] | None) -> list[vision.Letterbox] | None:
-    return None if fields is None else [vision.Letterbox(*each) for each in fields]
+    if fields is None:
+        return None
+    return [vision.Letterbox(width, height, (across, down), *place) for width, height, across, *place, down in fields]
 
 
 def _numbers(found: Sequence[Found]) -> Array:

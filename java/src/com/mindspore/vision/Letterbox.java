@@ -21,7 +21,7 @@ public final class Letterbox {
         top = fields.get(4).intValue();
         scaledWidth = fields.get(5).intValue();
         scaledHeight = fields.get(6).intValue();
-        scaleY = fields.get(7) == null ? scale : fields.get(7).doubleValue();
+        scaleY = fields.get(7).doubleValue();
     }
 
     /** Returns the picture's own width. */
@@ -65,8 +65,7 @@ public final class Letterbox {
     }
 
     List<Object> fields() {
-        List<Object> fields = List.of(width, height, scale, left, top, scaledWidth, scaledHeight, scaleY);
-        return scaleY == scale ? fields.subList(0, fields.size() - 1) : fields;
+        return List.of(width, height, scale, left, top, scaledWidth, scaledHeight, scaleY);
     }
 
     @Override
@@ -81,6 +80,7 @@ public final class Letterbox {
 
     @Override
     public String toString() {
-        return "Letterbox" + fields();
+        List<Object> fields = fields();
+        return "Letterbox" + (scaleY == scale ? fields.subList(0, fields.size() - 1) : fields);
     }
 }
