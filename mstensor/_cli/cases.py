@@ -150,9 +150,8 @@ def _reductions(draw: _Draw) -> Iterator[Case]:
     names = ["sum", "sum", "mean", "prod", "max", "min", "argmax", "argmin", "argmax", "any", "all", "max"]
     drawn = [(name, draw.one_of(_TYPES)) for name in draw.source.permutation(names)]
     usual = [(name, "float32") for name in ["prod", "max", "mean", "argmax", "min", "argmin", *["sum"] * len(_FOLDS)]]
-    for (name, dtype), (shape, axis) in zip([*usual, *drawn], cycle(_FOLDS)):
-        if (name, dtype) == ("prod", "float32"):
-            shape, axis = _FOLDS[0]  # Its error grows with its length.
+    for (name, dtype), fold in zip([*usual, *drawn], cycle(_FOLDS)):
+        shape, axis = _FOLDS[0] if (name, dtype) == ("prod", "float32") else fold  # Its error grows with its length.
         yield Case(name, partial(folded, name, axis), [operand(name, dtype, shape, axis)])
     for shape, axis in _FOLDS[:2] + _FOLDS[3:4]:
         yield Case("softmax", partial(mst.softmax, axis=axis), [draw.smooth(*shape) * 9])
