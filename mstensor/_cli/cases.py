@@ -142,7 +142,7 @@ def _reductions(draw: _Draw) -> Iterator[Case]:
         if name == "prod":
             return draw.odd(*shape) if dtype != "float32" else 1 + draw.smooth(*shape) / length
         if name in ("any", "all"):
-            return ((draw.source.random(shape) < 1 / length) == (name == "any")).astype(dtype)
+            return np.array((draw.source.random(shape) < 1 / length) == (name == "any"), dtype)
         if name == "mean" or (name == "sum" and dtype in _FLOATS):
             return draw.whole(dtype, *shape)
         return draw.needles(dtype, shape, length)

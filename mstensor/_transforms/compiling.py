@@ -59,7 +59,7 @@ def compile(f: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
             raise InvalidValueError("compile expected trees as arguments, got one that holds itself") from None
         kind = not kwargs, *key
         known = traces.get(kind)
-        captured = None if known is None else () if known.captures is None else known.captures.present_values()
+        captured: Sequence[Node] | None = known.captures.present_values() if known and known.captures else ()
         if known is None or captured is None:
             known, captured = _traced(f, args, kwargs, nodes)
             traces.put(_forgotten_with_its_objects(kind, traces), known)
@@ -89,7 +89,7 @@ def _describe(items: Iterable[Any], key: list[Hashable], nodes: list[Node]) -> N
             key += type(each), tuple(map(_by_value, each))
             _describe(each.values(), key, nodes)
         elif (branch := branch_of(each)) is not None:
-            key += type(each), tuple(branch.names)
+            key += each.__class__, tuple(branch.names)
             _describe(branch.parts, key, nodes)
         else:
             key += None, _by_value(each)
