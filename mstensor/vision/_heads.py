@@ -132,7 +132,9 @@ def _identified(table: Table, heads: list[str], wanted: Wanted, confidence: floa
         if "v5" in heads:
             return "v5", rows
     elif "v5" in heads:
-        if not (_has_most_boxes(table) and evidence.has_lone_scores(rows_for("v8"), table.boxes, confidence)):
+        # Only the reading as v8 goes through the whole output, so it comes last.
+        is_plain = not _has_most_boxes(table) or evidence.has_only_pairs(rows, table.boxes)
+        if is_plain or not evidence.has_lone_scores(rows_for("v8"), table.boxes, confidence):
             return "v5", rows
     elif "v8" in heads and not evidence.has_objectness(rows := rows_for("v8"), table.boxes):
         return "v8", rows  # The number of classes has told.
