@@ -65,6 +65,17 @@ def endless() -> list[object]:
     return items
 
 
+def shared_lists() -> list[object]:
+    items: list[object] = []
+    for _ in range(60):
+        items = [items, items]
+    return items
+
+
+def fail(error: BaseException) -> None:
+    raise error
+
+
 class Tally:
     alive = 0
 

@@ -81,6 +81,17 @@ def check_dimensions(shape: Shape) -> None:
         raise InvalidValueError(f"expected dimensions that fit a Java int, got shape {shape}")
 
 
+def dict_of(keys: list[Any], values: list[Any]) -> dict[Any, Any]:
+    """A Java map's entries. Keys that only Java can hash, or tell apart, are refused."""
+    try:
+        entries = dict(zip(keys, values, strict=True))
+    except TypeError as error:
+        raise InvalidTypeError(f"expected keys that Python can hash, got {error}") from None
+    if len(entries) < len(keys):  # As with 1, 1.0 and true.
+        raise InvalidValueError(f"expected {len(keys)} keys that differ in Python, got only {len(entries)}")
+    return entries
+
+
 def address_of(memory: Array) -> int:
     """Where a contiguous array starts."""
     # The first way is several times faster, but is not open to read-only memory.
@@ -225,10 +236,7 @@ class Wire:
             return tuple(self._read_values(words, word))
         if tag == MAP:
             items = self._read_values(words, 2 * word)
-            entries = dict(zip(items[::2], items[1::2], strict=True))
-            if len(entries) < word:  # As with 1, 1.0 and true.
-                raise InvalidValueError(f"expected {word} keys that differ in Python, got only {len(entries)}")
-            return entries
+            return dict_of(items[::2], items[1::2])
         return self._make_callback(word)
 
     def _write_value(self, value: Any, words: list[int], held: list[int]) -> None:

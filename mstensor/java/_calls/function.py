@@ -2,7 +2,7 @@
 
 import copy
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +15,7 @@ from mstensor._tensor.tensor import Tensor
 from mstensor.java._class_path import CLASS_PATH
 from mstensor.java._errors import in_users_code
 from mstensor.java._holds import Held
+from mstensor.java._wire import dict_of
 
 _DEEPEST = 100
 _MOST_VALUES = 30_000_000
@@ -22,56 +23,69 @@ _NESTING = list, tuple, dict
 _PLAIN = frozenset((type(None), bool, int, float, str))
 
 
+class _Boxed:
+    """What Java holds of an object. Bare, a tuple, a dict or an array of bytes would pass for one that Java sent."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
 def find(name: str | None, loaders: Sequence[Any]) -> Held:
     """The function that `module:name` means."""
     if name is None or ":" not in name:
         raise InvalidValueError(f"expected a function as 'module:name', got {name!r}")
-    function = find_object(name, loaders)
-    if not callable(function.value):
-        raise InvalidTypeError(f"expected {name!r} to be a function, got {type(function.value).__name__}")
-    return function
+    function = _resolve(name, loaders)
+    if not callable(function):
+        raise InvalidTypeError(f"expected {name!r} to be a function, got {type(function).__name__}")
+    return _held(function)
 
 
 def find_object(name: str | None, loaders: Sequence[Any]) -> Held:
     """What `module` or `module:name` means. `loaders` are weak references to the caller's class loaders."""
     if name is None:
         raise InvalidValueError("expected 'module' or 'module:name', got null")
-    CLASS_PATH.prepare(name.partition(":")[0], loaders)
-    with in_users_code():
-        return Held(pkgutil.resolve_name(name if ":" in name else f"{name}:"))
+    return _held(_resolve(name, loaders))
 
 
 def invoke(
-    target: Any, method: str | None, arguments: Sequence[Any], keywords: Mapping[str, Any], converts: bool
+    target: _Boxed, method: str | None, arguments: Sequence[Any], keywords: Mapping[str, Any], converts: bool
 ) -> tuple[object]:
     """The result of calling `target`, or a method of it: in Java's form if it `converts`, else as it is."""
     tensors: list[Tensor] = []
     positional, named = _from_java(arguments, tensors), _from_java(keywords, tensors)
     with in_users_code():
-        returned = (target if method is None else getattr(target, method))(*positional, **named)
+        returned = (target.value if method is None else getattr(target.value, method))(*positional, **named)
     return _result(returned, tensors) if converts else (_held(returned),)
 
 
-def attribute(target: object, name: str) -> tuple[object]:
+def attribute(target: _Boxed, name: str) -> tuple[object]:
     """An attribute's value."""
     with in_users_code():
-        value = getattr(target, name)
+        value = getattr(target.value, name)
     return _result(value, ())
 
 
-def text(target: object) -> str:
+def text(target: _Boxed) -> str:
     """For `toString`."""
-    return str(target)
+    return str(target.value)
 
 
-def call(function: Callable[..., object], arguments: Sequence[Tensor] | None) -> list[Tensor]:
+def call(function: _Boxed, arguments: Sequence[Tensor] | None) -> list[Tensor]:
     """The function's results, each as a tensor that Java may free without harm to any other."""
     if arguments is None or not all(isinstance(each, Tensor) for each in arguments):
         raise InvalidTypeError("expected tensors as the arguments, got null")
     with in_users_code():
-        returned = function(*arguments)
+        returned = function.value(*arguments)
     results = returned if isinstance(returned, list | tuple) else [] if returned is None else [returned]
     return [_for_java(each, arguments) for each in results]
+
+
+def _resolve(name: str, loaders: Sequence[Any]) -> object:
+    CLASS_PATH.prepare(name.partition(":")[0], loaders)
+    with in_users_code():
+        return pkgutil.resolve_name(name if ":" in name else f"{name}:")
 
 
 def _from_java(value: Any, tensors: list[Tensor]) -> Any:
@@ -80,12 +94,20 @@ def _from_java(value: Any, tensors: list[Tensor]) -> Any:
     if kind is tuple:
         return [each if type(each) in _PLAIN else _from_java(each, tensors) for each in value]
     if kind is dict:
-        return {key: _from_java(each, tensors) for key, each in value.items()}
+        return dict_of([_key_from_java(key) for key in value], [_from_java(each, tensors) for each in value.values()])
     if kind is np.ndarray and value.dtype == np.uint8:
         return value.tobytes()
-    if kind is Tensor:
+    if kind is _Boxed:
+        value = value.value
+    if type(value) is Tensor:
         tensors.append(value)
     return value
+
+
+def _key_from_java(key: Any) -> object:
+    if type(key) is tuple:
+        return tuple(map(_key_from_java, key))
+    return key.value if type(key) is _Boxed else key
 
 
 def _result(value: object, arguments: Sequence[Tensor]) -> tuple[object]:
@@ -126,13 +148,13 @@ def _to_java(value: Any, arguments: Sequence[Tensor]) -> object:
 
 
 def _held(value: object) -> Held:
-    return Held(value, value.nbytes if isinstance(value, np.ndarray) else 0)
+    return Held(_Boxed(value), value.nbytes if isinstance(value, np.ndarray | Tensor) else 0)
 
 
 def _to_java_key(key: object) -> object:
     if isinstance(key, tuple):
         return tuple(map(_to_java_key, key))
-    return key if _is_scalar(key) else Held(key)
+    return key if _is_scalar(key) else _held(key)
 
 
 def _is_scalar(value: object) -> bool:

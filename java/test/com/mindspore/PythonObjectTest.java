@@ -5,6 +5,8 @@ import static com.mindspore.Fixtures.floats;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNull;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
 import java.math.BigInteger;
@@ -23,11 +25,17 @@ import java.util.jar.JarEntry;
 import java.util.jar.JarOutputStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 @SuppressWarnings("try")
 class PythonObjectTest extends OnDevice {
     private static <T> T invoke(String function, Object... arguments) {
         return PythonFunction.of(function).invoke(arguments);
+    }
+
+    private static PythonObject object(String function, Object... arguments) {
+        return PythonFunction.of(function).invokeForObject(arguments);
     }
 
     @Test
@@ -44,6 +52,7 @@ class PythonObjectTest extends OnDevice {
     void argumentsArriveAsPythonsOwnTypes() {
         Object arguments = List.of(new byte[] {-1}, new String[] {"a"}, Map.of(1, List.of()), new StringBuilder("b"));
         assertEquals("[b'\\xff', ['a'], {1: []}, 'b']", invoke("builtins:repr", arguments));
+        assertEquals(Path.of("a b").toAbsolutePath().toString(), invoke("builtins:str", Path.of("a b")));
         assertEquals("None", invoke("builtins:repr", (Object[]) null));
         assertEquals(3.0, (double) invoke("numpy:sum", FloatBuffer.wrap(new float[] {1, 2})));
     }
@@ -73,6 +82,52 @@ class PythonObjectTest extends OnDevice {
             invoke("builtins:sorted", List.of("aa", "z"), Keyword.of("key", PythonFunction.of("builtins:len"))));
         assertEquals(Math.PI, (double) PythonObject.of("math").get("pi"));
         assertNull(PythonObject.of("os:environ").invoke("get", "no such variable"));
+    }
+
+    @Test
+    void aResultThatIsKeptGoesBackAsTheSameObject() {
+        PythonObject tuple = object("builtins:tuple", List.of(1, 2));
+        PythonObject pixels = object("numpy:zeros", 4, "uint8").invokeForObject("reshape", 2, 2);
+        PythonObject dict = object("builtins:dict");
+        for (PythonObject each : List.of(tuple, pixels, dict, object("builtins:list"), object("mstensor:ones", 1),
+            object("user_functions:nothing"), PythonObject.of("sys:modules"))) {
+            assertTrue(PythonObjectTest.<Boolean>invoke("operator:is_", each, each));
+        }
+        assertEquals(List.of(2L, 2L), invoke("numpy:shape", pixels));
+        invoke("operator:setitem", dict, tuple, 3);
+        assertEquals(3L, (long) dict.invoke("get", tuple));
+        assertEquals("{'a': [(1, 2)], 'b': {((1, 2),): (1, 2)}}", object("builtins:dict",
+            Keyword.of("a", List.of(tuple)), Keyword.of("b", Map.of(List.of(tuple), tuple))).toString());
+    }
+
+    @Test
+    void aKeyWithNoJavaFormStaysAnObject() {
+        Map<PythonObject, Object> keyed = invoke("builtins:dict", List.of(List.of(new byte[] {97}, 1)));
+        assertEquals("{b'a': 1}", invoke("builtins:repr", keyed));
+    }
+
+    @Test
+    void keysThatPythonCannotUseAreRefused() {
+        assertRefused(() -> invoke("builtins:id", Map.of(1, "a", 1.0, "b")), "2 keys", "only 1");
+        assertRefused(() -> invoke("builtins:id", Map.of(1, "a", object("builtins:int", 1), "b")), "2 keys");
+        assertRefused(() -> invoke("builtins:id", Map.of('a', 1, "a", 2)), "keys that differ", "a again");
+        assertRefused(() -> invoke("builtins:id", Map.of(Map.of(), 1)), "hash", "dict");
+        assertRefused(() -> invoke("builtins:id", Map.of(object("builtins:list"), 1)), "hash", "list");
+    }
+
+    @Test
+    void aResultTooLargeToCopyCanStillBeKept() {
+        assertRefused(() -> invoke("user_functions:shared_lists"), "30000000 values", "invokeForObject");
+        assertEquals(2L, (long) invoke("builtins:len", object("user_functions:shared_lists")));
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"builtins:SystemExit", "builtins:KeyboardInterrupt", "asyncio:CancelledError"})
+    void anyExceptionArrivesWithTheUsersFramesAlone(String type) {
+        String message = assertThrows(MSTensorException.class,
+            () -> invoke("user_functions:fail", object(type, "why"))).getMessage();
+        assertTrue(message.lines().findFirst().orElseThrow().endsWith(type.split(":")[1] + ": why"), message);
+        assertEquals(1, message.lines().filter(line -> line.startsWith("  File")).count(), message);
     }
 
     @Test
