@@ -175,10 +175,11 @@ FUNCTIONS = Family(
     """
     arange(long stop=start)
     arange(long start, long stop | long step | int dataType)
+    arange(double stop=start)
     arange(double start, double stop | double step | int dataType)
     linspace(double start, double stop, int num | boolean endpoint | int dataType)
-    concat(List<MSTensor> tensors, int axis)
-    stack(List<MSTensor> tensors, int axis)
+    concat(List<MSTensor> tensors | int axis)
+    stack(List<MSTensor> tensors | int axis)
     broadcast_arrays(MSTensor... tensors)
     meshgrid(MSTensor... tensors)
     meshgrid(String indexing, MSTensor... tensors)

@@ -126,8 +126,12 @@ def _composed(overload: Overload, family: Sequence[Overload], static: bool) -> s
 
 def _sentences(function: Any, names: dict[str, str]) -> Iterator[str]:
     """The docstring in Java's names, without the sentences about arguments that Java does not have."""
-    text = " ".join((inspect.getdoc(function) or "").split()).replace("if `axis` is None", "if no axis is given")
-    foreign = set(inspect.signature(function).parameters) - set(names)
+    text = " ".join((inspect.getdoc(function) or "").split())
+    parameters = inspect.signature(function).parameters
+    if "axis" in parameters and parameters["axis"].default is not None:  # Java's axis is then never None.
+        text = re.sub(r", or [^,.]* if `axis` is None", "", text)
+    text = text.replace("if `axis` is None", "if no axis is given")
+    foreign = set(parameters) - set(names)
     for sentence in re.split(r"(?<=\.) ", text):
         if not foreign.intersection(re.findall(r"`(\w+)", sentence)):
             yield re.sub("`(.*?)`", lambda code: f"{{@code {names.get(code[1], code[1])}}}", sentence)

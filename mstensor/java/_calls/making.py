@@ -18,9 +18,14 @@ from mstensor.java._holds import Held
 
 empty, zeros, ones, eye, none = creation.empty, makers.zeros, makers.ones, makers.eye, makers.none
 parameter = gradients.parameter
-load, save = files.load, files.save
+save = files.save
 load_next, save_next = files.NpyFile.load, files.NpyFile.save
 save_weights = weights.save_weights
+
+
+def load(path: str, device: str | None) -> Tensor:
+    """On the default device for None."""
+    return files.load(path, device=device)
 
 
 def load_weights(path: str, device: str | None) -> dict[str, Tensor]:

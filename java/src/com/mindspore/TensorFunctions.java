@@ -38,6 +38,14 @@ public abstract class TensorFunctions {
      * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. Here {@code
      * step = 1}.
      */
+    public static MSTensor arange(double stop) {
+        return GraphMode.call("ops.arange", stop);
+    }
+
+    /**
+     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. Here {@code
+     * step = 1}.
+     */
     public static MSTensor arange(double start, double stop) {
         return GraphMode.call("ops.arange", start, stop);
     }
@@ -70,9 +78,19 @@ public abstract class TensorFunctions {
         return GraphMode.call("ops.linspace", start, stop, num, dataType, null, endpoint);
     }
 
-    /** Join tensors along an axis that they have, or flattened if no axis is given. */
+    /** Join tensors along an axis that they have. Here {@code axis = 0}. */
+    public static MSTensor concat(List<MSTensor> tensors) {
+        return GraphMode.call("ops.concat", Arguments.tensors(tensors));
+    }
+
+    /** Join tensors along an axis that they have. */
     public static MSTensor concat(List<MSTensor> tensors, int axis) {
         return GraphMode.call("ops.concat", Arguments.tensors(tensors), axis);
+    }
+
+    /** Join tensors of one shape along a new axis. Here {@code axis = 0}. */
+    public static MSTensor stack(List<MSTensor> tensors) {
+        return GraphMode.call("ops.stack", Arguments.tensors(tensors));
     }
 
     /** Join tensors of one shape along a new axis. */

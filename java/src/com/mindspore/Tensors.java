@@ -51,8 +51,13 @@ public final class Tensors extends TensorFunctions {
 
     /**
      * Makes a {@code cpu} tensor on a direct buffer's memory, with no copy, and keeps that memory valid. Writes to the
-     * buffer show in the tensor until {@code setData} moves the tensor to memory of its own.
+     * buffer show in the tensor until {@code setData} or {@code set} moves the tensor to memory of its own.
      */
+    public static MSTensor wrap(ByteBuffer buffer, int[] shape, int dataType) {
+        return wrap((Buffer) buffer, shape, dataType);
+    }
+
+    /** As {@link #wrap(ByteBuffer, int[], int)}, for a typed buffer of the tensor's elements in native order. */
     public static MSTensor wrap(Buffer buffer, int[] shape, int dataType) {
         if (!Arguments.required(buffer, "a direct buffer").isDirect()) {
             throw new MSTensorException("expected a direct buffer, got one on the heap: copy it with createTensor");
@@ -181,7 +186,12 @@ public final class Tensors extends TensorFunctions {
 
     /** Reads the first tensor of an npy file. */
     public static MSTensor load(Path path) {
-        return Bridge.call(Calls.MAKING_LOAD, Arguments.path(path));
+        return Bridge.call(Calls.MAKING_LOAD, Arguments.path(path), null);
+    }
+
+    /** As {@link #load(Path)}, onto {@code "cpu"} or {@code "gpu"}. */
+    public static MSTensor load(Path path, String device) {
+        return Bridge.call(Calls.MAKING_LOAD, Arguments.path(path), Arguments.required(device, "a device"));
     }
 
     /** Writes a tensor's value as an npy file, making missing folders. On an error the old file stays whole. */

@@ -15,6 +15,7 @@ import com.mindspore.config.DataType;
 import com.mindspore.internal.Bridge;
 import java.io.IOException;
 import java.lang.ref.WeakReference;
+import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.CharBuffer;
@@ -27,6 +28,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -41,7 +43,7 @@ class BuffersTest extends OnDevice {
     private static final int POOLED = 100_000;
 
     @ParameterizedTest
-    @ValueSource(ints = {2, 3000, 50_000})
+    @ValueSource(ints = {2, 100, 3000, 50_000})
     void typedBuffersHonourTheirOrder(int count) {
         for (ByteOrder order : List.of(ByteOrder.BIG_ENDIAN, ByteOrder.LITTLE_ENDIAN)) {
             FloatBuffer source = ByteBuffer.allocateDirect(4 * count).order(order).asFloatBuffer().put(counting(count));
@@ -56,6 +58,8 @@ class BuffersTest extends OnDevice {
             assertArrayEquals(counting(count),
                 MSTensor.createTensor("x", FLOAT32, shape(count), source).getFloatData());
             assertEquals(count, source.position());
+            assertArrayEquals(counting(count),
+                MSTensor.createTensor("x", FLOAT32, shape(count), bufferOf(counting(count))).getFloatData());
         }
     }
 
@@ -105,6 +109,33 @@ class BuffersTest extends OnDevice {
         assertEquals(bufferOf(5, 6, 3, 4), buffer);
         assertArrayEquals(new float[] {2}, Tensors.wrap(bufferOf(2), shape(), FLOAT32).getFloatData());
         assertEquals(0, Tensors.wrap(bufferOf(), shape(0, 3), FLOAT32).asByteBuffer().capacity());
+    }
+
+    @Test
+    void eachTypedBufferCanBeWrapped() {
+        ByteBuffer bytes = bufferOf(new float[8]);
+        Map<Integer, Buffer> views = Map.of(FLOAT32, bytes.asFloatBuffer(),
+            DataType.kNumberTypeFloat64, bytes.asDoubleBuffer(), DataType.kNumberTypeInt16, bytes.asShortBuffer(),
+            DataType.kNumberTypeInt32, bytes.asIntBuffer(), DataType.kNumberTypeInt64, bytes.asLongBuffer());
+        views.forEach((dataType, view) -> {
+            MSTensor tensor = Tensors.wrap(view.position(1).limit(3), shape(2), dataType);
+            int width = (int) tensor.size() / 2;
+            bytes.put(width, dataType.byteValue());
+            assertEquals(bytes.duplicate().position(width).limit(3 * width), ByteBuffer.wrap(tensor.getByteData()));
+            assertEquals(List.of(dataType, 1), List.of(tensor.getDataType(), view.position()));
+        });
+        assertTrue(Tensors.wrap(bytes.asFloatBuffer().asReadOnlyBuffer(), shape(8), FLOAT32).asByteBuffer()
+            .isReadOnly());
+    }
+
+    @Test
+    void anAssignmentMovesATensorOffItsBuffer() {
+        ByteBuffer buffer = bufferOf(1, 2);
+        MSTensor tensor = Tensors.wrap(buffer, shape(2), FLOAT32);
+        tensor.set(5.0, Index.at(0));
+        buffer.putFloat(4, 6);
+        assertArrayEquals(new float[] {5, 2}, tensor.getFloatData());
+        assertEquals(bufferOf(1, 6), buffer);
     }
 
     @Test
@@ -196,6 +227,12 @@ class BuffersTest extends OnDevice {
         assertRefused(() -> Tensors.wrap(bufferOf(1), shape(-1, -1), FLOAT32), "-1");
         assertRefused(() -> Tensors.wrap(bufferOf(1), shape(1), 99), "99");
         assertRefused(() -> Tensors.wrap(bufferOf(1, 2).position(1).limit(5), shape(1), FLOAT32), "aligned");
+        assertRefused(() -> Tensors.wrap(FloatBuffer.allocate(1), shape(1), FLOAT32), "direct");
+        assertRefused(() -> Tensors.wrap(bufferOf(1).asIntBuffer(), shape(1), FLOAT32), "34", "got 43");
+        assertRefused(() -> Tensors.wrap(bufferOf(1).asCharBuffer(), shape(1), FLOAT32), "CharBuffer");
+        assertRefused(() -> Tensors.wrap(ByteBuffer.allocateDirect(4).asFloatBuffer(), shape(1), FLOAT32),
+            "LITTLE_ENDIAN", "got BIG_ENDIAN");
+        assertRefused(() -> Tensors.of(bufferOf(1)), "ByteBuffer", "asFloatBuffer");
         assertRefused(() -> floats(1).to("gpu").asByteBuffer(), "cpu", "gpu");
         assertRefused(() -> new MSTensor().asByteBuffer(), "live tensor");
     }

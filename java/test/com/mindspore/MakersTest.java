@@ -117,6 +117,8 @@ class MakersTest extends OnDevice {
         Path file = folder.resolve("new folder").resolve("权重.npy");
         Tensors.save(file, floats(1, 2, 3, 4));
         assertTensor(Tensors.load(file), shape(4), 1, 2, 3, 4);
+        assertEquals("cpu", Tensors.load(file, "cpu").device());
+        assertEquals("gpu", Tensors.load(file, "gpu").device().substring(0, 3));
         assertTensor(Tensors.initialize(shape(2, 2), Initializer.readFile(file)), shape(2, 2), 1, 2, 3, 4);
         Initializer own = (shape, dataType, seed, seed2) -> Tensors.full(shape, seed - seed2, dataType);
         assertTensor(Tensors.initialize(shape(1), own, kNumberTypeFloat32, 5, 2), shape(1), 3);

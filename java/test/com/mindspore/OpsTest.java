@@ -63,6 +63,8 @@ class OpsTest extends OnDevice {
         assertTensor(x.take(Tensors.of(new int[] {-1, 1})), shape(2), 5, 1);
         assertTensor(x.take(Tensors.of(new int[] {-1, 1}), 1), shape(2, 2), 2, 1, 5, 4);
         assertTensor(Tensors.concat(List.of(floats(1), floats(2, 3)), 0), shape(3), 1, 2, 3);
+        assertTensor(Tensors.concat(List.of(x.get(1), Tensors.arange(1.5))), shape(5), 3, 4, 5, 0, 1);
+        assertTensor(Tensors.stack(List.of(floats(1, 2), floats(3, 4))), shape(2, 2), 1, 2, 3, 4);
         assertTensor(Tensors.stack(List.of(floats(1, 2), floats(3, 4)), 1), shape(2, 2), 1, 3, 2, 4);
     }
 
