@@ -74,6 +74,13 @@ def test_a_fat_jar_runs_a_lite_model_and_every_extra_with_no_python_of_the_machi
     assert [path for path in mapped if "python" in path.replace(str(tmp_path), "") and not path.startswith(cache)] == []
 
 
+def test_the_rest_of_the_standard_library_imports(programs, tmp_path):
+    options = f"-Dmstensor.cache={tmp_path}", f"-Dmstensor.python.path={Path(__file__).parent}"
+    path = class_path(API_JAR, runtime_jar("mstensor-runtime"), programs)
+    done = run(JAVA, *options, "-cp", path, "Asker", "standard_library:check", env={})
+    assert json.loads(done.stdout)[0] > 150
+
+
 def test_tomcat_redeploys_applications_that_each_bring_the_runtime(programs, tmp_path):
     for artifact in "org.apache.tomcat.embed:tomcat-embed-core", "org.apache.tomcat:tomcat-annotations-api":
         fetch_jar(f"{artifact}:10.1.48", tmp_path / "server")

@@ -14,7 +14,7 @@ LICENCES = "licenses"
 
 _LICENCE = re.compile(r"licen[cs]e|notice|copying|copyright", re.IGNORECASE)
 _UNUSED_STANDARD_LIBRARY = (
-    *("test/*", "idlelib/*", "tkinter/*", "turtle*", "ensurepip/*", "venv/*", "pydoc_data/*", "_pyrepl/*", "curses/*"),
+    *("test/*", "idlelib/*", "tkinter/*", "turtle*", "ensurepip/*", "venv/*", "pydoc_data/*", "curses/*"),
     *("sqlite3/*", "ssl.py", "dbm/*", "site-packages/*", "config-*", "lib-dynload/*", "*.orig", "*_conda_*"),
 )
 _UNUSED_EXTENSIONS = (
