@@ -99,6 +99,9 @@ def _read_npz(path: Path) -> Iterator[tuple[str, Array]]:
                     raise InvalidValueError(f"expected an archive of npy files, got {found}")
             for member in archive.infolist():
                 name = member.filename.removesuffix(".npy")
+                # The directory has no checksum, and an entry with a wrong length swallows those after it.
+                if b"PK\x01\x02" in member.extra + member.comment:
+                    raise zipfile.BadZipFile(f"its directory hides the entries after {name!r}")
                 file: Any
                 with archive.open(member) as file, _about(repr(name)):
                     array = read_array(file, member.file_size)

@@ -1,5 +1,6 @@
 """Weights files, against the safetensors library and NumPy."""
 
+import contextlib
 import json
 import pickle
 import zipfile
@@ -128,3 +129,13 @@ def test_a_failed_save_leaves_the_old_file(suffix, tmp_path):
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (old, [path])
     mst.save_weights(path, {"new": one})
     assert (list(mst.load_weights(path, device="cpu")), path.stat().st_mode & 0o777) == (["new"], 0o640)
+
+
+def test_no_damaged_byte_of_an_npz_loses_a_tensor(tmp_path):
+    weights = {"a": [1.0, 2.0], "b": [3.0]}
+    mst.save_weights(path := tmp_path / "w.npz", {name: mst.tensor(each) for name, each in weights.items()})
+    whole = path.read_bytes()
+    for at, byte in enumerate(whole):
+        path.write_bytes(whole[:at] + bytes([byte ^ 0x15]) + whole[at + 1 :])
+        with contextlib.suppress(mst.MSTensorError):
+            assert {name: each.tolist() for name, each in mst.load_weights(path).items()} == weights
