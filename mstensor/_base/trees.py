@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -44,6 +44,14 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     """A copy of `tree` with `function` of each leaf."""
     branch = branch_of(tree)
     return function(tree) if branch is None else branch.make([map_leaves(function, each) for each in branch.parts])
+
+
+def containers_of(tree: Any) -> Iterator[tuple[Any, Branch]]:
+    """Each part of `tree` that is no leaf, outer ones first."""
+    if (branch := branch_of(tree)) is not None:
+        yield tree, branch
+        for each in branch.parts:
+            yield from containers_of(each)
 
 
 def leaves_of(tree: Any) -> list[Any]:

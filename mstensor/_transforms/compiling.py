@@ -1,5 +1,6 @@
 """`compile`: plans a function once for each kind of arguments, and replays the plan."""
 
+import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import wraps
 from typing import Any, ParamSpec, TypeAlias, TypeVar
@@ -10,7 +11,7 @@ import numpy as np
 from mstensor._backends.devices import resolve_device
 from mstensor._base.caches import Cache
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
-from mstensor._base.trees import branch_of, leaves_of, map_leaves
+from mstensor._base.trees import branch_of, containers_of, leaves_of, map_leaves
 from mstensor._engine.evaluation import shared_data
 from mstensor._engine.settings import UnkeyedError, key_of
 from mstensor._functions.creation import tensor
@@ -127,10 +128,27 @@ def _traced(
         positional, named = map_leaves(
             lambda each: next(remaining) if isinstance(each, Tensor) else each, (args, kwargs)
         )
-        return f(*positional, **named)
+        return _warning_of_lost_changes(f, positional, named)
 
     tensors = [each for each in leaves_of((args, kwargs)) if isinstance(each, Tensor)]
     return trace(call, list(zip(nodes, tensors, strict=True)))
+
+
+def _warning_of_lost_changes(f: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """Call `f`. Its containers are copies, so a change reaches the caller only in one that `f` returns."""
+    before = [(each, list(branch.parts)) for each, branch in containers_of((args, kwargs))]
+    result = f(*args, **kwargs)
+    returned = {id(each) for each, _ in containers_of(result)}
+    for container, parts in before:
+        _, branch = next(containers_of(container))
+        if id(container) not in returned and list(map(id, branch.parts)) != list(map(id, parts)):
+            warnings.warn(
+                f"a compiled function changed only its own copy of a {type(container).__name__} among its arguments: "
+                "return that, or leave it as it is",
+                RuntimeWarning,
+                stacklevel=6,
+            )
+    return result
 
 
 def _replay(known: Trace, nodes: list[Node]) -> Any:

@@ -268,3 +268,31 @@ def test_indices_are_checked_at_each_call(device):
     assert f(x, mst.tensor([1], device=device)).item() == 2
     with pytest.raises(IndexError):
         f(x, mst.tensor([2], device=device)).item()
+
+
+@dataclass
+class Counter:
+    total: mst.Tensor
+
+    def add(self, x):
+        self.total = self.total + x
+        return self.total
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_change_to_a_container_among_the_arguments_is_not_lost_in_silence():
+    def step(state):
+        state["weights"][0] = state["weights"][0] + 1
+        return state
+
+    x = mst.ones(1)
+    for change, arguments in [
+        (Counter.add, (Counter(x), x)),
+        (lambda state: step(state)["weights"][0], ({"weights": [x]},)),
+        (lambda items: items.append(x), ([],)),
+    ]:
+        with pytest.warns(RuntimeWarning, match="only its own copy") as caught:
+            mst.compile(change)(*arguments)
+        assert caught[0].filename == __file__
+    assert mst.compile(step)({"weights": [x]})["weights"][0].tolist() == [2]
+    assert mst.compile(lambda **options: options.pop("x"))(x=x).tolist() == [1]
