@@ -5,6 +5,7 @@ which direction is divided by that length: `"backward"`, `"forward"`, or with `"
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -12,11 +13,11 @@ import numpy as np
 from mstensor._backends.devices import DeviceLike
 from mstensor._base.dtypes import KINDS, Array, DTypeLike, as_dtype
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
-from mstensor._base.quiet import quietly
 from mstensor._base.shapes import Axes, as_integer, checked_axes
-from mstensor._functions.creation import asarray
+from mstensor._functions.makers import sampled
 from mstensor._functions.manipulation import roll
 from mstensor._ops import fourier
+from mstensor._tensor.operands import refuse_lost_gradient
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
 __all__ = [
@@ -116,7 +117,9 @@ def _frequencies(
         raise InvalidValueError(f"expected 1 or more samples, and a spacing other than 0, got {n} and {d}")
     if KINDS[stored := as_dtype(dtype)] != "f":
         raise InvalidTypeError(f"expected a float dtype for frequencies, got {stored}")
-    return asarray(quietly(make, int(n), float(d)), stored, device=device, copy=True)
+    refuse_lost_gradient(d, "a maker", "arithmetic on its result")
+    count = int(n) if make is np.fft.fftfreq else int(n) // 2 + 1
+    return sampled(partial(make, int(n), float(d)), count, stored, device)
 
 
 def _shifted(x: Tensor, axes: Axes, direction: int) -> Tensor:

@@ -33,6 +33,8 @@ def as_integers(values: ShapeLike, what: str) -> tuple[int, ...]:
 
 def as_integer(value: SupportsIndex, what: str) -> int:
     """`value` as Python's own integer; `what` names it in an error."""
+    if isinstance(value, DataType):  # It is an integer too.
+        raise InvalidTypeError(f"expected an integer as the {what}, got the type {value}: pass it as dtype=")
     try:
         return operator.index(value)
     except TypeError:

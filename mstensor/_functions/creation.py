@@ -15,7 +15,7 @@ from mstensor._base.layout import LayoutLike
 from mstensor._base.promotion import promote
 from mstensor._base.shapes import MAX_RANK, ShapeLike, checked_shape, reshaped
 from mstensor._functions.composed import astype
-from mstensor._functions.makers import like
+from mstensor._functions.makers import like, warn_of_loose_shape
 from mstensor._functions.manipulation import stack
 from mstensor._ir.node import leaf
 from mstensor._tensor.conversion import as_array, as_cast_array, from_bytes
@@ -129,6 +129,7 @@ def empty(
     device: DeviceLike = None,
 ) -> Tensor:
     """A tensor whose elements are whatever its memory held."""
+    warn_of_loose_shape(shape, dtype)
     stored, target = as_dtype(dtype), resolve_device(device)
     dims = checked_shape(shape, stored)
     return Tensor(leaf(target.empty(dims, stored), dims, stored, target))._labelled(name, layout)._made_here()

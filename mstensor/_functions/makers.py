@@ -1,6 +1,7 @@
 """Constant tensors. They have a value in graph mode too."""
 
 import math
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -20,11 +21,13 @@ from mstensor._ir.window import Window
 from mstensor._ops.elementwise import filled
 from mstensor._ops.movement import assemble
 from mstensor._tensor.conversion import as_array, as_cast_array, as_own_kind
+from mstensor._tensor.operands import refuse_lost_gradient
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
 
 def zeros(shape: ShapeLike, dtype: DTypeLike | None = float32, *, device: DeviceLike = None) -> Tensor:
     """A tensor of zeros, whose `is_zero` holds until it is written."""
+    warn_of_loose_shape(shape, dtype)
     result = _constant(shape, 0, dtype, device)
     result._made_as_zeros = True
     return result
@@ -32,12 +35,14 @@ def zeros(shape: ShapeLike, dtype: DTypeLike | None = float32, *, device: Device
 
 def ones(shape: ShapeLike, dtype: DTypeLike | None = float32, *, device: DeviceLike = None) -> Tensor:
     """A tensor of ones."""
+    warn_of_loose_shape(shape, dtype)
     return _constant(shape, 1, dtype, device)
 
 
 def full(shape: ShapeLike, fill_value: Any, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Tensor:
     """A tensor with one number in every element. The number gives the type, or must fit `dtype`, as in `tensor`."""
     refuse_dtype("fill_value", fill_value)
+    refuse_lost_gradient(fill_value, "a maker", "broadcast_to")
     stored = None if dtype is None else as_dtype(dtype)
     value = as_array(fill_value if stored is None else as_own_kind(fill_value, stored), stored)
     if value.ndim:
@@ -93,8 +98,8 @@ def arange(
         as_array([start, start + (count - 1) * step] if count else [], stored)
         # With a stop that lies on the grid, NumPy cannot miscount.
         ends = (start, start + count * step, step) if count > 1 else (start, start + count)
-        return _sampled(partial(np.arange, *ends, dtype=NUMPY_TYPES[stored]), count, stored, device)
-    return _sampled(lambda: np.arange(count, dtype=float) * step + start, count, stored, device)
+        return sampled(partial(np.arange, *ends, dtype=NUMPY_TYPES[stored]), count, stored, device)
+    return sampled(lambda: np.arange(count, dtype=float) * step + start, count, stored, device)
 
 
 def linspace(
@@ -108,12 +113,13 @@ def linspace(
     endpoint: bool = True,
 ) -> Tensor:
     """Space a number of points evenly from a start to a stop, which is the last of them if it is an endpoint."""
+    refuse_lost_gradient((start, stop), "linspace", "arithmetic on its result")
     ends = as_array([start, stop], python_floats=float64)
     if ends.shape != (2,):
         raise InvalidValueError(f"linspace expected two numbers as its ends, got shape {ends.shape[1:]}")
     stored = promote([float32, complex if ends.dtype.kind == "c" else float]) if dtype is None else as_dtype(dtype)
     count = as_integer(num, "count")
-    return _sampled(partial(np.linspace, *ends.tolist(), count, endpoint), count, stored, device)
+    return sampled(partial(np.linspace, *ends.tolist(), count, endpoint), count, stored, device)
 
 
 def like(make: Callable[..., Tensor], x: Tensor, dtype: DTypeLike | None, device: DeviceLike) -> Tensor:
@@ -137,7 +143,26 @@ def refuse_dtype(name: str, value: object) -> None:
         raise InvalidTypeError(f"expected a number as {name}, got the type {value}: pass it as dtype=")
 
 
+def warn_of_loose_shape(shape: object, dtype: object) -> None:
+    """A type's code is an integer, so PyTorch's `zeros(8, 32)` is a vector of int8."""
+    if type(shape) is int and type(dtype) is int:
+        advice = f"for a matrix, pass the shape ({shape}, {dtype})"
+        warnings.warn(f"{dtype} counts as the code of {as_dtype(dtype)}: {advice}", RuntimeWarning, stacklevel=3)
+
+
+def sampled(sample: Callable[[], Array], count: int, dtype: DataType, device: DeviceLike) -> Tensor:
+    """A vector from the host, which computes floats in 64 bits so that each is rounded once."""
+    target = resolve_device(device)
+    target.check_size(checked_shape(count, dtype), dtype)
+    try:
+        array = as_cast_array(quietly(sample) if count else [], dtype)
+    except MemoryError as error:
+        raise OutOfMemoryError(f"the host has no room for {count} elements: {error}") from None
+    return Tensor._from_host(array, target)._made_here()
+
+
 def _finite(name: str, *numbers: Any) -> list[float]:
+    refuse_lost_gradient(numbers, name, "arithmetic on its result")
     found = []
     for each in numbers:
         refuse_dtype(f"an argument of {name}", each)
@@ -148,17 +173,6 @@ def _finite(name: str, *numbers: Any) -> list[float]:
             raise InvalidValueError(f"{name} expected finite numbers, got {number}")
         found.append(number)
     return found
-
-
-def _sampled(sample: Callable[[], Array], count: int, dtype: DataType, device: DeviceLike) -> Tensor:
-    """A vector from the host, which computes floats in 64 bits so that each is rounded once."""
-    target = resolve_device(device)
-    target.check_size(checked_shape(count, dtype), dtype)
-    try:
-        array = as_cast_array(quietly(sample) if count else [], dtype)
-    except MemoryError as error:
-        raise OutOfMemoryError(f"the host has no room for {count} elements: {error}") from None
-    return Tensor._from_host(array, target)._made_here()
 
 
 def _constant(shape: ShapeLike, value: float, dtype: DTypeLike | None, device: DeviceLike) -> Tensor:

@@ -17,7 +17,7 @@ from mstensor._ops.elementwise import common_device, convert
 from mstensor._ops.indexing import select
 from mstensor._tensor.conversion import as_array, as_own_kind
 from mstensor._tensor.labels import Labels
-from mstensor._tensor.operands import operand
+from mstensor._tensor.operands import operand, refuse_lost_gradient
 from mstensor._tensor.selecting import Index, as_indices, is_plain, split_key
 
 
@@ -66,6 +66,7 @@ def assign(tensor: Labels, index: Index, data: object) -> None:
 
 def _values(data: object, like: Node) -> Node:
     if not isinstance(data, Labels):
+        refuse_lost_gradient(data)
         array = as_array(as_own_kind(data, like.dtype), like.dtype)
         return leaf(like.device.upload(array), array.shape, from_numpy(array.dtype), like.device)
     node = operand(data)

@@ -7,6 +7,8 @@ import numpy as np
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import Array, float32, float64, from_numpy, real_type
 from mstensor._base.errors import InvalidTypeError
+from mstensor._base.trees import leaves_of
+from mstensor._engine.backward import dependents
 from mstensor._ir.mode import mode
 from mstensor._ir.node import Node, leaf
 from mstensor._tensor.conversion import as_array
@@ -28,9 +30,21 @@ def array_operand(data: object, like: Node) -> Node:
     """A tensor's node, or host data brought to the device of `like`."""
     if isinstance(data, Labels):
         return operand(data)
+    refuse_lost_gradient(data)
     # Python's floats have no width of their own, and float32 would cost a float64 tensor its digits.
     array = as_array(data, python_floats=float64 if real_type(like.dtype) is float64 else float32)
     return leaf(like.device.upload(array), array.shape, from_numpy(array.dtype), like.device)
+
+
+def refuse_lost_gradient(data: object, reader: str = "a list that holds it", remedy: str = "stack") -> None:
+    """Raise if `data`, which is about to be read as plain numbers, holds a tensor that is being differentiated."""
+    if mode.recording:
+        nodes = [each._value() for each in leaves_of(data) if isinstance(each, Labels)]
+        if any(node in dependents(node, mode.targets) for node in nodes):
+            raise InvalidTypeError(
+                f"expected mstensor's ops on a tensor that is being differentiated, got {reader}, which would lose "
+                f"its gradient: use {remedy}, or pass stop_gradient(x) to treat the tensor as a constant"
+            )
 
 
 def array_operands(first: object, second: object) -> tuple[Node, Node]:

@@ -11,11 +11,10 @@ from mstensor._backends.cpu.device import CPU
 from mstensor._base.dtypes import KINDS, Array
 from mstensor._base.errors import ExportError, FreedError, InvalidTypeError, InvalidValueError, MSTensorError
 from mstensor._base.trees import map_leaves
-from mstensor._engine.backward import dependents
 from mstensor._ir.mode import mode
 from mstensor._ir.node import Node, alias
 from mstensor._tensor.exports import export_array
-from mstensor._tensor.operands import Operand
+from mstensor._tensor.operands import Operand, refuse_lost_gradient
 from mstensor._tensor.operators import Operators
 from mstensor._tensor.text import format_node
 
@@ -23,6 +22,7 @@ API_VERSIONS = "2021.12", "2022.12", "2023.12", "2024.12"
 _DLPACK_HOST = 1, 0
 _ARRAY = np.empty(0)
 _NEED_NO_VALUE = np.shape, np.ndim, np.size
+_WRITERS = np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask
 
 
 class Protocols(Operators):
@@ -88,15 +88,14 @@ class Protocols(Operators):
 
     def __array_wrap__(self, array: Array, context: Any = None, return_scalar: bool = False) -> Any:
         """A ufunc's result passes through here."""
-        _refuse_lost_gradient(
-            array, [each for each in (context[1] if context else [self]) if isinstance(each, Protocols)]
-        )
+        _check_numpy_result(array, context[1] if context else self)
         return array[()] if return_scalar else array
 
     def __array_function__(self, function: Any, types: Iterable[type], args: Any, kwargs: Any) -> Any:
         """NumPy's other functions see arrays, so they never take our methods for an array's."""
         if not all(issubclass(each, Protocols | np.ndarray) for each in types):
             return NotImplemented
+        _refuse_lost_write(function, args, kwargs)
         tensors: list[Protocols] = []
 
         def unwrapped(item: object) -> object:
@@ -106,7 +105,7 @@ class Protocols(Operators):
             return item.__array__()
 
         result = _ARRAY.__array_function__(function, (np.ndarray,), *map_leaves(unwrapped, (args, kwargs)))
-        _refuse_lost_gradient(result, tensors)
+        _check_numpy_result(result, tensors)
         return result
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
@@ -165,13 +164,18 @@ class Protocols(Operators):
         return format(self.item(), spec) if spec else repr(self)
 
 
-def _refuse_lost_gradient(result: object, sources: Iterable[Protocols]) -> None:
+def _check_numpy_result(result: object, sources: object) -> None:
     """Raise if NumPy has computed real numbers from a tensor that is being differentiated."""
     parts = result if isinstance(result, tuple | list) else [result]
     if mode.recording and any(isinstance(each, np.ndarray | np.generic) and each.dtype.kind in "fc" for each in parts):
-        nodes = [each._value() for each in sources]
-        if any(node in dependents(node, mode.targets) for node in nodes):
-            raise InvalidTypeError(
-                "expected mstensor's ops on a tensor that is being differentiated, got a NumPy call, which would lose "
-                "its gradient: use mstensor's op, or pass stop_gradient(x) to treat the tensor as a constant"
-            )
+        refuse_lost_gradient(sources, "a NumPy call", "mstensor's op")
+
+
+def _refuse_lost_write(function: Any, args: Any, kwargs: Any) -> None:
+    """NumPy would write to the copy that it gets of a `gpu` tensor."""
+    target = args[0] if args and function in _WRITERS else kwargs.get("out")
+    if isinstance(target, Protocols) and target.device is not CPU:
+        raise InvalidValueError(
+            f"expected a cpu tensor for NumPy's {function.__name__} to write to, got one on {target.device}: "
+            "assign with x[key] = values"
+        )

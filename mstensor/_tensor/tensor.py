@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Coroutine
+from sys import getrefcount
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
@@ -22,6 +23,7 @@ from mstensor._ir.mode import refuse_in_trace
 from mstensor._ir.node import Node, leaf
 from mstensor._ops import movement
 from mstensor._ops.elementwise import cast
+from mstensor._tensor.assignment import TEMPORARY_IN_A_METHOD, warn_of_lost_write
 from mstensor._tensor.conversion import as_array, as_replacement
 from mstensor._tensor.exports import lend
 from mstensor._tensor.methods import Methods
@@ -75,6 +77,8 @@ class Tensor(Methods):
         Views see it. Graphs, and arrays exported earlier, keep the old value. On an error nothing changes.
         """
         refuse_in_trace("set_data", "return the new value, and set it outside")
+        if getrefcount(self) <= TEMPORARY_IN_A_METHOD:
+            warn_of_lost_write(self, "x[i] = v for x[i].set_data(v)")
         node = self._value()
         if isinstance(data, Tensor):
             source = data._concrete()

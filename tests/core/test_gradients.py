@@ -215,6 +215,33 @@ def test_a_numpy_call_cannot_lose_a_gradient_in_silence(call, device):
         np.testing.assert_allclose(gradient.numpy(), (expected * np.ones(2)).reshape(-1, 2).sum(0), 1e-6)
 
 
+def assigned(number):
+    x = mst.zeros(2, device=number.device)
+    x[:] = [number, 1.0]
+    return x
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda a: a + [a, 1.0],  # noqa: RUF005
+        lambda a: a[None] @ [(a, 1.0)],
+        assigned,
+        lambda a: mst.full(2, a, device=a.device),
+        lambda a: mst.full_like(a, a),
+        lambda a: mst.linspace(0, a, 2, device=a.device),
+        lambda a: mst.arange(a, device=a.device),
+        lambda a: mst.fft.fftfreq(2, a, device=a.device),
+    ],
+)
+def test_a_tensor_taken_for_a_number_cannot_lose_a_gradient_in_silence(read, device):
+    x = mst.tensor(2.0, device=device)
+    with pytest.raises(TypeError, match="stop_gradient"):
+        mst.grad(lambda w: mst.sum(w * read(w * 1)))(x)
+    for constant in (lambda w: read(mst.stop_gradient(w))), (lambda w: read(x)):
+        assert mst.grad(lambda w, constant=constant: mst.sum(w * constant(w)))(x).item() == read(x).sum().item()
+
+
 def test_numpy_may_ask_questions_inside_a_gradient():
     def f(w):
         assert (np.shape(w), np.argmax(w), np.isnan(w).any(), np.allclose(w, [1, 2])) == ((2,), 1, False, True)

@@ -165,3 +165,22 @@ def test_an_initializer_of_ones_own(device):
 def test_refusals(call, message):
     with pytest.raises(mst.MSTensorError, match=message):
         call()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("make", [mst.zeros, mst.ones, mst.empty])
+def test_a_dimension_that_passes_for_a_type_is_warned_of(make):
+    with pytest.warns(RuntimeWarning, match=r"code of int8.*\(8, 32\)"):
+        assert make(8, 32).shape == (8,)
+    assert make(8, mst.int8).dtype is make([8], 32).dtype is mst.int8
+
+
+def test_a_type_does_not_pass_for_a_count():
+    with pytest.raises(TypeError, match="dtype="):
+        mst.linspace(0, 1, mst.float64)
+
+
+@pytest.mark.parametrize("make", [mst.fft.fftfreq, mst.fft.rfftfreq])
+def test_frequencies_past_the_limit_are_refused_at_once(make):
+    with pytest.raises(MemoryError, match="expected a gpu tensor"):
+        make(1 << 45, device="gpu")

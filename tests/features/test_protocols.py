@@ -177,3 +177,13 @@ def test_from_dlpack_copies_for_a_producer_of_the_older_protocol():
     tensor = mst.from_dlpack(Older(), copy=True, device="cpu")
     array += 1
     assert tensor.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    "write", [lambda x: np.copyto(x, 1), lambda x: np.fill_diagonal(x, 1), lambda x: np.concatenate([[[1]]], out=x)]
+)
+def test_numpy_writes_to_a_cpu_tensor_and_never_to_a_copy(write):
+    write(x := mst.zeros((1, 1), device="cpu"))
+    assert x.item() == 1
+    with pytest.raises(ValueError, match="expected a cpu tensor"):
+        write(x.to("gpu"))

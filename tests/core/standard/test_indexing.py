@@ -249,3 +249,14 @@ def test_a_refused_assignment_changes_nothing(key, values, error, message, devic
 def test_floats_are_not_truncated_silently(device):
     with pytest.raises(TypeError, match="int32 can hold, got float32"):
         mst.ones(2, "int32", device=device)[:] = mst.ones(2, device=device)
+
+
+@pytest.mark.filterwarnings("error")
+def test_set_data_on_a_slice_is_warned_of():
+    x = mst.zeros((2, 2))
+    with pytest.warns(RuntimeWarning, match="temporary"):
+        x[0].set_data([1.0, 2.0])
+    held = [x]
+    held[0].set_data([1.0] * 4)
+    x.flatten().set_data([2.0] * 4)
+    assert x.sum().item() == 8
