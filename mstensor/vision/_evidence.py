@@ -47,17 +47,28 @@ def has_only_pairs(rows: Rows, boxes: int) -> bool:
 
 
 def has_objectness(rows: Rows, boxes: int) -> bool:
-    """Whether an output that should be v8 has v5's number of boxes, and its values too."""
-    if not is_grid(boxes, _ANCHORS):
-        return False
+    """Whether an output that should be v8 has the values of v5 or YOLOX. With v5's number of boxes, less will do."""
     first, best = _background(rows)
+    is_loud = first > 0 and best > max(_FAINT, 20 * first)
+    if not is_grid(boxes, _ANCHORS):
+        is_always_faint = np.mean(20 * rows.first[rows.samples] < best) > 0.9
+        if not (is_loud and is_always_faint and is_grid(boxes) and rows.lowest >= 0 and rows.best.max() <= 1):
+            return False
+        partners = rows.best[rows.first > SURE]
+        return bool(np.mean(partners > 0.5) > 0.9) if partners.size else best > SURE
     if best > 0:
-        return first > 0 and best > max(_FAINT, 20 * first)
+        return is_loud
     seconds = _second_scores(rows, SURE)  # Where rounding has emptied the background, the objects must tell.
     return bool(seconds.size and (seconds > 0.5).all())
 
 
-def is_end_to_end(rows: Rows, boxes: int, confidence: float) -> bool | None:
+def has_cell_offsets(rows: Rows, boxes: int) -> bool:
+    """Whether a grid's coordinates are still offsets and logarithms: too large for fractions, too small for pixels."""
+    reach = np.abs(rows.coordinates).max()
+    return bool(2 <= reach < 10 and boxes >= _FEWEST_SELECTED and is_grid(boxes) and rows.coordinates.all())
+
+
+def is_end_to_end(rows: Rows, boxes: int, confidence: float, may_be_v5: bool) -> bool | None:
     """Whether the sixth of six fields is a class's number and the coordinates are corners, or None if that is open."""
     class_ids = rows.best[rows.first > 0]
     if not class_ids.size or (class_ids != class_ids.round()).any():
@@ -69,9 +80,9 @@ def is_end_to_end(rows: Rows, boxes: int, confidence: float) -> bool | None:
         return False
     if not is_grid(boxes) and not rows.best[is_object].all():
         return True
-    if not is_object.any() or (class_ids.min() == 1 and boxes < _FEWEST_SELECTED):
-        return False
-    return None
+    if not is_object.any():  # Only v8 would find something here, by taking class 1 for a score.
+        return bool(class_ids.max() == 1)
+    return False if may_be_v5 and class_ids.min() == 1 and boxes < _FEWEST_SELECTED else None
 
 
 def _background(rows: Rows) -> tuple[float, float]:

@@ -124,7 +124,7 @@ def _identified(table: Table, heads: list[str], wanted: Wanted, confidence: floa
         return "v8", rows
     rows = rows_for("v5")
     if "end2end" in heads:
-        if (verdict := evidence.is_end_to_end(rows, table.boxes, confidence)) is None:
+        if (verdict := evidence.is_end_to_end(rows, table.boxes, confidence, "v5" in heads)) is None:
             raise _ambiguous(table, "head='end2end', head='v5' for one class or head='v8' for two")
         if verdict:
             return "end2end", rows
@@ -167,6 +167,9 @@ def _passed(table: Table, head: str, rows: Rows, wanted: Wanted, confidence: flo
             raise _misfit(table, head, numbers, f"{wrong[0]:.4g}", wanted)
         if inverted(coordinates) > 0.5:
             raise _misfit(table, head, "the corners x1, y1, x2, y2", "boxes that end before they start", wanted)
+    elif passed.size and evidence.has_cell_offsets(rows, table.boxes):
+        remedy = "export the model with its boxes decoded, as YOLOX's decode_in_inference does"
+        raise _misfit(table, head, "coordinates in pixels", "none above 10", wanted._replace(remedy=remedy))
     images = rows.numbers[passed] // table.boxes
     return Scored(head, images, coordinates, scores[passed], class_ids.astype(np.intp), rows.extras[passed])
 

@@ -138,6 +138,36 @@ def test_what_could_be_two_heads_asks_which(device, head, boxes, classes, transp
     assert decode(output, head=head) == [found]
 
 
+def test_class_1_of_two_is_never_taken_for_a_score():
+    assert decode(export("end2end", 300, 2), classes=2) == [[]]
+    with pytest.raises(ValueError, match="head='end2end'"):
+        decode(export("end2end", 20, 2, [(BOX, 0.875, 1)], background=False), classes=2)
+
+
+@pytest.mark.parametrize("classes", [1, 3, 80])
+def test_a_transposed_yolox_asks(classes):
+    found = [Detection(BOX, 0.875, 0)]
+    output = export("v5", 8400, classes, found, transposed=True)
+    with pytest.raises(ValueError, match="head='v5'"):
+        decode(output)
+    assert decode(output, head="v5") == [found]
+
+
+@pytest.mark.parametrize("power", [1, 4, 8, 20, 40, 100, 1000])
+def test_noise_in_columns_is_v8(power):
+    output = export("v8", 8400, 80)
+    output[0, 4:] = np.random.default_rng(power).random((80, 8400)) ** power
+    assert decode(output) == decode(output, head="v8")
+
+
+@pytest.mark.parametrize("head", [None, "v5"])
+def test_boxes_that_were_never_decoded_are_refused(head):
+    output = export("v5", 3549, 80, [(BOX, 0.875, 3)])
+    output[0, :, :4] = np.random.default_rng(0).uniform(-1, 4, (3549, 4))
+    with pytest.raises(ValueError, match="decode_in_inference"):
+        decode(output, WIDE, head=head)
+
+
 def test_a_low_objectness_could_be_a_second_class():
     output = export("v5", 8400, 80, [(BOX, 0.125, 3)], background=False)
     with pytest.raises(ValueError, match="head='v5' if its fifth field is an objectness"):
