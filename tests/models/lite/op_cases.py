@@ -52,6 +52,11 @@ def recurrent(op, gates, directions, states):
     )
 
 
+def crops(*size, **attributes):
+    boxes = np.float32([[0.1, 0.2, 0.8, 0.9], [0, 0, 1, 1], [0.9, -0.3, 0.2, 1.4]])
+    return one("CropAndResize", IMAGE, boxes, whole(1, 0, 1), stored(list(size)), extrapolation_value=7, **attributes)
+
+
 def detections(**attributes):
     anchors = np.abs(real(30, 4)) * np.float32(0.2) + np.float32(0.3)
     scores = np.random.default_rng(0).permutation(120).reshape(1, 30, 4).astype(np.float32) / 120
@@ -137,6 +142,15 @@ RECORDED = {
     ),
     "resize by a zoom": one("Resize", IMAGE, stored([2]), method="LINEAR", **NHWC),
     "cubic asymmetric": one("Resize", IMAGE, stored([10, 15]), method="CUBIC", cubic_coeff=-0.75, **NHWC),
+    "crop and resize": crops(3, 4),
+    "crop to one cell": crops(1, 1),
+    "pool regions": one(
+        "ROIPooling", IMAGE, stored([[1.0, 0, 2, 8, 10], [0, 3, 1, 9, 7]]), pooled_h=2, pooled_w=3, scale=0.5
+    ),
+    "lrn without numbers": one("LRN", IMAGE, depth_radius=1),
+    "nms of one class": one(
+        "NonMaxSuppression", np.sort(real(12, 2, 2), 1).reshape(12, 4), real(12), stored(5), stored(0.3), results=INT
+    ),
     "space to batch by operands": one("SpaceToBatchND", IMAGE, stored([2, 3]), stored([[1, 0], [0, 3]])),
     "size": one("Size", X, results=INT),
     "expand dims": one("ExpandDims", X, stored([-1])),
@@ -201,6 +215,11 @@ COMPUTED = {
     "leaky op": (one("LeakyRelu", X, negative_slope=0.2), np.where(X > 0, X, 0.2 * X)),
     "clip by operands": (one("Clip", X, stored(-0.5), stored(0.25)), X.clip(-0.5, 0.25)),
     "prelu of rank 3": (one("PReLUFusion", X, stored(OTHER[0, 0])), np.where(X > 0, X, X * OTHER[0, 0])),
+    "prelu of each cell": (one("PReLUFusion", X, stored(OTHER[0])), np.where(X > 0, X, X * OTHER[0])),
+    "crop at the nearest cells": (
+        one("CropAndResize", IMAGE, stored([[0, 0.25, 1, 0.75]]), stored([1]), stored([3, 2]), method="NEAREST"),
+        IMAGE[1:, ::3, 1::3],
+    ),
     "exp with base": (one("ExpFusion", X, base=2, scale=0.5, shift=1), 2 ** (0.5 * X + 1)),
     "integer add and relu": (
         one("AddFusion", COUNTS, stored(1), activation_type="RELU", results=INT),

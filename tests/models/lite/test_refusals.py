@@ -131,3 +131,7 @@ def test_damaged_files_are_refused_or_run():
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
     refused, ran = map(int, done.stdout.split()[-2:])
     assert min(refused, ran) > 90
+
+
+def test_a_slope_whose_quantisation_the_converter_lost():
+    assert_refused(one("PReLUFusion", X, stored([1, 2, 3, 4, 5], np.int8)).bytes(), "expected a real slope")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 
+from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite.graph import Node
 from mstensor._models.lite.ops.rules import chosen, per_channel, rule
 from mstensor._models.lite.values import Value, apply, apply_many, each, where
@@ -79,7 +80,10 @@ def _leaky_relu(node: Node, x: Value) -> Value:
 
 @rule("PReLUFusion")
 def _prelu(node: Node, x: Value, slope: Value) -> Value:
-    return each("PRelu", x, per_channel(node, x, slope))
+    if slope.dtype.kind != "f":
+        raise InvalidValueError(f"expected a real slope, got {slope.dtype} without quantisation parameters")
+    is_per_channel = sum(length != 1 for length in slope.shape) < 2
+    return each("PRelu", x, per_channel(node, x, slope) if is_per_channel else slope)
 
 
 @rule("Softmax", "LogSoftmax")

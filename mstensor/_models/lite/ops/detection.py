@@ -21,8 +21,14 @@ from mstensor._models.lite.values import (
 
 @rule("NonMaxSuppression")
 def _non_max_suppression(node: Node, boxes: Value, scores: Value, most: Value, *thresholds: Value) -> Value:
-    (count,), limits = most.integers(), (reshape(threshold, [1]) for threshold in thresholds)
+    (count,), zero = most.integers(), scores.constant(0)  # Lite's absent score threshold is 0, where ONNX has none.
+    limits = [reshape(threshold, [1]) for threshold in (*thresholds, zero, zero)[:2]]
+    is_flat = boxes.wire.shape is not None and boxes.rank == 2  # TensorFlow's: one image, one class, and plain indices.
+    if is_flat:
+        boxes, scores = unsqueeze(boxes, [0]), reshape(scores, [1, 1, -1])
     chosen = apply("NonMaxSuppression", boxes, scores, [count], *limits, center_point_box=node["center_point_box"])
+    if is_flat:
+        chosen = apply("Gather", chosen, chosen.constant(2), axis=1)
     return sliced(chosen, {0: (0, count, 1)}).cast(np.int32)  # Lite caps the total, and ONNX each class.
 
 

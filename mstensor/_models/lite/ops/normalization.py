@@ -50,6 +50,8 @@ def _standardized(x: Value, axes: list[int], epsilon: float) -> Value:
 def _local_response_norm(node: Node, x: Value) -> Value:
     if node["norm_region"] not in ("", "ACROSS_CHANNELS"):
         raise InvalidValueError(f"expected the norm_region ACROSS_CHANNELS, got {node['norm_region']}")
+    if not (node["alpha"] and node["beta"]):  # The converter leaves out ONNX's defaults, and ONNX Runtime refuses 0.
+        return x / float(node["bias"] ** node["beta"])
     size = 2 * node["depth_radius"] + 1
     numbers = {"alpha": float(node["alpha"] * size), "beta": float(node["beta"]), "bias": float(node["bias"])}
     return from_channels_first(node, apply("LRN", to_channels_first(node, x.of_rank(4)), size=size, **numbers))

@@ -1,5 +1,7 @@
 """Ops that change the size of an image."""
 
+from functools import reduce
+
 import numpy as np
 
 from mstensor._base.errors import InvalidValueError
@@ -9,11 +11,14 @@ from mstensor._models.lite.values import (
     Integer,
     Value,
     apply,
+    apply_many,
     counting,
     each,
     padded,
     reshape,
     sliced,
+    squeeze,
+    unsqueeze,
     vector,
     where,
 )
@@ -71,6 +76,50 @@ def _resized(node: Node, image: Value, size: list[Integer]) -> Value:
     if len(factors) == 2:  # ONNX Runtime is fastest at whole factors, and they hold for any batch.
         return apply("Resize", image, None, image.constant([1, 1, *factors], np.float32), **settings)
     return apply("Resize", image, None, None, [image.length(0), image.length(1), *size], **settings).of_rank(4)
+
+
+@rule("CropAndResize", image=True)
+def _crop_and_resize(node: Node, x: Value, boxes: Value, images: Value, size: Value) -> Value:
+    """TensorFlow's. A box is its top, left, bottom and right, as fractions of the image."""
+    image = to_channels_first(node, x.real().of_rank(4)).transposed(0, 2, 3, 1)
+    _, height, width, channels = image.lengths()
+    is_linear = chosen(node, "method", {"LINEAR": True, "NEAREST": False})
+    top, left, bottom, right = apply_many("Split", 4, reshape(boxes, [-1, 4]), axis=1)
+    tall, wide = size.integers()
+    rows, has_row = _taps(unsqueeze(_spread(top, bottom, tall), [2, 3]), height, is_linear)
+    columns, has_column = _taps(unsqueeze(_spread(left, right, wide), [1, 3]), width, is_linear)
+    cells, starts = reshape(image, [-1, channels]), reshape(images.cast(np.int64), [-1, 1, 1, 1]) * height
+    terms = [
+        apply("Gather", cells, squeeze((starts + row) * width + column, [3])) * (down * across)
+        for row, down in rows
+        for column, across in columns
+    ]
+    crops = where(each("And", has_row, has_column), reduce(Value.__add__, terms), node["extrapolation_value"])
+    return from_channels_first(node, crops.transposed(0, 3, 1, 2))
+
+
+def _spread(first: Value, last: Value, count: Integer) -> Value:
+    """For each row of the two columns, `count` numbers from the one to the other. A single one lies midway."""
+    gaps = vector(first, [count]).real() - 1
+    fractions = where(each("Equal", gaps, 0), 0.5, counting(first, count).real() / each("Max", gaps, 1))
+    return first * (1 - fractions) + last * fractions
+
+
+def _taps(fractions: Value, length: Integer, is_linear: bool) -> tuple[list[tuple[Value, Value]], Value]:
+    """The cells that positions along an axis read, each with its weight, and whether a position is inside."""
+    last = vector(fractions, [length]).real() - 1
+    inside = each("Min", each("Max", fractions * last, 0), last)
+    low = each("Floor", inside if is_linear else inside + 0.5)
+    taps = [(low, 1 - (inside - low)), (each("Ceil", inside), inside - low)] if is_linear else [(low, low.constant(1))]
+    return [(cell.cast(np.int64), weight) for cell, weight in taps], each("Equal", inside, fractions * last)
+
+
+@rule("ROIPooling", image=True)
+def _pool_regions(node: Node, x: Value, regions: Value) -> Value:
+    settings = {"pooled_shape": [node["pooled_h"], node["pooled_w"]], "spatial_scale": float(node["scale"])}
+    image = to_channels_first(node, x.real().of_rank(4))
+    regions = apply("Gather", reshape(regions.real(), [-1, 5]), [0, 2, 1, 4, 3], axis=1)  # Lite has y before x.
+    return from_channels_first(node, apply("MaxRoiPool", image, regions, **settings))
 
 
 @rule("DepthToSpace", "SpaceToDepth", image=True)
