@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -37,12 +38,16 @@ class Wire:
 
 
 class Builder:
-    """`scope` prefixes the names of new nodes, so that profiles and errors lead back to the file's own."""
+    """`scope` prefixes the names of new nodes, so that profiles and errors lead back to the file's own.
+
+    With `folds`, an op on small constants is computed at once, so that a loop's counter and condition are known.
+    """
 
     def __init__(self) -> None:
-        self.scope = ""
+        self.scope, self.folds = "", False
         self._graph = onnx.GraphProto(name="main")
         self._constants: dict[str, Array] = {}
+        self._views: dict[tuple[Any, ...], str] = {}
         self._names: set[str] = set()
         self._transposed: dict[tuple[Wire, tuple[int, ...]], Wire] = {}
 
@@ -74,8 +79,12 @@ class Builder:
         inferred = onnx.shape_inference.infer_node_outputs(
             onnx.defs.get_schema(op, _OPSET), node, types, arguments, opset_imports=_OPSETS, ir_version=_IR_VERSION
         )
+        results = [_checked(_wire(name, inferred[name].tensor_type)) for name in names]
+        if self.folds and all(each.name in arguments for each in given) and all(map(_is_small, results)):
+            with suppress(Exception):  # The evaluator's errors have no base. ONNX Runtime will judge the node.
+                return _computed(node, given, results)
         self._graph.node.append(node)
-        return [_checked(_wire(name, inferred[name].tensor_type)) for name in names]
+        return results
 
     def transpose(self, wire: Wire, order: tuple[int, ...]) -> Wire:
         if (wire, order) not in self._transposed:
@@ -98,14 +107,30 @@ class Builder:
         return serialized(model, self._constants)
 
     def _named(self, wire: Wire) -> str:
-        if wire.data is not None and not wire.name:
-            wire.name = self.unique(f"{self.scope}/constant")
-            self._constants[wire.name] = wire.data
+        if (data := wire.data) is not None and not wire.name:
+            # Each reader of a weight makes its own view of it, and a loop has many.
+            view = data.ctypes.data, data.dtype, data.shape, data.strides
+            if view not in self._views:
+                self._views[view] = self.unique(f"{self.scope}/constant")
+                self._constants[self._views[view]] = data
+            wire.name = self._views[view]
         return wire.name
 
 
 def constant(data: Array) -> Wire:
     return Wire(data.dtype, data.shape, data=data)
+
+
+def _is_small(wire: Wire) -> bool:
+    lengths = [length if isinstance(length, int) else math.inf for length in wire.shape or ()]
+    return wire.shape is not None and math.prod(lengths) <= _LONGEST_ARGUMENT
+
+
+def _computed(node: onnx.NodeProto, operands: Sequence[Wire], results: Sequence[Wire]) -> list[Wire]:
+    from onnx.reference import ReferenceEvaluator  # Slow to import, and few models need it.
+
+    arrays = ReferenceEvaluator(node, opsets={"": _OPSET}).run(None, {each.name: each.data for each in operands})
+    return [constant(np.asarray(array, wire.dtype)) for array, wire in zip(arrays, results, strict=True)]
 
 
 def _wire(name: str, inferred: onnx.TypeProto.Tensor) -> Wire:

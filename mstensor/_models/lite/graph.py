@@ -30,6 +30,7 @@ class Tensor:
     shape: tuple[int | None, ...] | None = None
     data: Array | None = None
     steps: Steps | None = None
+    is_list: bool = False
 
 
 @dataclass(eq=False)
@@ -47,9 +48,15 @@ class Node:
         return self.attributes[attribute]
 
 
+class Subgraph(NamedTuple):
+    nodes: list[Node]
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+
+
 @dataclass
 class Graph:
-    """Nodes in the order of execution."""
+    """Nodes in the order of execution, unless there are `subgraphs`, of which the first runs and calls the others."""
 
     nodes: list[Node]
     inputs: list[Tensor]
@@ -57,6 +64,7 @@ class Graph:
     metadata: dict[str, str]
     channels_first: tuple[bool, bool]  # The custom of its inputs and of its outputs, where the nodes do not tell.
     ops: Counter[str] = field(default_factory=Counter)  # By the file's own names.
+    subgraphs: list[Subgraph] = field(default_factory=list)
 
 
 def element_type(code: int) -> np.dtype[Any]:

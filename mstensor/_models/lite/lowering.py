@@ -7,6 +7,7 @@ import onnx
 
 from mstensor._base.errors import InvalidValueError, MSTensorError
 from mstensor._models.lite.builder import Builder, Dims, Wire, constant
+from mstensor._models.lite.control_flow import Unrolling
 from mstensor._models.lite.graph import Graph, Node, Tensor
 from mstensor._models.lite.ops import RULES
 from mstensor._models.lite.ops.activations import activated, clip
@@ -15,7 +16,7 @@ from mstensor._models.lite.values import Value, each
 
 # What operands or attributes that make no sense raise, in a rule's own arithmetic or in ONNX's checks.
 MISFITS = (
-    *(MSTensorError, ArithmeticError, LookupError, TypeError, ValueError),
+    *(MSTensorError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
     *(onnx.shape_inference.InferenceError, onnx.checker.ValidationError),
 )
 
@@ -39,16 +40,23 @@ class Lowering:
         return wire
 
     def add_nodes(self, graph: Graph) -> None:
-        for node in _needed(graph):
-            self._builder.scope = node.name or node.op
-            operands = [self.value(tensor) for tensor in node.inputs]
-            try:
-                self._add(node, operands)
-            except MISFITS as error:
-                shapes = ", ".join(str(each.wire.shape and each.shape) for each in operands[:8])
-                raise InvalidValueError(
-                    f"expected operands that fit the {node.op} node {node.name!r}, got the shapes {shapes}: {error}"
-                ) from error
+        if graph.subgraphs:
+            self._builder.folds = True
+            Unrolling(self, graph.subgraphs).run()
+        else:
+            for node in _needed(graph):
+                self.add_node(node)
+
+    def add_node(self, node: Node) -> None:
+        self._builder.scope = node.name or node.op
+        operands = [self.value(tensor) for tensor in node.inputs]
+        try:
+            self._add(node, operands)
+        except MISFITS as error:
+            shapes = ", ".join(str(each.wire.shape and each.shape) for each in operands[:8])
+            raise InvalidValueError(
+                f"expected operands that fit the {node.op} node {node.name!r}, got the shapes {shapes}: {error}"
+            ) from error
 
     def add_output(self, tensor: Tensor, name: str) -> Wire:
         self._builder.scope, value = name, self.value(tensor)
@@ -67,6 +75,9 @@ class Lowering:
                 raise InvalidValueError(f"expected a value for the tensor {tensor.name!r}, got none before its use")
             self._values[tensor] = Value(self._builder, constant(tensor.data)).cast(computed_in(tensor.data.dtype))
         return self._values[tensor]
+
+    def set_value(self, tensor: Tensor, value: Value) -> None:
+        self._values[tensor] = value
 
     def _add(self, node: Node, operands: Sequence[Value]) -> None:
         results = RULES[node.op](node, *operands)

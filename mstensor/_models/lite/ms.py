@@ -8,14 +8,16 @@ import numpy as np
 
 from mstensor._base.data_type import DataType
 from mstensor._base.errors import InvalidValueError
-from mstensor._models.lite import flatbuffer, weights
+from mstensor._models.lite import control_flow, flatbuffer, weights
 from mstensor._models.lite.external import ExternalFiles
-from mstensor._models.lite.graph import Graph, Node, Steps, Tensor, declared_shape, element_type
+from mstensor._models.lite.graph import Graph, Node, Steps, Subgraph, Tensor, declared_shape, element_type
+from mstensor._models.lite.ops import RULES
 from mstensor._models.lite.schema import OPS, defaults
 from mstensor._models.lite.support import check_supported
 
 _FRAMEWORKS = {0: "TensorFlow", 1: "Caffe", 2: "ONNX", 3: "MindSpore", 4: "TFLite"}
 _TYPE_CODES = frozenset(DataType)
+_TENSOR_LIST = 17
 
 
 def read(data: memoryview, files: ExternalFiles) -> Graph:
@@ -23,7 +25,7 @@ def read(data: memoryview, files: ExternalFiles) -> Graph:
     if root["obfuscate"]:
         raise InvalidValueError("expected a plain model, got an obfuscated one: convert it again without obfuscation")
     ops = [_op(each) for each in root["nodes"]]
-    check_supported(ops)
+    check_supported(ops, {*RULES, *control_flow.OPS})
     tensors = [_tensor(each) for each in root["allTensors"]]
 
     def pick(indices: list[int]) -> list[Tensor]:
@@ -42,10 +44,17 @@ def read(data: memoryview, files: ExternalFiles) -> Graph:
         for op, each in zip(ops, root["nodes"], strict=True)
     ]
     inputs, outputs = pick(root["inputIndex"]), pick(root["outputIndex"])
+    subgraphs = []
+    if not control_flow.OPS.isdisjoint(ops):
+        subgraphs = [
+            Subgraph([nodes[at] for at in each["nodeIndices"]], pick(each["inputIndices"]), pick(each["outputIndices"]))
+            for each in root["subGraph"]
+        ] or [Subgraph(nodes, inputs, outputs)]
     variables = {*inputs, *(tensor for node in nodes for tensor in node.outputs)}
+    variables.update(tensor for each in subgraphs for tensor in each.inputs)
     stored = {}
     for tensor, each in zip(tensors, root["allTensors"], strict=True):
-        if tensor in variables:
+        if tensor in variables or tensor.is_list:
             continue
         if each["data"] or each["externalData"]:
             tensor.shape = tensor.shape or ()
@@ -55,7 +64,8 @@ def read(data: memoryview, files: ExternalFiles) -> Graph:
     weights.decode_all(stored, nodes, tuple(map(int, re.findall(r"\d{1,4}", root["version"]))))
     framework = _FRAMEWORKS.get(root["fmkType"], "")
     metadata = {"format": "ms", "name": root["name"], "version": root["version"], "converted_from": framework}
-    return Graph(nodes, inputs, outputs, metadata, (False, framework not in ("TensorFlow", "TFLite")), Counter(ops))
+    layouts = False, framework not in ("TensorFlow", "TFLite")
+    return Graph(nodes, inputs, outputs, metadata, layouts, Counter(ops), subgraphs)
 
 
 def _op(node: dict[str, Any]) -> str:
@@ -68,6 +78,7 @@ def _op(node: dict[str, Any]) -> str:
 def _tensor(stored: dict[str, Any]) -> Tensor:
     dtype = element_type(stored["dataType"]) if stored["dataType"] in _TYPE_CODES else None
     tensor = Tensor(stored["name"], dtype, declared_shape(stored["dims"]) or None)
+    tensor.is_list = stored["dataType"] == _TENSOR_LIST
     if dtype in (np.int8, np.uint8) and len(stored["quantParams"]) == 1:
         (only,) = stored["quantParams"]
         tensor.steps = Steps(only["scale"], only["zeroPoint"], only["numBits"])

@@ -4,12 +4,11 @@ import re
 from collections.abc import Collection, Iterable
 
 from mstensor._base.errors import InvalidValueError
-from mstensor._models.lite.ops import RULES
 
 _TRAINING = re.compile(r"Grad|Backprop|Loss|CrossEntropy|^(Adam|Apply|SGD|Lamb|FusedSparse)")
 
 
-def check_supported(ops: Iterable[str], supported: Collection[str] = RULES.keys()) -> None:
+def check_supported(ops: Iterable[str], supported: Collection[str]) -> None:
     """Name every op that has no translation, at once."""
     missing = sorted(set(ops).difference(supported))
     if training := [op for op in missing if _TRAINING.search(op)]:

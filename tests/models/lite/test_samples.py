@@ -25,7 +25,7 @@ def translated(name, **options):
 
 
 def test_no_sample_is_missing():
-    assert len(NAMES) == 66
+    assert len(NAMES) == 68
 
 
 @pytest.mark.parametrize("name", NAMES)
