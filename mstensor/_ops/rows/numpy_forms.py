@@ -33,6 +33,7 @@ def expm1(x: Array, out: Array) -> None:
     np.expm1(x, out=out)
     if x.dtype.kind == "c":  # NumPy multiplies 0 by infinity there.
         np.copyto(out, np.exp(x) - 1, where=~np.isfinite(out))
+        np.add(out.real, 0, out=out.real)  # The standard has no real part of -0.0.
 
 
 def relu(x: Array, out: Array) -> None:

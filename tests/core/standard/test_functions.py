@@ -208,3 +208,8 @@ def test_refusals(call, error, message, device):
     with pytest.raises(error, match=message) as raised:
         call(mst.ones((2, 3), device=device))
     assert isinstance(raised.value, mst.MSTensorError)
+
+
+def test_complex_expm1_of_a_zero_has_the_real_part_plus_zero(device):
+    found = mst.expm1(mst.tensor([complex(-0.0, 0.0), complex(-0.0, -0.0)], device=device))
+    assert (mst.signbit(found.real).tolist(), mst.signbit(found.imag).tolist()) == ([False, False], [False, True])
