@@ -215,7 +215,10 @@ def _optional(tensor: Tensor | None, like: Tensor) -> Node | None:
 
 def _channels_first(name: str, x: Tensor) -> Tensor:
     if checked_tensor(x)._layout is Format.NHWC:
-        raise InvalidValueError(f"{name} expected the layout NCHW, got NHWC: use convert_layout('NCHW')")
+        raise InvalidValueError(
+            f"{name} expected the layout NCHW, got NHWC: use convert_layout('NCHW'), or if {x.shape} has its channels "
+            "second already, drop the label with x.flatten().reshape(x.shape)"
+        )
     return x
 
 

@@ -65,7 +65,8 @@ def test_an_earlier_reader_keeps_the_old_value(size, hold):
 
 def test_borrowed_memory_is_never_written():
     array = np.ones(4, np.float32)
-    mst.from_dlpack(array).set_data([2.0] * 4)
+    x = mst.from_dlpack(array)
+    x.set_data([2.0] * 4)
     assert array.tolist() == [1] * 4
 
 
