@@ -121,11 +121,13 @@ class Protocols(Operators):
         max_version: tuple[int, int] | None = None,
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
+        **options: Any,  # Those of later versions, which NumPy may know.
     ) -> Any:
         if copy is False and self.device is not CPU:
             raise ExportError(f"expected a cpu tensor for DLPack without a copy, got one on {self.device}")
+        options.update(stream=stream, max_version=max_version, dl_device=dl_device)
         try:
-            return self.__array__(copy=copy).__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
+            return self.__array__(copy=copy).__dlpack__(**options)
         except BufferError as error:
             raise ExportError(f"expected a DLPack request that host memory can meet, got: {error}") from None
 
