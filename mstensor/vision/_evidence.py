@@ -43,7 +43,7 @@ def has_lone_scores(rows: Rows, boxes: int, confidence: float) -> bool:
 def has_only_pairs(rows: Rows, boxes: int) -> bool:
     """Whether an output has v5's number of boxes, and several objects of which nearly all have a class score too."""
     seconds = rows.best[rows.first > SURE]
-    return is_grid(boxes, _ANCHORS) and np.count_nonzero(seconds > SURE) > 0.9 * seconds.size > _ANCHORS
+    return is_grid(boxes, _ANCHORS) and int(np.count_nonzero(seconds > SURE)) > 0.9 * seconds.size > _ANCHORS
 
 
 def has_objectness(rows: Rows, boxes: int) -> bool:
