@@ -115,7 +115,6 @@ class Protocols(Operators):
 
     def __dlpack__(
         self,
-        /,
         *,
         stream: Any = None,
         max_version: tuple[int, int] | None = None,
