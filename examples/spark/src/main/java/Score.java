@@ -29,7 +29,9 @@ public final class Score {
             rows.add(batch.take(Tensors.of(new int[] {row}), 0));
         }
 
-        SparkSession spark = SparkSession.builder().appName("mstensor").getOrCreate();
+        // Spark 4 otherwise hides the context's files from a session's tasks.
+        SparkSession spark = SparkSession.builder().appName("mstensor")
+            .config("spark.sql.artifact.isolation.enabled", false).getOrCreate();
         spark.sparkContext().addFile(arguments[0]);
         String model = Path.of(arguments[0]).getFileName().toString();
         MapPartitionsFunction<MSTensor, Scored> score = partition -> score(SparkFiles.get(model), partition);
