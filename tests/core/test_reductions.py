@@ -47,7 +47,6 @@ def test_any_axes(name, dtype, device, data):
         ((20_001, 7), 0),
         ((3, 40_001), 0),
         ((5, 700, 33), 1),
-        ((1101, 999), 0),
     ],
 )
 def test_several_passes_in_every_form(name, shape, axis, any_form):
@@ -55,6 +54,13 @@ def test_several_passes_in_every_form(name, shape, axis, any_form):
     with on_the_adapter(any_form):
         result = getattr(mst, name)(mst.tensor(array, device=any_form), axis=axis)
     np.testing.assert_array_equal(result.numpy(), getattr(np, name)(array, axis=axis))
+
+
+# Not in paged hardware forms: one workgroup would reach more of those tiny pages than can be bound.
+@pytest.mark.parametrize("any_form", ["gpu", "hardware forms", "paged"], indirect=True)
+@pytest.mark.parametrize("name", ["sum", "max", "argmin"])
+def test_columns_of_an_array_past_the_caches(name, any_form):
+    test_several_passes_in_every_form(name, (1101, 999), 0, any_form)
 
 
 @pytest.mark.parametrize("axis", [None, 0, 1, 2, (0, 2)])
