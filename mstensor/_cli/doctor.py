@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 
 from mstensor._backends.devices import adapter_summaries, default_summary, resolve_device
-from mstensor._base.errors import DeviceError, MissingDependencyError, MSTensorError
+from mstensor._base.errors import MissingDependencyError, MSTensorError
 from mstensor._base.version import __version__
 from mstensor._models import diagnosis
 from mstensor.java import _installation
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
         "JVM library": jvm_library,
         "adapters": _adapters,
         "default device": default_summary,
-        "models": _models,
+        "models": diagnosis.summary,
     }
     failed = False
     for name, check in checks.items():
@@ -85,15 +85,6 @@ def _java() -> str:
     if answer.returncode != 0:
         raise MissingDependencyError(f"{java} is older than Java 11, or does not run. Install JDK 11 or later")
     return f"{answer.stdout.splitlines()[0]} at {java}"
-
-
-def _models() -> str:
-    try:
-        if adapter_summaries():
-            resolve_device("gpu")
-    except DeviceError:  # ONNX Runtime may crash on an adapter that is listed but does not open.
-        return "not tried, since the gpu does not open"
-    return diagnosis.summary()
 
 
 def _adapters() -> str:

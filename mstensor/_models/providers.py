@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from mstensor._backends.devices import resolve_device
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import DeviceError, InvalidTypeError, InvalidValueError, MSTensorError
 from mstensor._base.extras import require
@@ -150,6 +151,8 @@ def _open_on_webgpu(model: bytes | str, threads: int, providers: Sequence[Provid
 
     if adapters.is_forked() or _webgpu_process not in (None, os.getpid()):
         raise DeviceError("this process was forked after its parent used the gpu: start workers with 'spawn'")
+    if adapters.ranked():
+        resolve_device("gpu")  # This raises for an adapter that is listed but does not open, where the plug-in crashes.
     with _webgpu_lock, adapters.driver_environment():
         if not _webgpu_devices():
             raise DeviceError("the plug-in found no adapter")

@@ -31,7 +31,7 @@ def test_an_adapter_that_does_not_open_is_passed_over():
     assert default == "cpu"
     assert "Parent device is lost" in refusal
     assert any(line.endswith(f"default device  cpu: {refusal}") for line in doctor)
-    assert doctor[-1].endswith("not tried, since the gpu does not open")
+    assert "Parent device is lost" in doctor[-1]  # A model's provider, which would crash on that adapter.
 
 
 def test_a_wgpu_that_does_not_load_is_passed_over(tmp_path):
