@@ -2,12 +2,14 @@
 
 import mmap
 import os
+import shutil
+import tempfile
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -118,7 +120,11 @@ class _HeldFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         with file_errors(path):
-            self._file = path.open("rb", buffering=0)
+            self._file: IO[bytes] = path.open("rb", buffering=0)
+            if os.name == "nt":  # There nobody could delete or replace an open file, so a copy is held.
+                with self._file as original:
+                    self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+                    shutil.copyfileobj(original, self._file)
         weakref.finalize(self, self._file.close)
         self._version = self._current_version()
 

@@ -1,5 +1,6 @@
 """For `make installs`: the Linux aarch64 runtime under QEMU. Needs Debian and its qemu-user-static."""
 
+import os
 import shutil
 
 import pytest
@@ -8,6 +9,7 @@ from runtimes import API_JAR, EVERY_EXTRA, assert_lenet_runs, build, class_path,
 PLATFORM = "linux-aarch64"
 # All that the docs say a machine needs.
 PACKAGES = "openjdk-17-jre-headless", "libc6", "libgcc-s1", "libstdc++6", "zlib1g"
+NEOVERSE_N1 = "CPU implementer\t: 0x41\nCPU architecture: 8\nCPU variant\t: 0x3\nCPU part\t: 0xd0c\nCPU revision\t: 1\n"
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +28,9 @@ def system(tmp_path_factory):
         target = root / link.readlink().relative_to("/")
         link.unlink()
         link.symlink_to(target)
+    # QEMU would show the host's own, on which ONNX Runtime crashes.
+    (root / "proc").mkdir(exist_ok=True)
+    (root / "proc/cpuinfo").write_text("".join(f"processor\t: {at}\n{NEOVERSE_N1}\n" for at in range(os.cpu_count())))
     return root
 
 

@@ -73,10 +73,11 @@ def test_the_java_tests_pass_on_what_the_full_runtime_keeps(junit, tmp_path):
 def test_scipy_is_added_as_the_docs_say(programs, tmp_path):
     wheels = "--python-version", PYTHON, "--only-binary=:all:", "scipy"
     run(sys.executable, "-m", "pip", "install", "--no-compile", "--target", tmp_path / "packages", *wheels)
-    (tmp_path / "packages" / "mine.py").write_text("import scipy.special\nanswer = lambda: scipy.special.comb(5, 2)")
+    source = "import scipy.stats\nanswer = lambda: scipy.stats.rankdata([5, 9, 2]).astype(int)"
+    (tmp_path / "packages" / "mine.py").write_text(source)
     options = f"-Dmstensor.cache={tmp_path}", f"-Dmstensor.python.path={tmp_path / 'packages'}"
     path = class_path(API_JAR, runtime_jar("mstensor-runtime"), programs)
-    assert run(JAVA, *options, "-cp", path, "Asker", "mine:answer", env={}).stdout == "[10]\n"
+    assert run(JAVA, *options, "-cp", path, "Asker", "mine:answer", env={}).stdout == "[2, 3, 1]\n"
 
 
 def test_gradle_resolves_the_dependency_and_spring_boot_nests_it(published, tmp_path):

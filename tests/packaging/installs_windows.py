@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from runtimes import API_JAR, EVERY_EXTRA, JUNIT, ROOT, assert_lenet_runs, build, run, runtime_jar
+from runtimes import API_JAR, EVERY_EXTRA, JUNIT, LENET, ROOT, assert_lenet_runs, build, run, runtime_jar
 
 from tools.runtime import inputs, pins, toolchain
 from tools.runtime.__main__ import build_wheel
@@ -61,6 +61,20 @@ def test_a_lite_model_runs(java, programs, tmp_path):
     assert_lenet_runs(
         lambda *files: java("-cp", path(API_JAR, RUNTIME, programs), "Classify", *map(path, files)), tmp_path
     )
+
+
+def test_the_file_of_an_open_model_can_be_deleted(java, programs, tmp_path):
+    path_of_copy = shutil.copy(LENET / "model.ms", tmp_path)
+    (tmp_path / "mine.py").write_text(f"""
+import os, mstensor as mst
+def answer():
+    model = mst.Model(file := r"{path(path_of_copy)}")
+    os.remove(file)
+    model.resize(["image"], [(2, 28, 28, 1)])
+    return mst.tensor(model.predict()[0].shape)
+""")
+    options = f"-Dmstensor.python.path={path(tmp_path)}", "-cp", path(API_JAR, RUNTIME, programs)
+    assert java(*options, "Asker", "mine:answer").stdout == "[2, 10]\n"
 
 
 def test_every_extra_works(java, programs):

@@ -25,6 +25,7 @@ import java.nio.file.FileSystem;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -68,7 +69,9 @@ class ModelTest {
 
     @Test
     void handlesFollowResizeAndPredict() throws IOException {
-        try (Model model = new Model(); FileChannel file = FileChannel.open(scaler)) {
+        // Not in a @TempDir, which Windows could not delete while the file is mapped.
+        Path copy = Files.write(Files.createTempFile("scaler", ".onnx"), Files.readAllBytes(scaler));
+        try (Model model = new Model(); FileChannel file = FileChannel.open(copy, StandardOpenOption.DELETE_ON_CLOSE)) {
             // This build of ONNX Runtime has no NPU, so the CPU takes over.
             assertTrue(model.build(file.map(FileChannel.MapMode.READ_ONLY, 0, file.size()), ModelType.MT_ONNX,
                 context(DeviceType.DT_NPU)));

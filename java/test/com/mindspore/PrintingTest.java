@@ -112,6 +112,6 @@ class PrintingTest extends OnDevice {
             Tensors.evaluate();
         }
         assertEquals(SUM, Files.readString(log));
-        assertRefused(() -> Tensors.logTensor(first, folder), folder.toString());
+        assertRefused(() -> Tensors.logTensor(first, folder), folder.getFileName().toString());
     }
 }

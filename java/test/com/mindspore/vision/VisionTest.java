@@ -165,7 +165,7 @@ class VisionTest {
         try (FileSystem jar = FileSystems.newFileSystem(URI.create("jar:" + folder.resolve("a.jar").toUri()),
             Map.of("create", "true"))) {
             Path inside = Files.createDirectories(jar.getPath(folder.toString())).resolve("a.png");
-            assertEquals(onDisk.toString(), inside.toString());
+            assertEquals(onDisk.toUri().getPath(), inside.toString());
             picture = Picture.of(inside);
             assertRefused(() -> Vision.preprocess(picture), "a.png", "NoSuchFile");
             Files.write(inside, png(0x010203));
