@@ -196,8 +196,10 @@ def _open(model: bytes | str, threads: int, providers: Sequence[Provider]) -> An
 def _options(threads: int) -> Any:
     options = onnx_runtime().SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads or REQUESTED or 0, _FATAL_ONLY
-    # Its threads spin between one op and the next, which pays, but not between one run and the next.
+    # Its threads spin between one op and the next, which pays, but not between one run and the next. A longer wait
+    # means that another request has the core, and spinning would only hold that up.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "20")
     return options
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
+from mstensor._base.copying import copy
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite.graph import MAX_BYTES
@@ -21,7 +22,7 @@ def serialized(model: onnx.ModelProto, weights: dict[str, Array]) -> bytes:
         raise InvalidValueError(f"expected a model of at most {MAX_BYTES} bytes once decoded, got {size}")
     out, offset = io.BytesIO(bytes(size)), 0  # The one way to fill `bytes` in place.
     for part in parts:
-        np.ndarray(part.shape, part.dtype, out.getbuffer(), offset)[...] = part
+        copy(part, np.ndarray(part.shape, part.dtype, out.getbuffer(), offset))
         offset += part.nbytes
     return out.getvalue()
 
