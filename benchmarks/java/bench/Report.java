@@ -26,6 +26,8 @@ public final class Report {
     private static final int LARGE = 3 * 640 * 640;
     private static final String JAVA = Path.of(System.getProperty("java.home"), "bin", "java").toString();
     private static final String[] JVM_OPTIONS = {"-Dmstensor.device=cpu", "--enable-native-access=ALL-UNNAMED"};
+    /** In a heap that is still growing, a side that allocates would measure the system's page faults. */
+    private static final String[] WARM_HEAP = {"-Xms1g", "-Xmx1g", "-XX:+AlwaysPreTouch"};
 
     private final Pattern wanted;
     private final List<Row> rows = new ArrayList<>();
@@ -136,7 +138,7 @@ public final class Report {
         return benchmarks.computeIfAbsent(benchmark + " " + count + " " + threads, key -> () -> new Runner(
             new OptionsBuilder().include(Pattern.quote(benchmark) + "$").param("count", String.valueOf(count))
                 .threads(threads).mode(Mode.AverageTime).timeUnit(TimeUnit.SECONDS).forks(1).jvmArgs(JVM_OPTIONS)
-                .warmupIterations(4).warmupTime(TimeValue.milliseconds(250))
+                .jvmArgsAppend(WARM_HEAP).warmupIterations(4).warmupTime(TimeValue.milliseconds(250))
                 .measurementIterations(5).measurementTime(TimeValue.milliseconds(100))
                 .shouldFailOnError(true).verbosity(VerboseMode.SILENT).build())
             .runSingle().getPrimaryResult().getStatistics().getPercentile(50));
