@@ -8,7 +8,7 @@ import numpy as np
 
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import NUMPY_TYPES, Array
-from mstensor._base.errors import InvalidTypeError, InvalidValueError
+from mstensor._base.errors import InvalidTypeError, InvalidValueError, OutOfMemoryError
 from mstensor._base.layout import Format
 from mstensor._base.records import Quantization
 from mstensor._base.shapes import Shape, checked_shape
@@ -60,7 +60,10 @@ class Port:
     def zeros(self, device: Device) -> Tensor:
         shape = checked_shape(self.shape_for({}), self.dtype)
         device.check_size(shape, self.dtype)
-        tensor = self.tensor(np.zeros(shape, NUMPY_TYPES[self.dtype]), device)
+        try:
+            tensor = self.tensor(np.zeros(shape, NUMPY_TYPES[self.dtype]), device)
+        except MemoryError:
+            raise OutOfMemoryError(f"expected room on the host for {self.name!r}, got none for {shape}") from None
         tensor._made_as_zeros = True
         return tensor
 

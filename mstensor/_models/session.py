@@ -1,12 +1,14 @@
 """A model's weights, ready to run on arrays. A session holds no tensors, so any number of threads may share it."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from mstensor._backends.cpu.memory import host_empty
 from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.errors import InvalidValueError, MSTensorError
 from mstensor._base.shapes import Shape
 from mstensor._models.providers import CPU, WEBGPU, Provider, warn_of_cpu
+from mstensor._models.recurrence import recurrent, refuse_empty_layers
 from mstensor._models.sources import Shapes, Source
 
 _REMEMBERED_SHAPES = 1024
@@ -31,9 +33,13 @@ class Session:
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
         """New arrays for the outputs, from one for each input."""
-        runtime = self.runtime
+        runtime, inputs = self.runtime, dict(zip(self._input_names, arrays, strict=True))
+        for array in arrays:
+            if not array.size and self._recurrent is not None:
+                refuse_empty_layers(self._recurrent, {name: each.shape for name, each in inputs.items()})
+                break
         try:
-            return runtime.run(self._output_names, dict(zip(self._input_names, arrays, strict=True)))
+            return runtime.run(self._output_names, inputs)
         except MSTensorError:
             raise
         except Exception as error:  # ONNX Runtime's errors have no base of their own.
@@ -49,6 +55,13 @@ class Session:
             self.runtime, self._providers = on_cpu.runtime, [CPU]
             warn_of_cpu(f"{WEBGPU}: {error}")
             return results
+
+    @cached_property
+    def _recurrent(self) -> bytes | None:
+        try:
+            return recurrent(self.source.as_onnx(self._shapes))
+        except Exception:  # An open model runs on without its file, and in formats that only ONNX Runtime reads.
+            return None
 
     def admits(self, shapes: Sequence[Shape]) -> bool:
         """Whether the inputs are declared to take these shapes."""

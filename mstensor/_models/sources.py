@@ -49,6 +49,10 @@ class Source(ABC):
     def producers(self) -> Mapping[str, str]:
         """The name of the node that gives each output, by the output's name in ONNX."""
 
+    @abstractmethod
+    def as_onnx(self, shapes: Shapes | None = None) -> bytes:
+        """What `open` gives to ONNX Runtime."""
+
     def _start(self, onnx: bytes | str, threads: int, providers: Sequence[Provider], expected: str) -> Runtime:
         onnx_runtime()
         try:
@@ -91,11 +95,14 @@ class _Onnx(Source):
 
     @cached_property
     def _producers(self) -> Mapping[str, str]:
-        onnx, model = require("onnx", "model"), self._model
-        if isinstance(model, str):
-            with file_errors(model):
-                model = Path(model).read_bytes()
-        return {name: node.name for node in onnx.load_from_string(model).graph.node for name in node.output}
+        nodes = require("onnx", "model").load_from_string(self.as_onnx()).graph.node
+        return {name: node.name for node in nodes for name in node.output}
+
+    def as_onnx(self, shapes: Shapes | None = None) -> bytes:
+        if isinstance(self._model, bytes):
+            return self._model
+        with file_errors(self._model):
+            return Path(self._model).read_bytes()
 
 
 def _element_type(declared: Any) -> DataType | None:
@@ -152,20 +159,25 @@ class _Lite(Source):
         self._producers: dict[str, str] = {}
 
     def open(self, threads: int, providers: Sequence[Provider], shapes: Shapes | None = None) -> Opened:
-        model = self._model
-        try:
-            if isinstance(model, bytes):
-                translation = lite.translate(model, None, shapes)
-            else:
-                translation = lite.translate(model.read(), model.path.parent, shapes)
-        except InvalidValueError as error:
-            raise InvalidValueError(f"{self._where}: {error}") from error
+        translation = self._translated(shapes)
         self._producers = {port.onnx_name: port.node for port in translation.outputs}
         runtime = self._start(translation.onnx, threads, providers, "a graph that can run")
         return Opened(runtime, list(map(_lite_port, translation.inputs)), list(map(_lite_port, translation.outputs)))
 
     def producers(self) -> Mapping[str, str]:
         return self._producers
+
+    def as_onnx(self, shapes: Shapes | None = None) -> bytes:
+        return self._translated(shapes).onnx
+
+    def _translated(self, shapes: Shapes | None) -> lite.Translation:
+        model = self._model
+        try:
+            if isinstance(model, bytes):
+                return lite.translate(model, None, shapes)
+            return lite.translate(model.read(), model.path.parent, shapes)
+        except InvalidValueError as error:
+            raise InvalidValueError(f"{self._where}: {error}") from error
 
 
 def _lite_port(port: lite.Port) -> Port:
