@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import onnx
+import onnx.parser
 import pytest
 from models.onnx_models import scaler
 from support import run_python
@@ -229,3 +229,10 @@ def test_threads_do_not_spin_after_a_run():
         print(sorted(spent)[2])
     """
     assert float(run_python(source, input=detector("v8").hex())) < 0.003
+
+
+def test_a_port_that_the_host_has_no_room_for():
+    dims = "16777216,16777216"
+    text = f'<ir_version: 8, opset_import: ["" : 17]> f (float[{dims}] x) => (float[{dims}] y) {{ y = Neg(x) }}'
+    with pytest.raises(mst.MSTensorError, match="expected room on the host for 'x'"):
+        mst.Model(onnx.parser.parse_model(text).SerializeToString(), device="cpu")

@@ -5,7 +5,7 @@ Switch picks one of two, and Call runs it.
 """
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -13,12 +13,17 @@ from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite.graph import Node, Subgraph, Tensor
 from mstensor._models.lite.values import Value, apply, concat, unsqueeze
 
-if TYPE_CHECKING:
-    from mstensor._models.lite.lowering import Lowering
-
 _MOST_STEPS = 20_000  # Also what ends a loop that never would.
 
 _Items: TypeAlias = dict[int, Value]  # A tensor list: those of its items that were set.
+
+
+class _Lowering(Protocol):
+    def add_node(self, node: Node) -> None: ...
+
+    def value(self, tensor: Tensor) -> Value: ...
+
+    def set_value(self, tensor: Tensor, value: Value) -> None: ...
 
 
 class _Partial(NamedTuple):
@@ -59,7 +64,7 @@ OPS = frozenset(("Call", "PartialFusion", *_FORMS))
 class Unrolling:
     """Hands the lowering each node that computes, as often as it would run."""
 
-    def __init__(self, lowering: "Lowering", subgraphs: Sequence[Subgraph]) -> None:
+    def __init__(self, lowering: _Lowering, subgraphs: Sequence[Subgraph]) -> None:
         self._lowering, self._subgraphs = lowering, subgraphs
         self._others: dict[Tensor, _Partial | _Items] = {}
         self._steps = 0

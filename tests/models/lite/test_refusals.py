@@ -135,11 +135,3 @@ def test_damaged_files_are_refused_or_run():
 
 def test_a_slope_whose_quantisation_the_converter_lost():
     assert_refused(one("PReLUFusion", X, stored([1, 2, 3, 4, 5], np.int8)).bytes(), "expected a real slope")
-
-
-def test_a_port_that_the_host_has_no_room_for():
-    root = flatbuffer.read(one("Abs", X).bytes())
-    for each in root["allTensors"]:
-        each["dims"] = [1 << 22, 1 << 22]
-    with pytest.raises(mst.MSTensorError, match="expected"):
-        mst.Model(write(root), device="cpu")
