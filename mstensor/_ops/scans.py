@@ -8,6 +8,7 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import Array, bool_, summed_in
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import around_axis, checked_axis, with_dim
+from mstensor._base.threads import THREADS
 from mstensor._base.workers import WORK_PER_THREAD, share_out
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Primitive
@@ -18,7 +19,6 @@ from mstensor._ops.reductions import LONGEST_SERIAL_SUM, total_type
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.term import Term
 
-_BAND = 1 << 17
 # NumPy scans one line at a time. From this many lines side by side, whole slices are quicker.
 _WIDE = 256
 
@@ -32,14 +32,6 @@ def _accumulate(combine: np.ufunc, out: Array, x: Array) -> None:
         combine(out[..., at - 1, :], x[..., at, :], out[..., at, :])
 
 
-def _sum_by_pairs(out: Array, x: Array) -> None:
-    """Each step of a scan waits for the one before, so this takes half as many. The length is even."""
-    evens, odds = x[..., ::2, :], x[..., 1::2, :]
-    _accumulate(np.add, out[..., 1::2, :], evens + odds)
-    out[..., 0, :] = x[..., 0, :]
-    np.add(out[..., 1:-1:2, :], evens[..., 1:, :], out[..., 2::2, :])
-
-
 def _running_sum(_: None, out: Array, x: Array) -> None:
     outer, length, inner = x.shape
     if out.dtype != np.float32 or length <= LONGEST_SERIAL_SUM:
@@ -48,11 +40,13 @@ def _running_sum(_: None, out: Array, x: Array) -> None:
     # One running float32 sum drifts, so each block starts from 0 and then gets the total of those before it.
     count, rest = divmod(length, LONGEST_SERIAL_SUM)
     blocks, sums = (each[:, : length - rest].reshape(outer, count, LONGEST_SERIAL_SUM, inner) for each in (x, out))
-    step, threads = max(_BAND * count // x.size, 1), x.size // WORK_PER_THREAD
+    # One band for each thread, since NumPy lets go of the GIL only for a scan of more than 500 lines.
+    threads = min(max(x.size // WORK_PER_THREAD, 1), THREADS)
+    step = -(-count // threads)
 
     def scan(starts: Iterator[int]) -> None:
         for at in starts:
-            _sum_by_pairs(sums[:, at : at + step], blocks[:, at : at + step])
+            _accumulate(np.add, sums[:, at : at + step], blocks[:, at : at + step])
 
     def carry(starts: Iterator[int]) -> None:
         for at in starts:
