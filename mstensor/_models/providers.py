@@ -199,7 +199,7 @@ def _options(threads: int) -> Any:
     # Its threads spin between one op and the next, which pays, but not between one run and the next. A longer wait
     # means that another request has the core, and spinning would only hold that up.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    options.add_session_config_entry("session.intra_op.spin_duration_us", "20")
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "5")
     return options
 
 
