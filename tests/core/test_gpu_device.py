@@ -5,6 +5,7 @@ import gc
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 from types import SimpleNamespace
@@ -155,6 +156,24 @@ def test_a_forked_child_is_told_to_spawn():
         print(os.wait()[1], tensor.item())
     """
     assert run_python(program).split() == ["True"] * 4 + ["0", "0", "2.0"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Mesa's exit handler is a matter of Linux")
+def test_a_forked_child_leaves_the_drivers_exit_handlers_to_its_parent_and_loses_no_output(tmp_path):
+    program = """
+        import atexit, ctypes, os, sys, mstensor as mst
+        mst.tensor([1.0], device="gpu")
+        libc = ctypes.CDLL(None)
+        libc.__cxa_atexit(libc.abort, None, None)  # Mesa's own crashes only if its thread's stack is gone.
+        if os.fork() == 0:
+            libc.fopen.restype = ctypes.c_void_p
+            libc.fputs(b"buffered", ctypes.c_void_p(libc.fopen(b"stream", b"w")))
+            atexit.register(print, "atexit")
+            sys.exit(7)
+        print(os.waitstatus_to_exitcode(os.wait()[1]), open("stream").read(), flush=True)
+        os._exit(0)
+    """
+    assert run_python(program, cwd=tmp_path).split() == ["atexit", "7", "buffered"]
 
 
 def test_without_a_driver_the_default_is_cpu_and_gpu_names_the_remedy():
