@@ -1,17 +1,16 @@
 """Finds adapters, and what each can do."""
 
-import ctypes
 import os
-import platform
 import tempfile
 import threading
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
 import wgpu
 from wgpu.backends.wgpu_native.extras import set_instance_extras
 
+from mstensor._backends.gpu import glibc
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, WIDTHS
 from mstensor._base.errors import DeviceError
@@ -124,8 +123,7 @@ def driver_environment() -> AbstractContextManager[None]:
 def _enumerate() -> list[wgpu.GPUAdapter]:
     global _first_process  # noqa: PLW0603
     _first_process = os.getpid()
-    if platform.libc_ver()[0] == "glibc":
-        os.register_at_fork(after_in_child=partial(_skip_inherited_exit_handlers, ctypes.CDLL(None)))
+    glibc.skip_exit_handlers_after_forks()
     # wgpu supports OpenGL only in part, and its driver crashes a forked child at exit, so it is not even loaded.
     with suppress(RuntimeError):  # The program may have started wgpu before us.
         set_instance_extras(backends=["Primary"])
@@ -133,12 +131,6 @@ def _enumerate() -> list[wgpu.GPUAdapter]:
         found = wgpu.gpu.enumerate_adapters_sync()
     usable = [adapter for adapter in found if not adapter.info["backend_type"].startswith("OpenGL")]
     return sorted(usable, key=lambda adapter: _rank(adapter.info["adapter_type"]))
-
-
-def _skip_inherited_exit_handlers(libc: ctypes.CDLL) -> None:
-    """Mesa's would join a thread that only the parent has, and crash. Handlers run from the latest to the first."""
-    libc.on_exit(libc._exit, None)
-    libc.__cxa_atexit(libc.fflush, None, None)
 
 
 def _rank(kind: str) -> int:

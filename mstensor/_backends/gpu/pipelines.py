@@ -1,7 +1,5 @@
 """Compiled shaders. A software driver keeps megabytes for each, so their number is bounded, and idle ones go."""
 
-import ctypes
-import sys
 import time
 import warnings
 from contextlib import suppress
@@ -9,6 +7,7 @@ from typing import Any
 
 import wgpu
 
+from mstensor._backends.gpu import glibc
 from mstensor._backends.gpu.memory import Memory
 from mstensor._backends.gpu.queue import is_out_of_memory
 from mstensor._backends.gpu.shader import BeyondAdapterError, Source, assemble
@@ -62,13 +61,8 @@ class Pipelines:
         if (count := len(self._known)) > KEPT_WHEN_IDLE:
             with suppress(MSTensorError), self.memory.queue:
                 self._keep(KEPT_WHEN_IDLE, time.monotonic() - IDLE_SECONDS)
-            # The driver's many small blocks would stay with glibc.
-            if (
-                len(self._known) < count
-                and sys.platform == "linux"
-                and hasattr(libc := ctypes.CDLL(None), "malloc_trim")
-            ):
-                libc.malloc_trim(0)
+            if len(self._known) < count:
+                glibc.trim_heap()
 
     def _keep(self, count: int, since: float) -> None:
         """Drop all but the `count` that were used last, and those used after `since`."""
