@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -7,6 +8,9 @@ import mstensor as mst
 
 # Tests that compare with ONNX Runtime import it themselves, and no test may report to its makers.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+# A shell ignores Ctrl-C in its background jobs, and the programs that tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

@@ -4,7 +4,6 @@ import copy
 import gc
 import os
 import pickle
-import signal
 import sys
 import threading
 import time
@@ -225,7 +224,7 @@ def test_ctrl_c_during_a_read_loses_nothing():
             assert x.tolist() == [count] * 4
         print(interrupts)
     """
-    assert run_python(program, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)).strip() == "399"
+    assert run_python(program).strip() == "399"
 
 
 def test_devices_equal_their_names_and_survive_copying(device):
@@ -292,7 +291,7 @@ def test_ctrl_c_ends_a_long_product_and_loses_nothing():
         except KeyboardInterrupt:
             print(mst.stats().gpu_dispatches < 10, mst.sum(x).item())
     """
-    said = run_python(program, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    said = run_python(program)
     assert said.split() == ["True", "262144.0"]
 
 

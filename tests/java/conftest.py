@@ -1,5 +1,4 @@
 import os
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -40,8 +39,6 @@ def run_java(classes):
             capture_output=True,
             text=True,
             timeout=timeout,
-            # A shell ignores Ctrl-C in its background jobs, and the JVM would inherit that.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             check=False,
         )
 
