@@ -1,7 +1,8 @@
 """The op table's rows and the thread's mode, for the JUnit tests."""
 
 from mstensor._ir.mode import mode
-from mstensor._ops.reductions import REDUCTIONS
+from mstensor._ir.op import Reduction
+from mstensor._ops import reductions as rows
 from mstensor._ops.table import ELEMENTWISE
 
 
@@ -10,7 +11,7 @@ def elementwise() -> list[str]:
 
 
 def reductions() -> list[str]:
-    return [*REDUCTIONS, "mean"]
+    return [*(each.name for each in vars(rows).values() if isinstance(each, Reduction)), "mean"]
 
 
 def thread_is_lazy() -> bool:

@@ -64,7 +64,6 @@ ANY = Reduction("any", ELEMENTWISE["maximum"], np.logical_or.reduce, flat, empty
 ALL = Reduction("all", ELEMENTWISE["minimum"], np.logical_and.reduce, flat, empty=1)
 ARGMAX = Reduction("argmax", ELEMENTWISE["maximum"], np.argmax, flat, gives_index=True)
 ARGMIN = Reduction("argmin", ELEMENTWISE["minimum"], np.argmin, flat, gives_index=True)
-REDUCTIONS = {op.name: op for op in (SUM, PROD, MAX, MIN, ANY, ALL, ARGMAX, ARGMIN)}
 
 
 def reduce(op: Reduction, x: Node, axis: Axes, keepdims: bool, dtype: DataType | None = None) -> Node:

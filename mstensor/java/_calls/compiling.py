@@ -6,8 +6,8 @@ from contextvars import ContextVar
 from mstensor._ir.mode import mode
 from mstensor._tensor.tensor import Tensor
 from mstensor._transforms import compiling
-from mstensor.java._calls.graphs import in_callers_mode
 from mstensor.java._holds import Held
+from mstensor.java._mode import in_callers_mode
 
 Function = Callable[..., Sequence[Tensor]]
 

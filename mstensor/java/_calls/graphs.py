@@ -1,31 +1,15 @@
-"""Graph mode, deferred output and gradients.
-
-Python's `mode` belongs to an operating system thread, which a virtual thread may leave between two calls. So Java keeps
-the state and brings it to each call. Only `recording` stays here: a gradient's lambda runs inside one call.
-"""
+"""Graph mode, deferred output and gradients."""
 
 import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any
 
 from mstensor._io import printing
 from mstensor._ir.mode import Deferred, mode
 from mstensor._tensor.tensor import Tensor
 from mstensor._transforms import gradients, graphs
 from mstensor.java._holds import Held
-
-
-def in_callers_mode(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function` with one more argument in front: whether the Java thread is in graph mode."""
-
-    def call(lazy: bool, *arguments: object) -> Any:
-        if lazy == mode.lazy:
-            return function(*arguments)
-        with mode.set(lazy=lazy, recording=mode.recording):
-            return function(*arguments)
-
-    return call
+from mstensor.java._mode import in_callers_mode
 
 
 @in_callers_mode

@@ -6,17 +6,15 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from mstensor._base.errors import InvalidValueError
 from mstensor._base.records import QuantParam
 from mstensor._functions import quantization
 from mstensor._ir.mode import mode
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._tensor.operators import _binary
 from mstensor._tensor.tensor import Tensor
-from mstensor.java._calls import tensor
-from mstensor.java._calls.graphs import in_callers_mode
+from mstensor.java._mode import in_callers_mode
 
-convert_layout = in_callers_mode(tensor.convert_layout)
-to = in_callers_mode(tensor.to)
 dequantize = in_callers_mode(quantization.dequantize)
 
 
@@ -48,6 +46,20 @@ def __getattr__(name: str) -> Callable[..., Any]:
         return function(*leading, **dict(zip(keywords, arguments[count:], strict=False)))
 
     return in_callers_mode(by_position if keywords or is_variadic else function)
+
+
+@in_callers_mode
+def convert_layout(tensor: Tensor, layout: str) -> Tensor:
+    """The same image with its axes in another order."""
+    return tensor.convert_layout(layout)
+
+
+@in_callers_mode
+def to(tensor: Tensor, device: str | None) -> Tensor:
+    """The same value on another device."""
+    if device is None:
+        raise InvalidValueError("expected the device 'cpu' or 'gpu', got null")
+    return tensor.to(device)
 
 
 @in_callers_mode

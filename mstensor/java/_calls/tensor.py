@@ -143,16 +143,4 @@ def reshape(tensor: Tensor, shape: Shape) -> Tensor:
     return tensor.reshape(shape)
 
 
-def convert_layout(tensor: Tensor, layout: str) -> Tensor:
-    """The same image with its axes in another order."""
-    return tensor.convert_layout(layout)
-
-
-def to(tensor: Tensor, device: str | None) -> Tensor:
-    """The same value on another device."""
-    if device is None:
-        raise InvalidValueError("expected the device 'cpu' or 'gpu', got null")
-    return tensor.to(device)
-
-
 free = _holds.free

@@ -25,7 +25,6 @@ public final class Calls {
     public static final String FUNCTION_TEXT = "function.text";
     public static final String GRAPHS_DRAIN = "graphs.drain";
     public static final String GRAPHS_EVALUATE = "graphs.evaluate";
-    public static final String GRAPHS_IN_CALLERS_MODE = "graphs.in_callers_mode";
     public static final String GRAPHS_LOG_TENSOR = "graphs.log_tensor";
     public static final String GRAPHS_OPEN_OUTPUT = "graphs.open_output";
     public static final String GRAPHS_PRINT_ITEMS = "graphs.print_items";
@@ -81,7 +80,6 @@ public final class Calls {
     public static final String SERIAL_PUT_TOGETHER = "serial.put_together";
     public static final String SERIAL_TAKE_APART = "serial.take_apart";
     public static final String TENSOR_ALLOCATE = "tensor.allocate";
-    public static final String TENSOR_CONVERT_LAYOUT = "tensor.convert_layout";
     public static final String TENSOR_CREATE = "tensor.create";
     public static final String TENSOR_DESCRIBE = "tensor.describe";
     public static final String TENSOR_FILL = "tensor.fill";
@@ -91,7 +89,6 @@ public final class Calls {
     public static final String TENSOR_READ = "tensor.read";
     public static final String TENSOR_RESHAPE = "tensor.reshape";
     public static final String TENSOR_SET_SHAPE = "tensor.set_shape";
-    public static final String TENSOR_TO = "tensor.to";
     public static final String TENSOR_WRITE = "tensor.write";
     public static final String VISION_DECODE = "vision.decode";
     public static final String VISION_DECODE_MASKS = "vision.decode_masks";
