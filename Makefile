@@ -31,7 +31,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 test-python: setup
-	$(WITH_ADAPTER) $(BIN)/pytest
+	$(WITH_ADAPTER) $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # ONNX Runtime's WebGPU provider needs a newer software driver than Debian's.
 test-webgpu: setup

@@ -28,3 +28,10 @@ def device(request):
     """Both devices. With no adapter the `gpu` tests fail; they are never skipped."""
     assert str(mst.empty(1, device=request.param).device).startswith(request.param)
     return request.param
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests stay with one worker, which keeps their fixtures and kernels. So do all that write to `build/`."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("build" if "built" in item.fixturenames else item.path.stem))
