@@ -151,6 +151,20 @@ def test_long_sums_do_not_drift(shape, axes):
     np.testing.assert_allclose(total.numpy(), 0.1 * math.prod(shape[each] for each in axes) + 1, 2e-5)
 
 
+@pytest.mark.parametrize("over_rows", [False, True], ids=["alone", "used by its row"])
+@pytest.mark.parametrize(("shape", "axes"), [((60_000, 2, 2), (0, 2)), ((8, 65_536), (1,)), ((20_000, 3, 5), (0, 2))])
+def test_a_large_term_does_not_swallow_a_long_run_of_small_ones(shape, axes, over_rows):
+    array = np.full(shape, 5.9e-8, np.float32)
+    array[tuple(0 if axis in axes else slice(None) for axis in range(len(shape)))] = 1
+
+    def totals(x):
+        total = mst.sum(mst.abs(x), axis=axes, keepdims=True)
+        return x * 0 + total if over_rows else total
+
+    actual = mst.compile(totals)(on_cpu(array)).numpy()
+    np.testing.assert_allclose(actual, np.broadcast_to(array.sum(axes, float, keepdims=True), actual.shape), 1e-4)
+
+
 def test_rows_keep_nan_and_infinities_to_themselves():
     array = np.random.default_rng(0).normal(0, 9, (6, 301)).astype("f")
     array[0, 300], array[1, 5], array[2, :200], array[3] = np.nan, np.inf, -np.inf, -np.inf

@@ -1,6 +1,7 @@
 """Writes a loop as nested loops over vectors. Each value is computed in the outermost one that it can be."""
 
 from collections.abc import Callable, Iterable, Sequence
+from math import prod
 from typing import NamedTuple
 
 from mstensor._backends.cpu.native import forms
@@ -92,11 +93,13 @@ class Nest:
             point.lanes if is_across or not self._passes else self._lanes_for(needed),
             self._parking(needed) if self._passes and not is_across else {},
         )
+        *outer, last = (self._layout.axes[axis].length for axis in self._folded)
+        turns = prod(outer) * (last if is_across else -(-last // lanes))
         totals = []
         for fold, term in zip(folds, terms, strict=True):
             op = self._step(fold).op
             assert isinstance(op, Reduction)
-            totals.append(Total(self.code, op, self._dtypes[term if op.gives_index else fold], lanes))
+            totals.append(Total(self.code, op, self._dtypes[term if op.gives_index else fold], lanes, turns))
 
         def add(at: _Point) -> None:
             places = self.code.of_index(at.indices[self._folded[-1]])

@@ -5,15 +5,18 @@ import math
 from mstensor._backends.cpu.native import forms
 from mstensor._backends.cpu.native.code import I64, Code, Element, Variable, Vector
 from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import float32, float64
 from mstensor._ir.op import Reduction
+from mstensor._ops.reductions import LONGEST_SERIAL_SUM, SUM
 
 
 class Total:
-    """`dtype` is the result's, or for an index the elements'."""
+    """`dtype` is the result's, or for an index the elements'. Each lane takes in at most `turns` terms."""
 
-    def __init__(self, code: Code, op: Reduction, dtype: DataType, lanes: int) -> None:
-        self._code, self._op, self._dtype = code, op, dtype
-        element = forms.element_of(dtype)
+    def __init__(self, code: Code, op: Reduction, dtype: DataType, lanes: int, turns: int) -> None:
+        self._code, self._op, self._result = code, op, forms.element_of(dtype)
+        self._dtype = float64 if op is SUM and dtype is float32 and turns > LONGEST_SERIAL_SUM else dtype
+        element = forms.element_of(self._dtype)
         self._value = Variable(code.constant(_neutral(op.combine.name, element), element, lanes))
         self._place = Variable(code.constant(0, I64, lanes)) if op.gives_index else None
 
@@ -32,14 +35,14 @@ class Total:
         self._place.set(wins.choose(places, self._place.get()))
 
     def of_each_lane(self) -> Vector:
-        return (self._place or self._value).get()
+        return self._value.get().to(self._result) if self._place is None else self._place.get()
 
     def of_all_lanes(self) -> Vector:
         values = best = self._value.get()
         while best.lanes > 1:
             best = self._combined(*_halves(best))
         if self._place is None:
-            return best
+            return best.to(self._result)
         first = (values.equal(best) | values.is_nan()).choose(self._place.get(), 2**63 - 1)
         while first.lanes > 1:
             low, high = _halves(first)
