@@ -13,6 +13,7 @@ from mstensor._ir.node import Node, reshape
 from mstensor._ops.elementwise import common_device, convert, describe
 from mstensor._ops.movement import stop_gradient
 from mstensor._ops.reductions import MAX, mean, reduce, total
+from mstensor._ops.statistics import centred
 from mstensor._ops.term import Term
 
 
@@ -105,10 +106,10 @@ def layer_norm(x: Node, normalized_shape: ShapeLike, weight: Node | None, bias: 
     if not shape or x.shape[-len(shape) :] != shape:
         raise InvalidValueError(f"layer_norm expected a shape that ends in {shape}, got {describe([x])}")
     _check_shapes("layer_norm", x, shape, weight=weight, bias=bias)
-    axes, values = range(-len(shape), 0), widened(x, dtype)
-    centred = values - Term(mean(values.node, axes, keepdims=True))
-    variance = Term(mean(centred.square().node, axes, keepdims=True))
-    result = centred * (1 / (variance + checked_number("layer_norm", "eps", eps, 0)).sqrt())
+    axes = range(-len(shape), 0)
+    deviations = centred(widened(x, dtype), axes)
+    variance = Term(mean(deviations.square().node, axes, keepdims=True))
+    result = deviations * (1 / (variance + checked_number("layer_norm", "eps", eps, 0)).sqrt())
     result = result if weight is None else result * widened(weight, dtype)
     return convert((result if bias is None else result + widened(bias, dtype)).node, _own_type(x, dtype))
 

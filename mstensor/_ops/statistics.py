@@ -3,26 +3,34 @@
 from math import nan, prod
 from numbers import Real
 
-from mstensor._base.dtypes import bool_, real_type
+from mstensor._base.dtypes import KINDS, WIDTHS, bool_, float64, real_type
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Axes, as_integer, checked_axes, checked_axis, with_dim
 from mstensor._ir.node import Node
 from mstensor._ops.elementwise import convert
 from mstensor._ops.indexing import along
-from mstensor._ops.movement import concat
+from mstensor._ops.movement import concat, stop_gradient
 from mstensor._ops.reductions import SUM, float_types, mean, reduce
 from mstensor._ops.term import Term
 
 
 def spread(x: Node, axis: Axes, correction: float, keepdims: bool, is_root: bool) -> Node:
-    """The variance over some axes, or its root. The mean is taken first, so a large one costs no digits."""
+    """The variance over some axes, or its root."""
     if not isinstance(correction, Real):
         raise InvalidTypeError(f"expected a number as the correction, got {type(correction).__name__}")
     (dtype, wide), axes = float_types(x), checked_axes(axis, len(x.shape))
-    x, freedom = convert(x, wide), prod(x.shape[each] for each in axes) - float(correction)
-    squares = squared_magnitude(Term(x) - Term(mean(x, axes, keepdims=True)))
+    if KINDS[x.dtype] in "iu" and WIDTHS[x.dtype] >= 4:
+        wide = float64  # In float32, timestamps would all be one number.
+    freedom = prod(x.shape[each] for each in axes) - float(correction)
+    squares = squared_magnitude(centred(Term(convert(x, wide)), axes))
     variance = Term(reduce(SUM, squares.node, axes, keepdims)) / (freedom if freedom > 0 else nan)
     return convert((root(variance, 2) if is_root else variance).node, real_type(dtype))
+
+
+def centred(x: Term, axes: Axes) -> Term:
+    """`x` less its mean. A second mean takes out the rounding of the first, which a small spread would drown in."""
+    rough = x - Term(mean(x.node, axes, keepdims=True))
+    return rough - Term(stop_gradient(mean(rough.node, axes, keepdims=True)))
 
 
 def squared_magnitude(z: Term) -> Term:

@@ -131,6 +131,20 @@ def test_layer_norm_survives_a_large_mean_and_half_precision(device):
         check(lambda t: nn.layer_norm(t, 64), [x], expected, device, tolerance)
 
 
+@pytest.mark.parametrize("run", [lambda f: f, mst.compile], ids=["eager", "compiled"])
+def test_a_spread_is_not_the_rounding_of_a_large_mean(run, device):
+    x = np.stack([np.full(4096, 100.1), np.full(4096, 1000.1), np.arange(4096) % 2 + 1e6]).astype("f")
+    wide, tensor = x.astype(float), mst.tensor(x, device=device)
+    expected = (wide - wide.mean(1, keepdims=True)) / np.sqrt(wide.var(1, keepdims=True) + 1e-5)
+    np.testing.assert_allclose(run(lambda t: nn.layer_norm(t, 4096))(tensor).numpy(), expected, 1e-4, 1e-4)
+    np.testing.assert_allclose(run(lambda t: mst.var(t, axis=1))(tensor).numpy(), wide.var(1), 1e-4, 1e-12)
+    for dtype in "int32", "uint32", "int64":
+        times = np.array([[0, 0, 0], [1, 2, 6]], dtype) + 1_700_000_000
+        actual = run(lambda t: mst.std(t, axis=1))(mst.tensor(times, device=device))
+        assert actual.dtype == mst.float32
+        np.testing.assert_allclose(actual.numpy(), times.std(1), 1e-6)
+
+
 def test_activations(device):
     x = np.linspace(-12, 12, 97, dtype=np.float32)
     check(nn.gelu, [x], x * special.ndtr(x.astype(float)), device, 2e-6)
