@@ -9,7 +9,7 @@ from mstensor._ir.op import Reduction
 from mstensor._ir.task import Loop
 from mstensor._ir.window import Window, folded, merge_axes, repeated, whole
 
-# A longer fold is cut into pieces, which bounds a sum's error and gives threads their shares.
+# A longer fold is cut into pieces, which gives threads their shares and keeps most sums short enough for float32.
 _LONGEST_ALONG, _LONGEST_ACROSS = 1 << 15, 1024
 # Folding across distant rows reads this many at a time, which a processor can still prefetch.
 _MOST_STREAMS, _NEAR = 32, 512
