@@ -58,7 +58,6 @@ card: .venv/dev.stamp .venv/bench.stamp
 test-java: setup
 	$(WITH_ADAPTER) scripts/gradle check
 
-# On a machine with an NVIDIA card, this also installs torch, which the card's rows are measured against.
 bench: bench-java .venv/bench.stamp .venv/packaging.stamp .tools/lite
 	$(WITH_ADAPTER) $(BIN)/python -m benchmarks
 
@@ -105,7 +104,7 @@ $(JAR): $(JAVA_SOURCES) | .venv/base.stamp
 	touch $@
 
 .venv/bench.stamp: .venv/base.stamp
-	-$(BIN)/python -m pip install --quiet --editable '.[bench]' $(if $(shell command -v nvidia-smi),torch)
+	-$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	touch $@
 
 .venv/model.stamp: .venv/base.stamp
