@@ -11,7 +11,8 @@ from mstensor._backends.devices import DeviceLike, resolve_device
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError
 from mstensor._io.npy import read_array, write_array
-from mstensor._io.paths import PathLike, as_path, check_regular, draft_beside, file_errors
+from mstensor._io.paths import PathLike, as_path, check_regular, file_errors
+from mstensor._io.saving import Draft
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ _RENAMES_OPEN_FILES = os.name != "nt"
 
 def save(path: PathLike, t: Tensor) -> None:
     """Write a tensor's value as an npy file, making missing folders. On an error the old file stays whole."""
-    checked_tensor(t)._concrete()  # An unreadable tensor must not leave new folders behind.
+    _check_storable(t)  # A refusal must not leave new folders behind.
     with NpyFile(path, "wb") as file:
         file.save(t)
 
@@ -31,6 +32,15 @@ def load(path: PathLike, *, device: DeviceLike = None) -> Tensor:
     """The first tensor in an npy file."""
     with NpyFile(path, "rb") as file:
         return file.load(device=device)
+
+
+def _check_storable(t: Tensor) -> None:
+    checked_tensor(t)._concrete()
+    if t.quant_params:
+        raise InvalidTypeError(
+            "expected a tensor without quant_params, which an npy file cannot hold: "
+            "use save_weights, or save dequantize(t), or t.astype(t.dtype) for the bare codes"
+        )
 
 
 class NpyFile:
@@ -67,8 +77,8 @@ class NpyFile:
         """Release the file. Closing again does nothing."""
         with self._lock, file_errors(self._path):
             try:
-                if self._release.alive and isinstance(self._stream, _Writer) and self._stream.is_untouched:
-                    self._stream.publish()  # A sequence of no tensors is an empty file.
+                if self._release.alive and isinstance(self._stream, _Writer):
+                    self._stream.finish()
             finally:
                 self._release()
 
@@ -112,36 +122,39 @@ class _Writer:
     """Writes to a draft beside the file. The draft takes the file's place once it holds one whole tensor."""
 
     def __init__(self, path: Path) -> None:
-        self.is_untouched = True
-        self._path = path.resolve()  # A link is written through, not replaced.
-        self._draft = draft_beside(self._path)
-        self._file = self._draft.open("xb", buffering=0)
-        self._is_published = False
+        self._draft = Draft(path)
+        self._file = self._draft.path.open("r+b", buffering=0)
+        self._is_untouched, self._is_published = True, False
 
     def append(self, t: Tensor) -> None:
-        self.is_untouched = False
+        self._is_untouched = False
+        _check_storable(t)
         start = self._file.tell()
         try:
-            write_array(self._file, checked_tensor(t)._host())
-            self.publish()
+            write_array(self._file, t._host())
+            if not self._is_published:
+                self._publish()
         except BaseException:
             self._file.truncate(self._file.seek(start))
             raise
 
-    def publish(self) -> None:
-        if not self._is_published:
-            if self._path.exists():
-                self._draft.chmod(self._path.stat().st_mode & 0o777)
-            if not _RENAMES_OPEN_FILES:
-                self._file.close()
-            try:
-                self._draft.replace(self._path)
-                self._is_published = True
-            finally:
-                if self._file.closed:
-                    self._file = (self._path if self._is_published else self._draft).open("r+b", buffering=0)
-                    self._file.seek(0, os.SEEK_END)
+    def finish(self) -> None:
+        if self._is_published:
+            os.fsync(self._file.fileno())
+        elif self._is_untouched:
+            self._publish()  # A sequence of no tensors is an empty file.
 
     def release(self) -> None:
         self._file.close()
-        self._draft.unlink(missing_ok=True)
+        self._draft.discard()
+
+    def _publish(self) -> None:
+        if not _RENAMES_OPEN_FILES:
+            self._file.close()
+        try:
+            self._draft.publish()
+            self._is_published = True
+        finally:
+            if self._file.closed:
+                self._file = (self._draft.target if self._is_published else self._draft.path).open("r+b", buffering=0)
+                self._file.seek(0, os.SEEK_END)

@@ -10,17 +10,11 @@ from mstensor._backends.cpu.device import CPU
 from mstensor._base.dtypes import WIDTHS, Array, from_numpy
 from mstensor._base.errors import EndOfFileError, InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape, checked_shape
+from mstensor._io.signatures import HEAD_BYTES, file_kind
 
 _MAGIC = b"\x93NUMPY"
 _LENGTH_BYTES = {(1, 0): 2, (2, 0): 4, (3, 0): 4}
 _LONGEST_HEADER = 10_000  # NumPy's own limit.
-_LOOKALIKES = {
-    _MAGIC: "one array in the npy format: open it with load",
-    b"PK": "an npz or other zip archive: open it with load_weights",
-    b"\x1f\x8b": "a gzip file: decompress it",
-    b"\x80": "a pickle, which is never loaded",
-    b"version ": "a Git LFS pointer: fetch the file that it stands for",
-}
 
 
 def write_array(file: BinaryIO, array: Array) -> None:
@@ -49,17 +43,13 @@ def read_array(file: io.BufferedIOBase, length: int) -> Array:
     return CPU.upload(array.T) if is_fortran else array
 
 
-def lookalike(start: bytes) -> str | None:
-    """What a file that starts so is, if it is of a kind that users mistake for the right one."""
-    return next((name for magic, name in _LOOKALIKES.items() if start.startswith(magic)), None)
-
-
 def _read_header(file: io.BufferedIOBase) -> tuple[Shape, bool, np.dtype[Any]]:
     start = file.read(len(_MAGIC) + 2)
     if not start:
         raise EndOfFileError(f"expected a tensor, got {'the end of the file' if file.tell() else 'an empty file'}")
     if not _MAGIC.startswith(start[: len(_MAGIC)]):
-        raise InvalidValueError(f"expected npy data, got {lookalike(start) or f'bytes that start with {start!r}'}")
+        found = file_kind(start + file.read(HEAD_BYTES)) or f"bytes that start with {start!r}"
+        raise InvalidValueError(f"expected npy data, got {found}")
     _check_length("npy signature", len(_MAGIC) + 2, len(start))
     major, minor = start[-2:]
     if (major, minor) not in _LENGTH_BYTES:

@@ -43,14 +43,6 @@ def check_regular(path: Path) -> None:
         raise OSError(errno.EISDIR if path.is_dir() else errno.EINVAL, "expected a regular file")
 
 
-def draft_beside(path: Path) -> Path:
-    """A fresh name for the file that will replace `path`, if that is ours to write. Makes missing folders."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.exists() and not os.access(path, os.W_OK):
-        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-    return path.with_name(f".mstensor-{os.urandom(8).hex()}.tmp")
-
-
 @contextmanager
 def file_errors(name: object) -> Iterator[None]:
     """Raise any `OSError` of the block as a `FileError` about `name`."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -15,8 +14,11 @@ from mstensor._base.dtypes import Array, from_numpy
 from mstensor._base.errors import InvalidTypeError, InvalidValueError, MSTensorError
 from mstensor._base.extras import require
 from mstensor._base.shapes import checked_shape
-from mstensor._io.npy import bytes_of, lookalike, read_array, write_array
-from mstensor._io.paths import PathLike, as_path, check_regular, draft_beside, file_errors
+from mstensor._io.npy import bytes_of, read_array, write_array
+from mstensor._io.paths import PathLike, as_path, check_regular, file_errors
+from mstensor._io.saving import replacing
+from mstensor._io.signatures import HEAD_BYTES, file_kind
+from mstensor._io.weight_labels import has_labels, labelled, labels_text
 from mstensor._tensor.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -26,43 +28,42 @@ if TYPE_CHECKING:
 _STORED_TYPES = {"BOOL": "?", "BF16": "u2", "C64": "c8", "F16": "f2", "F32": "f4", "F64": "f8"} | {
     f"{kind}{8 * width}": f"{kind.lower()}{width}" for kind in "IU" for width in (1, 2, 4, 8)
 }
+# The labels' text stands under this key of safetensors' metadata, and in npz as the bytes of an array of this name.
+_LABELS = "__mstensor__"
+_RESERVED_NAMES = "__metadata__", _LABELS
 
 
 def load_weights(path: PathLike, *, device: DeviceLike = None) -> dict[str, Tensor]:
-    """Read the tensors of a safetensors or npz file, by name. bfloat16 widens exactly to float32."""
-    source, target, weights = as_path(path), resolve_device(device), {}
+    """Read the tensors of a safetensors or npz file, by name and in the saved order. bfloat16 widens to float32."""
+    source, target, weights, labels = as_path(path), resolve_device(device), {}, None
     with file_errors(source), _about(f"cannot load {source}"):
         check_regular(source)
         with source.open("rb") as file:
-            start = file.read(16)
+            start = file.read(HEAD_BYTES)
         is_zip = start.startswith((b"PK\x03\x04", b"PK\x05\x06"))
         for name, array in _read_npz(source) if is_zip else _read_safetensors(source, start):
-            weights[name] = Tensor._from_host(array, target)
-            weights[name].name = name
-    return weights
+            if name == _LABELS:
+                labels = array.tobytes()
+            elif name in weights:
+                raise InvalidValueError(f"expected each name once, got {name!r} twice")
+            else:
+                weights[name] = Tensor._from_host(array, target)._labelled(name, None)
+        return weights if labels is None else labelled(weights, labels)
 
 
 def save_weights(path: PathLike, weights: Mapping[str, Tensor]) -> None:
-    """Write tensors by name, in the format of the suffix `.safetensors` or `.npz`. On an error the old file stays."""
+    """Write tensors by name, in the format of the suffix `.safetensors` or `.npz`. On an error the old file stays.
+
+    The file keeps their order, layouts and quantisation parameters.
+    """
     target = as_path(path)
     write = {".safetensors": _write_safetensors, ".npz": _write_npz}.get(target.suffix.lower())
     with file_errors(target), _about(f"cannot save {target}"):
         if write is None:
             raise InvalidValueError("expected a name that ends in .safetensors or .npz")
         _check_weights(weights)
-        check_regular(target)
-        target = target.resolve()  # A link is written through, not replaced.
-        draft = draft_beside(target)
-        try:
-            draft.touch(exist_ok=False)
-            permissions = (target if target.exists() else draft).stat().st_mode & 0o777
+        with replacing(target) as draft:
             write(draft, weights)
-            with draft.open("r+b") as file:
-                os.fsync(file.fileno())
-            draft.chmod(permissions)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def _check_weights(weights: Mapping[str, Tensor]) -> None:
@@ -71,8 +72,8 @@ def _check_weights(weights: Mapping[str, Tensor]) -> None:
     for name, tensor in weights.items():
         if not isinstance(name, str) or not isinstance(tensor, Tensor):
             raise InvalidTypeError(f"expected a tensor under each string, got {type(tensor).__name__} under {name!r}")
-        if not name.isprintable() or "\\" in name or name == "__metadata__":
-            raise InvalidValueError(f"expected a printable name without '\\', other than '__metadata__', got {name!r}")
+        if not name.isprintable() or "\\" in name or name in _RESERVED_NAMES:
+            raise InvalidValueError(f"expected a printable name without '\\', not in {_RESERVED_NAMES}, got {name!r}")
         tensor._concrete()
 
 
@@ -117,22 +118,36 @@ def _read_npz(path: Path) -> Iterator[tuple[str, Array]]:
 def _write_npz(path: Path, weights: Mapping[str, Tensor]) -> None:
     import zipfile
 
+    def write(name: str, array: Array) -> None:
+        file: Any
+        with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+            write_array(file, array)
+
     with zipfile.ZipFile(path, "w") as archive:
         for name, tensor in weights.items():
-            file: Any
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                write_array(file, tensor._host())
+            write(name, tensor._host())
+        if has_labels(weights):  # An archive keeps the order by itself.
+            write(_LABELS, _text_array(labels_text(weights)))
+
+
+def _text_array(text: str) -> Array:
+    return np.frombuffer(text.encode(), np.uint8)
 
 
 def _read_safetensors(path: Path, start: bytes) -> Iterator[tuple[str, Array]]:
+    if start[8:9] != b"{" or any(start[4:8]):  # The header's length, and then its JSON.
+        found = file_kind(start) or (f"bytes that start with {start[:16]!r}" if start else "an empty file")
+        raise InvalidValueError(f"expected safetensors or npz, got {found}")
     library = require("safetensors", "model")
     try:
         with library.safe_open(path, "numpy") as header:
             slices = {name: header.get_slice(name) for name in header.offset_keys()}
             entries = [(name, each.get_dtype(), each.get_shape()) for name, each in slices.items()]
+            metadata = header.metadata() or {}
     except library.SafetensorError as error:
-        found = None if start[8:9] == b"{" else lookalike(start)
-        raise InvalidValueError(f"expected safetensors or npz, got {found or f'a damaged file ({error})'}") from None
+        raise InvalidValueError(f"expected safetensors or npz, got a damaged file ({error})") from None
+    if _LABELS in metadata:
+        yield _LABELS, _text_array(metadata[_LABELS])
     # The library has checked that the tensors fill the rest of the file in this order. Read here, each goes straight to
     # its own memory, which a later change to the file cannot touch.
     with path.open("rb") as file:
@@ -157,8 +172,11 @@ def _widened(bits: Array) -> Array:
 
 def _write_safetensors(path: Path, weights: Mapping[str, Tensor]) -> None:
     library = require("safetensors", "model")
+    arrays = {name: each._host() for name, each in weights.items()}
+    # Version 4 of transformers refuses a file whose metadata names no format that it knows.
+    metadata = {"format": "pt", _LABELS: labels_text(weights)}
     try:
-        require("safetensors.numpy", "model").save_file({name: each._host() for name, each in weights.items()}, path)
+        require("safetensors.numpy", "model").save_file(arrays, path, metadata)
     except library.SafetensorError as error:
         if "I/O" in str(error):
             raise OSError(None, str(error)) from None

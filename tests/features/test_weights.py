@@ -2,10 +2,13 @@
 
 import contextlib
 import json
+import os
 import pickle
 import zipfile
+from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import safetensors.numpy
 from support import DTYPES, assert_same_bits, random_bits, run_python
@@ -93,6 +96,11 @@ def torch_archive(path):
         (lambda path: path.write_bytes(pickle.dumps({"w": [1.0] * 9})), "a pickle, which is never loaded"),
         (lambda path: np.savez(path, w=np.array([{}])), "'w': .* pickled Python objects"),
         (lambda path: path.write_text("version 1\noid sha256:0\n"), "a Git LFS pointer"),
+        (lambda path: onnx.save(onnx.helper.make_model(onnx.GraphProto()), path, "protobuf"), "an ONNX model"),
+        (lambda path: path.write_bytes(b"\x18\0\0\0MSL2" + bytes(40)), "a MindSpore Lite model"),
+        (lambda path: path.write_bytes(b"\x1c\0\0\0TFL3" + bytes(40)), "a TensorFlow Lite model"),
+        (lambda path: path.write_text("<!DOCTYPE html>"), "a web page"),
+        (lambda path: path.write_text('{\n  "metadata": {}, "weight_map": {}}'), "the index of weights"),
         (lambda path: mst.save(path, mst.ones(2, device="cpu")), "open it with load"),
         (lambda path: path.write_bytes(safetensors_bytes("F8_E4M3", [1], b"0")), "'w': .* got F8_E4M3"),
         (lambda path: path.write_bytes(safetensors_bytes("U8", [1] * 9, b"0")), "at most 8 dimensions"),
@@ -139,3 +147,63 @@ def test_no_damaged_byte_of_an_npz_loses_a_tensor(tmp_path):
         path.write_bytes(whole[:at] + bytes([byte ^ 0x15]) + whole[at + 1 :])
         with contextlib.suppress(mst.MSTensorError):
             assert {name: each.tolist() for name, each in mst.load_weights(path).items()} == weights
+
+
+def labelled_weights(device):
+    matrix = mst.tensor([[0.5, -1.0, 0.25], [8.0, 2.0, 4.0]], device=device)
+    return {
+        "b": mst.quantize(matrix, [mst.QuantParam(8, 0, 0.25), mst.QuantParam(8, -100, 2.0)], axis=0),
+        "a": mst.tensor(np.ones((1, 2, 2, 3), np.float16), layout="NHWC", device=device),
+        "c": mst.quantize(matrix, mst.QuantParam(12, 3, 0.125)),
+        "A": mst.ones(1, mst.float64, device=device),
+    }
+
+
+def assert_labelled(weights):
+    assert list(weights) == ["b", "a", "c", "A"]
+    for name in "b", "c":
+        assert mst.dequantize(weights[name]).tolist() == [[0.5, -1.0, 0.25], [8.0, 2.0, 4.0]]
+    assert (weights["c"].quant_params, weights["a"].layout) == ((mst.QuantParam(12, 3, 0.125),), "NHWC")
+
+
+@formats
+def test_order_layout_and_quantisation_are_kept(suffix, device, tmp_path):
+    mst.save_weights(path := tmp_path / f"w.{suffix}", labelled_weights(device))
+    assert_labelled(mst.load_weights(path, device=device))
+    assert READERS[suffix](path)["b"].tolist() == [[2, -4, 1], [-96, -99, -98]]
+    mst.save_weights(path, {name: mst.ones(2, device=device) for name in "bac"})
+    assert list(mst.load_weights(path)) == ["b", "a", "c"]
+
+
+@formats
+def test_labels_of_format_1_keep_opening(suffix):
+    assert_labelled(mst.load_weights(Path(__file__).with_name("stored") / f"labels-1.{suffix}", device="cpu"))
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ('{"version": 2}', "format 1, got 2"),
+        ("[", "damaged"),
+        ('{"version": 1, "tensors": {"w": {"quantization": {}}}}', "damaged"),
+        ('{"version": 1, "tensors": {"w": {"layout": "NHWC"}}}', "4 dimensions"),
+    ],
+)
+def test_labels_that_do_not_fit_are_refused(labels, message, tmp_path):
+    safetensors.numpy.save_file({"w": np.ones(2)}, tmp_path / "w", {"__mstensor__": labels})
+    with pytest.raises(mst.MSTensorError, match=f"cannot load .*{message}"):
+        mst.load_weights(tmp_path / "w", device="cpu")
+
+
+def test_npy_refuses_to_drop_quantisation(tmp_path):
+    with pytest.raises(TypeError, match=r"quant_params.*save_weights"):
+        mst.save(tmp_path / "new" / "q.npy", labelled_weights("cpu")["b"])
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["t.npy", "w.npz", "w.safetensors"])
+def test_a_file_is_on_disk_before_it_takes_its_name(name, tmp_path, monkeypatch):
+    path, one, synced = tmp_path / name, mst.ones(2, device="cpu"), []
+    monkeypatch.setattr(os, "fsync", lambda fd: synced.append((os.fstat(fd).st_ino, path.exists())))
+    mst.save(path, one) if name == "t.npy" else mst.save_weights(path, {"w": one})
+    assert synced[:2] == [(path.stat().st_ino, False), (tmp_path.stat().st_ino, True)]
