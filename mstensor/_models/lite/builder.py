@@ -60,6 +60,11 @@ class Builder:
     def add_input(self, wire: Wire) -> None:
         self._graph.input.append(helper.make_value_info(_checked(wire).name, wire.type()))
 
+    def add_weight(self, name: str, data: Array) -> Wire:
+        """An initialiser whose values the rules do not see, so that what they do to it stays in the graph."""
+        self._constants[name] = data
+        return Wire(data.dtype, data.shape, name)
+
     def add_output(self, wire: Wire, name: str) -> None:
         self._graph.node.append(helper.make_node("Identity", [self._named(wire)], [name]))
         self._graph.output.append(helper.make_value_info(name, wire.type()))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.extras import require
 from mstensor._models.lite.formats import HEAD_BYTES, FileFormat, file_format
@@ -16,13 +17,37 @@ _REFUSALS = {
 
 
 def translate(
-    data: bytes | memoryview, folder: Path | None = None, shapes: Mapping[str, Sequence[int | None]] | None = None
+    data: bytes | memoryview,
+    folder: Path | None = None,
+    shapes: Mapping[str, Sequence[int | None]] | None = None,
+    *,
+    outputs: Sequence[str] | None = None,
+    trainable: bool = False,
 ) -> Translation:
     """Translate a `.ms` or `.mindir` file, or raise `InvalidValueError` with the reason why it cannot run.
 
     `folder` is where the file lies, and the only place where its external weights may be. `shapes` replaces the
-    declared shapes of inputs, by their `onnx_name`; an axis given as None takes any length at run time.
+    declared shapes of inputs, by their `onnx_name`; an axis given as None takes any length at run time. `outputs`
+    names the tensors to give in place of the file's outputs.
+
+    With `trainable`, each learned weight is an initialiser with the file's name and shape, and ops lay it out for its
+    readers. Otherwise that is done here, which opens faster and in less memory.
     """
+    kind = _checked_format(data)
+    from mstensor._models.lite.translation import translated
+
+    return translated(kind, memoryview(data), folder, shapes or {}, outputs, trainable=trainable)
+
+
+def with_weights(data: bytes | memoryview, folder: Path | None, weights: Mapping[str, Array]) -> bytes:
+    """The same file with new values for some of a trainable translation's `parameters`. It holds all of its weights."""
+    kind = _checked_format(data)
+    from mstensor._models.lite.saving import saved
+
+    return saved(kind, memoryview(data), folder, weights)
+
+
+def _checked_format(data: bytes | memoryview) -> FileFormat:
     head = bytes(data[:HEAD_BYTES])
     kind = file_format(head)
     if kind is None:
@@ -31,6 +56,4 @@ def translate(
         raise InvalidValueError(_REFUSALS[kind])
     for package in ("flatbuffers", "google.protobuf", "onnx"):
         require(package, "model")
-    from mstensor._models.lite.translation import translated
-
-    return translated(kind, memoryview(data), folder, shapes or {})
+    return kind

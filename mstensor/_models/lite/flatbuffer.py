@@ -2,13 +2,15 @@
 
 import functools
 import struct
-from typing import Any
+from typing import Any, TypeAlias
 
 from flatbuffers import number_types
-from flatbuffers.table import Table
+from flatbuffers.table import Table as Cursor
 
 from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite.schema import ENUMS, OPS, TABLES, defaults
+
+Table: TypeAlias = dict[str, Any]  # The members of one of the schema's tables, by name.
 
 NUMBERS = {
     "bool": number_types.BoolFlags,
@@ -24,10 +26,10 @@ _OFFSET_BYTES = 4
 _defaults = functools.cache(defaults)
 
 
-def read(data: bytes | memoryview) -> dict[str, Any]:
+def read(data: bytes | memoryview) -> Table:
     """The root `MetaGraph`. Enums become their names, `[u8]` a view of `data`, and a `Vec2D` a list of lists."""
     try:
-        root: dict[str, Any] = _Reader(data).table("MetaGraph", Table(data, 0).Indirect(0))
+        root: Table = _Reader(data).table("MetaGraph", Cursor(data, 0).Indirect(0))
     except (struct.error, TypeError):  # How the library says that an offset is out of range.
         raise _outside(data) from None
     return root
@@ -46,14 +48,14 @@ class _Reader:
         self._allowance = 4 * len(data)
 
     def table(self, name: str, position: int) -> Any:
-        table, members = Table(self._data, position), dict(_defaults(name))
+        table, members = Cursor(self._data, position), dict(_defaults(name))
         for slot, member in enumerate(TABLES[name]):
             if offset := table.Offset(4 + 2 * slot):
                 kind = OPS.get(members["value_type"]) if member.type == "union" else member.type
                 members[member.name] = self._member(table, offset, kind) if kind else ()
         return members["data"] if name in ("Vec", "Vec2D") else members
 
-    def _member(self, table: Table, offset: int, kind: str) -> Any:
+    def _member(self, table: Cursor, offset: int, kind: str) -> Any:
         position = table.Pos + offset
         if kind in NUMBERS:
             return table.Get(NUMBERS[kind], position)

@@ -1,6 +1,7 @@
 """A model as both readers give it: the ops of the `.ms` schema over tensors with decoded weights."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -31,6 +32,11 @@ class Tensor:
     data: Array | None = None
     steps: Steps | None = None
     is_list: bool = False
+    was_quantized: bool = False  # Of a constant, whose `data` is decoded.
+
+    @property
+    def is_float_constant(self) -> bool:
+        return self.data is not None and self.data.size > 0 and self.data.dtype.kind == "f" and not self.was_quantized
 
 
 @dataclass(eq=False)
@@ -65,6 +71,17 @@ class Graph:
     channels_first: tuple[bool, bool]  # The custom of its inputs and of its outputs, where the nodes do not tell.
     ops: Counter[str] = field(default_factory=Counter)  # By the file's own names.
     subgraphs: list[Subgraph] = field(default_factory=list)
+    tensors: list[Tensor] = field(default_factory=list)  # As the file lists them. MindIR lists only its parameters.
+
+
+def needed(nodes: Sequence[Node], outputs: Iterable[Tensor]) -> list[Node]:
+    """Those of the nodes, which are in the order of execution, that the outputs depend on."""
+    wanted, kept = set(outputs), []
+    for node in reversed(nodes):
+        if not wanted.isdisjoint(node.outputs):
+            wanted.update(node.inputs)
+            kept.append(node)
+    return kept[::-1]
 
 
 def element_type(code: int) -> np.dtype[Any]:

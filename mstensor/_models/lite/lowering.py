@@ -1,6 +1,6 @@
 """Walks a graph's nodes, and has each one's rule add it to the ONNX graph."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import onnx
@@ -8,7 +8,7 @@ import onnx
 from mstensor._base.errors import InvalidValueError, MSTensorError
 from mstensor._models.lite.builder import Builder, Dims, Wire, constant
 from mstensor._models.lite.control_flow import Unrolling
-from mstensor._models.lite.graph import Graph, Node, Tensor
+from mstensor._models.lite.graph import Graph, Node, Tensor, needed
 from mstensor._models.lite.ops import RULES
 from mstensor._models.lite.ops.activations import activated, clip
 from mstensor._models.lite.ops.arithmetic import computed_in
@@ -22,10 +22,13 @@ MISFITS = (
 
 
 class Lowering:
-    """Inside the graph, a quantised tensor is the float32 that it stands for, rounded to its steps."""
+    """Inside the graph, a quantised tensor is the float32 that it stands for, rounded to its steps.
 
-    def __init__(self, builder: Builder) -> None:
-        self._builder = builder
+    The constants in `parameters` become initialisers of those names, in the file's shapes.
+    """
+
+    def __init__(self, builder: Builder, parameters: Mapping[Tensor, str]) -> None:
+        self._builder, self._parameters = builder, parameters
         self._values: dict[Tensor, Value] = {}
 
     def add_input(self, tensor: Tensor, name: str, shape: Dims) -> Wire:
@@ -39,12 +42,15 @@ class Lowering:
         self._values[tensor] = value
         return wire
 
+    def parameters_read(self) -> tuple[str, ...]:
+        return tuple(name for tensor, name in self._parameters.items() if tensor in self._values)
+
     def add_nodes(self, graph: Graph) -> None:
         if graph.subgraphs:
             self._builder.folds = True
             Unrolling(self, graph.subgraphs).run()
         else:
-            for node in _needed(graph):
+            for node in needed(graph.nodes, graph.outputs):
                 self.add_node(node)
 
     def add_node(self, node: Node) -> None:
@@ -73,7 +79,9 @@ class Lowering:
         if tensor not in self._values:
             if tensor.data is None:
                 raise InvalidValueError(f"expected a value for the tensor {tensor.name!r}, got none before its use")
-            self._values[tensor] = Value(self._builder, constant(tensor.data)).cast(computed_in(tensor.data.dtype))
+            data, name = tensor.data.astype(computed_in(tensor.data.dtype), copy=False), self._parameters.get(tensor)
+            wire = self._builder.add_weight(name, data) if name else constant(data)
+            self._values[tensor] = Value(self._builder, wire)
         return self._values[tensor]
 
     def set_value(self, tensor: Tensor, value: Value) -> None:
@@ -96,12 +104,3 @@ def _on_steps(value: Value, tensor: Tensor) -> Value:
     if not 0 < scale < np.inf:
         raise InvalidValueError(f"expected a positive scale for the tensor {tensor.name!r}, got {scale}")
     return clip(each("Round", value / scale), limits.min - zero_point, limits.max - zero_point) * scale
-
-
-def _needed(graph: Graph) -> list[Node]:
-    wanted, nodes = set(graph.outputs), []
-    for node in reversed(graph.nodes):
-        if not wanted.isdisjoint(node.outputs):
-            wanted.update(node.inputs)
-            nodes.append(node)
-    return nodes[::-1]

@@ -1,9 +1,11 @@
 """Reads a `.mindir` file: follows its tuples and its order of side effects, which leaves the ops that compute."""
 
 from collections import Counter
+from collections.abc import Mapping
 from itertools import chain, repeat
 from typing import Any
 
+from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite import mindir_messages, mindir_values, weights
 from mstensor._models.lite.external import ExternalFiles
@@ -43,9 +45,16 @@ def read(data: memoryview, files: ExternalFiles) -> Graph:
     }
     layouts = reader.settings.get("inputFormat", 0) == 0, True
     counts = Counter(op for op in ops if op != "Constant")
-    return Graph(
-        reader.nodes, inputs, _results(tuple(outputs)), {k: str(v) for k, v in metadata.items()}, layouts, counts
-    )
+    texts = {key: str(value) for key, value in metadata.items()}
+    return Graph(reader.nodes, inputs, _results(tuple(outputs)), texts, layouts, counts, tensors=reader.parameters())
+
+
+def rewritten(data: memoryview, files: ExternalFiles, changes: Mapping[int, Array]) -> bytes:
+    """The file with other data in the parameters at these indices, and with no weights in other files."""
+    model = mindir_messages.parse(data)  # Protobuf keeps the fields that it was not told of.
+    for index, proto in enumerate(model.graph.parameter):
+        mindir_values.store(proto, changes.get(index), files)
+    return bytes(model.SerializeToString())
 
 
 def _results(item: Any) -> list[Tensor]:
@@ -66,7 +75,12 @@ class _Reader:
         self._primitives = {each.name: each for each in model.primitives}
         self._callable = {each.name for each in (*model.functions, *model.graph.node)}
         self._parameters = {each.name: each for each in model.graph.parameter}
+        self._order = [each.name for each in model.graph.parameter]
         self._items: dict[bytes, Any] = {}
+
+    def parameters(self) -> list[Tensor]:
+        """In the file's order, with an empty tensor for each that no node reads."""
+        return [each if isinstance(each := self._items.get(name), Tensor) else Tensor() for name in self._order]
 
     def op(self, node: Any) -> str:
         if not node.op_type.startswith(b"REF::"):
@@ -90,6 +104,7 @@ class _Reader:
                 self.quantized[tensor] = mindir_values.encoded(proto, self._files)
             else:
                 self._items[name] = mindir_values.constant(proto, self._files)
+            self._items[name].name = text(name).split(":", 1)[-1]  # What precedes the colon names the graph.
         return self._items[name]
 
     def add_input(self, info: Any) -> Tensor:

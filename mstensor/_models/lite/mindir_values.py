@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mstensor._base.dtypes import Array
 from mstensor._models.lite import weights
 from mstensor._models.lite.external import ExternalFiles
 from mstensor._models.lite.graph import Tensor, declared_shape
@@ -69,6 +70,16 @@ def constant(proto: Any, files: ExternalFiles) -> Tensor:
     if data or 0 in proto.dims:
         tensor.data = weights.plain(tensor, data)
     return tensor
+
+
+def store(proto: Any, array: Array | None, files: ExternalFiles) -> None:
+    """Put a tensor's data into its own message: the array, or else what it has in another file."""
+    if array is not None and proto.data_type == _BFLOAT16:
+        bits = array.view(np.uint32)
+        array = np.where(np.isnan(array), 0x7FC0, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(np.uint16)
+    if array is not None or proto.external_data.location:
+        proto.raw_data = _data(proto, files) if array is None else array.tobytes()
+        proto.ClearField("external_data")
 
 
 def attributes(protos: Iterable[Any], files: ExternalFiles) -> dict[str, Any]:

@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter
-from typing import Any
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
-from mstensor._models.lite import control_flow, flatbuffer, weights
+from mstensor._models.lite import control_flow, flatbuffer, flatbuffer_writer, weights
 from mstensor._models.lite.external import ExternalFiles
+from mstensor._models.lite.flatbuffer import Table
 from mstensor._models.lite.graph import Graph, Node, Steps, Subgraph, Tensor, declared_shape, element_type
 from mstensor._models.lite.ops import RULES
 from mstensor._models.lite.schema import OPS, defaults
@@ -21,11 +23,27 @@ _TENSOR_LIST = 17
 
 
 def read(data: memoryview, files: ExternalFiles) -> Graph:
+    return graph_of(flatbuffer.read(data), files, {*RULES, *control_flow.OPS})
+
+
+def rewritten(data: memoryview, files: ExternalFiles, changes: Mapping[int, Array]) -> bytes:
+    """The file with other data in the tensors at these indices, and with no weights in other files."""
     root = flatbuffer.read(data)
+    return flatbuffer_writer.write(root | {"allTensors": with_data(root["allTensors"], files, changes)})
+
+
+def with_data(tensors: list[Table], files: ExternalFiles, changes: Mapping[int, Array]) -> list[Table]:
+    return [
+        each | {"data": changes[index].tobytes() if index in changes else _data(each, files), "externalData": ()}
+        for index, each in enumerate(tensors)
+    ]
+
+
+def graph_of(root: Table, files: ExternalFiles, supported: Collection[str]) -> Graph:
     if root["obfuscate"]:
         raise InvalidValueError("expected a plain model, got an obfuscated one: convert it again without obfuscation")
     ops = [_op(each) for each in root["nodes"]]
-    check_supported(ops, {*RULES, *control_flow.OPS})
+    check_supported(ops, supported)
     tensors = [_tensor(each) for each in root["allTensors"]]
 
     def pick(indices: list[int]) -> list[Tensor]:
@@ -65,17 +83,17 @@ def read(data: memoryview, files: ExternalFiles) -> Graph:
     framework = _FRAMEWORKS.get(root["fmkType"], "")
     metadata = {"format": "ms", "name": root["name"], "version": root["version"], "converted_from": framework}
     layouts = False, framework not in ("TensorFlow", "TFLite")
-    return Graph(nodes, inputs, outputs, metadata, layouts, Counter(ops), subgraphs)
+    return Graph(nodes, inputs, outputs, metadata, layouts, Counter(ops), subgraphs, tensors)
 
 
-def _op(node: dict[str, Any]) -> str:
+def _op(node: Table) -> str:
     number = node["primitive"]["value_type"] if node["primitive"] else 0
     if OPS.get(number) == "Custom" and node["primitive"]["value"]:
         return f"Custom ({node['primitive']['value']['type']})"
     return OPS.get(number, f"op number {number}")
 
 
-def _tensor(stored: dict[str, Any]) -> Tensor:
+def _tensor(stored: Table) -> Tensor:
     dtype = element_type(stored["dataType"]) if stored["dataType"] in _TYPE_CODES else None
     tensor = Tensor(stored["name"], dtype, declared_shape(stored["dims"]) or None)
     tensor.is_list = stored["dataType"] == _TENSOR_LIST
@@ -85,8 +103,12 @@ def _tensor(stored: dict[str, Any]) -> Tensor:
     return tensor
 
 
-def _encoded(stored: dict[str, Any], files: ExternalFiles) -> weights.Encoded:
+def _data(stored: Table, files: ExternalFiles) -> memoryview:
     pieces = [files.read(each["location"], each["offset"], each["length"]) for each in stored["externalData"]]
-    data = memoryview(b"".join(pieces)) if pieces else stored["data"]
+    data: memoryview = memoryview(b"".join(pieces)) if pieces else stored["data"]
+    return data
+
+
+def _encoded(stored: Table, files: ExternalFiles) -> weights.Encoded:
     encoding = "Huffman" if stored["enableHuffmanCode"] else stored["weightQuantCompressType"]
-    return weights.Encoded(data, encoding, stored["quantParams"], stored["quantClusters"])
+    return weights.Encoded(_data(stored, files), encoding, stored["quantParams"], stored["quantClusters"])

@@ -29,3 +29,4 @@ class Translation:
     outputs: tuple[Port, ...]
     metadata: dict[str, str]  # The ONNX model holds it too.
     ops: dict[str, int]  # How often each of the file's own ops occurs.
+    parameters: tuple[str, ...] = ()  # If it is trainable, the initialisers that are the file's learned weights.

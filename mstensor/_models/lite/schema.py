@@ -20,6 +20,16 @@ class Enumeration(NamedTuple):
     def name(self, number: int) -> str:
         return self.names.get(number, str(number))
 
+    def number(self, name: str) -> int:
+        return int(next((number for number, label in self.names.items() if label == name), name))
+
+
+class _NoText(str):
+    """An empty string that can be told from a stored one."""
+
+
+NO_TEXT = _NoText()
+
 
 def _member(text: str) -> Member:
     declaration, _, default = text.partition("=")
@@ -48,5 +58,5 @@ def _absent(member: Member) -> Any:
     if member.type in ENUMS:
         return ENUMS[member.type].name(int(member.default))
     if member.type == "str":
-        return ""
+        return NO_TEXT
     return () if member.type.startswith("[") or member.type in (*TABLES, "union") else member.default

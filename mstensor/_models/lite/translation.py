@@ -1,7 +1,9 @@
 """From the bytes of a model file to ONNX bytes and the facts about its ports."""
 
+import difflib
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -17,27 +19,62 @@ from mstensor._models.lite.formats import FileFormat
 from mstensor._models.lite.graph import Graph, Tensor
 from mstensor._models.lite.layouts import port_formats
 from mstensor._models.lite.lowering import MISFITS, Lowering
+from mstensor._models.lite.parameters import named_parameters
 from mstensor._models.lite.records import Port, Translation
 
 _READERS = {FileFormat.MS: ms.read, FileFormat.MINDIR: mindir.read}
 _Shapes = Mapping[str, Sequence[int | None]]
 
 
-def translated(kind: FileFormat, data: memoryview, folder: Path | None, shapes: _Shapes) -> Translation:
+@contextmanager
+def reporting_damage(kind: FileFormat) -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):
-            return _translation(_READERS[kind](data, ExternalFiles(folder)), shapes)
+            yield
     except InvalidValueError:
         raise
     except (*MISFITS, RecursionError, struct.error) as error:
         raise InvalidValueError(f"expected a whole .{kind.name.lower()} file, got a damaged one: {error}") from error
 
 
-def _translation(graph: Graph, shapes: _Shapes) -> Translation:
+def read_graph(kind: FileFormat, data: memoryview, folder: Path | None) -> Graph:
+    with reporting_damage(kind):
+        return _READERS[kind](data, ExternalFiles(folder))
+
+
+def translated(
+    kind: FileFormat,
+    data: memoryview,
+    folder: Path | None,
+    shapes: _Shapes,
+    outputs: Sequence[str] | None,
+    *,
+    trainable: bool,
+) -> Translation:
+    graph = read_graph(kind, data, folder)
+    with reporting_damage(kind):
+        parameters = named_parameters(graph) if trainable else {}
+        if outputs is not None:
+            graph.outputs = _chosen(graph, outputs)
+        return _translation(graph, shapes, parameters)
+
+
+def _chosen(graph: Graph, names: Sequence[str]) -> list[Tensor]:
+    """Of tensors that share a name, an output wins, and then the last to be computed."""
+    computed = [] if graph.subgraphs else [tensor for node in graph.nodes for tensor in node.outputs]
+    known = {tensor.name: tensor for tensor in (*graph.inputs, *computed, *graph.outputs[::-1]) if tensor.name}
+    if unknown := [name for name in names if name not in known]:
+        near = difflib.get_close_matches(unknown[0], known) or [tensor.name for tensor in graph.outputs]
+        raise InvalidValueError(f"expected outputs that the model computes, such as {near}, got {unknown}")
+    return [known[name] for name in names]
+
+
+def _translation(graph: Graph, shapes: _Shapes, parameters: Mapping[str, Tensor]) -> Translation:
     if not graph.outputs:
         raise InvalidValueError("expected a model with outputs, got a truncated or damaged one that has none")
     builder = Builder()
-    lowering, formats = Lowering(builder), port_formats(graph)
+    lowering = Lowering(builder, {tensor: builder.unique(name) for name, tensor in parameters.items()})
+    formats = port_formats(graph)
     producers = {tensor: node.name for node in graph.nodes for tensor in node.outputs}
     # The ports are named first, so that nothing inside takes their names.
     inputs = [(each, builder.unique(each.name or f"input_{index}")) for index, each in enumerate(graph.inputs)]
@@ -55,8 +92,9 @@ def _translation(graph: Graph, shapes: _Shapes) -> Translation:
     lowering.add_nodes(graph)
     made = [port(each, name, lowering.add_output(each, name)) for each, name in outputs]
     metadata = {key: value for key, value in graph.metadata.items() if value}
+    ops = dict(sorted(graph.ops.items()))
     return Translation(
-        builder.serialized(metadata), tuple(given), tuple(made), metadata, dict(sorted(graph.ops.items()))
+        builder.serialized(metadata), tuple(given), tuple(made), metadata, ops, lowering.parameters_read()
     )
 
 

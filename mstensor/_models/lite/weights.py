@@ -47,6 +47,7 @@ def decode_all(stored: dict[Tensor, Encoded], nodes: list[Node], version: tuple[
     # An axis can itself be a constant, so those without channels go first.
     for tensor, encoded in sorted(stored.items(), key=lambda each: len(each[1].parameters) > 1):
         tensor.data = _decode(tensor, encoded, readers.get(tensor), version)
+        tensor.was_quantized = tensor.dtype != tensor.data.dtype or encoded.encoding != "NONE"
         tensor.dtype, tensor.steps = tensor.data.dtype, None
 
 

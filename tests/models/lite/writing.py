@@ -2,60 +2,13 @@
 
 from dataclasses import dataclass, field
 
-import flatbuffers
 import numpy as np
 
 from mstensor._base.dtypes import from_numpy
-from mstensor._models.lite.flatbuffer import NUMBERS
-from mstensor._models.lite.schema import ENUMS, OPS, TABLES
+from mstensor._models.lite.flatbuffer_writer import write
+from mstensor._models.lite.schema import OPS, TABLES
 
 _OP_NUMBERS = {name: number for number, name in OPS.items()}
-
-
-def write(root):
-    """The bytes of a `MetaGraph`, given as `flatbuffer.read` gives one. Members may be left out."""
-    builder = flatbuffers.Builder()
-    builder.Finish(_table(builder, "MetaGraph", root), b"MSL2")
-    return bytes(builder.Output())
-
-
-def _table(builder, name, members):
-    members = members if isinstance(members, dict) else {"data": members}
-    assert set(members) <= {member.name for member in TABLES[name]}, (name, members)
-    slots = []
-    for slot, member in enumerate(TABLES[name]):
-        value = members.get(member.name)
-        kind = OPS.get(members["value_type"]) if member.type == "union" else member.type
-        if value is None or kind is None or (isinstance(value, tuple) and not value):
-            continue
-        if kind in ENUMS:
-            numbers = {label: number for number, label in ENUMS[kind].names.items()}
-            kind, value = ENUMS[kind].storage, numbers[value] if value in numbers else int(value)
-        slots.append((slot, kind, value if kind in NUMBERS else _object(builder, kind, value)))
-    builder.StartObject(len(TABLES[name]))
-    for slot, kind, value in slots:
-        if kind in NUMBERS:
-            builder.PrependSlot(NUMBERS[kind], slot, value, None)
-        else:
-            builder.PrependUOffsetTRelativeSlot(slot, value, 0)
-    return builder.EndObject()
-
-
-def _object(builder, kind, value):
-    item = kind.strip("[]")
-    if kind == "str":
-        return builder.CreateString(value)
-    if kind in TABLES:
-        return _table(builder, kind, value)
-    if item == "u8":
-        return builder.CreateByteVector(bytes(value))
-    if item in NUMBERS:
-        return builder.CreateNumpyVector(np.array(value, NUMBERS[item].name))
-    offsets = [_table(builder, item, each) for each in value]
-    builder.StartVector(4, len(offsets), 4)
-    for offset in reversed(offsets):
-        builder.PrependUOffsetTRelative(offset)
-    return builder.EndVector()
 
 
 def code(dtype):
@@ -82,6 +35,7 @@ class Sketch:
 
     def add(self, op, *operands, results=("float32",), **attributes):
         """Add a node, whose results become the model's outputs. Each is a type, or the members of a tensor."""
+        assert set(attributes) <= {member.name for member in TABLES.get(op, ())}, (op, attributes)
         sources = [self._operand(each) for each in operands]
         self.outputs = [self._tensor(each if isinstance(each, dict) else {"dataType": code(each)}) for each in results]
         primitive = {"value_type": _OP_NUMBERS.get(op, op), "value": attributes}
