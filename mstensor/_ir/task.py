@@ -62,6 +62,9 @@ class Loop(NamedTuple):
     # The results must have the very bits that the steps give one by one. If not, the device may reorder sums, contract
     # a product with a sum, and choose among its forms of a function.
     exact: bool
+    # For each write, a read whose memory it may take, or None. That read is whole, of the write's type, and nobody
+    # else's. Only a loop without folds has any.
+    donated: tuple[int | None, ...] = ()
 
     @property
     def size(self) -> int:
@@ -110,6 +113,7 @@ class Call(NamedTuple):
     result: Spec
     epilogue: Loop | None
     exact: bool
+    donated: bool = False  # Whether the result may take the memory of the first read.
 
 
 Task: TypeAlias = Loop | Call
@@ -149,6 +153,15 @@ def split_at_fold(loop: Loop, prepare: Callable[[Loop], Kernel]) -> Kernel:
         return [*several[:place], total, *several[place:]]
 
     return run
+
+
+def in_place(epilogue: Loop) -> Loop:
+    """An epilogue that writes over the primitive's result, if one of its writes has that type."""
+    dtypes = [each.spec.dtype for each in epilogue.writes]
+    if epilogue.reads[0].spec.dtype not in dtypes or not epilogue.reads[0].is_whole:
+        return epilogue
+    place = dtypes.index(epilogue.reads[0].spec.dtype)
+    return epilogue._replace(donated=tuple(0 if at == place else None for at in range(len(dtypes))))
 
 
 def then_epilogue(call: Call, core: Kernel, epilogue: Kernel) -> Kernel:

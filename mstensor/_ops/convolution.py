@@ -4,7 +4,8 @@ from math import prod
 
 import numpy as np
 
-from mstensor._base.dtypes import KINDS, Array, summed_in
+from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import KINDS, WIDTHS, Array, int32, int64, summed_in
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.promotion import promote
 from mstensor._base.shapes import Shape, ShapeLike, checked_shape
@@ -20,6 +21,7 @@ from mstensor._ops.sliding import (
     as_batch,
     as_pair,
     fold,
+    is_mostly_padding,
     output_size,
     patches_of,
     patches_shape,
@@ -83,7 +85,8 @@ CONVOLVE = Primitive("conv2d", _convolve, _gradient)
 def _convolved(x: Node, weight: Node, sliding: Sliding, shape: Shape) -> Node:
     if not x.size or not weight.size:
         return filled(0, shape, x.dtype, x.device)
-    if (depth := prod(weight.shape[1:])) > _LONGEST_KERNEL:
+    depth = prod(weight.shape[1:])
+    if depth > _LONGEST_KERNEL or is_mostly_padding(sliding, x.shape[2:], shape[2:]):
         groups, (batch, channels, *size) = x.shape[1] // weight.shape[1], shape
         patches = reshape(unfold(x, sliding, shape[2:]), (groups, depth, batch * prod(size)))
         products = matmul(reshape(weight, (groups, channels // groups, depth)), patches)
@@ -106,6 +109,7 @@ def conv2d(
     dtype = promote([each.dtype for each in operands])
     if KINDS[dtype] not in "iuf":
         raise InvalidTypeError(f"conv2d expected integer or float operands, got {describe(operands)}")
+    dtype = _holding_sums(x, weight, dtype)
     pictures = as_batch("conv2d", x)
     _check_channels(x, weight, bias, groups)
     sliding, size = _placed(x, weight.shape[2:], stride, padding, dilation)
@@ -114,6 +118,14 @@ def conv2d(
     if bias is not None:
         result = (Term(result) + Term(reshape(convert(bias, wide), (bias.size, 1, 1)))).node
     return reshape(convert(result, dtype), shape[-len(x.shape) :])
+
+
+def _holding_sums(x: Node, weight: Node, dtype: DataType) -> DataType:
+    """Narrow integers, such as pixels, give int32 if that holds every sum that they can have, and otherwise int64."""
+    if KINDS[dtype] == "f" or max(WIDTHS[x.dtype], WIDTHS[weight.dtype]) > 2:
+        return dtype
+    bits = 8 * (WIDTHS[x.dtype] + WIDTHS[weight.dtype])
+    return promote([dtype, int32 if prod(weight.shape[1:]) << bits <= 1 << 31 else int64])
 
 
 def _check_channels(x: Node, weight: Node, bias: Node | None, groups: int) -> None:

@@ -6,6 +6,7 @@ either. The gradients of convolution and pooling are written in these two.
 
 from collections.abc import Iterator
 from itertools import product
+from math import prod
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,6 +21,7 @@ from mstensor._ops.elementwise import describe
 Pair: TypeAlias = tuple[int, int]
 
 _LARGEST_SETTING = 1 << 24  # Kernels work out positions in 32 bits.
+_MOST_GROWTH = 8
 
 
 class Slide(NamedTuple):
@@ -68,8 +70,21 @@ def patches_of(x: Array, sliding: Sliding, size: Shape, fill: float = 0) -> Arra
     return np.ndarray((*x.shape[:2], down.taps, across.taps, *size), x.dtype, x, 0, strides)
 
 
+def is_mostly_padding(sliding: Sliding, area: Shape, size: Shape) -> bool:
+    """Whether a padded copy of pictures of `area` would be far larger than they and the outputs are."""
+    padded = prod(max(each.reach(n), each.padding + dim) for each, dim, n in zip(sliding, area, size, strict=True))
+    return padded > _MOST_GROWTH * (prod(area) + prod(size))
+
+
 def _unfold(params: tuple[Sliding, float], out: Array, x: Array) -> None:
-    np.copyto(out, patches_of(x, params[0], out.shape[4:], params[1]).transpose(1, 2, 3, 0, 4, 5))
+    sliding, fill = params
+    if not is_mostly_padding(sliding, x.shape[2:], out.shape[4:]):
+        np.copyto(out, patches_of(x, sliding, out.shape[4:], fill).transpose(1, 2, 3, 0, 4, 5))
+        return
+    out.fill(fill)
+    downs, acrosses = map(Slide.overlaps, sliding, x.shape[2:], out.shape[4:])
+    for (i, to_rows, rows), (j, to_columns, columns) in product(downs, acrosses):
+        out[:, i, j, :, to_rows, to_columns] = x[:, :, rows, columns].swapaxes(0, 1)
 
 
 def _fold(sliding: Sliding, out: Array, patches: Array) -> None:

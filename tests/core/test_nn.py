@@ -65,7 +65,7 @@ def test_conv2d_and_pooling_of_other_types_without_a_batch(dtype, device):
     x, w = small_numbers((2, 6, 5)), small_numbers((3, 2, 2, 4), seed=1)
     tensors = [mst.tensor(each.astype(dtype), device=device) for each in (x, w)]
     expected = by_onnx("Conv", x[None], w, auto_pad="SAME_UPPER")[0]
-    assert_matches(nn.conv2d(*tensors, padding="same"), expected.astype(dtype))
+    assert_matches(nn.conv2d(*tensors, padding="same"), expected.astype("int32" if dtype == "int8" else dtype))
     expected = by_onnx("MaxPool", x[None] - 5, kernel_shape=(3, 3), pads=[1] * 4)[0]
     assert_matches(nn.max_pool2d(tensors[0] - 5, 3, 1, 1), expected.astype(dtype))
 

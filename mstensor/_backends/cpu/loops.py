@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mstensor._backends.cpu.folds import block_to_fold, fold
-from mstensor._backends.cpu.memory import allocator, host_empty, no_room
+from mstensor._backends.cpu.memory import allocator, host_empty, no_room, results_of
 from mstensor._backends.cpu.reads import Viewer, unrepeated, viewer
 from mstensor._base.copying import Block, block_shape, copy, cut
 from mstensor._base.dtypes import NUMPY_TYPES, Array
@@ -78,6 +78,8 @@ def _lone_ufunc(loop: Loop) -> Kernel | None:
     ufunc = op.numpy
     if ufunc.resolve_dtypes((*(NUMPY_TYPES[each.spec.dtype] for each in loop.reads), None))[-1] != NUMPY_TYPES[dtype]:
         return None
+    if loop.donated and (donor := loop.donated[0]) is not None and shapes[donor] == loop.shape:
+        return lambda *data: quiet_context().run(ufunc, *data, data[donor])
     if len(args) == 2:
         return lambda a, b: quiet_context().run(ufunc, a, b)
     return lambda a: quiet_context().run(ufunc, a)
@@ -156,14 +158,14 @@ class _InBlocks:
         self._cuts_rows = self._partials != folded(loop.shape, loop.axes)
         self._views = [viewer(each, unrepeated(each)) for each in loop.reads]
         self._scattered = [at for at, each in enumerate(loop.reads) if _is_scattered(loop, each)]
-        self._allocators = [allocator(each.spec) for each in loop.writes]
+        self._results, self._late = results_of(loop), _written_late(loop)
         self._picks = [picker(step.args) for step in loop.program]
-        self._registers = _registers(loop, self._shapes[count:])
+        self._registers = _registers(loop, self._shapes[count:], self._late)
 
     def run(self, *data: Array) -> Array | list[Array]:
         loop = self._loop
         try:
-            results = [allocate() for allocate in self._allocators]
+            results = self._results(data)
             outs = [result.reshape(self._shapes[each.value]) for result, each in zip(results, loop.writes, strict=True)]
             targets = [host_empty(self._partials, outs[0].dtype)] if self._cuts_rows else outs
             inputs = [view(array) for view, array in zip(self._views, data, strict=True)]
@@ -190,13 +192,18 @@ class _InBlocks:
                 slots[at] = _part(inputs[at], block, loop.shape)
             for at in self._scattered:
                 slots[at] = np.ascontiguousarray(slots[at])
+            late = []
             for write, out in zip(loop.writes, outs, strict=True):
-                targets[write.value - count] = (
-                    out[self._piece(block)] if self._cuts_rows else _part(out, block, loop.shape)
-                )
+                part = out[self._piece(block)] if self._cuts_rows else _part(out, block, loop.shape)
+                if write.value in self._late:
+                    late.append((part, write.value))
+                else:
+                    targets[write.value - count] = part
             for function, pick, target in zip(functions, self._picks, targets, strict=True):
                 function(*pick(slots), out=target)
                 slots.append(target)
+            for part, value in late:
+                np.copyto(part, slots[value])
 
     def _piece(self, block: Block) -> Block:
         """Where a block's partial result goes."""
@@ -225,10 +232,20 @@ def _part(array: Array, block: Block, shape: Shape) -> Array:
     return array[tuple([_ALL if dim == 1 else part for part, dim in zip(block, array.shape, strict=True)])]
 
 
-def _registers(loop: Loop, shapes: Sequence[Shape]) -> list[int | None]:
-    """The scratch register of each step that is not written. Fewer stay hotter."""
-    count, written = len(loop.reads), {each.value for each in loop.writes}
-    last_use = {arg: at for at, step in enumerate(loop.program) for arg in step.args}
+def _written_late(loop: Loop) -> set[int]:
+    """The values that must not go straight into a donated read's memory, because a step has yet to read that."""
+    count, late = len(loop.reads), set()
+    for (_, value), donor in zip(loop.writes, loop.donated, strict=False):
+        is_ufunc = isinstance(loop.program[value - count].op.numpy, np.ufunc)
+        if any(donor in step.args for step in loop.program[value - count + is_ufunc :]):
+            late.add(value)
+    return late
+
+
+def _registers(loop: Loop, shapes: Sequence[Shape], late: set[int]) -> list[int | None]:
+    """The scratch register of each step that is not written at once. Fewer stay hotter."""
+    count, written = len(loop.reads), {each.value for each in loop.writes} - late
+    last_use = {arg: at for at, step in enumerate(loop.program) for arg in step.args} | dict.fromkeys(late, -1)
     registers: list[int | None] = []
     kinds: list[object] = []
     free: list[int] = []

@@ -1,6 +1,6 @@
 """Host memory. Large arrays come from a pool, because the page faults of a fresh one cost more than filling it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
 from typing import Any
@@ -12,6 +12,7 @@ from mstensor._base.errors import OutOfMemoryError
 from mstensor._base.pool import Pool, clear_pools, size_class
 from mstensor._base.shapes import Shape
 from mstensor._ir.spec import Spec
+from mstensor._ir.task import Loop
 
 POOL_LIMIT = 256 << 20
 _SMALLEST_POOLED = 256 << 10
@@ -51,6 +52,13 @@ def host_empty(shape: Shape, dtype: np.dtype[Any]) -> Array:
 def allocator(spec: Spec) -> Callable[[], Array]:
     """Gives uninitialised arrays of `spec`."""
     return partial(np.empty if spec.nbytes < _SMALLEST_POOLED else host_empty, spec.shape, NUMPY_TYPES[spec.dtype])
+
+
+def results_of(loop: Loop) -> Callable[[Sequence[Array]], list[Array]]:
+    """Gives the memory for a loop's writes from its operands: a donated one's, or else fresh."""
+    donors = loop.donated or [None] * len(loop.writes)
+    ways = [(donor, each.spec.shape, allocator(each.spec)) for donor, each in zip(donors, loop.writes, strict=True)]
+    return lambda data: [allocate() if at is None else data[at].reshape(shape) for at, shape, allocate in ways]
 
 
 def no_room(result: Spec) -> OutOfMemoryError:

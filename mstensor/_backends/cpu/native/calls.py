@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from mstensor._backends.cpu.native import convolution, pooling, stacks
-from mstensor._ir.task import Call, Kernel, then_epilogue
+from mstensor._ir.task import Call, Kernel, in_place, then_epilogue
 from mstensor._ops.convolution import CONVOLVE
 from mstensor._ops.matmul import MATMUL
 from mstensor._ops.pooling import MAX_POOL, SUM_POOL
@@ -15,9 +15,7 @@ def prepare(call: Call, prepare_loop: Callable[..., Kernel]) -> Kernel | None:
         return pooling.prepare(call, prepare_loop)
     if call.op is MATMUL and stacks.can_run(call):
         core = stacks.prepare(call, prepare_loop)
-        return (
-            core if call.epilogue is None else then_epilogue(call, core, prepare_loop(call.epilogue, reuses_first=True))
-        )
+        return core if call.epilogue is None else then_epilogue(call, core, prepare_loop(in_place(call.epilogue)))
     if call.op is CONVOLVE and convolution.can_run(call):
         # The epilogue, or else a copy, leaves the idle columns behind.
         core, result = convolution.prepare(call)

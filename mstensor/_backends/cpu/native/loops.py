@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 
-from mstensor._backends.cpu.memory import allocator
+from mstensor._backends.cpu.memory import allocator, results_of
 from mstensor._backends.cpu.native import forms, jit
 from mstensor._backends.cpu.native.layout import layout_of
 from mstensor._backends.cpu.native.nest import Nest
@@ -33,8 +33,7 @@ def can_run(loop: Loop) -> bool:
     return all(map(has_form, loop.program))
 
 
-def prepare(loop: Loop, in_numpy: Callable[[Loop], Kernel], reuses_first: bool = False) -> Kernel:
-    """With `reuses_first`, the first argument is nobody else's and is read in order, so a result may take its place."""
+def prepare(loop: Loop, in_numpy: Callable[[Loop], Kernel]) -> Kernel:
     layout = layout_of(loop)
     if layout.piece is not None and loop.goes_on_from_fold:
         return split_at_fold(loop, lambda part: prepare(part, in_numpy))
@@ -55,22 +54,15 @@ def prepare(loop: Loop, in_numpy: Callable[[Loop], Kernel], reuses_first: bool =
         )
         return lambda *data: fallback()(*data) if launch((*data, out := allocate())) else finish(out)
 
-    if len(loop.writes) > 1:
-        allocators = [allocator(each.spec) for each in loop.writes]
+    if len(loop.writes) > 1 or loop.donated:
+        # NumPy must find the operands as they were, if it has to take over.
+        results = results_of(loop._replace(donated=()) if nest.code.may_give_up else loop)
 
-        def run_for_several(*data: Array) -> object:
-            outs = [allocate() for allocate in allocators]
-            return fallback()(*data) if launch((*data, *outs)) else outs
+        def run(*data: Array) -> object:
+            outs = results(data)
+            return fallback()(*data) if launch((*data, *outs)) else outs if len(outs) > 1 else outs[0]
 
-        return run_for_several
-
-    if reuses_first and spec.dtype is loop.reads[0].spec.dtype and not nest.code.may_give_up:
-
-        def run_in_place(*data: Array) -> object:
-            launch((*data, data[0]))
-            return data[0].reshape(spec.shape)
-
-        return run_in_place
+        return run
 
     allocate = allocator(spec)
     return lambda *data: fallback()(*data) if launch((*data, out := allocate())) else out

@@ -12,10 +12,12 @@ from mstensor._ir.task import Call, Kernel, Loop, Read, Step, Write
 from mstensor._ir.window import Window
 from mstensor._ops.pooling import MAX_POOL
 from mstensor._ops.reductions import MAX, SUM
+from mstensor._ops.sliding import is_mostly_padding
 
 
 def can_run(call: Call) -> bool:
-    return any(slide.taps > 1 for slide in call.params)
+    is_sparse = is_mostly_padding(call.params, call.reads[0].window.shape[2:], call.result.shape[2:])
+    return not is_sparse and any(slide.taps > 1 for slide in call.params)
 
 
 def prepare(call: Call, prepare_loop: Callable[[Loop], Kernel]) -> Kernel:

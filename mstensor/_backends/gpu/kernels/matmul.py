@@ -20,6 +20,7 @@ from mstensor._base.dtypes import KINDS, WIDTHS
 from mstensor._ir.spec import Spec, spec_of
 from mstensor._ir.task import Call, Kernel, Loop, Read, Step, Write
 from mstensor._ir.window import Window, whole
+from mstensor._ops.matmul import WEIGH
 from mstensor._ops.reductions import SUM
 
 # A longer inner dimension is cut into slices that are summed afterwards: Mesa 22 ends loops after 65,535 turns.
@@ -204,6 +205,8 @@ var<workgroup> b_tile: array<{quad}, {tiling.width * _STAGED_DEPTH // 4}>;"""
 
     def multiply(row: int, column: int, left: str, right: str) -> str:
         total = f"sum{row}_{column}"
+        if call.op is WEIGH:
+            return f"{total} = select(fma(vec4({left}), {right}, {total}), {total}, {left} == 0.0);"
         return (
             f"{total} = fma(vec4({left}), {right}, {total});"
             if KINDS[dtype] == "f"

@@ -19,7 +19,7 @@ from mstensor._ir.op import Op
 from mstensor._ir.task import Call, Kernel
 from mstensor._ops.convolution import CONVOLVE
 from mstensor._ops.counting import IOTA
-from mstensor._ops.matmul import MATMUL
+from mstensor._ops.matmul import MATMUL, SCORE, WEIGH
 from mstensor._ops.movement import ASSEMBLE
 from mstensor._ops.pooling import MAX_POOL, SUM_POOL
 from mstensor._ops.putting import PUT
@@ -42,6 +42,8 @@ PRIMITIVES: dict[Op, Row] = {
     ASSEMBLE: Row(movement.assemble, takes_windows=True),
     IOTA: Row(positions.iota),
     MATMUL: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
+    SCORE: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
+    WEIGH: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
     POSITIONS: Row(positions.checked),
     PUT: Row(putting.prepare, takes_windows=True),
     SEARCH: Row(positions.search),
