@@ -1,0 +1,50 @@
+"""A graph in the form that tracing reads. It holds nothing of the file that it came from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+if TYPE_CHECKING:
+    from mstensor._models.importer.rules import Rule
+    from mstensor._models.importer.values import Value
+
+# Gives the body of a function for the values that it is called with, since some bodies depend on their types.
+Expansion: TypeAlias = Callable[[Sequence["Value"]], "Graph"]
+
+
+class Step(NamedTuple):
+    """One node. An empty name is an input or an output that is left out."""
+
+    label: str  # The op and the node's name, for errors.
+    action: Rule | Expansion
+    opset: int
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    attributes: dict[str, Any]
+    subgraphs: dict[str, Graph]
+
+    @property
+    def reads(self) -> list[str]:
+        """Its inputs, and what its subgraphs take from the graph around them."""
+        return [*filter(None, self.inputs), *(name for each in self.subgraphs.values() for name in each.captures)]
+
+
+@dataclass(eq=False)
+class Graph:
+    """Each step comes after those that it reads, and an output depends on it."""
+
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    steps: Sequence[Step]
+    constants: dict[str, Value]
+    # For each name that is read, the position of the last step that does so. Outputs are read after all steps.
+    last_read: dict[str, int] = field(init=False)
+    captures: list[str] = field(init=False)  # The names that it reads and does not define.
+
+    def __post_init__(self) -> None:
+        self.last_read = {name: at for at, step in enumerate(self.steps) for name in step.reads}
+        self.last_read.update(dict.fromkeys(self.outputs, len(self.steps)))
+        own = {*self.inputs, *self.constants, *(name for step in self.steps for name in step.outputs)}
+        self.captures = [name for name in self.last_read if name not in own]

@@ -1,0 +1,80 @@
+"""Matrix products and determinants."""
+
+from __future__ import annotations
+
+from mstensor._base.dtypes import KINDS, summed_in
+from mstensor._base.errors import InvalidValueError
+from mstensor._ir.node import Node
+from mstensor._models.importer.rules import MICROSOFT, rule
+from mstensor._ops.einsum import einsum
+from mstensor._ops.elementwise import convert, describe
+from mstensor._ops.matmul import matmul
+from mstensor._ops.matrices import in_floats
+from mstensor._ops.movement import broadcast_to, transpose
+from mstensor._ops.rearranging import move_axes
+from mstensor._ops.term import Term
+
+
+@rule("MatMul")
+def _matmul(a: Node, b: Node) -> Node:
+    return matmul(a, b)
+
+
+@rule("Gemm")
+def gemm(
+    a: Node,
+    b: Node,
+    c: Node | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    transA: int = 0,  # noqa: N803
+    transB: int = 0,  # noqa: N803
+    broadcast: int = 0,
+) -> Node:
+    """`alpha * a @ b + beta * c`."""
+    if len(b.shape) != 2:
+        raise InvalidValueError(f"expected a matrix as the second operand, got {describe([a, b])}")
+    dtype, wide = a.dtype, summed_in(a.dtype)
+    a, b = convert(a, wide), convert(b, wide)
+    result = _scaled(matmul(transpose(a) if transA else a, transpose(b) if transB else b), alpha)
+    if c is not None and beta:
+        broadcast_to(c, result.node.shape)
+        result = result + _scaled(convert(c, wide), beta)
+    return convert(result.node, dtype)
+
+
+def _scaled(x: Node, factor: float) -> Term:
+    if factor == 1:
+        return Term(x)
+    return Term(x) * (int(factor) if KINDS[x.dtype] in "iu" and factor.is_integer() else factor)
+
+
+@rule("FusedMatMul", domain=MICROSOFT)
+def _fused_matmul(
+    a: Node,
+    b: Node,
+    *,
+    alpha: float = 1.0,
+    transA: int = 0,  # noqa: N803
+    transB: int = 0,  # noqa: N803
+    transBatchA: int = 0,  # noqa: N803
+    transBatchB: int = 0,  # noqa: N803
+) -> Node:
+    def arranged(x: Node, is_transposed: int, has_rows_first: int) -> Node:
+        x = move_axes(x, 0, -2) if has_rows_first else x
+        return transpose(x) if is_transposed and len(x.shape) > 1 else x
+
+    return _scaled(matmul(arranged(a, transA, transBatchA), arranged(b, transB, transBatchB)), alpha).node
+
+
+@rule("Einsum")
+def _einsum(*operands: Node, equation: str) -> Node:
+    return convert(einsum(equation.replace(" ", ""), *operands), operands[0].dtype)
+
+
+@rule("Det")
+def _determinant(x: Node) -> Node:
+    result = in_floats("det", x)
+    assert isinstance(result, Node)
+    return result

@@ -1,0 +1,317 @@
+"""Reads ONNX's messages into graphs: finds each node's rule or function body, and notes what we lack."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from typing import Any, TypeAlias
+
+import numpy as np
+import onnx
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
+
+from mstensor._backends.cpu.device import CPU
+from mstensor._base.dtypes import Array
+from mstensor._base.errors import InvalidValueError
+from mstensor._ir.device import Device
+from mstensor._models.importer import ops  # noqa: F401  # It fills the table of rules.
+from mstensor._models.importer.element_types import CODES, TYPES, type_name, wider_type
+from mstensor._models.importer.graph import Graph, Step
+from mstensor._models.importer.rules import NEWEST_OPSET, RULES, Rule
+from mstensor._models.importer.values import MOST_KNOWN, Value, held, spec_like
+
+Read: TypeAlias = Callable[[TensorProto], Array]
+Opsets: TypeAlias = Mapping[str, int]
+
+_DEEPEST = 64
+_MOST_STEPS = 1 << 20
+_MOST_BODIES = 256
+# The attributes that name an element type. 0 leaves it to the op.
+_TYPE_ATTRIBUTES = {"to", "dtype", "output_dtype", "output_datatype", "precision", "softmax_precision", "stash_type"}
+# These give the same result for a stored tensor in any type that holds its values.
+_WIDENING = {"Cast", "DequantizeLinear"}
+_CONSTANT_TYPES = {"value_float": np.float32, "value_floats": np.float32, "value_int": np.int64, "value_ints": np.int64}
+
+
+def missing_ops(model: ModelProto, outputs: Sequence[str] | None = None) -> list[str]:
+    """Each op, attribute and type that the outputs need and we lack. It reads no weights."""
+    parser = Parser(model.functions, CPU, None)
+    parser.model(model, outputs)
+    return sorted(parser.missing)
+
+
+def read_inline(tensor: TensorProto) -> Array:
+    """The value of a tensor that the message itself holds."""
+    if tensor.data_location == TensorProto.EXTERNAL:
+        raise InvalidValueError(f"expected the data of {tensor.name!r} within the model, got a reference to a file")
+    return numpy_helper.to_array(tensor)
+
+
+class Parser:
+    """Stored tensors come from `read`. Without one, it only looks for what is `missing`."""
+
+    def __init__(self, functions: Iterable[FunctionProto], device: Device, read: Read | None) -> None:
+        self.missing: set[str] = set()
+        self._functions = {(each.domain, each.name, each.overload): each for each in functions}
+        self._device, self._read = device, read
+        self._depth = self._steps = 0
+
+    def model(self, model: ModelProto, outputs: Sequence[str] | None) -> Graph:
+        """The model's graph, or its part that gives `outputs`."""
+        for port in [*model.graph.input, *(model.graph.output if outputs is None else ())]:
+            if (code := port.type.tensor_type.elem_type) and code not in TYPES:
+                self.missing.add(f"a port of {type_name(code)}")
+            elif (kind := port.type.WhichOneof("value")) not in (None, "tensor_type"):
+                self.missing.add(f"a port that is a {kind.removesuffix('_type')}")
+        graph = self._graph(model.graph, _opsets(model), outputs)
+        if graph.captures and not self.missing:
+            raise InvalidValueError(f"expected names that the model defines, got {graph.captures[:8]}")
+        return graph
+
+    def function(self, function: FunctionProto, call: NodeProto, defaults: Iterable[AttributeProto]) -> Graph:
+        """A function's body, with the attributes of one call."""
+        given = {each.name: each for each in [*defaults, *call.attribute]}
+        nodes = [_with_attributes(each, given) for each in function.node]
+        wanted = [name and own for name, own in zip(call.output, function.output, strict=False)]
+        graph = self._body(list(function.input), wanted, nodes, {}, _opsets(function))
+        if graph.captures and not self.missing:
+            raise InvalidValueError(f"expected names that the function {call.op_type} defines, got {graph.captures}")
+        return graph
+
+    def _graph(self, graph: GraphProto, opsets: Opsets, outputs: Sequence[str] | None = None) -> Graph:
+        if graph.sparse_initializer:
+            self.missing.add("a sparse initializer")
+        outputs = [each.name for each in graph.output] if outputs is None else outputs
+        stored = {each.name: each for each in graph.initializer}
+        return self._body([each.name for each in graph.input], outputs, graph.node, stored, opsets)
+
+    def _body(
+        self,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        nodes: Sequence[NodeProto],
+        stored: dict[str, TensorProto],
+        opsets: Opsets,
+    ) -> Graph:
+        self._depth += 1
+        self._steps += len(nodes)
+        if self._depth > _DEEPEST or self._steps > _MOST_STEPS:
+            raise InvalidValueError(
+                f"expected at most {_MOST_STEPS} nodes, in graphs and functions at most {_DEEPEST} deep, got more"
+            )
+        steps: list[Step] = []
+        needed, exact = set(filter(None, outputs)), set(outputs)
+        for node in reversed(_in_order(nodes)):
+            if needed.isdisjoint(node.output):
+                continue
+            if node.op_type == "Constant" and not _domain(node.domain):
+                stored[node.output[0]] = self._constant(node)
+                continue
+            steps.append(self._step(node, opsets))
+            needed.update(reads := steps[-1].reads)
+            exact.update(set(reads) - {*node.input[:1], *node.input[2:3]} if node.op_type in _WIDENING else reads)
+        constants = {name: self._stored(each, name not in exact) for name, each in stored.items() if name in needed}
+        self._depth -= 1
+        return Graph(inputs, outputs, steps[::-1], constants | {"": None})
+
+    def _constant(self, node: NodeProto) -> TensorProto:
+        for each in node.attribute:
+            if each.name == "value":
+                value: TensorProto = each.t
+                return value
+            if each.name in _CONSTANT_TYPES:
+                return numpy_helper.from_array(np.array(helper.get_attribute_value(each), _CONSTANT_TYPES[each.name]))
+        self.missing.add(f"Constant with {' and '.join(each.name for each in node.attribute) or 'no value'}")
+        return numpy_helper.from_array(np.zeros(0))
+
+    def _stored(self, tensor: TensorProto, may_widen: bool = False) -> Value:
+        code = tensor.data_type
+        wider = wider_type(code) if may_widen and code not in TYPES else None
+        if code not in TYPES and wider is None:
+            self.missing.add(f"a tensor of {type_name(code)}")
+            return None
+        if self._read is None:
+            return None
+        try:
+            array = self._read(tensor)
+        except (ValueError, TypeError, OverflowError) as error:
+            raise InvalidValueError(
+                f"expected data for {tensor.name!r} of shape {tuple(tensor.dims)}, got: {error}"
+            ) from error
+        array = array if wider is None else array.astype(wider)
+        return held(array, self._device) if array.size > MOST_KNOWN else array
+
+    def _step(self, node: NodeProto, opsets: Opsets) -> Step:
+        domain, op = _domain(node.domain), node.op_type
+        name, opset = f"{domain}.{op}" if domain else op, opsets.get(domain, 0)
+        attributes, subgraphs = {}, {}
+        action = self._action(node, name, opset)
+        for each in node.attribute if isinstance(action, Rule) else ():
+            if each.type == AttributeProto.GRAPH:
+                subgraphs[each.name] = self._graph(each.g, opsets)
+            else:
+                attributes[each.name] = self._attribute(each)
+        for each in node.attribute:
+            if each.name in _TYPE_ATTRIBUTES and each.i and each.i not in TYPES:
+                self.missing.add(f"{name} to {type_name(each.i)}")
+        inputs = list(node.input)
+        while inputs and not inputs[-1]:
+            inputs.pop()
+        if isinstance(action, Rule):
+            lacks = [f"the attribute {each}" for each in {*attributes, *subgraphs} - action.attributes]
+            if inputs and action.form(len(inputs) - 1) is None:
+                lacks.append(f"{len(inputs)} inputs")
+            if action.lacks is not None and (lack := action.lacks(attributes, inputs)):
+                lacks.append(lack)
+            self.missing.update(f"{name} with {each}" for each in lacks)
+        label = f"{name} {node.name or next(iter(node.output))!r}"
+        return Step(label, action, opset, tuple(inputs), tuple(node.output), attributes, subgraphs)
+
+    def _action(self, node: NodeProto, name: str, opset: int) -> Any:
+        domain = _domain(node.domain)
+        if (function := self._functions.get((node.domain, node.op_type, node.overload))) is not None:
+            return _always(self.function(function, node, function.attribute_proto))
+        schema = _schema(node.op_type, opset, domain)
+        if not domain and (opset > onnx.defs.onnx_opset_version() or (schema and schema.since_version > NEWEST_OPSET)):
+            self.missing.add(f"{name} of opset {opset}")
+        elif (rule := RULES.get((domain, node.op_type))) is not None:
+            return rule
+        elif schema is not None and (schema.has_function or schema.has_context_dependent_function):
+            return partial(_expanded, _anonymous(node), opset, self._device)
+        else:
+            self.missing.add(name)
+        return None
+
+    def _attribute(self, attribute: AttributeProto) -> Any:
+        if attribute.type == AttributeProto.TENSOR:
+            return self._stored(attribute.t)
+        try:
+            value = helper.get_attribute_value(attribute)
+        except ValueError as error:
+            raise InvalidValueError(f"expected a value for the attribute {attribute.name!r}, got none") from error
+        return tuple(map(_decoded, value)) if isinstance(value, list) else _decoded(value)
+
+
+def _decoded(value: object) -> object:
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def _always(graph: Graph) -> Callable[[object], Graph]:
+    return lambda _: graph
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+def _opsets(owner: ModelProto | FunctionProto) -> Opsets:
+    return {_domain(each.domain): each.version for each in owner.opset_import}
+
+
+@lru_cache(1024)
+def _schema(op: str, opset: int, domain: str) -> Any:
+    try:
+        return onnx.defs.get_schema(op, opset, domain)
+    except (onnx.defs.SchemaError, TypeError):
+        return None
+
+
+def _anonymous(node: NodeProto) -> bytes:
+    """A node without its names, so that equal calls share a body."""
+    inputs, outputs = ([each and f"{side}{at}" for at, each in enumerate(names)] for side, names in _ports(node))
+    bare = helper.make_node(node.op_type, inputs, outputs, domain=node.domain)
+    bare.attribute.extend(node.attribute)
+    return bytes(bare.SerializeToString())
+
+
+def _ports(node: NodeProto) -> list[tuple[str, Sequence[str]]]:
+    return [("input", node.input), ("output", node.output)]
+
+
+def _expanded(call: bytes, opset: int, device: Device, inputs: Sequence[Any]) -> Graph:
+    specs = [None if each is None or isinstance(each, list) else spec_like(each, device) for each in inputs]
+    return _standard_body(call, opset, tuple(each and (CODES[each.dtype], each.shape) for each in specs))
+
+
+@lru_cache(_MOST_BODIES)
+def _standard_body(call: bytes, opset: int, types: tuple[tuple[int, tuple[int, ...]] | None, ...]) -> Graph:
+    """The body by which ONNX defines an op, for inputs of these types and shapes."""
+    node = NodeProto.FromString(call)
+    schema = _schema(node.op_type, opset, _domain(node.domain))
+    if schema.has_context_dependent_function:
+        protos = [helper.make_tensor_type_proto(*each) if each else onnx.TypeProto() for each in types]
+        protos += [onnx.TypeProto()] * (len(node.input) - len(protos))
+        version = _nearest(schema.context_dependent_function_opset_versions, opset)
+        text = schema.get_context_dependent_function_with_opset_version(
+            version, call, [each.SerializeToString() for each in protos]
+        )
+    else:
+        text = schema.get_function_with_opset_version(_nearest(schema.function_opset_versions, opset))
+    if not text:
+        raise InvalidValueError("expected inputs and attributes for which ONNX defines the op, got others")
+    defaults = [each.default_value for each in schema.attributes.values() if each.default_value.name]
+    parser = Parser((), CPU, read_inline)
+    graph = parser.function(FunctionProto.FromString(text), node, defaults)
+    if parser.missing:
+        raise InvalidValueError(f"expected ops that mstensor has, got {', '.join(sorted(parser.missing))}")
+    return graph
+
+
+def _nearest(versions: Sequence[int], opset: int) -> int:
+    return max((each for each in versions if each <= opset), default=min(versions))
+
+
+def _with_attributes(node: NodeProto, given: Mapping[str, AttributeProto]) -> NodeProto:
+    """A copy of a function's node, in which references to the call's attributes have their values."""
+    copy = NodeProto()
+    copy.CopyFrom(node)
+    for each in _with_inner_nodes(copy):
+        for attribute in list(each.attribute):
+            if attribute.ref_attr_name in given:
+                name = attribute.name
+                attribute.CopyFrom(given[attribute.ref_attr_name])
+                attribute.name = name
+            elif attribute.ref_attr_name:
+                each.attribute.remove(attribute)
+    return copy
+
+
+def _with_inner_nodes(node: NodeProto) -> Iterator[NodeProto]:
+    yield node
+    for attribute in node.attribute:
+        if attribute.type == AttributeProto.GRAPH:
+            for each in attribute.g.node:
+                yield from _with_inner_nodes(each)
+
+
+def _in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
+    """The nodes, each after those that it reads. ONNX asks for that order, but not every exporter keeps it."""
+    makers = {name: at for at, node in enumerate(nodes) for name in node.output if name}
+    order: dict[int, None] = {}
+    entered: set[int] = set()
+    stack = list(reversed(range(len(nodes))))
+    while stack:
+        at = stack.pop()
+        if at in order:
+            continue
+        waiting = [makers[name] for name in _free_names(nodes[at]) if name in makers and makers[name] not in order]
+        if not waiting:
+            order[at] = None
+        elif at in entered:
+            raise InvalidValueError(f"expected a graph without circles, got one through {nodes[at].output[:1]}")
+        else:
+            entered.add(at)
+            stack += [at, *waiting]
+    return [nodes[at] for at in order]
+
+
+def _free_names(node: NodeProto) -> list[str]:
+    names = list(node.input)
+    for attribute in node.attribute:
+        if attribute.type == AttributeProto.GRAPH:
+            graph = attribute.g
+            own = {name for each in graph.node for name in each.output}
+            own.update(each.name for each in [*graph.input, *graph.initializer])
+            used = [*(name for each in graph.node for name in _free_names(each)), *(each.name for each in graph.output)]
+            names += [name for name in used if name not in own]
+    return names

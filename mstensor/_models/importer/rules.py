@@ -1,0 +1,120 @@
+"""The table of rules. A rule is a function that says one of ONNX's ops in ours, and its signature says what it takes.
+
+Its positional parameters are the op's inputs, after a `Context` if it wants one. The annotation says in what form:
+
+| Annotation | The input comes as |
+|---|---|
+| `Node` | A tensor |
+| `Array`, `Ints`, `Floats`, `int`, `float`, `bool` | Its value on the host. This makes the input a setting. |
+| `Spec` | Only its shape and type |
+| `Value`, `list[Value]` | It is: a tensor, a known value, a sequence or None |
+
+Attributes are passed by name, so one parameter serves a setting that older opsets have as an attribute and newer ones
+as an input. A node with an attribute that its rule does not name is refused, and never run as if it had none.
+
+A rule gives one value, or a tuple of them for several outputs.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+
+from mstensor._base.dtypes import Array
+from mstensor._ir.device import Device
+from mstensor._ir.node import Node
+from mstensor._models.importer.values import Value, as_node
+
+Ints: TypeAlias = tuple[int, ...]
+Floats: TypeAlias = tuple[float, ...]
+# A subgraph, as a function from its inputs to its outputs.
+Body: TypeAlias = Callable[[Sequence[Value]], list[Value]]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+MICROSOFT = "com.microsoft"
+# A later version of a standard op may mean something else than its rule says, so it is refused.
+NEWEST_OPSET = 29
+
+# How each annotation of a setting takes its value from an array.
+SETTINGS: dict[str, Callable[[Array], Any]] = {
+    "Array": lambda array: array,
+    "Ints": lambda array: tuple(map(int, array.reshape(-1).tolist())),
+    "Floats": lambda array: tuple(map(float, array.reshape(-1).tolist())),
+    "int": lambda array: int(array.item()),
+    "float": lambda array: float(array.item()),
+    "bool": lambda array: bool(array.item()),
+}
+
+
+class Runtime(Protocol):
+    """What a rule may ask of whoever traces it."""
+
+    def read(self, value: Node | Array) -> Array:
+        """The value on the host. Reading a tensor cuts the model's plan in two at this step."""
+
+    def settled(self, values: Sequence[Value]) -> list[Value]:
+        """The same values, computed now if the mode allows it, so that a long loop builds no long graph."""
+
+    def run_each_call(self) -> None:
+        """Keep this step out of the model's plan, so that its rule runs at each call."""
+
+
+class Context(NamedTuple):
+    """Where and for what a rule runs."""
+
+    runtime: Runtime
+    device: Device
+    opset: int
+    outputs: Sequence[str]
+
+    def node(self, value: Any) -> Node:
+        """A tensor or an array as a node on the rule's device."""
+        return as_node(value, self.device)
+
+    def wants(self, output: int) -> bool:
+        """Whether the node has this optional output."""
+        return any(self.outputs[output : output + 1])
+
+
+class Rule(NamedTuple):
+    """A rule's function, with what its signature says."""
+
+    function: Callable[..., Any]
+    takes_context: bool
+    inputs: Sequence[tuple[str, str]]  # Names and annotations.
+    rest: str | None  # The annotation of any further inputs.
+    attributes: frozenset[str]
+    # Whether it may run on the host when its tensors are all known there.
+    folds: bool
+    # Says, from the attributes and the names of the inputs, what the rule lacks for a node, if anything.
+    lacks: Callable[[dict[str, Any], Sequence[str]], str | None] | None
+
+    def form(self, position: int) -> str | None:
+        """The annotation of an input, or None if there are not so many."""
+        return self.inputs[position][1] if position < len(self.inputs) else self.rest
+
+
+RULES: dict[tuple[str, str], Rule] = {}
+
+
+def rule(
+    *ops: str,
+    domain: str = "",
+    folds: bool = True,
+    lacks: Callable[[dict[str, Any], Sequence[str]], str | None] | None = None,
+) -> Callable[[Function], Function]:
+    """Enter a function as the rule of some ops. Its module must leave annotations as text."""
+
+    def enter(function: Function) -> Function:
+        parameters = list(inspect.signature(function).parameters.values())
+        takes_context = bool(parameters) and parameters[0].annotation == "Context"
+        forms = [(each, each.annotation.removesuffix(" | None")) for each in parameters[takes_context:]]
+        inputs = [(each.name, form) for each, form in forms if each.kind is each.POSITIONAL_OR_KEYWORD]
+        rest = next((form for each, form in forms if each.kind is each.VAR_POSITIONAL), None)
+        names = frozenset(each.name for each, form in forms if each.kind is each.KEYWORD_ONLY or form in SETTINGS)
+        for op in ops:
+            RULES[domain, op] = Rule(function, takes_context, inputs, rest, names, folds, lacks)
+        return function
+
+    return enter

@@ -1,0 +1,44 @@
+"""Tells a model's weights from its other stored tensors."""
+
+from collections.abc import Iterator
+
+from mstensor._base.dtypes import KINDS
+from mstensor._ir.device import Device
+from mstensor._models.importer.graph import Graph, Step
+from mstensor._models.importer.rules import SETTINGS, Rule
+from mstensor._models.importer.values import spec_like
+
+# The inputs that hold what training measures, and what no gradient may therefore change.
+_STATISTICS = {"running_mean", "running_variance"}
+
+
+def float_weights(graph: Graph, stored: list[str], device: Device) -> list[str]:
+    """Those of `stored` that are floats, but for single numbers such as an epsilon, and settings such as scales."""
+    settings = {name for name, (_, form) in _uses(graph) if form in SETTINGS}
+    found = []
+    for name in stored:
+        value = graph.constants.get(name)
+        if value is not None and not isinstance(value, list) and name not in settings:
+            spec = spec_like(value, device)
+            if KINDS[spec.dtype] == "f" and spec.shape and spec.size:
+                found.append(name)
+    return found
+
+
+def statistics(graph: Graph) -> set[str]:
+    """The names that hold running statistics or the scales of quantised tensors."""
+    return {name for name, (role, _) in _uses(graph) if role in _STATISTICS or role.endswith("_scale")}
+
+
+def _uses(graph: Graph) -> Iterator[tuple[str, tuple[str, str]]]:
+    """Each name that a rule reads, with the name and the annotation of the parameter that it goes to."""
+    for step in _all_steps(graph):
+        if isinstance(step.action, Rule):
+            yield from zip(step.inputs, step.action.inputs, strict=False)
+
+
+def _all_steps(graph: Graph) -> Iterator[Step]:
+    for step in graph.steps:
+        yield step
+        for each in step.subgraphs.values():
+            yield from _all_steps(each)
