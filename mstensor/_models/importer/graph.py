@@ -14,6 +14,13 @@ if TYPE_CHECKING:
 Expansion: TypeAlias = Callable[[Sequence["Value"]], "Graph"]
 
 
+class Declared(NamedTuple):
+    """What a graph says of an output. A length that it leaves open is 0."""
+
+    element_type: int
+    shape: tuple[int, ...]
+
+
 class Step(NamedTuple):
     """One node. An empty name is an input or an output that is left out."""
 
@@ -39,6 +46,7 @@ class Graph:
     outputs: Sequence[str]
     steps: Sequence[Step]
     constants: dict[str, Value]
+    declared: Sequence[Declared] = ()
     # For each name that is read, the position of the last step that does so. Outputs are read after all steps.
     last_read: dict[str, int] = field(init=False)
     captures: list[str] = field(init=False)  # The names that it reads and does not define.

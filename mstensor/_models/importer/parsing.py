@@ -16,7 +16,7 @@ from mstensor._base.errors import InvalidValueError
 from mstensor._ir.device import Device
 from mstensor._models.importer import ops  # noqa: F401  # It fills the table of rules.
 from mstensor._models.importer.element_types import CODES, TYPES, type_name, wider_type
-from mstensor._models.importer.graph import Graph, Step
+from mstensor._models.importer.graph import Declared, Graph, Step
 from mstensor._models.importer.rules import NEWEST_OPSET, RULES, Rule
 from mstensor._models.importer.values import MOST_KNOWN, Value, held, spec_like
 
@@ -83,7 +83,12 @@ class Parser:
             self.missing.add("a sparse initializer")
         outputs = [each.name for each in graph.output] if outputs is None else outputs
         stored = {each.name: each for each in graph.initializer}
-        return self._body([each.name for each in graph.input], outputs, graph.node, stored, opsets)
+        parsed = self._body([each.name for each in graph.input], outputs, graph.node, stored, opsets)
+        types = [each.type.tensor_type for each in graph.output]
+        parsed.declared = [
+            Declared(each.elem_type, tuple(max(n.dim_value, 0) for n in each.shape.dim)) for each in types
+        ]
+        return parsed
 
     def _body(
         self,

@@ -24,12 +24,11 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 from mstensor._base.dtypes import Array
 from mstensor._ir.device import Device
 from mstensor._ir.node import Node
+from mstensor._models.importer.graph import Declared
 from mstensor._models.importer.values import Value, as_node
 
 Ints: TypeAlias = tuple[int, ...]
 Floats: TypeAlias = tuple[float, ...]
-# A subgraph, as a function from its inputs to its outputs.
-Body: TypeAlias = Callable[[Sequence[Value]], list[Value]]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 MICROSOFT = "com.microsoft"
@@ -53,11 +52,18 @@ class Runtime(Protocol):
     def read(self, value: Node | Array) -> Array:
         """The value on the host. Reading a tensor cuts the model's plan in two at this step."""
 
-    def settled(self, values: Sequence[Value]) -> list[Value]:
-        """The same values, computed now if the mode allows it, so that a long loop builds no long graph."""
+    def carried(self, values: Sequence[Value]) -> list[Value]:
+        """What changes from one turn of a loop to the next, in the form in which a turn costs least."""
 
     def run_each_call(self) -> None:
         """Keep this step out of the model's plan, so that its rule runs at each call."""
+
+
+class Body(NamedTuple):
+    """A subgraph, as a function from its inputs to its outputs."""
+
+    run: Callable[[Sequence[Value]], list[Value]]
+    declared: Sequence[Declared]
 
 
 class Context(NamedTuple):
@@ -102,9 +108,13 @@ def rule(
     *ops: str,
     domain: str = "",
     folds: bool = True,
+    attributes_of: Callable[..., Any] | None = None,
     lacks: Callable[[dict[str, Any], Sequence[str]], str | None] | None = None,
 ) -> Callable[[Function], Function]:
-    """Enter a function as the rule of some ops. Its module must leave annotations as text."""
+    """Enter a function as the rule of some ops. Its module must leave annotations as text.
+
+    It also takes the attributes of the rule `attributes_of`, to which it passes them on.
+    """
 
     def enter(function: Function) -> Function:
         parameters = list(inspect.signature(function).parameters.values())
@@ -113,6 +123,7 @@ def rule(
         inputs = [(each.name, form) for each, form in forms if each.kind is each.POSITIONAL_OR_KEYWORD]
         rest = next((form for each, form in forms if each.kind is each.VAR_POSITIONAL), None)
         names = frozenset(each.name for each, form in forms if each.kind is each.KEYWORD_ONLY or form in SETTINGS)
+        names |= next((each.attributes for each in RULES.values() if each.function is attributes_of), frozenset())
         for op in ops:
             RULES[domain, op] = Rule(function, takes_context, inputs, rest, names, folds, lacks)
         return function

@@ -7,6 +7,8 @@ Most graphs are one stage: one trace and one plan for each set of input shapes. 
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
+import numpy as np
+
 from mstensor._base.caches import Cache
 from mstensor._engine.evaluation import shared_data
 from mstensor._engine.outline import outline_of
@@ -15,8 +17,8 @@ from mstensor._ir.device import Device
 from mstensor._ir.node import Node, given
 from mstensor._ir.spec import Spec
 from mstensor._models.importer.graph import Graph
-from mstensor._models.importer.tracing import Scope, Tracer
-from mstensor._models.importer.values import Value, key_of, nodes_in, replaced
+from mstensor._models.importer.tracing import Scope, Tracer, settled
+from mstensor._models.importer.values import Value, held, key_of, nodes_in, replaced
 
 
 class NeedsValuesError(Exception):
@@ -29,8 +31,8 @@ class Planner(Tracer):
     def refuse_read(self) -> NoReturn:
         raise NeedsValuesError
 
-    def settled(self, values_: Sequence[Value]) -> list[Value]:
-        return list(values_)
+    def carried(self, values: Sequence[Value]) -> list[Value]:
+        return list(values)
 
     def run_each_call(self) -> NoReturn:
         raise NeedsValuesError
@@ -57,10 +59,14 @@ class Runner(Tracer):
         super().__init__(device, check)
         self._stages = stages
 
+    def carried(self, values: Sequence[Value]) -> list[Value]:
+        # A known value is part of a stage's key, so a counter would have each turn traced anew.
+        return [replaced(each, np.ndarray, lambda array: held(array, self.device)) for each in settled(values)]
+
     def run(self, graph: Graph, given: Scope) -> list[Value]:
         scope, start = given, 0
         while True:
-            scope = dict(zip(scope, self.settled(list(scope.values())), strict=True))
+            scope = dict(zip(scope, settled(list(scope.values())), strict=True))
             key = graph, start, tuple(scope), *map(key_of, scope.values())
             stage = self._stages.get(key) or self._stages.put(key, self._traced(graph, start, scope))
             self.check()

@@ -9,13 +9,13 @@ from typing import Any, TypeAlias
 from mstensor._backends.cpu.device import CPU
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidIndexError, InvalidTypeError, InvalidValueError, MSTensorError
-from mstensor._engine.evaluation import values
+from mstensor._engine import evaluation
 from mstensor._ir.device import Device
 from mstensor._ir.mode import mode, refuse_in_trace
 from mstensor._ir.node import LEAF, Node, in_order
 from mstensor._models.importer.folding import folded
 from mstensor._models.importer.graph import Graph, Step
-from mstensor._models.importer.rules import SETTINGS, Context, Rule
+from mstensor._models.importer.rules import SETTINGS, Body, Context, Rule
 from mstensor._models.importer.values import Value, as_node, nodes_in, replaced, spec_like
 
 Scope: TypeAlias = dict[str, Value]
@@ -45,17 +45,15 @@ class Tracer:
         if value.data is None:
             if any(each.op is LEAF for each in in_order([value], lambda node: node.data is not None)):
                 self.refuse_read()
-            (value,) = values([value])
+            (value,) = evaluation.values([value])
         return value.device.host(value).reshape(value.shape).copy()
 
     def refuse_read(self) -> None:
         """Raise, since a rule wants a value that depends on a stand-in."""
         refuse_in_trace("a model whose shapes or branches depend on its tensors' values", "call it outside")
 
-    def settled(self, values_: Sequence[Value]) -> list[Value]:
-        waiting = [] if mode.lazy else list(dict.fromkeys(each for each in nodes_in(values_) if each.data is None))
-        found = dict(zip(waiting, values(waiting), strict=True)) if waiting else {}
-        return [replaced(each, Node, lambda node: found.get(node, node)) for each in values_]
+    def carried(self, values: Sequence[Value]) -> list[Value]:
+        return list(values) if mode.lazy else settled(values)
 
     def run_each_call(self) -> None:
         pass
@@ -95,7 +93,8 @@ class Tracer:
 
     def _results(self, step: Step, rule: Rule, inputs: list[Value], scope: Scope, device: Device) -> list[Value]:
         leading: list[Any] = [Context(self, device, step.opset, step.outputs)] if rule.takes_context else []
-        named = step.attributes | {name: partial(self._call, each, scope) for name, each in step.subgraphs.items()}
+        bodies = {name: Body(partial(self._call, each, scope), each.declared) for name, each in step.subgraphs.items()}
+        named = step.attributes | bodies
         for at, value in enumerate(inputs):
             argument = None if value is None else self._argument(value, rule.form(at), device)
             if rule.rest is not None:
@@ -123,3 +122,12 @@ class Tracer:
             raise InvalidValueError(f"expected a subgraph of {len(inputs)} inputs, got one of {len(graph.inputs)}")
         captured = {name: around[name] for name in graph.captures}
         return self.run(graph, captured | dict(zip(graph.inputs, inputs, strict=True)))
+
+
+def settled(values: Sequence[Value]) -> list[Value]:
+    """The same values, with every tensor computed."""
+    waiting = list(dict.fromkeys(each for each in nodes_in(values) if each.data is None))
+    if not waiting:
+        return list(values)
+    found = dict(zip(waiting, evaluation.values(waiting), strict=True))
+    return [replaced(each, Node, lambda node: found.get(node, node)) for each in values]

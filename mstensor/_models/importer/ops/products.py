@@ -37,7 +37,7 @@ def gemm(
         raise InvalidValueError(f"expected a matrix as the second operand, got {describe([a, b])}")
     dtype, wide = a.dtype, summed_in(a.dtype)
     a, b = convert(a, wide), convert(b, wide)
-    result = _scaled(matmul(transpose(a) if transA else a, transpose(b) if transB else b), alpha)
+    result = _scaled(matmul(transpose(a) if transA and len(a.shape) > 1 else a, transpose(b) if transB else b), alpha)
     if c is not None and beta:
         broadcast_to(c, result.node.shape)
         result = result + _scaled(convert(c, wide), beta)
