@@ -1,11 +1,13 @@
 """Activations and normalisations. They are composed, so the planner fuses them and their gradients follow."""
 
-from collections.abc import Sequence
-from math import inf, pi, sqrt
-from numbers import Real
+from collections.abc import Callable, Sequence
+from math import inf, pi, prod, sqrt
+from numbers import Integral, Real
+
+import numpy as np
 
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import KINDS, float32, summed_in
+from mstensor._base.dtypes import KINDS, NUMPY_TYPES, float32, summed_in
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.promotion import promote
 from mstensor._base.shapes import Axes, Shape, ShapeLike, as_integers, checked_axes
@@ -15,6 +17,8 @@ from mstensor._ops.movement import stop_gradient
 from mstensor._ops.reductions import MAX, mean, reduce, total
 from mstensor._ops.statistics import centred
 from mstensor._ops.term import Term
+
+_SATURATED = 1000.0  # Past this, sigmoid is 0 or 1 in every float type.
 
 
 def float_type_of(name: str, *operands: Node | None) -> DataType:
@@ -47,12 +51,18 @@ def peak(term: Term, axes: Sequence[int]) -> Term:
     return largest.isinf().where(0, largest)
 
 
+def _log_total(shifted: Term, axes: Sequence[int]) -> Term:
+    """The log of the sum of exponentials. The peak's own 1 stays out of the sum, where it would drown small terms."""
+    is_peak = Term(convert(shifted.equal(0).node, shifted.node.dtype))
+    return (total(shifted.exp() - is_peak, axes) + (total(is_peak, axes) - 1)).log1p()
+
+
 def logsumexp(x: Node, axis: Axes, keepdims: bool) -> Node:
     """The logarithm of the sum of exponentials over some axes."""
     dtype, axes = float_type_of("logsumexp", x), checked_axes(axis, len(x.shape))
     values = widened(x, dtype)
     shift = peak(values, axes)
-    result = convert((total((values - shift).exp(), axes).log() + shift).node, dtype)
+    result = convert((_log_total(values - shift, axes) + shift).node, dtype)
     return result if keepdims else reshape(result, tuple(dim for at, dim in enumerate(x.shape) if at not in axes))
 
 
@@ -61,57 +71,131 @@ def log_softmax(x: Node, axis: Axes) -> Node:
     dtype, axes = float_type_of("log_softmax", x), checked_axes(axis, len(x.shape))
     values = widened(x, dtype)
     shifted = values - peak(values, axes)
-    return convert((shifted - total(shifted.exp(), axes).log()).node, dtype)
+    return convert((shifted - _log_total(shifted, axes)).node, dtype)
 
 
 def gelu(x: Node, approximate: str) -> Node:
     """Each element times the normal distribution's share below it."""
-    dtype = float_type_of("gelu", x)
-    values = widened(x, dtype)
     if approximate == "none":
-        share = (values * sqrt(0.5)).erf() * 0.5 + 0.5
-    elif approximate == "tanh":
+        return _gated("gelu", x, lambda values: (values * sqrt(0.5)).erf() * 0.5 + 0.5)
+    if approximate == "tanh":
         # (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u.
-        share = ((values.square() * 0.044715 + 1) * values * sqrt(8 / pi)).sigmoid()
-    else:
-        raise InvalidValueError(f"gelu expected 'none' or 'tanh' as approximate, got {approximate!r}")
-    return convert((values * share).node, dtype)
+        return _gated("gelu", x, lambda values: ((values.square() * 0.044715 + 1) * values * sqrt(8 / pi)).sigmoid())
+    raise InvalidValueError(f"gelu expected 'none' or 'tanh' as approximate, got {approximate!r}")
 
 
 def silu(x: Node) -> Node:
     """Each element times its sigmoid."""
-    dtype = float_type_of("silu", x)
+    return _gated("silu", x, lambda values: values.sigmoid())
+
+
+def _gated(name: str, x: Node, gate: Callable[[Term], Term]) -> Node:
+    """`x * gate(x)`. Where the gate is 0 or 1 its operand is held still, or the limits would be 0 times infinity."""
+    dtype = float_type_of(name, x)
     values = widened(x, dtype)
-    return convert((values * values.sigmoid()).node, dtype)
+    values = values.less(-_SATURATED).where(-_SATURATED, values)
+    return convert((values * gate(values.greater(_SATURATED).where(_SATURATED, values))).node, dtype)
 
 
 def batch_norm(x: Node, centre: Node, variance: Node, weight: Node | None, bias: Node | None, eps: float) -> Node:
     """Each channel standardised by given statistics, then scaled and shifted."""
     dtype = float_type_of("batch_norm", x, centre, variance, weight, bias)
-    if len(x.shape) < 2:
-        raise InvalidValueError(f"batch_norm expected a shape of (batch, channels, ...), got {describe([x])}")
-    _check_shapes("batch_norm", x, x.shape[1:2], running_mean=centre, running_var=variance, weight=weight, bias=bias)
+    _check_channels("batch_norm", x, running_mean=centre, running_var=variance, weight=weight, bias=bias)
+    deviation = (_by_channel(variance, x, dtype) + checked_number("batch_norm", "eps", eps, 0)).sqrt()
+    factor = (1 if weight is None else _by_channel(weight, x, dtype)) / deviation
+    result = (widened(x, dtype) - _by_channel(centre, x, dtype)) * factor
+    return convert((result if bias is None else result + _by_channel(bias, x, dtype)).node, _own_type(x, dtype))
 
-    def by_channel(node: Node) -> Term:
-        return widened(reshape(node, (node.size, *[1] * (len(x.shape) - 2))), dtype)
 
-    deviation = (by_channel(variance) + checked_number("batch_norm", "eps", eps, 0)).sqrt()
-    result = (widened(x, dtype) - by_channel(centre)) * ((1 if weight is None else by_channel(weight)) / deviation)
-    return convert((result if bias is None else result + by_channel(bias)).node, _own_type(x, dtype))
+def batch_statistics(x: Node) -> tuple[Node, Node]:
+    """The mean and the biased variance of each channel, in the type that they are summed in."""
+    _check_channels("batch_norm", x)
+    values, axes = widened(x, float_type_of("batch_norm", x)), (0, *range(2, len(x.shape)))
+    centre = mean(values.node, axes, keepdims=True)
+    variance = mean((values - Term(centre)).square().node, axes, keepdims=False)
+    return reshape(centre, variance.shape), variance
+
+
+def batch_norm_training(
+    x: Node,
+    centre: Node | None,
+    variance: Node | None,
+    weight: Node | None,
+    bias: Node | None,
+    momentum: float,
+    eps: float,
+) -> list[Node]:
+    """`batch_norm` by the batch's own statistics, and then the next value of each running statistic that is given."""
+    float_type_of("batch_norm", x, centre, variance)
+    _check_channels("batch_norm", x, running_mean=centre, running_var=variance)
+    momentum, count = checked_number("batch_norm", "momentum", momentum, 0, 1), x.size // max(x.shape[1], 1)
+    if count < 2:
+        raise InvalidValueError(
+            f"batch_norm expected 2 or more values of each channel to train on, got {describe([x])}"
+        )
+    own_centre, own_variance = batch_statistics(x)
+    results = [batch_norm(x, own_centre, own_variance, weight, bias, eps)]
+    for running, own, unbiasing in (centre, own_centre, 1), (variance, own_variance, count / (count - 1)):
+        if running is not None:
+            blend = Term(convert(running, own.dtype)) * (1 - momentum) + Term(own) * (momentum * unbiasing)
+            results.append(stop_gradient(convert(blend.node, running.dtype)))
+    return results
+
+
+def group_norm(x: Node, groups: int, weight: Node | None, bias: Node | None, eps: float) -> Node:
+    """Each group of channels of each example standardised, then each channel scaled and shifted."""
+    dtype = float_type_of("group_norm", x, weight, bias)
+    _check_channels("group_norm", x, weight=weight, bias=bias)
+    if not isinstance(groups, Integral) or groups < 1 or x.shape[1] % groups:
+        raise InvalidValueError(
+            f"group_norm expected num_groups that divides the {x.shape[1]} channels, got {groups!r}"
+        )
+    grouped = reshape(x, (x.shape[0], int(groups), prod(x.shape[1:]) // int(groups)))
+    result = Term(reshape(_rescaled("group_norm", centred(widened(grouped, dtype), -1), -1, eps).node, x.shape))
+    result = result if weight is None else result * _by_channel(weight, x, dtype)
+    return convert((result if bias is None else result + _by_channel(bias, x, dtype)).node, _own_type(x, dtype))
 
 
 def layer_norm(x: Node, normalized_shape: ShapeLike, weight: Node | None, bias: Node | None, eps: float) -> Node:
     """The last axes standardised by their own statistics, then scaled and shifted."""
-    dtype, shape = float_type_of("layer_norm", x, weight, bias), as_integers(normalized_shape, "normalized_shape")
-    if not shape or x.shape[-len(shape) :] != shape:
-        raise InvalidValueError(f"layer_norm expected a shape that ends in {shape}, got {describe([x])}")
-    _check_shapes("layer_norm", x, shape, weight=weight, bias=bias)
-    axes = range(-len(shape), 0)
-    deviations = centred(widened(x, dtype), axes)
-    variance = Term(mean(deviations.square().node, axes, keepdims=True))
-    result = deviations * (1 / (variance + checked_number("layer_norm", "eps", eps, 0)).sqrt())
+    dtype = float_type_of("layer_norm", x, weight, bias)
+    axes = _last_axes("layer_norm", x, normalized_shape, weight=weight, bias=bias)
+    result = _rescaled("layer_norm", centred(widened(x, dtype), axes), axes, eps)
     result = result if weight is None else result * widened(weight, dtype)
     return convert((result if bias is None else result + widened(bias, dtype)).node, _own_type(x, dtype))
+
+
+def rms_norm(x: Node, normalized_shape: ShapeLike, weight: Node | None, eps: float | None) -> Node:
+    """The last axes divided by their root mean square, then scaled. `eps` defaults to the computing type's own."""
+    dtype = float_type_of("rms_norm", x, weight)
+    axes = _last_axes("rms_norm", x, normalized_shape, weight=weight)
+    eps = float(np.finfo(NUMPY_TYPES[summed_in(dtype)]).eps) if eps is None else eps
+    result = _rescaled("rms_norm", widened(x, dtype), axes, eps)
+    return convert((result if weight is None else result * widened(weight, dtype)).node, _own_type(x, dtype))
+
+
+def _rescaled(name: str, values: Term, axes: Axes, eps: float) -> Term:
+    """`values` over their root mean square."""
+    square = Term(mean(values.square().node, axes, keepdims=True))
+    return values * (1 / (square + checked_number(name, "eps", eps, 0)).sqrt())
+
+
+def _by_channel(vector: Node, x: Node, dtype: DataType) -> Term:
+    return widened(reshape(vector, (vector.size, *[1] * (len(x.shape) - 2))), dtype)
+
+
+def _last_axes(name: str, x: Node, normalized_shape: ShapeLike, **operands: Node | None) -> range:
+    shape = as_integers(normalized_shape, "normalized_shape")
+    if not shape or x.shape[-len(shape) :] != shape:
+        raise InvalidValueError(f"{name} expected a shape that ends in {shape}, got {describe([x])}")
+    _check_shapes(name, x, shape, **operands)
+    return range(-len(shape), 0)
+
+
+def _check_channels(name: str, x: Node, **operands: Node | None) -> None:
+    if len(x.shape) < 2:
+        raise InvalidValueError(f"{name} expected a shape of (batch, channels, ...), got {describe([x])}")
+    _check_shapes(name, x, x.shape[1:2], **operands)
 
 
 def _own_type(x: Node, dtype: DataType) -> DataType:
