@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-if TYPE_CHECKING:
-    from mstensor._models.importer.rules import Rule
-    from mstensor._models.importer.values import Value
+from mstensor._models.importer.values import Value
 
 # Gives the body of a function for the values that it is called with, since some bodies depend on their types.
-Expansion: TypeAlias = Callable[[Sequence["Value"]], "Graph"]
+Expansion: TypeAlias = Callable[[Sequence[Value]], "Graph"]
 
 
 class Declared(NamedTuple):
@@ -25,7 +23,7 @@ class Step(NamedTuple):
     """One node. An empty name is an input or an output that is left out."""
 
     label: str  # The op and the node's name, for errors.
-    action: Rule | Expansion
+    action: Any  # A `Rule`, or an `Expansion`.
     opset: int
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]

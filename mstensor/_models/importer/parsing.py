@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
@@ -17,7 +17,7 @@ from mstensor._ir.device import Device
 from mstensor._models.importer import ops  # noqa: F401  # It fills the table of rules.
 from mstensor._models.importer.element_types import CODES, TYPES, type_name, wider_type
 from mstensor._models.importer.graph import Declared, Graph, Step
-from mstensor._models.importer.rules import NEWEST_OPSET, RULES, Rule
+from mstensor._models.importer.rules import NEWEST_OPSET, RULES
 from mstensor._models.importer.values import MOST_KNOWN, Value, held, spec_like
 
 Read: TypeAlias = Callable[[TensorProto], Array]
@@ -30,6 +30,8 @@ _MOST_BODIES = 256
 _TYPE_ATTRIBUTES = {"to", "dtype", "output_dtype", "output_datatype", "precision", "softmax_precision", "stash_type"}
 # These give the same result for a stored tensor in any type that holds its values.
 _WIDENING = {"Cast", "DequantizeLinear"}
+_NO_DATA = numpy_helper.from_array(np.zeros(0))
+_NOTHING = Graph((), (), (), {})
 _CONSTANT_TYPES = {"value_float": np.float32, "value_floats": np.float32, "value_int": np.int64, "value_ints": np.int64}
 
 
@@ -56,14 +58,14 @@ class Parser:
         self._device, self._read = device, read
         self._depth = self._steps = 0
 
-    def model(self, model: ModelProto, outputs: Sequence[str] | None) -> Graph:
-        """The model's graph, or its part that gives `outputs`."""
+    def model(self, model: ModelProto, outputs: Sequence[str] | None, unread: Container[str] = ()) -> Graph:
+        """The model's graph, or its part that gives `outputs`. The initializers in `unread` get no value."""
         for port in [*model.graph.input, *(model.graph.output if outputs is None else ())]:
             if (code := port.type.tensor_type.elem_type) and code not in TYPES:
                 self.missing.add(f"a port of {type_name(code)}")
             elif (kind := port.type.WhichOneof("value")) not in (None, "tensor_type"):
                 self.missing.add(f"a port that is a {kind.removesuffix('_type')}")
-        graph = self._graph(model.graph, _opsets(model), outputs)
+        graph = self._graph(model.graph, _opsets(model), outputs, unread)
         if graph.captures and not self.missing:
             raise InvalidValueError(f"expected names that the model defines, got {graph.captures[:8]}")
         return graph
@@ -78,11 +80,13 @@ class Parser:
             raise InvalidValueError(f"expected names that the function {call.op_type} defines, got {graph.captures}")
         return graph
 
-    def _graph(self, graph: GraphProto, opsets: Opsets, outputs: Sequence[str] | None = None) -> Graph:
+    def _graph(
+        self, graph: GraphProto, opsets: Opsets, outputs: Sequence[str] | None = None, unread: Container[str] = ()
+    ) -> Graph:
         if graph.sparse_initializer:
             self.missing.add("a sparse initializer")
         outputs = [each.name for each in graph.output] if outputs is None else outputs
-        stored = {each.name: each for each in graph.initializer}
+        stored = {each.name: _NO_DATA if each.name in unread else each for each in graph.initializer}
         parsed = self._body([each.name for each in graph.input], outputs, graph.node, stored, opsets)
         types = [each.type.tensor_type for each in graph.output]
         parsed.declared = [
@@ -127,7 +131,7 @@ class Parser:
             if each.name in _CONSTANT_TYPES:
                 return numpy_helper.from_array(np.array(helper.get_attribute_value(each), _CONSTANT_TYPES[each.name]))
         self.missing.add(f"Constant with {' and '.join(each.name for each in node.attribute) or 'no value'}")
-        return numpy_helper.from_array(np.zeros(0))
+        return _NO_DATA
 
     def _stored(self, tensor: TensorProto, may_widen: bool = False) -> Value:
         code = tensor.data_type
@@ -135,7 +139,7 @@ class Parser:
         if code not in TYPES and wider is None:
             self.missing.add(f"a tensor of {type_name(code)}")
             return None
-        if self._read is None:
+        if self._read is None or tensor is _NO_DATA:
             return None
         try:
             array = self._read(tensor)
@@ -149,43 +153,31 @@ class Parser:
     def _step(self, node: NodeProto, opsets: Opsets) -> Step:
         domain, op = _domain(node.domain), node.op_type
         name, opset = f"{domain}.{op}" if domain else op, opsets.get(domain, 0)
-        attributes, subgraphs = {}, {}
-        action = self._action(node, name, opset)
-        for each in node.attribute if isinstance(action, Rule) else ():
-            if each.type == AttributeProto.GRAPH:
-                subgraphs[each.name] = self._graph(each.g, opsets)
-            else:
-                attributes[each.name] = self._attribute(each)
-        for each in node.attribute:
-            if each.name in _TYPE_ATTRIBUTES and each.i and each.i not in TYPES:
-                self.missing.add(f"{name} to {type_name(each.i)}")
         inputs = list(node.input)
         while inputs and not inputs[-1]:
             inputs.pop()
-        if isinstance(action, Rule):
-            lacks = [f"the attribute {each}" for each in {*attributes, *subgraphs} - action.attributes]
-            if inputs and action.form(len(inputs) - 1) is None:
-                lacks.append(f"{len(inputs)} inputs")
-            if action.lacks is not None and (lack := action.lacks(attributes, inputs)):
-                lacks.append(lack)
-            self.missing.update(f"{name} with {each}" for each in lacks)
         label = f"{name} {node.name or next(iter(node.output))!r}"
-        return Step(label, action, opset, tuple(inputs), tuple(node.output), attributes, subgraphs)
-
-    def _action(self, node: NodeProto, name: str, opset: int) -> Any:
-        domain = _domain(node.domain)
-        if (function := self._functions.get((node.domain, node.op_type, node.overload))) is not None:
-            return _always(self.function(function, node, function.attribute_proto))
-        schema = _schema(node.op_type, opset, domain)
+        step = Step(label, _always(_NOTHING), opset, tuple(inputs), tuple(node.output), {}, {})
+        if (function := self._functions.get((node.domain, op, node.overload))) is not None:
+            return step._replace(action=_always(self.function(function, node, function.attribute_proto)))
+        schema, rule = _schema(op, opset, domain), RULES.get((domain, op))
         if not domain and (opset > onnx.defs.onnx_opset_version() or (schema and schema.since_version > NEWEST_OPSET)):
             self.missing.add(f"{name} of opset {opset}")
-        elif (rule := RULES.get((domain, node.op_type))) is not None:
-            return rule
-        elif schema is not None and (schema.has_function or schema.has_context_dependent_function):
-            return partial(_expanded, _anonymous(node), opset, self._device)
-        else:
-            self.missing.add(name)
-        return None
+            return step
+        for each in node.attribute:
+            if each.name in _TYPE_ATTRIBUTES and each.i and each.i not in TYPES:
+                self.missing.add(f"{name} to {type_name(each.i)}")
+        lacks = [name]
+        if rule is not None:
+            subgraphs = {each.name: self._graph(each.g, opsets) for each in node.attribute if each.HasField("g")}
+            attributes = {each.name: self._attribute(each) for each in node.attribute if each.name not in subgraphs}
+            ruled = step._replace(action=rule, attributes=attributes, subgraphs=subgraphs)
+            if not (lacks := [f"{name} with {each}" for each in rule.lacks(ruled)]):
+                return ruled._replace(attributes={key: attributes[key] for key in rule.attributes & attributes.keys()})
+        if schema is not None and (schema.has_function or schema.has_context_dependent_function):
+            return step._replace(action=partial(_expanded, _anonymous(node), opset, self._device))
+        self.missing.update(lacks)
+        return step
 
     def _attribute(self, attribute: AttributeProto) -> Any:
         if attribute.type == AttributeProto.TENSOR:

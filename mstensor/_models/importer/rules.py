@@ -11,6 +11,9 @@ Its positional parameters are the op's inputs, after a `Context` if it wants one
 
 Attributes are passed by name, so one parameter serves a setting that older opsets have as an attribute and newer ones
 as an input. A node with an attribute that its rule does not name is refused, and never run as if it had none.
+Where ONNX defines the op by others, such a node is expanded instead.
+
+An input that is left out is None if its annotation allows that.
 
 A rule gives one value, or a tuple of them for several outputs.
 """
@@ -18,13 +21,13 @@ A rule gives one value, or a tuple of them for several outputs.
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from mstensor._base.dtypes import Array
 from mstensor._ir.device import Device
 from mstensor._ir.node import Node
-from mstensor._models.importer.graph import Declared
+from mstensor._models.importer.graph import Declared, Step
 from mstensor._models.importer.values import Value, as_node
 
 Ints: TypeAlias = tuple[int, ...]
@@ -83,22 +86,45 @@ class Context(NamedTuple):
         return any(self.outputs[output : output + 1])
 
 
+class Limits(NamedTuple):
+    """The part of an op that its rule covers."""
+
+    outputs: int | None = None  # How many it can give.
+    without: Sequence[int] = ()  # The positions of inputs that it cannot take.
+    # Attributes that it takes only with some values. It is not given those that it does not name.
+    values: Mapping[str, Container[object]] = {}
+    other: Callable[[Step], str | None] = lambda _: None
+
+
+_NO_LIMITS = Limits()
+
+
 class Rule(NamedTuple):
     """A rule's function, with what its signature says."""
 
     function: Callable[..., Any]
     takes_context: bool
     inputs: Sequence[tuple[str, str]]  # Names and annotations.
+    absent: dict[str, None]  # The inputs that may be None and have no default.
     rest: str | None  # The annotation of any further inputs.
     attributes: frozenset[str]
     # Whether it may run on the host when its tensors are all known there.
     folds: bool
-    # Says, from the attributes and the names of the inputs, what the rule lacks for a node, if anything.
-    lacks: Callable[[dict[str, Any], Sequence[str]], str | None] | None
+    limits: Limits
 
     def form(self, position: int) -> str | None:
         """The annotation of an input, or None if there are not so many."""
         return self.inputs[position][1] if position < len(self.inputs) else self.rest
+
+    def lacks(self, step: Step) -> list[str]:
+        """What a node has that the rule does not cover."""
+        outputs, without, values, other = self.limits
+        given = step.attributes | step.subgraphs
+        found = [f"the attribute {name}" for name in given if name not in self.attributes and name not in values]
+        found += [f"{name}={given[name]}" for name in values if name in given and given[name] not in values[name]]
+        found += [f"input {at}" for at, name in enumerate(step.inputs) if name and (at in without or not self.form(at))]
+        found += [f"output {at}" for at, name in enumerate(step.outputs) if name and outputs and at >= outputs]
+        return [*found, *filter(None, [other(step)])]
 
 
 RULES: dict[tuple[str, str], Rule] = {}
@@ -109,11 +135,11 @@ def rule(
     domain: str = "",
     folds: bool = True,
     attributes_of: Callable[..., Any] | None = None,
-    lacks: Callable[[dict[str, Any], Sequence[str]], str | None] | None = None,
+    limits: Limits = _NO_LIMITS,
 ) -> Callable[[Function], Function]:
     """Enter a function as the rule of some ops. Its module must leave annotations as text.
 
-    It also takes the attributes of the rule `attributes_of`, to which it passes them on.
+    It also takes the attributes of the function `attributes_of`, to which it passes them on.
     """
 
     def enter(function: Function) -> Function:
@@ -121,11 +147,14 @@ def rule(
         takes_context = bool(parameters) and parameters[0].annotation == "Context"
         forms = [(each, each.annotation.removesuffix(" | None")) for each in parameters[takes_context:]]
         inputs = [(each.name, form) for each, form in forms if each.kind is each.POSITIONAL_OR_KEYWORD]
+        absent = {each.name: None for each, form in forms if form != each.annotation and each.default is each.empty}
         rest = next((form for each, form in forms if each.kind is each.VAR_POSITIONAL), None)
         names = frozenset(each.name for each, form in forms if each.kind is each.KEYWORD_ONLY or form in SETTINGS)
-        names |= next((each.attributes for each in RULES.values() if each.function is attributes_of), frozenset())
+        if attributes_of is not None:
+            passed_on = inspect.signature(attributes_of).parameters.values()
+            names |= {each.name for each in passed_on if each.kind is each.KEYWORD_ONLY}
         for op in ops:
-            RULES[domain, op] = Rule(function, takes_context, inputs, rest, names, folds, lacks)
+            RULES[domain, op] = Rule(function, takes_context, inputs, absent, rest, names, folds, limits)
         return function
 
     return enter

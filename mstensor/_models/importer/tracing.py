@@ -94,7 +94,7 @@ class Tracer:
     def _results(self, step: Step, rule: Rule, inputs: list[Value], scope: Scope, device: Device) -> list[Value]:
         leading: list[Any] = [Context(self, device, step.opset, step.outputs)] if rule.takes_context else []
         bodies = {name: Body(partial(self._call, each, scope), each.declared) for name, each in step.subgraphs.items()}
-        named = step.attributes | bodies
+        named = rule.absent | step.attributes | bodies
         for at, value in enumerate(inputs):
             argument = None if value is None else self._argument(value, rule.form(at), device)
             if rule.rest is not None:

@@ -145,6 +145,6 @@ def _along_axis(function: Callable[[Node, int], Node]) -> Callable[..., Node]:
     return apply
 
 
-rule("Softmax")(_along_axis(softmax))
+softmax_along = rule("Softmax")(_along_axis(softmax))
 rule("LogSoftmax")(_along_axis(log_softmax))
 rule("Hardmax")(_along_axis(_hardmax))

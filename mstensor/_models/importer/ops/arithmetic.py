@@ -10,21 +10,23 @@ import numpy as np
 
 from mstensor._base.dtypes import KINDS, WIDTHS, Array, float32, float64, summed_in
 from mstensor._base.errors import InvalidTypeError
-from mstensor._ir.node import Node, reshape
+from mstensor._ir.node import RESHAPE, Node, reshape
 from mstensor._ir.op import Primitive, flat
 from mstensor._ir.spec import Spec
 from mstensor._models.importer.element_types import TYPES
-from mstensor._models.importer.rules import Context, rule
+from mstensor._models.importer.rules import Context, Limits, rule
 from mstensor._models.importer.values import Value
 from mstensor._ops.clipping import clip
 from mstensor._ops.elementwise import cast, convert, elementwise
-from mstensor._ops.table import ELEMENTWISE
+from mstensor._ops.normalizing import logsumexp
+from mstensor._ops.reductions import SUM
+from mstensor._ops.table import CONVERT, ELEMENTWISE
 from mstensor._ops.term import Term
 
 # fmt: off
 _SAME_NAME = (
     "Abs", "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Cos", "Cosh", "Erf", "Exp", "Expm1", "Floor",
-    "IsNaN", "Log", "Log1p", "Reciprocal", "Relu", "Round", "Sigmoid", "Sign", "Sin", "Sinh", "Sqrt", "Tan", "Tanh",
+    "IsNaN", "Log1p", "Reciprocal", "Relu", "Round", "Sigmoid", "Sign", "Sin", "Sinh", "Sqrt", "Tan", "Tanh",
 )
 _UNARY = {"Neg": "negative", "Not": "logical_not", "BitwiseNot": "bitwise_invert"}
 _BINARY = {
@@ -72,6 +74,23 @@ for _make, _names in (
 def _aligned(b: Node, a: Node, axis: int | None) -> Node:
     """Before opset 7, `axis` says where the second operand's axes lie among the first's."""
     return b if axis is None else reshape(b, b.shape + (1,) * (len(a.shape) - axis % len(a.shape) - len(b.shape)))
+
+
+@rule("Log")
+def _logarithm(x: Node) -> Node:
+    """That of a sum of exponentials, as log-softmax is often written, keeps the small terms that the sum would lose."""
+    total = _unchanged(x)
+    if total.op is SUM and (powers := _unchanged(total.inputs[0])).op is ELEMENTWISE["exp"]:
+        exponents = reshape(powers.inputs[0], total.inputs[0].shape)
+        return convert(reshape(logsumexp(exponents, total.params, keepdims=True), x.shape), x.dtype)
+    return Term(x).log().node
+
+
+def _unchanged(x: Node) -> Node:
+    """The node that `x` only reshapes, or holds in another float type."""
+    while x.op is RESHAPE or (x.op is CONVERT and x.inputs[0].shape == x.shape and KINDS[x.dtype] == "f"):
+        x = x.inputs[0]
+    return x
 
 
 @rule("Div")
@@ -141,15 +160,15 @@ def _where(condition: Node, a: Node, b: Node) -> Node:
 def _clip(
     x: Node, low: Node | None = None, high: Node | None = None, *, min: float | None = None, max: float | None = None
 ) -> Node:
-    return clip(x, min if low is None else reshape_to_number(low), max if high is None else reshape_to_number(high))
+    return clip(x, min if low is None else _as_number(low), max if high is None else _as_number(high))
 
 
-def reshape_to_number(x: Node) -> Node:
+def _as_number(x: Node) -> Node:
     """`x` without axes if it has one element, so that it adds none to a result."""
     return reshape(x, ()) if x.size == 1 else x
 
 
-@rule("Cast", lacks=lambda attributes, _: None if isinstance(attributes.get("to"), int) else "a type given as text")
+@rule("Cast", limits=Limits(values={"to": TYPES}))
 def _cast(x: Node, *, to: int, saturate: int = 1, round_mode: str = "up") -> Node:
     return cast(x, TYPES[to])
 

@@ -11,7 +11,7 @@ from mstensor._base.shapes import Axes, checked_axis, reshaped
 from mstensor._ir.node import Node, reshape
 from mstensor._models.importer.element_types import TYPES
 from mstensor._models.importer.ops.windows import STILL, slides_of
-from mstensor._models.importer.rules import MICROSOFT, Context, Ints, rule
+from mstensor._models.importer.rules import MICROSOFT, Context, Ints, Limits, rule
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.movement import broadcast_to
 from mstensor._ops.normalizing import batch_norm, widened
@@ -47,7 +47,7 @@ def _last_axes(x: Node, axis: int) -> Ints:
     return tuple(range(checked_axis(axis, len(x.shape)), len(x.shape)))
 
 
-@rule("BatchNormalization", lacks=lambda attributes, _: None if attributes.get("spatial", 1) else "spatial=0")
+@rule("BatchNormalization", limits=Limits(3, values={"spatial": [1]}))
 def _batch_norm(
     context: Context,
     x: Node,
@@ -59,7 +59,6 @@ def _batch_norm(
     epsilon: float = 1e-5,
     is_test: int = 1,
     momentum: float = 0.9,
-    spatial: int = 1,
     training_mode: int = 0,
 ) -> Node | tuple[Node, ...]:
     pictures = x if len(x.shape) > 1 else reshape(x, (x.size, 1))

@@ -11,9 +11,10 @@ from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import Shape, checked_shape, contiguous_strides
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Primitive
+from mstensor._models.importer.graph import Step
 from mstensor._models.importer.ops.reductions import limits
 from mstensor._models.importer.ops.windows import STILL, Placement, ends_of, placed, slides_of, spread
-from mstensor._models.importer.rules import Context, Ints, rule
+from mstensor._models.importer.rules import Context, Ints, Limits, rule
 from mstensor._ops.counting import iota
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.indexing import Pick
@@ -88,7 +89,16 @@ def _first_largest(x: Node, largest: Node, placement: Placement, is_column_major
     return (Term(planes) * prod(area) + first).node
 
 
-@rule("AveragePool")
+def _is_disputed(step: Step) -> str | None:
+    """ONNX's own test counts what rounding up adds past the padding here, and ONNX Runtime does not."""
+    settings = step.attributes
+    is_disputed = (
+        settings.get("ceil_mode") and settings.get("count_include_pad") and max(settings.get("dilations", [1])) > 1
+    )
+    return "dilations, ceil_mode and count_include_pad together" if is_disputed else None
+
+
+@rule("AveragePool", limits=Limits(other=_is_disputed))
 def average_pool(
     context: Context,
     x: Node,

@@ -31,12 +31,13 @@ def _go_on() -> None:
     pass
 
 
-class Program:
+class ImportedModel:
     """A model on one device, which any number of threads may call. It keeps nothing of the message.
 
     `read` gives the array of a stored tensor, once for each that the outputs need. Nobody may change that array, and
     `cpu` keeps it as it is, so it can be a read-only mapping of the file. `outputs` may name inner values. `weights`
-    names the initializers that become `parameters`, in the place of the usual choice.
+    names the initializers that become `parameters`, in the place of the usual choice. Those in `shared` are not read:
+    these very tensors are their parameters.
     """
 
     def __init__(
@@ -47,9 +48,10 @@ class Program:
         outputs: Sequence[str] | None = None,
         read: Read = read_inline,
         weights: Collection[str] | None = None,
+        shared: Mapping[str, Tensor] | None = None,
     ) -> None:
         parser = Parser(model.functions, device, read)
-        graph = self._graph = parser.model(model, outputs)
+        graph = self._graph = parser.model(model, outputs, shared or ())
         if parser.missing:
             raise InvalidValueError(f"expected ops that mstensor has, got {', '.join(sorted(parser.missing))}")
         stored = [each.name for each in model.graph.initializer]
@@ -59,8 +61,12 @@ class Program:
         self.inputs = [name for name in graph.inputs if name not in set(stored) and name in graph.last_read]
         self.parameters: dict[str, Tensor] = {}
         frozen = statistics(graph)
-        for name in float_weights(graph, stored, device) if weights is None else weights:
-            if name in graph.constants:
+        chosen = set(float_weights(graph, stored, device) if weights is None else weights)
+        for name in filter(graph.constants.__contains__, stored):
+            if shared and name in shared:
+                del graph.constants[name]
+                self.parameters[name] = shared[name]
+            elif name in chosen:
                 value: Any = graph.constants.pop(name)
                 weight = Tensor(value if isinstance(value, Node) else held(value, device))
                 weight.name, weight._is_parameter, weight._requires_grad = name, True, name not in frozen
