@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 
 class _Counters:
     # No lock: finalizers update these, and the interpreter does not switch threads inside `counter += number`.
-    __slots__ = ("gpu_dispatches", "host_fallbacks", "live_bytes", "live_tensors")
-
     def __init__(self) -> None:
         self.live_tensors = self.live_bytes = self.gpu_dispatches = self.host_fallbacks = 0
+        self.gpu_bytes = self.live_models = 0
+        self.plan_cache_hits = self.plan_cache_misses = self.disk_cache_hits = self.disk_cache_misses = 0
 
 
 counters = _Counters()
