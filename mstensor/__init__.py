@@ -9,6 +9,7 @@ from mstensor._base import threads as _threads  # noqa: F401 (first, as OpenBLAS
 # isort: split
 from mstensor import initializers
 from mstensor._backends.devices import GPUContext
+from mstensor._base.cancellation import deadline
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import bool_ as bool
 from mstensor._base.dtypes import (
@@ -239,6 +240,7 @@ __all__ = [
     "create_tensor",
     "cumulative_prod",
     "cumulative_sum",
+    "deadline",
     "dequantize",
     "diff",
     "divide",

@@ -2,8 +2,11 @@
 
 import ctypes
 import gc
+import threading
+from collections.abc import Callable
 
 import mstensor as mst
+from mstensor._base import cancellation, errors
 from mstensor.java import _holds
 from mstensor.java._mailbox import Mailbox
 
@@ -64,3 +67,19 @@ def destroy_device(context: mst.GPUContext) -> None:
 
 def address(tensor: mst.Tensor) -> int:
     return tensor._host().ctypes.data
+
+
+def work_until_cancelled(started: Callable[[], object]) -> None:
+    """Stands for a library that computes until it is told to stop."""
+    stop = threading.Event()
+
+    def work() -> None:
+        started()
+        if stop.wait(30):
+            raise RuntimeError("terminated")
+
+    cancellation.run_stoppably(stop.set, work)
+
+
+def fail_with(name: str) -> None:
+    raise getattr(errors, name)("as asked")

@@ -100,7 +100,7 @@ def _write(path: Path, code: bytes) -> None:
         folder.mkdir(0o700, parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(prefix=f"{path.name}.", dir=path.parent)
     try:
-        with open(descriptor, "wb") as file:
+        with os.fdopen(descriptor, "wb") as file:
             file.write(_digest(path, code) + code)
         Path(draft).replace(path)
     finally:

@@ -21,6 +21,10 @@ class InvalidAxisError(InvalidValueError, IndexError):
     """An axis lies outside its tensor. Like NumPy's, it is both a `ValueError` and an `IndexError`."""
 
 
+class ModelFileError(InvalidValueError):
+    """A file is not a model, is damaged, or holds a model that cannot run here."""
+
+
 class FreedError(MSTensorError, ValueError):
     """A tensor was used after it was freed, or a context after it was closed."""
 
@@ -35,6 +39,14 @@ class OutOfMemoryError(MSTensorError, MemoryError):
 
 class DeviceError(MSTensorError, RuntimeError):
     """A device is missing, lost or out of this process's reach."""
+
+
+class CancelledError(MSTensorError):
+    """Work was stopped before its end, because its Java thread was interrupted or its deadline passed."""
+
+
+class DeadlineError(CancelledError, TimeoutError):
+    """Work was stopped because its deadline passed."""
 
 
 class FileError(MSTensorError, OSError):

@@ -6,10 +6,23 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from mstensor._base.cancellation import Token
 from mstensor._base.errors import InvalidValueError, MSTensorError
 from mstensor.java import _holds
 from mstensor.java._errors import report
-from mstensor.java._protocol import BORROW, COUNT, ERROR, FORM, FREED, LOCATION, SUBJECT
+from mstensor.java._protocol import (
+    BORROW,
+    COUNT,
+    ERROR,
+    FORM,
+    FREED,
+    FUNCTION,
+    INTERRUPTIBLE,
+    LOCATION,
+    SUBJECT,
+    TICKET,
+    TIME_LEFT,
+)
 from mstensor.java._shortcuts import SHORTCUTS
 from mstensor.java._wire import Wire
 
@@ -26,6 +39,8 @@ def _look_up(name: str) -> int:
 
 
 _functions: list[Callable[..., object]] = [_look_up]
+# The calls under way that Java can cancel, by ticket.
+interruptible: dict[int, Token] = {}
 
 
 class Mailbox:
@@ -53,14 +68,23 @@ class Mailbox:
                 wire.write_result(result)
             elif subject == BORROW:
                 header[LOCATION] = wire.lend_empty(header[LOCATION], header[COUNT])
+            elif subject == INTERRUPTIBLE:
+                self._run_interruptibly()
             else:
                 wire.end_loans()
-        except MSTensorError as error:
-            wire.write(ERROR, str(error))
         except BaseException as error:  # A cancelled task and a Rust library's panic are no `Exception`s.
             if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
                 raise  # Ctrl-C in a Python host, to which JPype brings it back.
-            wire.write(ERROR, report(error))
+            wire.write(ERROR, *report(error))
+
+    def _run_interruptibly(self) -> None:
+        header = self._wire.header
+        header[SUBJECT], ticket, time_left = header[FUNCTION], header[TICKET], header[TIME_LEFT]
+        with Token(time_left / 1e9 if time_left else None) as interruptible[ticket]:
+            try:
+                self.run()
+            finally:
+                del interruptible[ticket]
 
     def _make_callback(self, number: int) -> Callable[..., Any]:
         owner = threading.get_ident(), self._calls_ended

@@ -31,14 +31,20 @@ MAILBOX_BYTES = 32 << 10
 # tags of a short message, folded by `form`, or 0; the subject; and the location and the count of the message's words.
 ON_LOAN, FREED, FORM, SUBJECT, LOCATION, COUNT = range(6)
 # A short message's words follow the header. All else lies from the word BODY on.
-SHORT, BODY = 6, 14
+SHORT, SHORT_END, BODY = 6, 14, 18
+# An INTERRUPTIBLE call has three more: its function; the ticket by which Java can cancel it; and the nanoseconds until
+# its deadline, or 0.
+FUNCTION, TICKET, TIME_LEFT = range(SHORT_END, SHORT_END + 3)
 
 # A subject of 0 or more is the number of a function, or of a callback.
-RESULT, ERROR, BORROW, GIVE_BACK = range(-1, -5, -1)
+RESULT, ERROR, BORROW, GIVE_BACK, INTERRUPTIBLE = range(-1, -6, -1)
 # The commonest results need no tags. NOTHING is None. NUMBER is the integer in LOCATION. NEW_ON_CPU and NEW_ON_GPU are
 # a tensor without labels that only this hold knows: its id is in LOCATION, and its type code, rank and dimensions
 # follow. ELEMENTS minus a kind is the array at LOCATION and COUNT.
-NOTHING, NUMBER, NEW_ON_CPU, NEW_ON_GPU, ELEMENTS = range(-5, -10, -1)
+NOTHING, NUMBER, NEW_ON_CPU, NEW_ON_GPU, ELEMENTS = range(-6, -11, -1)
+
+# An ERROR's first value says which exception Java throws. `_errors.py` writes the others.
+OTHER_ERROR, ARGUMENT_ERROR, STATE_ERROR, MEMORY_ERROR, FILE_ERROR, INTERRUPTED, TIMED_OUT, PYTHON_ERROR = range(8)
 
 NULL, BOOLEAN, INTEGER, REAL, TEXT, BIG_INTEGER, ARRAY, LIST, MAP, INTEGERS = range(1, 11)
 HELD, OBJECT, METADATA, TENSOR, CALLBACK = range(11, 16)

@@ -26,6 +26,8 @@ BY_HAND = {
 # These describe types, or exchange memory with other Python code.
 NO_OPS = {"__array_namespace_info__", "can_cast", "finfo", "iinfo", "isdtype", "result_type"}
 NO_OPS |= {"from_descriptor", "from_dlpack", "share"}
+# Java has a class for each of these.
+NO_OPS |= {"deadline"}
 
 
 def test_no_op_is_left_out():

@@ -1,4 +1,4 @@
-"""Java's packages do not use each other in a circle, but for the exception that all of them throw."""
+"""Java's packages do not use each other in a circle, but for the exceptions that all of them throw."""
 
 import re
 import subprocess
@@ -7,12 +7,12 @@ from graphlib import TopologicalSorter
 
 from mstensor.java._interop import jar
 
-# Its released name puts it in the top package. It counts as a package of its own, which must then use no other.
-EXCEPTION = "com.mindspore.MSTensorException"
+# The exceptions are in the top package. They count as a package of their own, which must then use no other.
+EXCEPTION = "exceptions"
 
 
 def package_of(name):
-    return name if name == EXCEPTION else name.rpartition(".")[0]
+    return EXCEPTION if name.endswith("Exception") else name.rpartition(".")[0]
 
 
 def test_java_has_no_other_circle_of_packages():
@@ -22,5 +22,5 @@ def test_java_has_no_other_circle_of_packages():
     for user, used in re.findall(r"(com\.mindspore\.\S+) +-> +(com\.mindspore\.\S+)", listing):
         uses[package_of(user)] |= {package_of(used)} - {package_of(user)}
     order = list(TopologicalSorter(uses).static_order())
-    assert EXCEPTION not in uses
+    assert not uses[EXCEPTION]
     assert order.index("com.mindspore.internal") < order.index("com.mindspore")

@@ -15,11 +15,11 @@ from wgpu.backends.wgpu_native._ffi import ffi, lib
 
 from mstensor._backends.gpu import adapters
 from mstensor._backends.gpu.interrupts import uninterrupted
+from mstensor._base import cancellation
 from mstensor._base.errors import DeviceError, FreedError, MSTensorError, OutOfMemoryError
 
 PARAMS_WINDOW = 4096
 LONGEST_WAIT = 600
-_POLL_SECONDS = 0.05
 _BATCH = 64
 # A program that never reads would otherwise queue work without bound.
 _SUBMITS_BETWEEN_WAITS = 32
@@ -38,6 +38,7 @@ class Queue:
         self._commands: list[tuple[Any, Any, int, int, int]] = []
         self._writes = 0
         self._heavy: Any = None
+        self._last_waited_for = 0  # A batch.
         # A promise owns the callback that wgpu will call, so it must outlive a wait that gave up.
         self._promises: list[Any] = []
         self._submits_between_waits = _SUBMITS_BETWEEN_WAITS
@@ -62,7 +63,8 @@ class Queue:
             raise error(message)
 
     def __enter__(self) -> None:
-        self._lock.acquire()
+        if not self._lock.acquire(False):
+            cancellation.wait(self._lock.acquire)
         try:
             self.check()
         except BaseException:
@@ -102,8 +104,11 @@ class Queue:
             # Tensors already stand for this batch's results, so none of them can be trusted.
             self._failure = DeviceError, f"the gpu device was lost: {error}"
             self.check()
-        if self.has_new_pipeline or self.batch % self._submits_between_waits == 0:
+        if self.has_new_pipeline:
             self.has_new_pipeline = False
+            with cancellation.shielded():
+                self.wait()
+        elif self.batch % self._submits_between_waits == 0:
             self.wait()
 
     def flush_heavy(self) -> None:
@@ -139,13 +144,25 @@ class Queue:
         self.flush()
         with uninterrupted() as interrupts:
             self.resolve(self._work_done(), interrupts)
+        self._last_waited_for = self.batch
 
-    def resolve(self, promise: Any, interrupts: Sized = ()) -> None:
-        """Wait for one of wgpu's promises, until there is an interrupt or the device must be taken for lost."""
+    def wait_for_backlog(self) -> None:
+        """Wait, if more than one batch is outstanding. Call this before a wait that nothing can stop, such as a map."""
+        if self.batch - self._last_waited_for > 1:
+            self.wait()
+        self._last_waited_for = self.batch
+
+    def resolve(self, promise: Any, interrupts: Sized | None = None) -> None:
+        """Wait for one of wgpu's promises, or until the device must be taken for lost.
+
+        With `interrupts`, Ctrl-C and cancellation end the wait too.
+        """
         deadline = time.monotonic() + LONGEST_WAIT
-        while not promise._thread_event.wait(_POLL_SECONDS):
+        while not promise._thread_event.wait(cancellation.POLL_SECONDS):
             if interrupts:
                 return
+            if interrupts is not None:
+                cancellation.check()
             if time.monotonic() > deadline:
                 _keep_for_good((self.device, promise, self._promises))  # Releasing the device would wait again.
                 self._failure = DeviceError, f"the gpu device was lost: it gave no answer in {LONGEST_WAIT} seconds"
@@ -159,7 +176,7 @@ class Queue:
 
     def settle(self) -> None:
         """Wait for all the work so far, and from now on for each submit, so that the driver can be left at any time."""
-        with suppress(MSTensorError), self:
+        with suppress(MSTensorError), cancellation.shielded(), self:
             self._submits_between_waits = 1
             self.wait()
 

@@ -71,6 +71,7 @@ class Transfers:
 
     @contextmanager
     def _mapped(self, buffer: wgpu.GPUBuffer, mode: int | str) -> Iterator[None]:
+        self._queue.wait_for_backlog()
         with uninterrupted():
             try:
                 self._queue.resolve(buffer.map_async(mode))

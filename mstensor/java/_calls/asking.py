@@ -29,7 +29,7 @@ def as_long(tensor: Tensor) -> int:
 
 
 def widened(tensor: Tensor, code: int) -> Array:
-    """The elements in a wider type, converted as `mstensor.tensor` converts."""
+    """The elements in another type, converted as `mstensor.tensor` converts."""
     check_array_length(tensor.size)
     return as_array(tensor._host(), as_dtype(code))
 

@@ -5,7 +5,8 @@ import os
 
 from mstensor._backends.devices import resolve_device, set_default_device
 from mstensor._base.dtypes import Array
-from mstensor.java import _holds
+from mstensor._base.errors import CancelledError
+from mstensor.java import _holds, _mailbox
 
 # Far above any number that Python's own count of handles can reach.
 _HANDLES_OF_A_LOADER = 1 << 44
@@ -26,7 +27,7 @@ def device_name(device: str | None) -> str:
 
 
 def reserve_handles() -> int:
-    """The first of the handles that a class loader may give to the tensors that it keeps itself."""
+    """The first of the numbers that a class loader may give to the tensors that it keeps itself, or to its calls."""
     return next(_first_handles)
 
 
@@ -34,3 +35,10 @@ def release(keys: Array) -> None:
     """End one hold on each object."""
     for key in keys.tolist():
         _holds.release(key)
+
+
+def interrupt(ticket: int) -> bool:
+    """Cancel a call, and say whether it was under way."""
+    if token := _mailbox.interruptible.get(ticket):
+        token.cancel(CancelledError("the call was cancelled, because its thread was interrupted"))
+    return token is not None

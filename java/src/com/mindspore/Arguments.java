@@ -13,7 +13,7 @@ final class Arguments {
 
     static <T> T required(T value, String expected) {
         if (value == null) {
-            throw new MSTensorException("expected " + expected + ", got null");
+            throw new TensorArgumentException("expected " + expected + ", got null");
         }
         return value;
     }
@@ -45,7 +45,7 @@ final class Arguments {
 
     static String path(Path path) {
         if (required(path, "a path").getFileSystem() != FileSystems.getDefault()) {
-            throw new MSTensorException("expected a path of the default file system, got " + path.toUri());
+            throw new TensorArgumentException("expected a path of the default file system, got " + path.toUri());
         }
         return path.toAbsolutePath().toString();
     }

@@ -25,17 +25,26 @@ public final class GraphMode implements AutoCloseable {
 
     /** Calls a Python function whose first argument is whether this thread is in graph mode. */
     static <T> T call(String function, Object... arguments) {
+        return Bridge.call(function, withMode(arguments));
+    }
+
+    /** As {@link #call}, for long work that an interrupt or a deadline stops. */
+    static <T> T callInterruptibly(String function, Object... arguments) {
+        return Bridge.callInterruptibly(function, withMode(arguments));
+    }
+
+    private static Object[] withMode(Object[] arguments) {
         Object[] all = new Object[arguments.length + 1];
         all[0] = OPEN_COUNT.get()[0] > 0;
         System.arraycopy(arguments, 0, all, 1, arguments.length);
-        return Bridge.call(function, all);
+        return all;
     }
 
     /** Leaves graph mode, unless the thread has opened it more than once. Closing again does nothing. */
     @Override
     public void close() {
         if (Thread.currentThread() != thread) {
-            throw new MSTensorException("expected the thread that opened graph mode, " + thread + ", got "
+            throw new TensorStateException("expected the thread that opened graph mode, " + thread + ", got "
                 + Thread.currentThread());
         }
         if (!closed) {

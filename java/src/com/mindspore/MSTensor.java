@@ -188,14 +188,54 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
         return Bridge.call(Calls.ASKING_AS_BOOL, handle);
     }
 
-    /** Returns the elements, of any type. */
-    public double[] toDoubleArray() {
-        return Bridge.call(Calls.ASKING_WIDENED, handle, DataType.kNumberTypeFloat64);
+    /**
+     * Reads the elements, of any real type, as floats.
+     *
+     * @return a new array in row-major order
+     * @throws MSTensorException if the tensor is dead or has no value
+     */
+    public float[] toFloatArray() {
+        return (float[]) Values.convert(handle, Kind.FLOAT);
     }
 
-    /** Returns the elements of any integer or bool tensor, exactly. One that a long cannot hold throws. */
+    /**
+     * Reads the elements, of any real type, as doubles.
+     *
+     * @return a new array in row-major order
+     * @throws MSTensorException if the tensor is dead or has no value
+     */
+    public double[] toDoubleArray() {
+        return (double[]) Values.convert(handle, Kind.DOUBLE);
+    }
+
+    /**
+     * Reads the elements of any integer or bool tensor, exactly.
+     *
+     * @return a new array in row-major order
+     * @throws TensorArgumentException for floats, or an element that an int cannot hold
+     */
+    public int[] toIntArray() {
+        return (int[]) Values.convert(handle, Kind.INT);
+    }
+
+    /**
+     * Reads the elements of any integer or bool tensor, exactly.
+     *
+     * @return a new array in row-major order
+     * @throws TensorArgumentException for floats, or an element that a long cannot hold
+     */
     public long[] toLongArray() {
-        return Bridge.call(Calls.ASKING_WIDENED, handle, DataType.kNumberTypeInt64);
+        return (long[]) Values.convert(handle, Kind.LONG);
+    }
+
+    /**
+     * Reads the raw bytes, of any type.
+     *
+     * @return a new array of {@link #size} bytes in native order
+     * @throws MSTensorException if the tensor is dead or has no value
+     */
+    public byte[] toByteArray() {
+        return (byte[]) Values.convert(handle, Kind.BYTE);
     }
 
     /** Returns a float[] for float32 and float16, an int[] for int32, a long[] for int64, else the bytes. */
@@ -290,6 +330,76 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
         Values.readInto(handle, destination);
     }
 
+    /**
+     * Replaces the value, as {@code setData} does, but throws where that returns false.
+     *
+     * @param source a {@link ByteBuffer} of the raw bytes, or a typed buffer of the elements
+     * @throws TensorArgumentException for another type or length, which changes nothing
+     */
+    public void copyFrom(Buffer source) {
+        Values.write(handle, source);
+    }
+
+    /**
+     * Replaces the raw bytes, as {@code setData} does, but throws where that returns false.
+     *
+     * @param source {@link #size} bytes
+     * @throws TensorArgumentException for another type or length, which changes nothing
+     */
+    public void copyFrom(byte[] source) {
+        Values.write(handle, source);
+    }
+
+    /**
+     * Replaces a float32 or float16 tensor's elements, as {@code setData} does, but throws where that returns false.
+     *
+     * @param source {@link #elementsNum} elements
+     * @throws TensorArgumentException for another type or length, which changes nothing
+     */
+    public void copyFrom(float[] source) {
+        Values.write(handle, source);
+    }
+
+    /**
+     * Replaces a float64 tensor's elements, as {@code setData} does, but throws where that returns false.
+     *
+     * @param source {@link #elementsNum} elements
+     * @throws TensorArgumentException for another type or length, which changes nothing
+     */
+    public void copyFrom(double[] source) {
+        Values.write(handle, source);
+    }
+
+    /**
+     * Replaces an int32 tensor's elements, as {@code setData} does, but throws where that returns false.
+     *
+     * @param source {@link #elementsNum} elements
+     * @throws TensorArgumentException for another type or length, which changes nothing
+     */
+    public void copyFrom(int[] source) {
+        Values.write(handle, source);
+    }
+
+    /**
+     * Replaces an int64 tensor's elements, as {@code setData} does, but throws where that returns false.
+     *
+     * @param source {@link #elementsNum} elements
+     * @throws TensorArgumentException for another type or length, which changes nothing
+     */
+    public void copyFrom(long[] source) {
+        Values.write(handle, source);
+    }
+
+    /**
+     * Replaces a bool tensor's elements, as {@code setData} does, but throws where that returns false.
+     *
+     * @param source {@link #elementsNum} elements
+     * @throws TensorArgumentException for another type or length, which changes nothing
+     */
+    public void copyFrom(boolean[] source) {
+        Values.write(handle, source);
+    }
+
     /** Replaces the raw bytes. Returns false, and changes nothing, if the size is wrong. */
     public boolean setData(ByteBuffer data) {
         return Lite.write(handle, data);
@@ -335,6 +445,16 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
     /** Changes the shape in place, cutting the elements off or adding zeros. Returns false for an invalid shape. */
     public boolean setShape(int[] tensorShape) {
         return Lite.setShape(handle, tensorShape);
+    }
+
+    /**
+     * Changes the shape in place, as {@link #setShape} does, but throws where that returns false.
+     *
+     * @param shape the new lengths; elements are cut off, or zeros are added
+     * @throws TensorArgumentException for an invalid shape, which changes nothing
+     */
+    public void resize(int... shape) {
+        Bridge.call(Calls.TENSOR_SET_SHAPE, handle, Arguments.shape(shape));
     }
 
     /** Returns a view of the same memory in another shape, in which one length may be -1. */

@@ -31,7 +31,8 @@ final class Output {
     }
 
     static List<MSTensor> evaluate(List<MSTensor> tensors) {
-        Function<Handle, List<MSTensor>> call = output -> Bridge.call(Calls.GRAPHS_EVALUATE, output, tensors);
+        Function<Handle, List<MSTensor>> call =
+            output -> Bridge.callInterruptibly(Calls.GRAPHS_EVALUATE, output, tensors);
         return WAITING.get() == null ? call.apply(null) : withOutput(call);
     }
 

@@ -7,7 +7,7 @@ import java.util.List;
 
 /**
  * A Python function, or a class to construct. It gets the caller's own tensors, and on {@code cpu} nothing is copied
- * either way. A Python error arrives as an {@link MSTensorException} whose message has the traceback.
+ * either way. A Python error arrives as a {@link PythonException} whose message has the traceback.
  *
  * <pre>{@code
  * String text = PythonFunction.of("json:dumps").invoke(Map.of("ids", List.of(1, 2)), Keyword.of("indent", 2));

@@ -113,7 +113,8 @@ public final class PythonObject implements AutoCloseable {
             if (!(each instanceof Keyword)) {
                 positional.add(argument(each, 0));
             } else if (keywords.containsKey(((Keyword) each).name)) {
-                throw new MSTensorException("expected each keyword once, got " + ((Keyword) each).name + " again");
+                throw new TensorArgumentException("expected each keyword once, got "
+                    + ((Keyword) each).name + " again");
             } else {
                 keywords.put(((Keyword) each).name, argument(((Keyword) each).value, 0));
             }
@@ -123,14 +124,14 @@ public final class PythonObject implements AutoCloseable {
 
     private Handle open() {
         if (!handle.isOpen()) {
-            throw new MSTensorException("expected an open PythonObject, got a closed one");
+            throw new TensorStateException("expected an open PythonObject, got a closed one");
         }
         return handle;
     }
 
     private static Object argument(Object value, int depth) {
         if (depth > DEEPEST) {
-            throw new MSTensorException("expected an argument nested at most " + DEEPEST
+            throw new TensorArgumentException("expected an argument nested at most " + DEEPEST
                 + " deep, got a deeper or a cyclic one");
         }
         if (value instanceof PythonObject || value instanceof PythonFunction) {
@@ -148,7 +149,7 @@ public final class PythonObject implements AutoCloseable {
             ((Map<?, ?>) value).forEach((key, item) -> {
                 Object converted = argument(key, depth + 1);
                 if (entries.containsKey(converted)) {
-                    throw new MSTensorException("expected keys that differ in Python, got " + key + " again");
+                    throw new TensorArgumentException("expected keys that differ in Python, got " + key + " again");
                 }
                 entries.put(converted, argument(item, depth + 1));
             });

@@ -60,7 +60,8 @@ public final class Tensors extends TensorFunctions {
     /** As {@link #wrap(ByteBuffer, int[], int)}, for a typed buffer of the tensor's elements in native order. */
     public static MSTensor wrap(Buffer buffer, int[] shape, int dataType) {
         if (!Arguments.required(buffer, "a direct buffer").isDirect()) {
-            throw new MSTensorException("expected a direct buffer, got one on the heap: copy it with createTensor");
+            throw new TensorArgumentException(
+                "expected a direct buffer, got one on the heap: copy it with createTensor");
         }
         return Values.wrap(buffer, Arguments.required(shape, "a shape"), dataType);
     }
@@ -321,7 +322,7 @@ public final class Tensors extends TensorFunctions {
 
     private static MSTensor fromData(Object data, int[] shape, Integer dataType) {
         if (data instanceof ByteBuffer) {
-            throw new MSTensorException("expected elements, got a ByteBuffer: pass a typed view such as "
+            throw new TensorArgumentException("expected elements, got a ByteBuffer: pass a typed view such as "
                 + "asFloatBuffer(), or give raw bytes to createTensor or wrap");
         }
         NestedArray array = new NestedArray(data instanceof Buffer && shape != null

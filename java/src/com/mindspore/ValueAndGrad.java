@@ -23,7 +23,8 @@ public final class ValueAndGrad<G> {
         Callback callback = traced -> Arguments.required(
             function.apply(List.of(traced.toArray(new MSTensor[0]))), "the function to return a tensor");
         try (TensorScope scope = TensorScope.open()) {
-            List<MSTensor> results = GraphMode.call(Calls.GRAPHS_VALUE_AND_GRAD, callback, Arguments.tensors(at));
+            List<MSTensor> results =
+                GraphMode.callInterruptibly(Calls.GRAPHS_VALUE_AND_GRAD, callback, Arguments.tensors(at));
             results.forEach(scope::keep);
             return new ValueAndGrad<>(results.get(0), List.copyOf(results.subList(1, results.size())));
         }

@@ -1,6 +1,6 @@
 package com.mindspore.internal;
 
-import com.mindspore.MSTensorException;
+import com.mindspore.TensorStateException;
 import java.util.Deque;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -48,13 +48,23 @@ public final class Bridge {
     @SuppressWarnings("unchecked")
     public static <T> T call(String function, Object... arguments) {
         Host.start();
-        return (T) invoke(function, null, arguments);
+        return (T) invoke(function, null, arguments, false);
+    }
+
+    /**
+     * As {@link #call}, for long work. It throws {@link com.mindspore.CancelledException} if the thread is interrupted
+     * or its deadline passes, before the call or during it. The interrupt flag stays set.
+     */
+    @SuppressWarnings("unchecked")
+    public static <T> T callInterruptibly(String function, Object... arguments) {
+        Host.start();
+        return (T) invoke(function, null, arguments, true);
     }
 
     /** Calls a function whose array result must exactly fill an array, or what remains of a buffer. */
     public static void callInto(Object destination, String function, Object... arguments) {
         Host.start();
-        invoke(function, destination, arguments);
+        invoke(function, destination, arguments, false);
     }
 
     /** Wraps a shape or a list of axes, so that it arrives as a tuple and not as an ndarray. Null stays null. */
@@ -62,17 +72,17 @@ public final class Bridge {
         return values == null ? null : new Encoder.Tuple(values);
     }
 
-    static Object invoke(String function, Object destination, Object[] arguments) {
+    static Object invoke(String function, Object destination, Object[] arguments, boolean interruptibly) {
         Mailbox idle = takeIdle();
         Mailbox mailbox = idle == null ? newMailbox() : idle;
         try {
             checkOpen();
             Integer number = FUNCTIONS.get(function);
             if (number == null) {
-                number = ((Long) mailbox.call(LOOK_UP, null, new Object[] {function})).intValue();
+                number = ((Long) mailbox.call(LOOK_UP, null, new Object[] {function}, false)).intValue();
                 FUNCTIONS.put(function, number);
             }
-            return mailbox.call(number, destination, arguments);
+            return mailbox.call(number, destination, arguments, interruptibly);
         } finally {
             if (!LATEST.compareAndSet(null, mailbox)) {
                 IDLE.addFirst(mailbox);
@@ -109,7 +119,7 @@ public final class Bridge {
 
     private static void checkOpen() {
         if (closed) {
-            throw new MSTensorException("expected a running Python, but it is exiting");
+            throw new TensorStateException("expected a running Python, but it is exiting");
         }
     }
 }

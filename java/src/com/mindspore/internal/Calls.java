@@ -31,6 +31,7 @@ public final class Calls {
     public static final String GRAPHS_VALUE_AND_GRAD = "graphs.value_and_grad";
     public static final String HOST_CHOOSE_DEVICE = "host.choose_device";
     public static final String HOST_DEVICE_NAME = "host.device_name";
+    public static final String HOST_INTERRUPT = "host.interrupt";
     public static final String HOST_RELEASE = "host.release";
     public static final String HOST_RESERVE_HANDLES = "host.reserve_handles";
     public static final String MAKING_CLOSE_FILE = "making.close_file";

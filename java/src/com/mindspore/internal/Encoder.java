@@ -1,6 +1,6 @@
 package com.mindspore.internal;
 
-import com.mindspore.MSTensorException;
+import com.mindspore.TensorArgumentException;
 import java.math.BigInteger;
 import java.nio.Buffer;
 import java.nio.LongBuffer;
@@ -94,7 +94,7 @@ final class Encoder {
             word(Wire.CALLBACK).word(named.size());
             named.add(value);
         } else {
-            throw new MSTensorException("expected a tensor, number, string, array, list or map, got "
+            throw new TensorArgumentException("expected a tensor, number, string, array, list or map, got "
                 + value.getClass().getTypeName());
         }
     }

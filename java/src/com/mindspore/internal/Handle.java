@@ -1,6 +1,7 @@
 package com.mindspore.internal;
 
 import com.mindspore.MSTensorException;
+import com.mindspore.TensorStateException;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
@@ -118,7 +119,7 @@ public final class Handle {
 
     /** Returns the exception for using what was freed. */
     public static MSTensorException freed() {
-        return new MSTensorException("expected a live tensor, got one that was freed or never made");
+        return new TensorStateException("expected a live tensor, got one that was freed or never made");
     }
 
     /** Returns the tensor's id for the user, who may make another wrapper of it, or 0 if it is dead. */

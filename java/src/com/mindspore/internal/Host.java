@@ -46,7 +46,8 @@ public final class Host {
                 Engine shared = running == null ? EmbeddedPython.start() : running;
                 shared.join(version(), AT_PYTHONS_EXIT);
                 engine = shared;
-                Bridge.invoke(Calls.HOST_CHOOSE_DEVICE, null, new Object[] {System.getProperty("mstensor.device")});
+                Object[] device = {System.getProperty("mstensor.device")};
+                Bridge.invoke(Calls.HOST_CHOOSE_DEVICE, null, device, false);
                 ready = true;
             }
         }

@@ -1,6 +1,6 @@
 package com.mindspore.internal;
 
-import com.mindspore.MSTensorException;
+import com.mindspore.TensorArgumentException;
 import java.lang.reflect.Array;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -20,16 +20,21 @@ final class Mailbox {
     /** The callbacks and handles that this call has named, which must stay reachable until it ends. */
     private final List<Object> named = new ArrayList<>();
     private final Encoder encoder = new Encoder(this, named);
+    private Interrupts interrupts;
     private int used;
     private Throwable callbackFailure;
 
     /** Calls a Python function by number. An array result goes into {@code destination} unless that is null. */
-    Object call(int function, Object destination, Object[] arguments) {
+    Object call(int function, Object destination, Object[] arguments, boolean interruptibly) {
         boolean isShort = false;
         try {
             post(function, arguments);
-            header.put(Wire.FREED, Handle.takeFreed());
-            cross();
+            if (interruptibly) {
+                crossInterruptibly(function);
+            } else {
+                header.put(Wire.FREED, Handle.takeFreed());
+                cross();
+            }
             int subject = (int) header.get(Wire.SUBJECT);
             isShort = subject != Wire.RESULT;
             return isShort ? shortResult(subject, destination) : receive().next(destination);
@@ -70,7 +75,8 @@ final class Mailbox {
     /** Returns the UTF-16 units at a location. */
     CharBuffer text(long location, int count) {
         if (count > NativeMemory.GIBIBYTE / 2) {
-            throw new MSTensorException("expected at most " + NativeMemory.GIBIBYTE / 2 + " characters, got " + count);
+            throw new TensorArgumentException("expected at most " + NativeMemory.GIBIBYTE / 2 + " characters, got "
+                + count);
         }
         return view(location, 2 * count).order(ByteOrder.LITTLE_ENDIAN).asCharBuffer();
     }
@@ -78,7 +84,7 @@ final class Mailbox {
     /** Reads an array into a destination of its length, or into a new array if that is null. */
     Object read(long location, Kind kind, int count, Object destination) {
         if (destination != null && Copies.count(destination) != count) {
-            throw new MSTensorException("expected a destination of " + count
+            throw new TensorArgumentException("expected a destination of " + count
                 + (kind == Kind.BYTE ? " bytes" : " elements") + ", got one of " + Copies.count(destination));
         }
         Object elements = destination == null ? Array.newInstance(kind.elementType, count) : destination;
@@ -99,7 +105,7 @@ final class Mailbox {
         used = Long.BYTES * Wire.BODY;
         LongBuffer words = encoder.encode(values);
         int count = words.remaining();
-        boolean isShort = count <= Wire.BODY - Wire.SHORT;
+        boolean isShort = count <= Wire.SHORT_END - Wire.SHORT;
         long location = isShort ? Long.BYTES * Wire.SHORT : reserve(Kind.LONG, count);
         if (isShort) {
             for (int i = 0; i < count; i++) {
@@ -134,6 +140,20 @@ final class Mailbox {
         return new Decoder(this, (long[]) read(header.get(Wire.LOCATION), Kind.LONG, count, null));
     }
 
+    private void crossInterruptibly(int function) {
+        if (interrupts == null) {
+            interrupts = new Interrupts();
+        }
+        header.put(Wire.SUBJECT, Wire.INTERRUPTIBLE).put(Wire.FUNCTION, function)
+            .put(Wire.TIME_LEFT, Cancellation.check()).put(Wire.TICKET, interrupts.watch());
+        try {
+            header.put(Wire.FREED, Handle.takeFreed());
+            cross();
+        } finally {
+            interrupts.stopWatching();
+        }
+    }
+
     private void cross() {
         answerInPython.run();
         if (header.get(Wire.SUBJECT) != Wire.ERROR) {
@@ -142,7 +162,7 @@ final class Mailbox {
         if (callbackFailure != null) {
             rethrow(callbackFailure);
         }
-        throw new MSTensorException((String) receive().next(null));
+        throw Failures.of(receive().rest());
     }
 
     /** A lambda in Kotlin or Scala may throw a checked exception that it does not declare. */
@@ -168,6 +188,9 @@ final class Mailbox {
         } catch (Throwable e) {
             callbackFailure = e;
             header.put(Wire.SUBJECT, Wire.ERROR);
+        }
+        if (interrupts != null) {
+            interrupts.resume();
         }
     }
 }

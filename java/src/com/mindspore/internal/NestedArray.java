@@ -1,6 +1,7 @@
 package com.mindspore.internal;
 
 import com.mindspore.MSTensorException;
+import com.mindspore.TensorArgumentException;
 import java.lang.reflect.Array;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
@@ -30,7 +31,7 @@ public final class NestedArray {
      */
     public NestedArray(Object value) {
         if (!accepts(value)) {
-            throw new MSTensorException("expected a number, a boolean or an array of them, got "
+            throw new TensorArgumentException("expected a number, a boolean or an array of them, got "
                 + (value == null ? null : value.getClass().getTypeName()));
         }
         if (value instanceof Buffer) {
@@ -90,10 +91,10 @@ public final class NestedArray {
 
     private void collect(Object array, int axis) {
         if (array == null) {
-            throw new MSTensorException("expected a rectangular array, got a null row on axis " + axis);
+            throw new TensorArgumentException("expected a rectangular array, got a null row on axis " + axis);
         }
         if (Array.getLength(array) != shape[axis]) {
-            throw new MSTensorException("expected a rectangular array of shape " + Arrays.toString(shape)
+            throw new TensorArgumentException("expected a rectangular array of shape " + Arrays.toString(shape)
                 + ", got a row of " + Array.getLength(array) + " on axis " + axis);
         }
         if (axis == shape.length - 1) {
@@ -109,7 +110,7 @@ public final class NestedArray {
         Object row = Array.newInstance(kind.elementType, boxes.length);
         for (int i = 0; i < boxes.length; i++) {
             if (boxes[i] == null) {
-                throw new MSTensorException("expected a " + kind.elementType + " at index " + i + ", got null");
+                throw new TensorArgumentException("expected a " + kind.elementType + " at index " + i + ", got null");
             }
             Array.set(row, i, boxes[i]);
         }

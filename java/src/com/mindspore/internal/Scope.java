@@ -1,6 +1,6 @@
 package com.mindspore.internal;
 
-import com.mindspore.MSTensorException;
+import com.mindspore.TensorStateException;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.Set;
@@ -38,7 +38,7 @@ public final class Scope {
     public void keep(Handle handle) {
         checkThread();
         if (closed) {
-            throw new MSTensorException("expected an open scope, got a closed one");
+            throw new TensorStateException("expected an open scope, got a closed one");
         }
         if (handles.remove(handle) && outer != null) {
             outer.add(handle);
@@ -71,7 +71,7 @@ public final class Scope {
 
     private void checkThread() {
         if (Thread.currentThread() != thread) {
-            throw new MSTensorException("expected the scope's own thread, " + thread + ", got "
+            throw new TensorStateException("expected the scope's own thread, " + thread + ", got "
                 + Thread.currentThread());
         }
     }

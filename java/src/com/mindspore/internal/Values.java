@@ -1,6 +1,6 @@
 package com.mindspore.internal;
 
-import com.mindspore.MSTensorException;
+import com.mindspore.TensorArgumentException;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -30,9 +30,23 @@ public final class Values {
         return array != null ? array : Bridge.call(Calls.TENSOR_READ, open(tensor), kind.ordinal());
     }
 
+    /** Returns the elements converted to a kind, or the raw bytes. An interrupt or a deadline ends a wait for a GPU. */
+    public static Object convert(Handle tensor, Kind kind) {
+        Object array = tensor.local == null ? null : tensor.local.read(kind);
+        if (array != null) {
+            return array;
+        }
+        Metadata metadata = open(tensor).metadata();
+        boolean isStored = kind == Kind.BYTE || kind == Kind.ofDataType(metadata.dataType);
+        String function = isStored ? Calls.TENSOR_READ : Calls.ASKING_WIDENED;
+        int type = isStored ? kind.ordinal() : kind.dataType;
+        return Metadata.CPU.equals(metadata.device) ? Bridge.call(function, tensor, type)
+            : Bridge.callInterruptibly(function, tensor, type);
+    }
+
     public static void readInto(Handle tensor, Object destination) {
         if (destination instanceof Buffer && ((Buffer) destination).isReadOnly()) {
-            throw new MSTensorException("expected a writable buffer, got " + destination);
+            throw new TensorArgumentException("expected a writable buffer, got " + destination);
         }
         Object elements = elementsFor(tensor, destination);
         if (tensor.local == null || !tensor.local.readInto(elements)) {
@@ -51,11 +65,11 @@ public final class Values {
     public static <T> T wrap(Buffer buffer, int[] shape, int dataType) {
         Kind kind = kindOf(buffer);
         if (kind != Kind.BYTE && kind != Kind.ofDataType(dataType)) {
-            throw new MSTensorException("expected the data type " + kind.dataType + " for a buffer of "
+            throw new TensorArgumentException("expected the data type " + kind.dataType + " for a buffer of "
                 + kind.elementType + "s, got " + dataType + ": wrap a ByteBuffer for any type");
         }
         if (kind != Kind.BYTE && Copies.orderOf(buffer) != ByteOrder.nativeOrder()) {
-            throw new MSTensorException("expected elements in the order " + ByteOrder.nativeOrder() + ", got "
+            throw new TensorArgumentException("expected elements in the order " + ByteOrder.nativeOrder() + ", got "
                 + Copies.orderOf(buffer) + ": copy them with createTensor");
         }
         Handle shared = Handle.ofJavaObject(contents(buffer, dataType, bytesOf(dataType, shape)).slice());
@@ -134,7 +148,7 @@ public final class Values {
     private static Kind kindOf(Object elements) {
         Kind kind = Kind.of(elements);
         if (kind == null) {
-            throw new MSTensorException("expected an array or a buffer of numbers, got "
+            throw new TensorArgumentException("expected an array or a buffer of numbers, got "
                 + (elements == null ? null : elements.getClass().getTypeName()));
         }
         return kind;
