@@ -1,6 +1,7 @@
 """Tensors from data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain
 from numbers import Number
 from typing import Any, overload
 
@@ -9,20 +10,24 @@ import numpy as np
 from mstensor._backends.cpu.device import CPU
 from mstensor._backends.devices import DeviceLike, resolve_device
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import Array, DTypeLike, as_dtype, float32, from_numpy
+from mstensor._base.dtypes import KINDS, NUMPY_TYPES, Array, DTypeLike, as_dtype, float32, from_numpy
 from mstensor._base.errors import ExportError, InvalidTypeError, InvalidValueError
 from mstensor._base.layout import LayoutLike
 from mstensor._base.promotion import promote
 from mstensor._base.shapes import MAX_RANK, ShapeLike, checked_shape, reshaped
+from mstensor._base.trees import leaves_of
+from mstensor._engine.evaluation import values
 from mstensor._functions.composed import astype
-from mstensor._functions.makers import like, warn_of_loose_shape
+from mstensor._functions.makers import like, refusing_loose_sizes
 from mstensor._functions.manipulation import stack
-from mstensor._ir.node import leaf
+from mstensor._ir.mode import mode, refuse_in_trace
+from mstensor._ir.node import leaf, reshape
 from mstensor._tensor.conversion import as_array, as_cast_array, from_bytes
 from mstensor._tensor.exports import borrow
-from mstensor._tensor.operands import number_class
+from mstensor._tensor.operands import number_class, operand
 from mstensor._tensor.tensor import Tensor
 
+_SEQUENCES = frozenset({list, tuple})
 _DLPACK_HOSTS = (1, 3, 11, 13)  # Plain memory, pinned by CUDA or ROCm, and managed by CUDA.
 
 
@@ -39,14 +44,40 @@ def tensor(
 
     Python floats give float32 and ints int64; arrays keep their type. A `dtype` that would lose meaning, such as an
     integer type for floats or one too narrow for the values, is refused: `astype` is the explicit way.
+
+    Tensors within `data` pass their gradient, and the first of them gives the device.
     """
-    if isinstance(data, Tensor):
-        layout = data._layout if layout is None and shape is None and data.ndim == 4 else layout
-        data, device = data._host(), data.device if device is None else device
-    array = as_array(data, None if dtype is None else as_dtype(dtype))
+    stored = None if dtype is None else as_dtype(dtype)
+    if (first := _first_tensor(data)) is None:
+        array = as_array(data, stored)
+        if shape is not None:
+            array = array.reshape(reshaped(array.shape, shape, from_numpy(array.dtype)))
+        return _uploaded(array, device)._labelled(name, layout)
+    device = first.device if device is None else device
+    if data is first:
+        _check_fit(first, stored or first.dtype)
+        result = astype(first, stored or first.dtype, device=device)
+        layout = first._layout if layout is None and shape is None and first.ndim == 4 else layout
+    else:
+        result = _stacked(tensor, data, stored, device, first)
+    node = operand(result)
     if shape is not None:
-        array = array.reshape(reshaped(array.shape, shape, from_numpy(array.dtype)))
-    return _uploaded(array, device)._labelled(name, layout)
+        node = reshape(node, reshaped(node.shape, shape, node.dtype))
+    if mode.lazy and mode.capture is None and all(each.is_concrete for each in leaves_of(data) if type(each) is Tensor):
+        (node,) = values([node])  # As every maker's result does, it has a value in graph mode too.
+    return Tensor(node)._labelled(name, layout)
+
+
+def _check_fit(source: Tensor, dtype: DataType) -> None:
+    """Refuse what `as_array` would refuse of a tensor's elements. A float that has no value yet may overflow."""
+    own = NUMPY_TYPES[source.dtype]
+    as_array(np.zeros(min(source.size, 1), own), dtype)
+    if np.can_cast(own, NUMPY_TYPES[dtype]):
+        return
+    if KINDS[dtype] in "iu":
+        refuse_in_trace(f"a check that {source.dtype} values fit {dtype}", "cast them with astype")
+    if KINDS[dtype] in "iu" or (source.is_concrete and mode.capture is None):
+        as_array(source._host(), dtype)
 
 
 def asarray(
@@ -54,7 +85,7 @@ def asarray(
 ) -> Tensor:
     """`obj` as a tensor, with no copy if none is needed. `copy=True` asks for one, and `copy=False` forbids one.
 
-    Unlike `tensor`, it casts as `astype` does, shares an array's memory on `cpu`, and passes gradients.
+    Unlike `tensor`, it casts as `astype` does, and shares an array's memory on `cpu`.
     """
     stored = None if dtype is None else as_dtype(dtype)
     if isinstance(obj, Tensor):
@@ -63,7 +94,8 @@ def asarray(
             return obj.copy() if copy else obj
         result = None if copy is False else astype(obj, stored or obj.dtype, device=target)
     elif (first := _first_tensor(obj)) is not None:
-        result = None if copy is False else _stacked(obj, stored, first.device if device is None else device, first)
+        device = first.device if device is None else device
+        result = None if copy is False else _stacked(asarray, obj, stored, device, first)
     else:
         array, target = as_cast_array(obj, stored), resolve_device(device)
         is_shared = not isinstance(obj, list | tuple | range | Number | np.generic) and _lies_in(array, obj)
@@ -81,22 +113,36 @@ def _lies_in(array: Array, source: object) -> bool:
     )
 
 
-def _first_tensor(data: object, depth: int = MAX_RANK) -> Tensor | None:
-    """A tensor within nested sequences."""
-    if isinstance(data, Tensor):
-        return data
-    if not isinstance(data, list | tuple) or not depth or {Tensor, list, tuple}.isdisjoint(map(type, data)):
-        return None
-    return next((found for each in data if (found := _first_tensor(each, depth - 1)) is not None), None)
+def _first_tensor(data: object) -> Tensor | None:
+    """A tensor within nested sequences. They are searched a level at a time, which needs no loop in Python."""
+    if not isinstance(data, list | tuple):
+        return data if isinstance(data, Tensor) else None
+    level: Sequence[Any] = data
+    for _ in range(MAX_RANK):
+        kinds = set(map(type, level))
+        if Tensor in kinds:
+            return next(each for each in level if type(each) is Tensor)
+        if kinds.isdisjoint(_SEQUENCES):
+            break
+        rows = level if kinds <= _SEQUENCES else [each for each in level if type(each) in _SEQUENCES]
+        # A row that stands in many places, as in `[row] * n`, is searched once.
+        level = list(chain.from_iterable(dict(zip(map(id, rows), rows, strict=True)).values()))
+    return None
 
 
-def _stacked(items: Sequence[Any], dtype: DataType | None, device: DeviceLike, first: Tensor) -> Tensor:
+def _stacked(
+    make: Callable[..., Tensor], items: Sequence[Any], dtype: DataType | None, device: DeviceLike, first: Tensor
+) -> Tensor:
     """Python's numbers take the tensors' width, as in an op."""
 
-    def item_type(item: object) -> DataType | None:
-        return dtype or (None if (kind := number_class(item)) is None else promote([first.dtype, kind]))
+    def part(item: object) -> Tensor:
+        if type(item) is Tensor and dtype in (None, item.dtype) and item.device is target:
+            return item
+        kind = number_class(item)
+        return make(item, dtype or (kind and promote([first.dtype, kind])), device=target)
 
-    return stack([asarray(each, item_type(each), device=device) for each in items])
+    target = resolve_device(device)
+    return stack([part(each) for each in items])
 
 
 @overload
@@ -120,6 +166,7 @@ def create_tensor(
     return result
 
 
+@refusing_loose_sizes
 def empty(
     shape: ShapeLike,
     dtype: DTypeLike | None = float32,
@@ -129,7 +176,6 @@ def empty(
     device: DeviceLike = None,
 ) -> Tensor:
     """A tensor whose elements are whatever its memory held."""
-    warn_of_loose_shape(shape, dtype)
     stored, target = as_dtype(dtype), resolve_device(device)
     dims = checked_shape(shape, stored)
     return Tensor(leaf(target.empty(dims, stored), dims, stored, target))._labelled(name, layout)._made_here()

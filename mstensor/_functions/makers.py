@@ -1,10 +1,10 @@
 """Constant tensors. They have a value in graph mode too."""
 
 import math
-import warnings
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from functools import partial, wraps
+from numbers import Integral
+from typing import Any, ParamSpec
 
 import numpy as np
 
@@ -24,21 +24,43 @@ from mstensor._tensor.conversion import as_array, as_cast_array, as_own_kind
 from mstensor._tensor.operands import refuse_lost_gradient
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
+Arguments = ParamSpec("Arguments")
 
+
+def refusing_loose_sizes(maker: Callable[Arguments, Tensor]) -> Callable[Arguments, Tensor]:
+    """A type's code is an integer, so PyTorch's `zeros(8, 32)` would pass for a vector of int8."""
+    at = maker.__code__.co_varnames.index("dtype")
+
+    def is_bare(value: object) -> bool:
+        return isinstance(value, Integral) and not isinstance(value, DataType)
+
+    @wraps(maker)
+    def checked(*given: Arguments.args, **named: Arguments.kwargs) -> Tensor:
+        if len(given) > at and is_bare(given[0]) and is_bare(given[at]):
+            raise InvalidTypeError(
+                f"{maker.__name__} expected a type as argument {at + 1}, got the number {given[at]}: "
+                "pass a shape as one tuple, and a type's code as dtype="
+            )
+        return maker(*given, **named)
+
+    return checked
+
+
+@refusing_loose_sizes
 def zeros(shape: ShapeLike, dtype: DTypeLike | None = float32, *, device: DeviceLike = None) -> Tensor:
     """A tensor of zeros, whose `is_zero` holds until it is written."""
-    warn_of_loose_shape(shape, dtype)
     result = _constant(shape, 0, dtype, device)
     result._made_as_zeros = True
     return result
 
 
+@refusing_loose_sizes
 def ones(shape: ShapeLike, dtype: DTypeLike | None = float32, *, device: DeviceLike = None) -> Tensor:
     """A tensor of ones."""
-    warn_of_loose_shape(shape, dtype)
     return _constant(shape, 1, dtype, device)
 
 
+@refusing_loose_sizes
 def full(shape: ShapeLike, fill_value: Any, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Tensor:
     """A tensor with one number in every element. The number gives the type, or must fit `dtype`, as in `tensor`."""
     refuse_dtype("fill_value", fill_value)
@@ -141,13 +163,6 @@ def refuse_dtype(name: str, value: object) -> None:
     """A `DataType` is an integer, so one in the wrong position would pass for a number."""
     if isinstance(value, DataType):
         raise InvalidTypeError(f"expected a number as {name}, got the type {value}: pass it as dtype=")
-
-
-def warn_of_loose_shape(shape: object, dtype: object) -> None:
-    """A type's code is an integer, so PyTorch's `zeros(8, 32)` is a vector of int8."""
-    if type(shape) is int and type(dtype) is int:
-        advice = f"for a matrix, pass the shape ({shape}, {dtype})"
-        warnings.warn(f"{dtype} counts as the code of {as_dtype(dtype)}: {advice}", RuntimeWarning, stacklevel=3)
 
 
 def sampled(sample: Callable[[], Array], count: int, dtype: DataType, device: DeviceLike) -> Tensor:

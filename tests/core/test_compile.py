@@ -231,7 +231,6 @@ def test_many_threads_share_one_function(device):
         ("a read of a tensor's value", lambda x, w: x if mst.sum(x) > 0 else -x),
         ("a read of a tensor's value", lambda x, w: x * w.tolist()[0]),
         ("a read of a tensor's value", lambda x, w: np.exp(w)),
-        ("a read of a tensor's value", lambda x, w: mst.tensor(w)),
         ("evaluate", lambda x, w: (w + 1).evaluate()),
         ("needs a tensor's value", lambda x, w: mst.quantize(x)),
         ("indexing by a mask", lambda x, w: x[w > 1]),

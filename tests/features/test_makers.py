@@ -167,14 +167,6 @@ def test_refusals(call, message):
         call()
 
 
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("make", [mst.zeros, mst.ones, mst.empty])
-def test_a_dimension_that_passes_for_a_type_is_warned_of(make):
-    with pytest.warns(RuntimeWarning, match=r"code of int8.*\(8, 32\)"):
-        assert make(8, 32).shape == (8,)
-    assert make(8, mst.int8).dtype is make([8], 32).dtype is mst.int8
-
-
 def test_a_type_does_not_pass_for_a_count():
     with pytest.raises(TypeError, match="dtype="):
         mst.linspace(0, 1, mst.float64)
