@@ -24,6 +24,13 @@ def promote(operands: Iterable[DataType | type]) -> DataType:
     return from_numpy(np.result_type(*deciding))
 
 
+def promote_as_numpy(operands: Iterable[DataType | type]) -> DataType:
+    """`promote`, but a float type grows until it holds the integer tensors too: int32 and float32 give float64."""
+    given = list(operands)
+    tensors = [each for each in given if isinstance(each, DataType)]
+    return from_numpy(np.result_type(*(NUMPY_TYPES[each] for each in (promote(given), *tensors))))
+
+
 def holds_kind(target: DataType, source: DataType) -> bool:
     """Whether `target` is of the kind of `source`, or of a higher one."""
     return _RANKS[KINDS[target]] >= _RANKS[KINDS[source]]

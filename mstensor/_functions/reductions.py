@@ -17,7 +17,7 @@ def prod(x: Tensor, /, axis: Axes = None, *, dtype: DTypeLike | None = None, kee
 
 
 def mean(x: Tensor, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-    """Average the elements. Integers and bools give float32."""
+    """Average the elements. Integers of 32 and 64 bits give float64, and narrower ones and bools float32."""
     return checked_tensor(x).mean(axis, keepdims=keepdims)
 
 

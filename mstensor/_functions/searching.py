@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
-from mstensor._base.dtypes import Array, int64
+from mstensor._base.dtypes import KINDS, Array, float64, int64
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import Axes
 from mstensor._base.stats import counters
@@ -16,7 +16,8 @@ from mstensor._ops.elementwise import convert, describe
 from mstensor._ops.searching import search
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.taking import take
-from mstensor._tensor.operands import Operand, array_operand, operand
+from mstensor._tensor.conversion import as_array
+from mstensor._tensor.operands import Operand, array_operand, operand, refuse_lost_gradient
 from mstensor._tensor.selecting import read
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
@@ -74,9 +75,11 @@ def searchsorted(
     `sorter` has the indices that sort `x1`, if it is not sorted itself.
     """
     node = operand(x1)
-    return Tensor(
-        apply(_search, node, array_operand(x2, node), side, None if sorter is None else array_operand(sorter, node))
-    )
+    if KINDS[node.dtype] in "iu" and not isinstance(x2, Tensor):
+        refuse_lost_gradient(x2)
+        x2 = as_array(x2, python_floats=float64)  # float32 would move them past their neighbours.
+    order = None if sorter is None else array_operand(sorter, node)
+    return Tensor(apply(_search, node, array_operand(x2, node), side, order))
 
 
 def _search(x: Node, values: Node, side: str, order: Node | None) -> Node:

@@ -1,5 +1,6 @@
 """Builds elementwise nodes: promotes types, broadcasts shapes, and refuses what does not fit."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import TypeAlias
@@ -8,9 +9,20 @@ import numpy as np
 
 from mstensor._base.caches import Cache, shared_cache
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import KINDS, NUMPY_TYPES, bool_, float16, float32, float64, int64, real_type, uint64
+from mstensor._base.dtypes import (
+    KINDS,
+    NUMPY_TYPES,
+    bool_,
+    float16,
+    float32,
+    float64,
+    int64,
+    real_type,
+    summed_in,
+    uint64,
+)
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
-from mstensor._base.promotion import promote
+from mstensor._base.promotion import promote, promote_as_numpy
 from mstensor._base.quiet import quietly
 from mstensor._base.shapes import Shape, broadcast, checked_shape
 from mstensor._ir.device import Device
@@ -23,6 +35,11 @@ Operand: TypeAlias = Node | bool | int | float | complex
 
 _POW = ELEMENTWISE["pow"]
 _POWERS_WITH_OWN_OP: dict[complex, Elementwise] = {2: ELEMENTWISE["square"], 0.5: ELEMENTWISE["sqrt"]}
+# These magnify the rounding of an operand, as a difference of timestamps does.
+_CANCELLING = {"add", "subtract", "remainder", "floor_divide", "sin", "cos", "tan"}
+# How to round a float on the right of an integer, so that the comparison keeps its answer.
+_ROUNDINGS = {"less": math.ceil, "greater_equal": math.ceil, "less_equal": math.floor, "greater": math.floor}
+_SMALLEST_HALF, _LARGEST_HALF = 2.0**-14, 65504
 _MOST_SCALARS = 1024
 _KIND_NAMES = {"b": "bool", "i": "integer", "f": "float", "c": "complex"}
 
@@ -71,9 +88,9 @@ def elementwise(op: Elementwise, *operands: Operand) -> Node:
     nodes = [each for each in operands if isinstance(each, Node)]
     device = common_device(op.name, nodes)
     conditions = 1 if op.rule is Rule.SELECT else 0
+    operands = _as_whole_numbers(op, operands) if op.rule is Rule.TEST else operands
     values = operands[conditions:]
-    kinds_given: list[DataType | type] = [each.dtype if isinstance(each, Node) else type(each) for each in values]
-    types = _types(op, *kinds_given)
+    types = _types_of(op, values)
     if types is None:
         kinds = " or ".join(name for kind, name in _KIND_NAMES.items() if kind in op.kinds)
         raise InvalidTypeError(f"{op.name} expected {kinds} operands, got {describe(operands)}")
@@ -96,7 +113,35 @@ def elementwise(op: Elementwise, *operands: Operand) -> Node:
         inputs += [_as_node(each, computed, device) for each in values]
     except OverflowError:
         raise InvalidValueError(f"{op.name} expected a scalar that fits {computed}, got {describe(operands)}") from None
-    return Node(op, tuple(inputs), shape, result, device)
+    if op.rule in (Rule.TEST, Rule.PART):
+        return Node(op, tuple(inputs), shape, result, device)
+    return convert(Node(op, tuple(inputs), shape, computed, device), result)
+
+
+def _types_of(op: Elementwise, values: Sequence[Operand]) -> tuple[DataType, DataType] | None:
+    """`_types`, but for where the size of a number decides."""
+    kinds: list[DataType | type] = [each.spec.dtype if type(each) is Node else each.__class__ for each in values]
+    types = _types(op, *kinds)
+    if types is None or (types[0] is types[1] is not float16) or not _is_arithmetic(op):
+        return types
+    if types[0] is float16:
+        # A loss scale of 65,536 or a step of 1e-8 is no float16, though the result may well be.
+        sizes = [abs(each) for each in values if not isinstance(each, Node)]
+        return (float32, float16) if any(0 < each < _SMALLEST_HALF or each > _LARGEST_HALF for each in sizes) else types
+    # Not every adapter has float64, and `1.0 - mask` does not need it.
+    is_harmless = types[0] is float64 and op.name in ("add", "subtract") and any(map(_is_small_float, values))
+    return (float32, types[1]) if is_harmless else types
+
+
+def _is_small_float(value: Operand) -> bool:
+    """Whether it is too small to cancel an integer that float32 rounds. Only such a number is made a scalar node."""
+    if isinstance(value, Node):
+        return value.dtype is float16 or value.spec.is_scalar
+    return abs(value) < 2**23
+
+
+def _is_arithmetic(op: Elementwise) -> bool:
+    return op.rule in (Rule.SAME, Rule.FLOAT) and op.name != "nextafter"
 
 
 @cache
@@ -107,7 +152,31 @@ def _types(op: Elementwise, *operands: DataType | type) -> tuple[DataType, DataT
         computed = float32
     if KINDS[computed] not in op.kinds:
         return None
-    return computed, {Rule.TEST: bool_, Rule.PART: real_type(computed)}.get(op.rule, computed)
+    result = {Rule.TEST: bool_, Rule.PART: real_type(computed)}.get(op.rule, computed)
+    integers = [each for each in operands if isinstance(each, DataType) and KINDS[each] in "iu"]
+    if not integers or KINDS[computed] not in "fc":
+        return computed, result
+    # Where integers meet floats, the result is rounded to the floats' type, and not the operands.
+    exact = promote_as_numpy([computed, *integers])
+    if op.rule is Rule.TEST:
+        return float64 if float in operands else exact, result
+    if op.name in _CANCELLING:
+        return exact, result
+    return summed_in(computed) if exact is not computed and _is_arithmetic(op) else computed, result
+
+
+def _as_whole_numbers(op: Elementwise, operands: Sequence[Operand]) -> tuple[Operand, ...]:
+    """A comparison of integers with a float as one with an integer, since not every adapter has float64."""
+    if len(operands) == 2:
+        is_on_right = type(operands[1]) is float
+        node, number = operands if is_on_right else operands[::-1]
+        if type(number) is float and isinstance(node, Node) and KINDS[node.dtype] in "iu" and abs(number) < 2**53:
+            if rounding := _ROUNDINGS.get(op.name):
+                whole = rounding(number) if is_on_right else -rounding(-number)
+            else:
+                whole = int(number) if number.is_integer() else 1 << 64  # No element equals either.
+            return (node, whole) if is_on_right else (whole, node)
+    return tuple(operands)
 
 
 def _broadcast_shape(op: Elementwise, nodes: Sequence[Node], dtype: DataType) -> Shape:
@@ -157,10 +226,11 @@ def scalar(value: complex, dtype: DataType, device: Device) -> Node:
 def with_scalar_nodes(op: Elementwise, operands: Sequence[Operand], device: Device) -> Sequence[Operand]:
     """`operands` with numbers as nodes, so that one plan serves all numbers. Those that decide the plan stay."""
     conditions = 1 if op.rule is Rule.SELECT else 0
-    kinds: list[DataType | type] = [each.spec.dtype if type(each) is Node else type(each) for each in operands]
-    types = _types(op, *kinds[conditions:])
+    operands = _as_whole_numbers(op, operands) if op.rule is Rule.TEST else operands
+    types = _types_of(op, operands[conditions:])
     if (
         types is None
+        or (types[0] is not types[1] and op.rule is not Rule.TEST)  # A node of the wider type would widen the result.
         or (op is _POW and type(operands[1]) is not Node)
         or (conditions and type(operands[0]) is not Node)
     ):

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import KINDS, WIDTHS, bool_, float32, int64, summed_in, uint64
+from mstensor._base.dtypes import KINDS, WIDTHS, bool_, float32, float64, int64, summed_in, uint64
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Axes, checked_axes
 from mstensor._ir.node import Node, reshape
@@ -14,6 +14,7 @@ from mstensor._ir.op import Reduction, flat
 from mstensor._ir.window import folded
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.movement import permute, stop_gradient
+from mstensor._ops.products import product
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.term import Term
 
@@ -33,23 +34,10 @@ def total(term: Term, axes: Axes) -> Term:
 
 
 def _extreme(g: Node, node: Node) -> Sequence[Node]:
-    is_extreme = Term(node.inputs[0]).equal(Term(node))
+    x = Term(node.inputs[0])
+    is_extreme = x.equal(Term(node)).bitwise_or(x.isnan())
     ties = total(Term(convert(is_extreme.node, summed_in(node.dtype))), node.params)
     return (is_extreme.where(Term(g) / ties, 0).node,)
-
-
-def _product(g: Node, node: Node) -> Sequence[Node]:
-    # Each element's gradient is the product of the others, which dividing by a zero cannot give.
-    x = Term(convert(node.inputs[0], node.dtype))
-    is_zero = x.equal(0)
-    nonzero = is_zero.where(1, x)
-    others = Term(reduce(PROD, nonzero.node, node.params, keepdims=True)) / nonzero
-    zero_flags = Term(convert(is_zero.node, node.dtype))
-    other_zeros = total(zero_flags, node.params) - zero_flags
-    # The one other zero stays a factor, so that second derivatives see it.
-    zeros = is_zero.where(x, 0)
-    factor = other_zeros.equal(0).where(1, other_zeros.equal(1).where(total(zeros, node.params) - zeros, 0))
-    return ((Term(g) * others * factor).node,)
 
 
 def _spread(g: Node, node: Node) -> Sequence[Node]:
@@ -57,7 +45,8 @@ def _spread(g: Node, node: Node) -> Sequence[Node]:
 
 
 SUM = Reduction("sum", ELEMENTWISE["add"], np.add.reduce, _spread, empty=0)
-PROD = Reduction("prod", ELEMENTWISE["multiply"], np.multiply.reduce, _product, empty=1)
+# `reduce` makes such a node only of integers, and leaves floats to `products`.
+PROD = Reduction("prod", ELEMENTWISE["multiply"], np.multiply.reduce, flat, empty=1)
 MAX = Reduction("max", ELEMENTWISE["maximum"], np.maximum.reduce, _extreme)
 MIN = Reduction("min", ELEMENTWISE["minimum"], np.minimum.reduce, _extreme)
 ANY = Reduction("any", ELEMENTWISE["maximum"], np.logical_or.reduce, flat, empty=0)
@@ -90,6 +79,8 @@ def reduce(op: Reduction, x: Node, axis: Axes, keepdims: bool, dtype: DataType |
         result = filled(0, kept, dtype, x.device) if op.gives_index else convert(x, dtype)
     elif op.gives_index and len(axes) != 1:
         result = _index_over_axes(op, x, axes)
+    elif op is PROD and KINDS[dtype] in "fc":
+        result = convert(product(convert(x, summed_in(dtype)), axes), dtype)
     else:
         wide = summed_in(dtype) if op in (SUM, PROD) else dtype
         result = convert(Node(op, (x,), kept, wide, x.device).with_params(axes), dtype)
@@ -104,8 +95,8 @@ def _index_over_axes(op: Reduction, x: Node, axes: tuple[int, ...]) -> Node:
 
 
 def mean(x: Node, axis: Axes, keepdims: bool) -> Node:
-    """The mean over some axes. Integers and bools give float32."""
-    dtype, wide = float_types(x)
+    """The mean over some axes. Integers of 32 and 64 bits give float64, and narrower ones and bools float32."""
+    dtype, wide = (float64, float64) if has_wide_integers(x) else float_types(x)
     sums = reduce(SUM, x, axis, keepdims, wide)
     return convert((Term(sums) / float(x.size // max(sums.size, 1))).node, dtype)
 
@@ -116,9 +107,14 @@ def softmax(x: Node, axis: Axes) -> Node:
     axes = checked_axes(axis, len(x.shape))
     if x.size == 0:
         return convert(x, dtype)
-    x = convert(x, wide)
-    powers = (Term(x) - Term(stop_gradient(reduce(MAX, x, axes, keepdims=True)))).exp()
+    x = convert(x, float64 if has_wide_integers(x) else wide)
+    powers = Term(convert((Term(x) - Term(stop_gradient(reduce(MAX, x, axes, keepdims=True)))).node, wide)).exp()
     return convert((powers / total(powers, axes)).node, dtype)
+
+
+def has_wide_integers(x: Node) -> bool:
+    """Whether float32 would round the elements, and so make close ones, such as timestamps, all one number."""
+    return KINDS[x.dtype] in "iu" and WIDTHS[x.dtype] >= 4
 
 
 def float_types(x: Node) -> tuple[DataType, DataType]:

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from mstensor._base.dtypes import KINDS, Array, bool_, int32, int64
+from mstensor._base.dtypes import KINDS, Array, bool_, int32, int64, uint64
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
-from mstensor._base.promotion import promote
+from mstensor._base.promotion import promote_as_numpy
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Primitive, flat
 from mstensor._ops.counting import iota, position_type
 from mstensor._ops.elementwise import common_device, convert, describe, filled
 from mstensor._ops.scans import CUMULATIVE_SUM, cumulative
+from mstensor._ops.term import Term
 
 
 def _occurrences(_: None, out: Array, counts: Array) -> None:
@@ -25,7 +26,7 @@ OCCURRENCES = Primitive("occurrences", _occurrences, flat)
 
 def search(x: Node, values: Node, side: str) -> Node:
     """Where each value would go into the sorted vector `x`."""
-    device, dtype = common_device("searchsorted", [x, values]), promote([x.dtype, values.dtype])
+    device, dtype = common_device("searchsorted", [x, values]), promote_as_numpy([x.dtype, values.dtype])
     if len(x.shape) != 1:
         raise InvalidValueError(f"searchsorted expected a vector to search, got {describe([x])}")
     if side not in ("left", "right"):
@@ -34,6 +35,11 @@ def search(x: Node, values: Node, side: str) -> Node:
         raise InvalidTypeError(f"searchsorted expected real numbers, got {describe([x, values])}")
     if not x.size:
         return filled(0, values.shape, position_type(device), device)
+    if {KINDS[x.dtype], KINDS[values.dtype]} == {"i", "u"} and KINDS[dtype] == "f":
+        # No type holds both uint64 and signed integers. A value that the vector's type lacks lies beyond an end.
+        wide, beyond = (uint64, Term(values).less(0)) if x.dtype is uint64 else (int64, Term(values).greater(2**63 - 1))
+        found = search(convert(x, wide), convert(values, wide), side)
+        return beyond.where(0 if wide is uint64 else x.size, Term(found)).node
     inputs = convert(x, dtype), convert(values, dtype)
     return Node(SEARCH, inputs, values.shape, position_type(device), device).with_params(side)
 

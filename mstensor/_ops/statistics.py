@@ -3,14 +3,14 @@
 from math import nan, prod
 from numbers import Real
 
-from mstensor._base.dtypes import KINDS, WIDTHS, bool_, float64, real_type
+from mstensor._base.dtypes import bool_, float64, real_type
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Axes, as_integer, checked_axes, checked_axis, with_dim
 from mstensor._ir.node import Node
 from mstensor._ops.elementwise import convert
 from mstensor._ops.indexing import along
 from mstensor._ops.movement import concat, stop_gradient
-from mstensor._ops.reductions import SUM, float_types, mean, reduce
+from mstensor._ops.reductions import SUM, float_types, has_wide_integers, mean, reduce
 from mstensor._ops.term import Term
 
 
@@ -19,8 +19,8 @@ def spread(x: Node, axis: Axes, correction: float, keepdims: bool, is_root: bool
     if not isinstance(correction, Real):
         raise InvalidTypeError(f"expected a number as the correction, got {type(correction).__name__}")
     (dtype, wide), axes = float_types(x), checked_axes(axis, len(x.shape))
-    if KINDS[x.dtype] in "iu" and WIDTHS[x.dtype] >= 4:
-        wide = float64  # In float32, timestamps would all be one number.
+    if has_wide_integers(x):
+        wide = float64
     freedom = prod(x.shape[each] for each in axes) - float(correction)
     squares = squared_magnitude(centred(Term(convert(x, wide)), axes))
     variance = Term(reduce(SUM, squares.node, axes, keepdims)) / (freedom if freedom > 0 else nan)

@@ -44,7 +44,13 @@ def refuses(name, dtype):
     return (dtype == "bool" and name in NO_BOOLS) or (dtype in FLOATS and name.startswith("bitwise"))
 
 
+def works_in_float64(name, dtype):
+    return dtype == np.float64 or (name in ("sin", "cos", "tan") and dtype.kind in "iu" and dtype.itemsize >= 4)
+
+
 def numpy_answer(name, *arrays):
+    if arrays[0].dtype.kind != "f" and works_in_float64(name, arrays[0].dtype):
+        return getattr(np, name)(*arrays).astype(np.float32)
     if name in REAL_VALUED and arrays[0].dtype.kind != "f":
         arrays = [each.astype(np.float32) for each in arrays]
     if name == "sigmoid":
@@ -76,7 +82,9 @@ def check(name, arrays, device):
     if name == "where":
         arrays = [arrays[0] != 0, *arrays[1:]]
     tensors = [mst.tensor(each, device=device) for each in arrays]
-    with on_the_adapter(device, host_fallbacks=int(name in HOST_IN_FLOAT64 and arrays[0].dtype == np.float64)):
+    with on_the_adapter(
+        device, host_fallbacks=int(name in HOST_IN_FLOAT64 and works_in_float64(name, arrays[0].dtype))
+    ):
         result = getattr(mst, name)(*tensors)
     # Which of two equal zeros is the larger depends on the processor, and NumPy's float16 nextafter is not C's.
     zeros_have_signs = name not in ("maximum", "minimum") and (name, arrays[0].dtype.name) != ("nextafter", "float16")

@@ -14,7 +14,8 @@ NAMES = ["sum", "prod", "mean", "max", "min", "argmax", "argmin", "any", "all"]
 
 def numpy_answer(name, array, **options):
     if name == "mean":
-        return np.mean(array, dtype=float, **options).astype(array.dtype if array.dtype.kind == "f" else "f")
+        dtype = array.dtype if array.dtype.kind == "f" else "d" if array.itemsize >= 4 else "f"
+        return np.mean(array, dtype=float, **options).astype(dtype)
     return getattr(np, name)(array, **options)
 
 

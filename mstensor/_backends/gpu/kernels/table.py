@@ -10,6 +10,7 @@ from mstensor._backends.gpu.kernels import (
     movement,
     patches,
     positions,
+    products,
     putting,
     scans,
     sorting,
@@ -22,6 +23,7 @@ from mstensor._ops.counting import IOTA
 from mstensor._ops.matmul import MATMUL, SCORE, WEIGH
 from mstensor._ops.movement import ASSEMBLE
 from mstensor._ops.pooling import MAX_POOL, SUM_POOL
+from mstensor._ops.products import OTHERS, PRODUCT
 from mstensor._ops.putting import PUT
 from mstensor._ops.scans import CUMULATIVE_PROD, CUMULATIVE_SUM
 from mstensor._ops.searching import SEARCH
@@ -50,7 +52,9 @@ PRIMITIVES: dict[Op, Row] = {
     TAKE: Row(taking.take),
     UNTAKE: Row(taking.untake),
     CUMULATIVE_SUM: Row(scans.prepare),
-    CUMULATIVE_PROD: Row(scans.prepare),
+    CUMULATIVE_PROD: Row(products.prepare),
+    PRODUCT: Row(products.prepare),
+    OTHERS: Row(products.prepare),
     SORT: Row(sorting.prepare),
     ARGSORT: Row(sorting.prepare),
     CONVOLVE: Row(convolution.prepare, takes_epilogue=True),

@@ -182,3 +182,25 @@ fn hypot_$T(a: $T, b: $T) -> $T {
     let back = select(select($T(1), $MOST_OF_RANGE, is_huge), $T(1) / $MOST_OF_RANGE, is_tiny);
     return select(multiply_$T(root, back), infinity_$T(), isinf_$T(a) | isinf_$T(b));
 }
+
+// (m, n), where x = m * 2^n and 1 <= |m| < 2. Zero, infinity and NaN are their own m.
+fn split_$T(x: $T) -> vec2<$T> {
+    let bits = unbounded_$T(x);
+    let mantissa = signed_$T(($U(bits) & ($NORMAL - $U(1))) | bitcast<$U>($T(1)), x);
+    let is_plain = is_below_$T(magnitude_$T(x), $INFINITY);
+    return vec2(select(x, mantissa, is_plain), select($T(0), $T(i32(bits >> $FRACTION) - $BIAS), is_plain));
+}
+
+// The product of two such pairs.
+fn times_$T(a: vec2<$T>, b: vec2<$T>) -> vec2<$T> {
+    let product = split_$T(left_$T(a.x) * right_$T(b.x));
+    return vec2(product.x, product.y + a.y + b.y);
+}
+
+// The number that a pair stands for. Two factors reach subnormal numbers and infinity.
+fn joined_$T(pair: vec2<$T>) -> $T {
+    let power = i32(clamp(pair.y, $T(-$BIAS - $FRACTION - 2), $T($BIAS + 1)));
+    let some = bitcast<$T>($U(u32(power / 2 + $BIAS)) << $FRACTION);
+    let rest = bitcast<$T>($U(u32(power - power / 2 + $BIAS)) << $FRACTION);
+    return multiply_$T(multiply_$T(pair.x, some), rest);
+}
