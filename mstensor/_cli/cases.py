@@ -203,6 +203,10 @@ def _orderings(draw: _Draw) -> Iterator[Case]:
     yield Case("tril", mst.tril, [draw.edges(draw.one_of(_TYPES), 9, 11)])
     yield Case("argsort", partial(mst.argsort, axis=0), [draw.edges(draw.one_of(_TYPES), 300, 3)])
     yield Case("cumulative_prod", partial(mst.cumulative_prod, axis=0), [draw.odd(70, 3)])
+    # Partial products of these leave the range, in any order but that of the line.
+    swings = np.exp2(np.diff(draw.source.integers(-60, 60, (3, 1101)))).astype("f") * (1 + draw.smooth(3, 1100) / 99)
+    yield Case("cumulative_prod", partial(mst.cumulative_prod, axis=1), [swings])
+    yield Case("the gradient of prod", mst.grad(lambda x: mst.prod(x[:, :99], axis=1).sum()), [swings])
 
 
 def _layers(draw: _Draw) -> Iterator[Case]:

@@ -3,13 +3,17 @@
 from math import inf, isnan
 from numbers import Real
 
-from mstensor._base.dtypes import real_type
+import numpy as np
+
+from mstensor._base.dtypes import NUMPY_TYPES, real_type
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import Axes, checked_axes
 from mstensor._ir.node import Node, reshape
 from mstensor._ops import decompositions
 from mstensor._ops.elementwise import convert
-from mstensor._ops.reductions import MAX, MIN, SUM, float_types, reduce
+from mstensor._ops.movement import stop_gradient
+from mstensor._ops.rearranging import squeeze
+from mstensor._ops.reductions import MAX, MIN, SUM, float_types, reduce, total
 from mstensor._ops.statistics import count_nonzero, root, squared_magnitude
 from mstensor._ops.term import Term
 
@@ -29,10 +33,26 @@ def vector_norm(x: Node, axis: Axes, keepdims: bool, order: float) -> Node:
         fold = MIN if order < 0 else MAX if order == inf and x.size else SUM
         norm = reduce(fold, elements.abs().node, axes, keepdims)
     else:
-        powers = squared_magnitude(elements) if order == 2 else elements.abs().pow(order)
-        total = Term(reduce(SUM, powers.node, axes, keepdims))
-        norm = (root(total, order) if order > 0 else total.pow(1 / order)).node
+        norm = _power_norm(elements, axes, order).node
+        norm = norm if keepdims else squeeze(norm, axes)
     return convert(norm, real_type(dtype))
+
+
+def _power_norm(x: Term, axes: tuple[int, ...], order: float) -> Term:
+    unit = _unit(x, axes, order)
+    scaled = x / unit
+    powers = total(squared_magnitude(scaled) if order == 2 else scaled.abs().pow(order), axes)
+    return (root(powers, order) if order > 0 else powers.pow(1 / order)) * unit
+
+
+def _unit(x: Term, axes: tuple[int, ...], order: float) -> Term | float:
+    """The magnitude whose power is largest, where powers would near the ends of the range, and elsewhere 1."""
+    if not x.node.size:
+        return 1
+    peak = Term(stop_gradient(reduce(MAX if order > 0 else MIN, x.abs().node, axes, keepdims=True)))
+    limit = 2 ** (np.finfo(NUMPY_TYPES[peak.node.dtype]).maxexp / 2 / max(abs(order), 1))
+    is_extreme = peak.greater(limit).bitwise_or(peak.less(1 / limit))
+    return is_extreme.bitwise_and(peak.isfinite()).bitwise_and(peak.greater(0)).where(peak, 1)
 
 
 def matrix_norm(x: Node, keepdims: bool, order: float | str) -> Node:

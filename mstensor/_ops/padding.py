@@ -11,8 +11,10 @@ from mstensor._ir.window import Window
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.indexing import along
 from mstensor._ops.movement import assemble, concat
+from mstensor._ops.rearranging import tile
 
 _MODES = "constant", "edge", "reflect", "symmetric", "wrap"
+_MOST_SEPARATE_TURNS = 2
 
 
 def pad(x: Node, pad_width: Any, mode: str, constant_values: Any) -> Node:
@@ -26,6 +28,7 @@ def pad(x: Node, pad_width: Any, mode: str, constant_values: Any) -> Node:
     if any(min(each) < 0 for each in widths):
         raise InvalidValueError(f"pad expected widths of 0 or more, got {pad_width}")
     shape = checked_shape([dim + sum(each) for dim, each in zip(x.shape, widths, strict=True)], x.dtype)
+    x.device.check_size(shape, x.dtype)
     if mode == "constant" and x.size and not any(np.asarray(constant_values).tobytes()):
         strides = contiguous_strides(shape)
         offset = sum(before * stride for (before, _), stride in zip(widths, strides, strict=True))
@@ -76,6 +79,9 @@ def _repeating(x: Node, axis: int, before: int, after: int, mode: str) -> Node:
     period = sum(each.shape[axis] for each in pieces)
     parts, at = [], -before + before % period - period
     while at < length + after:
+        if at >= -before and (turns := (length + after - at) // period) > _MOST_SEPARATE_TURNS:
+            parts.append(tile(concat(pieces, axis), with_dim((1,) * len(x.shape), axis, turns)))
+            at += turns * period
         for piece in pieces:
             start, stop = max(-before - at, 0), min(length + after - at, piece.shape[axis])
             if start < stop:

@@ -1,6 +1,7 @@
 """Running sums and products."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from mstensor._ir.op import Primitive
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.indexing import along
 from mstensor._ops.movement import concat
+from mstensor._ops.products import running_scaled, without_range_limit
 from mstensor._ops.reductions import LONGEST_SERIAL_SUM, total_type
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.term import Term
@@ -80,13 +82,25 @@ def _product_gradient(g: Node, node: Node) -> tuple[Node]:
 
     total, factor, by = Term(g), ahead(Term(x), 1), 1
     while by < length:
-        total, factor, by = total + factor * ahead(total, by), factor * ahead(factor, by), by * 2
-    return ((total * Term(along(_after_initial(1, node, 1), 1, None, -1))).node,)
+        total, factor, by = total + _times(factor, ahead(total, by)), _times(factor, ahead(factor, by)), by * 2
+    gradient = _times(total, Term(along(_after_initial(1, node, 1), 1, None, -1)))
+    # Where s overflows and the gradient need not, it is the sum of the later results over x[i].
+    overflows = gradient.isfinite().logical_not().bitwise_and(Term(x).not_equal(0))
+    later = Term(_sum_gradient(_times(Term(g), Term(node)).node, node)[0])
+    return (overflows.where(later / overflows.where(Term(x), 1), gradient).node,)
+
+
+def _times(a: Term, b: Term) -> Term:
+    """A product in which 0 wins over a factor that has overflowed."""
+    is_undefined = a.equal(0).bitwise_and(b.isinf()).bitwise_or(b.equal(0).bitwise_and(a.isinf()))
+    return is_undefined.where(0, a) * is_undefined.where(0, b)
 
 
 # The input has three dimensions, and the second is scanned.
 CUMULATIVE_SUM = Primitive("cumulative_sum", _running_sum, _sum_gradient)
-CUMULATIVE_PROD = Primitive("cumulative_prod", lambda _, out, x: _accumulate(np.multiply, out, x), _product_gradient)
+CUMULATIVE_PROD = Primitive(
+    "cumulative_prod", without_range_limit(partial(_accumulate, np.multiply), running_scaled), _product_gradient
+)
 COMBINERS = {CUMULATIVE_SUM: ELEMENTWISE["add"], CUMULATIVE_PROD: ELEMENTWISE["multiply"]}
 
 

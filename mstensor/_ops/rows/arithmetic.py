@@ -7,14 +7,20 @@ from mstensor._ops.rows import numpy_forms
 from mstensor._ops.rows.notation import FLOAT, PAIR, PART, SAME, Term, X
 
 
-def _share(g: Term, wins: Term, ties: Term) -> Term:
-    return ties.where(g * 0.5, wins.where(g, 0))
+def _share(g: Term, loses: Term, ties: Term) -> Term:
+    # Nothing loses to NaN, so a NaN never hides behind a gradient of zeros.
+    return ties.where(g * 0.5, loses.where(0, g))
 
 
 def _power_gradient(g: Term, y: Term, a: Term, b: Term) -> tuple[Term, Term]:
-    # The masks give the limits where the formulas would give 0 * inf.
-    vanishes = a.equal(0) * (b.real() if b.is_complex else b).greater_equal(0)
-    return b.equal(0).where(0, g * b * a.pow(b - 1)), vanishes.where(0, g * y * a.log())
+    # Where the formulas would give 0 * inf, other operands give their limits, and leave second derivatives right.
+    is_constant = b.equal(0).bitwise_and(a.reciprocal().isfinite().logical_not())
+    vanishes = y.equal(0).bitwise_or(a.equal(0).bitwise_and(b.equal(0)))
+    return g * (b * is_constant.where(1, a).pow(b - 1)), g * (y * vanishes.where(1, a).log())
+
+
+def _hypot_gradient(g: Term, y: Term, a: Term, b: Term) -> tuple[Term, ...]:
+    return tuple(g * (each / y.equal(0).where(1, y)) for each in (a, b))
 
 
 def _conjugate(z: Term) -> Term:
@@ -38,7 +44,7 @@ ROWS = (
         lambda g, y, a, b: (g * b, g * a)),
     Elementwise("divide", PAIR, "Divide the elements. Integers give float32.", FLOAT, "fc", np.divide,
         {"fd": "divide_T(a, b)"},
-        lambda g, y, a, b: (g / b, -g * y / b)),
+        lambda g, y, a, b: (g / b, -g * (y / b))),
     Elementwise("floor_divide", PAIR, "Divide and round down. An integer divided by 0 gives 0.", SAME, "iuf",
         np.floor_divide,
         {"iufd": "floor_divide_T(a, b)"},
@@ -52,13 +58,13 @@ ROWS = (
         _power_gradient),
     Elementwise("maximum", PAIR, "Take the larger element, or NaN if either is NaN.", SAME, "biuf", np.maximum,
         {"biu": "max(a, b)", "fd": "select(b, a, isnan_T(a) | less_T(b, a))"},
-        lambda g, y, a, b: (_share(g, a.greater(b), a.equal(b)), _share(g, b.greater(a), a.equal(b)))),
+        lambda g, y, a, b: (_share(g, a.less(b), a.equal(b)), _share(g, b.less(a), a.equal(b)))),
     Elementwise("minimum", PAIR, "Take the smaller element, or NaN if either is NaN.", SAME, "biuf", np.minimum,
         {"biu": "min(a, b)", "fd": "select(b, a, isnan_T(a) | less_T(a, b))"},
-        lambda g, y, a, b: (_share(g, a.less(b), a.equal(b)), _share(g, b.less(a), a.equal(b)))),
+        lambda g, y, a, b: (_share(g, a.greater(b), a.equal(b)), _share(g, b.greater(a), a.equal(b)))),
     Elementwise("hypot", PAIR, "Take sqrt(x1 * x1 + x2 * x2), with no overflow on the way.", FLOAT, "f", np.hypot,
         {"fd": "hypot_T(a, b)"},
-        lambda g, y, a, b: tuple(y.equal(0).where(0, g * (each / y)) for each in (a, b))),
+        _hypot_gradient),
 
     Elementwise("negative", X, "Negate each element.", SAME, "iufc", np.negative,
         {"iu": "T(0) - a", "fd": "negative_T(a)"},
@@ -77,7 +83,7 @@ ROWS = (
         lambda g, y, x: (g / (y * 2),)),
     Elementwise("relu", X, "Replace negative elements with 0.", SAME, "iuf", numpy_forms.relu,
         {"iu": "max(a, T(0))", "fd": "select(a, T(0), is_negative_T(a) & !isnan_T(a))"},
-        lambda g, y, x: (x.greater(0).where(g, 0),)),
+        lambda g, y, x: (x.less_equal(0).where(0, g),)),
 
     Elementwise("abs", X, "Take each element's absolute value.", PART, "biufc", np.absolute,
         {"bu": "a", "i": "select(a, T(0) - a, a < T(0))", "fd": "abs_T(a)"},

@@ -11,7 +11,7 @@ from mstensor._ops.rows.notation import FLOAT, PAIR, Term, X
 
 def _weight(a: Term, b: Term) -> Term:
     # Equal infinities have no difference.
-    return a.equal(b).where(0.5, (a - b).sigmoid())
+    return a.equal(b).bitwise_and(a.isinf()).where(0, a - b).sigmoid()
 
 
 # fmt: off
@@ -41,7 +41,7 @@ ROWS = (
         lambda g, y, a, b: (g * _weight(a, b), g * _weight(b, a))),
     Elementwise("sigmoid", X, "Take 1 / (1 + exp(-x)) of each element.", FLOAT, "f", numpy_forms.sigmoid,
         {"f": "sigmoid_T(a)"},
-        lambda g, y, x: (g * (y - y.square()),)),
+        lambda g, y, x: (g * (y * (-x).sigmoid()),)),
     Elementwise("erf", X, "Take each element's error function.", FLOAT, "f", error_function.erf,
         {"f": f"erf_T(a, {error_function.WGSL_COEFFICIENTS})"},
         lambda g, y, x: (g * (-x.square()).exp() * (2 / sqrt(pi)),)),

@@ -12,8 +12,15 @@ def _one_less_square(x: Term) -> Term:
 
 def _angle_gradient(g: Term, y: Term, a: Term, b: Term) -> tuple[Term, Term]:
     radius = a.hypot(b)
-    scale = radius.equal(0).where(0, g / radius)
-    return scale * y.cos(), -scale * y.sin()
+    # The angle has no slope at the origin or at infinity, where the formula would give NaN.
+    is_flat = radius.equal(0).bitwise_or(radius.isinf())
+    radius = is_flat.where(1, radius)
+    return g * (is_flat.where(0, b) / radius / radius), -g * (is_flat.where(0, a) / radius / radius)
+
+
+def _tanh_slope(y: Term, x: Term) -> Term:
+    # 1 - y² would have no digits left where y nears 1.
+    return 1 - y.square() if x.is_complex else (x * 2).sigmoid() * 4 * (x * -2).sigmoid()
 
 
 # fmt: off
@@ -49,13 +56,13 @@ ROWS = (
         lambda g, y, x: (g * x.sinh(),)),
     Elementwise("tanh", X, "Take each element's hyperbolic tangent.", FLOAT, "fc", np.tanh,
         {"f": "tanh_T(a)"},
-        lambda g, y, x: (g - g * y.square(),)),
+        lambda g, y, x: (g * _tanh_slope(y, x),)),
     Elementwise("asinh", X, "Take each element's inverse hyperbolic sine.", FLOAT, "fc", np.arcsinh,
         {"f": "asinh_T(a)"},
-        lambda g, y, x: (g / y.cosh(),)),
+        lambda g, y, x: (g / (y.cosh() if x.is_complex else x.hypot(1)),)),
     Elementwise("acosh", X, "Take each element's inverse hyperbolic cosine.", FLOAT, "fc", np.arccosh,
         {"f": "acosh_T(a)"},
-        lambda g, y, x: (g / y.sinh(),)),
+        lambda g, y, x: (g / ((x - 1).sqrt() * (x + 1).sqrt()),)),
     Elementwise("atanh", X, "Take each element's inverse hyperbolic tangent.", FLOAT, "fc", np.arctanh,
         {"f": "atanh_T(a)"},
         lambda g, y, x: (g / _one_less_square(x),)),
