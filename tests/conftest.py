@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import mstensor as mst
+from mstensor._backends.gpu.device import Gpu
 
 # Tests that compare with ONNX Runtime import it themselves, and no test may report to its makers.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -28,6 +29,24 @@ def device(request):
     """Both devices. With no adapter the `gpu` tests fail; they are never skipped."""
     assert str(mst.empty(1, device=request.param).device).startswith(request.param)
     return request.param
+
+
+FORMS = {
+    "cpu": None,
+    "gpu": None,
+    # What a discrete card runs: workgroup reductions, shared-memory tiles and staged transfers.
+    "hardware forms": {"cooperative": True, "mappable": False, "rounds_correctly": False},
+    # Bindings so small that ordinary test data needs pages.
+    "paged": {"max_binding": 1 << 16, "cooperative": False},
+    "paged hardware forms": {"max_binding": 1 << 16, "cooperative": True},
+}
+
+
+@pytest.fixture(params=FORMS, scope="session")
+def any_form(request):
+    """Each device, and the adapter made to run every form of the kernels."""
+    overrides = FORMS[request.param]
+    return request.param if overrides is None else Gpu(request.param, **overrides)
 
 
 @pytest.hookimpl(tryfirst=True)

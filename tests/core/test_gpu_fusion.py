@@ -48,6 +48,10 @@ WORKS = {
     "columns": (lambda xp, x, w: xp.mean(flipped(xp, x) * w, axis=0) + 1, [(90, 14), (90,)], 1),
     "chunks": (chunked, [(5000, 6), (6,)], 2),
     "index of a sum": (lambda xp, a, b: xp.argmax(a + b), [(70_001,), (70_001,)], 2),
+    "rotated halves": (lambda xp, x, s: xp.concat([x[:, 32:], x[:, :32]], axis=1) * s + x, [(300, 64), (64,)], 1),
+    "a roll": (lambda xp, x: xp.roll(x, 3, axis=1) - x, [(300, 61)], 1),
+    "padding": (lambda xp, x: xp.pad(x[::-1], ((1, 2), (3, 0))) * 2 + 1, [(31, 7)], 1),
+    "a lookup": (lambda xp, x, b: xp.take(x, xp.asarray([3, -1, 0], device=x.device), axis=0) + b, [(9, 7), (7,)], 2),
 }
 
 

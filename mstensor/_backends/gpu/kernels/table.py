@@ -41,7 +41,7 @@ class Row(NamedTuple):
 
 
 PRIMITIVES: dict[Op, Row] = {
-    ASSEMBLE: Row(movement.assemble, takes_windows=True),
+    ASSEMBLE: Row(movement.assemble, takes_windows=True, takes_epilogue=True),
     IOTA: Row(positions.iota),
     MATMUL: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
     SCORE: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
@@ -49,7 +49,7 @@ PRIMITIVES: dict[Op, Row] = {
     POSITIONS: Row(positions.checked),
     PUT: Row(putting.prepare, takes_windows=True),
     SEARCH: Row(positions.search),
-    TAKE: Row(taking.take),
+    TAKE: Row(taking.take, takes_epilogue=True),
     UNTAKE: Row(taking.untake),
     CUMULATIVE_SUM: Row(scans.prepare),
     CUMULATIVE_PROD: Row(products.prepare),

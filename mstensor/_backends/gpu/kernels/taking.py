@@ -7,6 +7,7 @@ from mstensor._backends.gpu.expressions import wgsl_type
 from mstensor._backends.gpu.kernels import indices, sorting
 from mstensor._backends.gpu.kernels.allocating import allocating
 from mstensor._backends.gpu.kernels.elementwise import bits_of
+from mstensor._backends.gpu.kernels.epilogue import kernel_of
 from mstensor._backends.gpu.memory import GpuArray
 from mstensor._backends.gpu.shader import Binding, Shader
 from mstensor._base.dtypes import uint32
@@ -18,7 +19,7 @@ _THREADS = 256
 
 def take(context: Context, call: Call) -> Kernel:
     x, chosen = call.reads
-    bits, pieces = bits_of(call.result.dtype)
+    bits, pieces = bits_of(call.result.dtype) if call.epilogue is None else (call.result.dtype, 1)
     _, dim, inner = around_axis(x.window.shape, call.params)
     count, quads = call.result.size * pieces, inner * pieces % 4 == 0
     values = "x(source(thread * 4u) / 4u)"
@@ -31,16 +32,16 @@ fn source(at: u32) -> u32 {
 }"""
     body = f"if thread * 4u < params.count {{ out(thread, {values}); }}"
     inputs = [Binding("x", bits, quads), Binding("positions", uint32)]
-    launch = context.launch(
+    pick = kernel_of(
+        context,
+        call,
         Shader(inputs, [Binding("out", bits, quads=True)], _THREADS, body, source),
         -(-count // (4 * _THREADS)),
         {"count": count, "taken": chosen.spec.size, "inner": inner * pieces, "dim": dim},
         lambda first, stop: [None, None, (4 * _THREADS * first, 4 * _THREADS * stop)],
-        exact=call.exact,
     )
     positions = indices.positions(context, chosen.spec, dim, call.exact)
-    pick = allocating(context, launch, call.result.size, call.result.dtype)
-    return lambda data, unchecked: pick(data, positions(unchecked))
+    return lambda data, unchecked, *others: pick(data, positions(unchecked), *others)
 
 
 def untake(context: Context, call: Call) -> Kernel:
