@@ -20,7 +20,7 @@ _POINTS = 509
 # Along a row and across rows; in quads and ragged; short, whole and in chunks.
 _FOLDS = [((37, 12), 1), ((5, 1030), 1), ((2, 20_001), 1), ((3, 300, 20), 1), ((2051, 7), 0), ((6, 5, 9), None)]
 # One for each tile, and one that is cut along its inner dimension.
-_PRODUCTS = [(1, 70, 9), (7, 13, 5), (33, 40, 36), (5, 2100, 12), (130, 37, 132)]
+_PRODUCTS = [(1, 70, 9), (1, 301, 40), (45, 130, 1), (7, 13, 5), (33, 40, 36), (5, 2100, 12), (130, 37, 132)]
 # A card takes its larger tiles only for results that fill it with them.
 _WIDE_PRODUCTS = [(710, 18, 712), (1410, 18, 1412)]
 # Which of two equal zeros these give depends on the processor.
@@ -222,6 +222,12 @@ def _layers(draw: _Draw) -> Iterator[Case]:
     yield _gradient("max_pool2d", lambda x: nn.max_pool2d(x, 3, stride), image)
     yield _gradient("avg_pool2d", lambda x: nn.avg_pool2d(x, 2, stride), image)
     yield Case("layer_norm", lambda x: nn.layer_norm(x, 12), [image], 1e-4)
+    # A cache with chunks that no query sees, and one of a length that is no multiple of four.
+    query, cache, filled = draw.smooth(2, 3, 8), draw.smooth(2, 520, 8), np.arange(520) < 150
+    yield Case(
+        "attention", lambda q, k, mask: nn.scaled_dot_product_attention(q, k, k, mask), [query, cache, filled], 1e-5
+    )
+    yield _gradient("attention", lambda x: nn.scaled_dot_product_attention(x, x, x, is_causal=True), cache[:, :7])
 
 
 def _gradient(op: str, function: Callable[..., Any], *arrays: Array) -> Case:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from mstensor._backends.gpu.context import Context
 from mstensor._backends.gpu.kernels import (
+    attention,
     convolution,
     matmul,
     movement,
@@ -18,6 +19,7 @@ from mstensor._backends.gpu.kernels import (
 )
 from mstensor._ir.op import Op
 from mstensor._ir.task import Call, Kernel
+from mstensor._ops.blocked_attention import ATTEND, ATTEND_BACKWARD
 from mstensor._ops.convolution import CONVOLVE
 from mstensor._ops.counting import IOTA
 from mstensor._ops.matmul import MATMUL, SCORE, WEIGH
@@ -42,6 +44,8 @@ class Row(NamedTuple):
 
 PRIMITIVES: dict[Op, Row] = {
     ASSEMBLE: Row(movement.assemble, takes_windows=True, takes_epilogue=True),
+    ATTEND: Row(attention.forward, takes_windows=True),
+    ATTEND_BACKWARD: Row(attention.backward, takes_windows=True),
     IOTA: Row(positions.iota),
     MATMUL: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
     SCORE: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),

@@ -1,0 +1,56 @@
+"""Blocked attention in every form of the kernels, against torch in float64."""
+
+import os
+
+import numpy as np
+import pytest
+from ops.test_attention import by_torch, check, normal, random_case, sdpa
+from support import on_the_adapter
+
+import mstensor as mst
+from mstensor._backends.gpu.device import Gpu
+from mstensor._backends.gpu.memory import Memory
+
+BOTH_FORMS = pytest.mark.parametrize("any_form", ["gpu", "hardware forms"], indirect=True)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_ROUNDS", "1"))))
+@pytest.mark.parametrize("any_form", ["gpu", "hardware forms", "paged"], indirect=True)
+def test_random_cases(seed, any_form):
+    arrays, mask, settings = random_case(seed, 700 if seed % 2 else 40)
+    with on_the_adapter(any_form):
+        check(arrays, mask, by_torch(arrays, mask, **settings), any_form, **settings)
+
+
+@BOTH_FORMS
+def test_hidden_chunks_of_several_blocks(any_form):
+    arrays = [normal(2, 2, 256, 8), normal(2, 1, 512, 8, seed=1), normal(2, 1, 512, 8, seed=2)]
+    distance = np.arange(256)[:, None] - np.arange(512)
+    mask = np.stack([distance < 20, (distance > 130) | (distance == 0)])[:, None]
+    expected = by_torch(arrays, mask, is_causal=True)
+    arrays[1][..., 256:, :] = arrays[2][..., 256:, :] = np.nan
+    with on_the_adapter(any_form):
+        check(arrays, mask, expected, any_form, is_causal=True)
+
+
+@BOTH_FORMS
+def test_one_query_over_a_long_cache(any_form):
+    query, key, value = normal(3, 1, 8), normal(1, 70_001, 8, seed=1), normal(1, 70_001, 8, seed=2)
+    step, tensors = mst.compile(sdpa), [mst.tensor(each, device=any_form) for each in (query, key, value)]
+    for length in 1, 129, 70_001:
+        with on_the_adapter(any_form):
+            found = step(*tensors, mst.tensor(np.arange(70_001) < length, device=any_form))
+        np.testing.assert_allclose(
+            found.numpy(), by_torch([query, key[:, :length], value[:, :length]], None)[0], 0, 1e-5
+        )
+
+
+def test_memory_is_linear_in_the_length(monkeypatch):
+    sizes, allocator = [], Memory.allocator
+    monkeypatch.setattr(
+        Memory, "allocator", lambda self, count, dtype: sizes.append(count) or allocator(self, count, dtype)
+    )
+    x = mst.empty((2, 8192, 64), device=Gpu())
+    monkeypatch.setattr(x.device.queue, "dispatch", lambda *_: None)
+    mst.grad(lambda x: sdpa(x, x, x, is_causal=True).sum())(x)
+    assert x.size < max(sizes) <= 4 * x.size
