@@ -1,33 +1,70 @@
 """Bounded caches for what the engine works out once."""
 
-from typing import Any, TypeVar
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Generic, TypeVar
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 
-class Cache(dict[Key, Value]):
-    """A dictionary that starts afresh when the weights of its entries pass `limit`.
+class _Recent(dict[Key, Value]):
+    """The entries that were used lately. Any other that is asked for becomes the youngest of all."""
 
-    A hit costs one plain lookup, with no lock and no bookkeeping. Threads that race only repeat some work.
+    def __init__(self, entries: OrderedDict[Key, tuple[Value, int]]) -> None:
+        self._entries = entries
+
+    def __missing__(self, key: Key) -> Value | None:
+        try:
+            self._entries.move_to_end(key)
+            value = self[key] = self._entries[key][0]
+        except KeyError:
+            return None
+        return value
+
+
+class Cache(Generic[Key, Value]):
+    """Drops its least recently used entries when their weights pass `limit`.
+
+    Most hits cost one plain lookup, since a use is noted only once while a quarter of the limit is added. There is no
+    lock: threads that race only repeat some work.
     """
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
-        self._weight = 0
+        self._entries: OrderedDict[Key, tuple[Value, int]] = OrderedDict()
+        self._recent: _Recent[Key, Value] = _Recent(self._entries)
+        self._weight = self._recent_weight = 0
+        self.get: Callable[[Key], Value | None] = self._recent.__getitem__
 
     def put(self, key: Key, value: Value, weight: int = 1) -> Value:
         """Remember `value`, unless it alone is past the limit, and give it back."""
-        if weight <= self.limit:
-            if self._weight + weight > self.limit:
-                self.clear()
-            self._weight += weight
-            self[key] = value
+        if weight > self.limit:
+            return value
+        self._recent.pop(key, None)
+        _, replaced = self._entries.pop(key, (None, 0))
+        self._entries[key] = value, weight
+        self._weight += weight - replaced
+        self._recent_weight += weight
+        if 4 * self._recent_weight >= self.limit:
+            self._recent_weight = 0
+            self._recent.clear()
+        with suppress(KeyError):  # Another thread has emptied it.
+            while self._weight > self.limit:
+                oldest, (_, dropped) = self._entries.popitem(last=False)
+                self._weight -= dropped
+                self._recent.pop(oldest, None)
         return value
 
     def clear(self) -> None:
+        """Forget every entry."""
+        self._entries.clear()
+        self._recent.clear()
         self._weight = 0
-        super().clear()
+
+    def __len__(self) -> int:
+        return len(self._entries)
 
 
 _shared: list[Cache[Any, Any]] = []

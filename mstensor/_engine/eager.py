@@ -4,9 +4,11 @@ A hit skips the op's builder with all its checks, since they depend on nothing e
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from mstensor._base.caches import Cache, shared_cache
+from mstensor._engine.backward import open_gradients, refuse_other_threads_gradients
 from mstensor._engine.evaluation import finish, values
 from mstensor._engine.outline import outline_of
 from mstensor._engine.plans import plan_of
@@ -14,7 +16,9 @@ from mstensor._engine.settings import OWN_KEYS, UnkeyedError, key_of
 from mstensor._ir.mode import mode
 from mstensor._ir.node import Node, given
 from mstensor._ir.spec import Spec
-from mstensor._ir.task import Kernel
+from mstensor._ir.task import Kernel, Read
+from mstensor._ops.movement import GATHER, gather
+from mstensor._ops.putting import get_at, unplaced
 
 _MOST_OPS = 4096
 
@@ -28,6 +32,16 @@ ready_ops: Cache[tuple[Hashable, ...], Ready] = shared_cache(_MOST_OPS)
 _find = ready_ops.get
 
 
+@dataclass(frozen=True, eq=False)
+class Overwriting:
+    """A builder whose result may take the memory of its first argument, which nothing else can reach."""
+
+    build: Callable[..., Node]
+
+    def __call__(self, *arguments: Any) -> Node:
+        return self.build(*arguments)
+
+
 def apply(build: Callable[..., Any], *arguments: Any) -> Any:
     """`finish` of the node, or of each of the nodes, that `build(*arguments)` gives.
 
@@ -35,26 +49,49 @@ def apply(build: Callable[..., Any], *arguments: Any) -> Any:
     """
     key: list[Hashable] = [build]
     data = []
+    if open_gradients:
+        refuse_other_threads_gradients(arguments)
     try:
         if mode.retains:
             raise UnkeyedError
         for each in arguments:
             if type(each) is not Node:
                 key.append(each if type(each) in OWN_KEYS else key_of(each))
-            elif each.data is None:
-                raise UnkeyedError
-            else:
+            elif each.data is not None:
                 key.append(each.spec)
                 data.append(each.data)
+            else:
+                read, memory = _as_read(each)
+                key.append(read)
+                data.append(memory)
     except UnkeyedError:
         run = None
     else:
-        run, specs = _find(tuple(key)) or ready_ops.put(tuple(key), _ready(build, arguments))
+        run, specs = _find(tuple(key)) or ready_ops.put(tuple(key), _ready(build, arguments, key[1:]))
     if run is None:
         return _finished(build(*arguments))
     if type(specs) is Spec:
         return given(specs, run(*data))
     return list(map(given, specs, run(*data)))
+
+
+def gathered(view: Node) -> Node:
+    """A copy of what a window shows of a value. Every offset shares one plan."""
+    source, window = view.inputs[0], view.params
+    found: Node = (
+        apply(get_at, source, *unplaced(window, view.device)) if window.offset else apply(gather, source, window)
+    )
+    return found
+
+
+def _as_read(view: Node) -> tuple[Spec | Read, Any]:
+    """A window on a value as a part of a key, which holds no offset, and the data that a plan then takes."""
+    if view.op is not GATHER or (source := view.inputs[0]).data is None:
+        raise UnkeyedError
+    window = view.params
+    if window.covers(view.size) and (data := view.device.stretch(source.data, window.offset, view.spec)) is not None:
+        return view.spec, data
+    return (view.spec, gathered(view).data) if window.offset else (Read(source.spec, window), source.data)
 
 
 def _finished(built: Node | Sequence[Node]) -> Node | list[Node]:
@@ -63,13 +100,16 @@ def _finished(built: Node | Sequence[Node]) -> Node | list[Node]:
     return list(map(finish, built)) if mode.lazy else values(built)
 
 
-def _ready(build: Callable[..., Any], arguments: Sequence[Any]) -> Ready:
-    traced = [given(each.spec) if type(each) is Node else each for each in arguments]
+def _ready(build: Callable[..., Any], arguments: Sequence[Any], keys: Sequence[Any]) -> Ready:
+    traced, stand_ins = list(arguments), []
+    for at, key in enumerate(keys):
+        if type(arguments[at]) is Node:
+            stand_ins.append(given(key.spec if type(key) is Read else key))
+            traced[at] = gather(stand_ins[-1], key.window) if type(key) is Read else stand_ins[-1]
     built = build(*traced)
     roots = [built] if isinstance(built, Node) else built
-    stand_ins = [each for each in traced if type(each) is Node]
     outline, leaves = outline_of(roots, stand_ins, exact=True)
-    plan = plan_of(outline)
+    plan = plan_of(outline._replace(donations=((0, 0),)) if type(build) is Overwriting else outline)
     constants = leaves[len(stand_ins) :]
     # The cache must keep no device memory alive, and a sequence of one would look like its item.
     if (
@@ -80,4 +120,6 @@ def _ready(build: Callable[..., Any], arguments: Sequence[Any]) -> Ready:
         return None, None
     run, numbers = plan.run, [each.data for each in constants]
     specs = built.spec if isinstance(built, Node) else [each.spec for each in roots]
+    if type(build) is Overwriting:
+        return lambda *data: run(*data, *numbers)()[0], specs
     return (lambda *data: run(*data, *numbers)) if numbers else run, specs

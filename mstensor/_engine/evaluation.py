@@ -40,7 +40,7 @@ def values(roots: Sequence[Node]) -> list[Node]:
     """New nodes that hold the values of `roots`, which stay as they are."""
     outline, leaves = outline_of(roots, (), exact=True)
     refuse_stand_ins(leaves)
-    run, aliases, is_private = plan_of(outline)
+    run, aliases, is_private = plan_of(outline)[:3]
     found = run(*[each.data for each in leaves])
     results = []
     for root, data, source, private in zip(

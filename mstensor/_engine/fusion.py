@@ -38,8 +38,11 @@ def _grouped(graph: Simplified) -> list[Group]:
     roots, costly = {value for value, _ in graph.roots}, _costly(graph.computed)
     uses: dict[Value, list[Use]] = {value: [] for value in (*graph.leaves, *graph.computed)}
     groups: list[Group] = []
+    constant_groups: set[Group] = set()
 
     def absorbs(use: Use, is_stored: bool) -> bool:
+        if use.value.is_constant and use.group not in constant_groups:
+            return False
         added = use.group.absorb(use, is_stored)
         for each in added or ():
             uses[each.value].append(each)
@@ -59,6 +62,8 @@ def _grouped(graph: Simplified) -> list[Group]:
             is_done = not is_root
         if not is_done:
             groups.append(Group(value, len(groups), costly))
+            if value.is_constant:
+                constant_groups.add(groups[-1])
             absorbs(groups[-1].use(value, whole(value.spec.shape)), is_stored=True)
     return groups
 

@@ -15,6 +15,9 @@ class Outline(NamedTuple):
     ops: tuple[tuple[Op, Spec, Any, tuple[int, ...]], ...]  # With their params and their inputs' positions.
     roots: tuple[int, ...]
     exact: bool
+    constants: frozenset[int] = frozenset()  # The leaves that seldom change, so that work on them alone is kept.
+    # Pairs of a root and the leaf whose place it takes, by their numbers. Such a leaf's memory may become a result's.
+    donations: tuple[tuple[int, int], ...] = ()
 
 
 def outline_of(roots: Sequence[Node], arguments: Sequence[Node], exact: bool) -> tuple[Outline, list[Node]]:

@@ -1,36 +1,52 @@
 """Plans: prepared kernels over numbered slots. All that depends only on specs happens here, once."""
 
-from collections.abc import Sequence
-from operator import itemgetter
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple
 
 from mstensor._base.caches import Cache, shared_cache
-from mstensor._engine.fusion import fuse
+from mstensor._base.cancellation import cancelled, check
+from mstensor._engine.donation import Schedule, schedule, undoing
+from mstensor._engine.fusion import Placed, fuse
 from mstensor._engine.outline import Outline
-from mstensor._engine.simplify import EMPTY, Simplified
+from mstensor._engine.replay import Step, Undo, replay, transaction
+from mstensor._engine.simplify import EMPTY, Simplified, Value
+from mstensor._engine.timing import timed
 from mstensor._ir.node import given
 from mstensor._ir.spec import Spec
-from mstensor._ir.task import Call, Kernel, Task, picker
+from mstensor._ir.task import Call, Kernel, Task
 from mstensor._ops.movement import TRANSFER
 
 _MOST_PLANNED_OPS = 1 << 16
 _MOST_KERNELS = 2048
 
 
-class Plan(NamedTuple):
-    """`run` takes the data of an outline's leaves, and gives that of its one root, or a sequence for several."""
+class ConstantTask(NamedTuple):
+    """Work on constants alone. Its results take the next free slots."""
 
-    run: Kernel
-    # For each root: the leaf whose memory it is, or None for memory that the run made.
-    aliases: tuple[int | None, ...]
-    # For each root: whether that memory is new and no other root's.
-    is_private: tuple[bool, ...]
-
-
-class _Step(NamedTuple):
+    task: Task
     kernel: Kernel
     inputs: Sequence[int]
-    outputs: int  # They take the next free slots.
+    results: Sequence[Spec]
+
+
+class Plan(NamedTuple):
+    """`run` takes the data of an outline's leaves and then of `derived`, and gives its one root's or a sequence.
+
+    If the outline has donations, `run` stops before the first write that cannot be undone. It then gives a function
+    that does the rest, cannot fail, and gives the sequence.
+    """
+
+    run: Kernel
+    # For each root: the argument of `run` whose memory it is, or None for memory that the run made or was donated.
+    aliases: tuple[int | None, ...]
+    # For each root: whether that memory is no other value's.
+    is_private: tuple[bool, ...]
+    # Over slots that begin with the leaves. `derived` are those of its slots that `run` takes.
+    prelude: Sequence[ConstantTask]
+    derived: Sequence[int]
+    overwritten: frozenset[int]  # The donated leaves whose memory the run really takes.
+    profiled: Callable[[], Kernel]  # Gives a `run` that times its kernels.
 
 
 _plans: Cache[Outline, Plan] = shared_cache(_MOST_PLANNED_OPS)
@@ -42,27 +58,96 @@ def plan_of(outline: Outline) -> Plan:
     return _plans.get(outline) or _plans.put(outline, _plan(outline), len(outline.ops) + 16)
 
 
+class _Slots:
+    """Numbers the values in the order that steps give them."""
+
+    def __init__(self, given: Sequence[Value]) -> None:
+        self.of = {value: slot for slot, value in enumerate(given)}
+        self.steps: list[Step] = []
+        self._free = len(given)
+
+    def add(
+        self, kernel: Kernel, inputs: Sequence[Value], outputs: Sequence[Value | None], task: Task | None = None
+    ) -> int:
+        """Append a step, and give its first result's slot."""
+        self.steps.append(Step(kernel, [self.of[each] for each in inputs], len(outputs), task))
+        first, self._free = self._free, self._free + len(outputs)
+        self.of.update((value, slot) for slot, value in enumerate(outputs, first) if value is not None)
+        return first
+
+
 def _plan(outline: Outline) -> Plan:
     graph = Simplified(outline)
     tasks, specs = fuse(graph, outline.exact)
-    slots = {value: slot for slot, value in enumerate(graph.leaves)}
-    steps = []
-    for task, inputs, outputs in tasks:
-        kernel = _kernels.get(task) or _kernels.put(task, _prepare(task))
-        steps.append(_Step(kernel, [slots[each] for each in inputs], len(outputs)))
-        slots.update({value: slot for slot, value in enumerate(outputs, len(slots))})
-    results, free = [], len(slots)
-    for value, spec in graph.roots:
-        if specs[value].shape == spec.shape:
-            results.append(slots[value])
-        else:
-            steps.append(_Step(_reshaper(spec), [slots[value]], 1))
-            results.append(free)
-            free += 1
-    owners = [slots[value] for value, _ in graph.roots]
-    aliases = tuple(slot if slot < len(graph.leaves) else None for slot in owners)
+    roots = [value for value, _ in graph.roots]
+    constant, varying = ([each for each in tasks if each.outputs[0].is_constant is side] for side in (True, False))
+
+    early, prelude = _Slots(graph.leaves), []
+    for task, inputs, outputs in constant:
+        early.add(_kernel_of(task), inputs, outputs)
+        prelude.append(ConstantTask(task, *early.steps[-1][:2], [specs[each] for each in outputs]))
+    used = dict.fromkeys([*(value for each in varying for value in each.inputs), *roots])
+    derived = [value for value in used if value.is_constant and value.sources]
+
+    slots = _Slots([*graph.leaves, *derived])
+    given_count = len(slots.of)
+    order = schedule(varying, roots, {roots[root]: graph.leaves[leaf] for root, leaf in outline.donations})
+    undos, first_final = _add_steps(order, roots, slots, has_writes=bool(outline.donations))
+    results = [
+        slots.of[value] if specs[value].shape == spec.shape else slots.add(_reshaper(spec), [value], [None])
+        for value, spec in graph.roots
+    ]
+    steps, has_writes = slots.steps, bool(outline.donations)
+
+    def runner(steps: Sequence[Step]) -> Kernel:
+        if has_writes:
+            return transaction(steps, given_count, results, undos, first_final)
+        return replay(steps, given_count, results)
+
+    profiled = cache(lambda: runner([each._replace(kernel=timed(each.kernel, each.task)) for each in steps]))
+    owners = [slots.of[value] for value in roots]
+    aliases = tuple(slot if slot < given_count else None for slot in owners)
     is_private = tuple(alias is None and owners.count(slot) == 1 for alias, slot in zip(aliases, owners, strict=True))
-    return Plan(_replay(steps, len(graph.leaves), results), aliases, is_private)
+    overwritten = frozenset(slots.of[each] for each in order.overwritten)
+    return Plan(
+        runner(steps), aliases, is_private, prelude, [early.of[each] for each in derived], overwritten, profiled
+    )
+
+
+def _add_steps(order: Schedule, roots: Sequence[Value], slots: _Slots, has_writes: bool) -> tuple[list[Undo], int]:
+    """Gives what undoes the writes before the final tasks, and the number of those tasks' first step."""
+
+    def raise_faults(values: Sequence[Value]) -> None:
+        """A fault that a kernel found must be raised before it spreads to a tensor that outlives the run."""
+        suspects = [each for each in values if each.spec.device.defers_faults and not each.spec.is_scalar]
+        if suspects and has_writes:
+            device = suspects[0].spec.device
+            slots.add(lambda *data: device.raise_faults(data), suspects, [None])
+
+    def add(placed: Placed) -> int:
+        return slots.add(_kernel_of(placed.task), placed.inputs, placed.outputs, placed.task)
+
+    undos = []
+    for placed in order.tasks:
+        if (leaf := order.undoable.get(placed.outputs[0])) is not None:
+            raise_faults(placed.inputs)
+            save, restore = undoing(placed)
+            saved, where = add(save), [slots.of[each] for each in save.inputs[1:]]
+            undos.append(Undo(_kernel_of(restore), [slots.of[leaf], saved, *where]))
+        add(placed)
+    raise_faults(
+        [each for each in (*roots, *(value for task in order.final for value in task.inputs)) if each in slots.of]
+    )
+    first_final = len(slots.steps)
+    for placed in order.final:
+        add(placed)
+    return undos, first_final
+
+
+def _kernel_of(task: Task) -> Kernel:
+    if cancelled:
+        check()
+    return _kernels.get(task) or _kernels.put(task, _prepare(task))
 
 
 def _prepare(task: Task) -> Kernel:
@@ -80,31 +165,3 @@ def _prepare(task: Task) -> Kernel:
 def _reshaper(spec: Spec) -> Kernel:
     reshape, shape = spec.device.reshape, spec.shape
     return lambda data: reshape(data, shape)
-
-
-def _replay(steps: Sequence[_Step], leaves: int, results: Sequence[int]) -> Kernel:
-    if len(steps) == 1:
-        kernel, inputs, outputs = steps[0]
-        if [*inputs, *results] == list(range(leaves + outputs)) and len(results) == outputs:
-            return kernel
-    last_use = {slot: at for at, step in enumerate(steps) for slot in step.inputs if slot >= leaves}
-    for slot in results:
-        last_use.pop(slot, None)
-    program = [
-        (kernel, picker(inputs), outputs > 1, [slot for slot in set(inputs) if last_use.get(slot) == at])
-        for at, (kernel, inputs, outputs) in enumerate(steps)
-    ]
-    pick_results = itemgetter(*results) if results else picker(results)
-
-    def run(*data: object) -> Any:
-        slots = list(data)
-        for kernel, pick, gives_several, finished in program:
-            if gives_several:
-                slots += kernel(*pick(slots))
-            else:
-                slots.append(kernel(*pick(slots)))
-            for slot in finished:
-                slots[slot] = None
-        return pick_results(slots)
-
-    return run

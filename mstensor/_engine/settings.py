@@ -2,15 +2,17 @@
 
 from collections.abc import Hashable
 from enum import Enum
-from types import EllipsisType, NoneType
+from types import EllipsisType, FunctionType, NoneType
 from typing import Any
 
 import numpy as np
 
 from mstensor._ir.device import Device
 from mstensor._ir.op import Op
+from mstensor._ir.symbol import Symbol, fixed
+from mstensor._ir.window import Window
 
-OWN_KEYS = frozenset({int, str, NoneType, EllipsisType, *Op.__subclasses__()})
+OWN_KEYS = frozenset({int, str, NoneType, EllipsisType, FunctionType, Window, *Op.__subclasses__()})
 _EQUAL_IF_SAME = Enum, type, np.dtype, Device
 _NUMBERS = float, complex, np.generic
 
@@ -33,6 +35,10 @@ def key_of(value: Any) -> Hashable:
         if type(start) in OWN_KEYS and type(stop) in OWN_KEYS and type(step) in OWN_KEYS:
             return kind, start, stop, step
         return kind, key_of(start), key_of(stop), key_of(step)
+    if kind is frozenset:
+        return kind, frozenset(map(key_of, value))
+    if kind is Symbol:
+        return key_of(fixed(value))
     if isinstance(value, _EQUAL_IF_SAME):
         return kind, value
     if isinstance(value, _NUMBERS):

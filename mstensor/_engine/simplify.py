@@ -12,18 +12,25 @@ from mstensor._ir.window import Window, compose, repeated, whole
 from mstensor._ops.table import CONVERT
 
 EMPTY = Op("empty")
+_SMALL = 4096
 
 
 class Value:
     """A leaf, or an op's result. An elementwise op's sources all have its shape."""
 
-    __slots__ = ("op", "params", "sources", "spec")
+    __slots__ = ("is_constant", "op", "params", "sources", "spec")
 
     def __init__(self, op: Op, spec: Spec, params: Any = None, sources: tuple[Seen, ...] = ()) -> None:
         self.op = op
         self.spec = spec
         self.params = params
         self.sources = sources
+        # A constant is computed once and kept. What is far larger than its sources, as a mask is, would waste memory.
+        self.is_constant: bool = (
+            bool(sources)
+            and all(each.value.is_constant for each in sources)
+            and spec.size <= _SMALL + 2 * sum(each.value.spec.size for each in sources)
+        )
 
 
 class Seen(NamedTuple):
@@ -38,6 +45,8 @@ class Simplified:
 
     def __init__(self, outline: Outline) -> None:
         self.leaves = [Value(LEAF, spec) for spec in outline.leaves]
+        for at in outline.constants:
+            self.leaves[at].is_constant = True
         self._known: dict[tuple[object, ...], Value] = {}
         seen = [Seen(each, whole(each.spec.shape)) for each in self.leaves]
         specs = list(outline.leaves)
@@ -62,8 +71,10 @@ class Simplified:
                 return inputs[0]
         elif isinstance(op, Primitive):
             takes_windows = op in spec.device.fusing.windowed
-            inputs = [
-                each if takes_windows and not each.value.spec.is_scalar else self._stored(each) for each in inputs
+            tensors = len(inputs) - op.numbers
+            inputs[:tensors] = [
+                each if takes_windows and not each.value.spec.is_scalar else self._stored(each)
+                for each in inputs[:tensors]
             ]
         return self._result(op, spec, params, inputs)
 

@@ -18,10 +18,11 @@ from mstensor._base.shapes import MAX_RANK, ShapeLike, checked_shape, reshaped
 from mstensor._base.trees import leaves_of
 from mstensor._engine.evaluation import values
 from mstensor._functions.composed import astype
-from mstensor._functions.makers import like, refusing_loose_sizes
+from mstensor._functions.makers import filled_with_symbol, like, refusing_loose_sizes
 from mstensor._functions.manipulation import stack
 from mstensor._ir.mode import mode, refuse_in_trace
 from mstensor._ir.node import leaf, reshape
+from mstensor._ir.symbol import is_symbol
 from mstensor._tensor.conversion import as_array, as_cast_array, from_bytes
 from mstensor._tensor.exports import borrow
 from mstensor._tensor.operands import number_class, operand
@@ -47,6 +48,8 @@ def tensor(
 
     Tensors within `data` pass their gradient, and the first of them gives the device.
     """
+    if is_symbol(data):
+        return filled_with_symbol(data, tensor(data.value, dtype, shape=shape, name=name, layout=layout, device=device))
     stored = None if dtype is None else as_dtype(dtype)
     if (first := _first_tensor(data)) is None:
         array = as_array(data, stored)
@@ -87,6 +90,8 @@ def asarray(
 
     Unlike `tensor`, it casts as `astype` does, and shares an array's memory on `cpu`.
     """
+    if is_symbol(obj):
+        return filled_with_symbol(obj, asarray(obj.value, dtype, device=device, copy=copy))
     stored = None if dtype is None else as_dtype(dtype)
     if isinstance(obj, Tensor):
         target = obj.device if device is None else resolve_device(device)
@@ -100,7 +105,7 @@ def asarray(
         array, target = as_cast_array(obj, stored), resolve_device(device)
         is_shared = not isinstance(obj, list | tuple | range | Number | np.generic) and _lies_in(array, obj)
         if not copy and is_shared and target is CPU and array.flags.c_contiguous and array.flags.aligned:
-            return Tensor(borrow(array))._made_here()
+            return Tensor(borrow(array))
         result = None if copy is False else _uploaded(array, target)
     if result is None:
         raise InvalidValueError(f"asarray expected data that needs no copy, got a {type(obj).__name__} that does")
@@ -178,7 +183,7 @@ def empty(
     """A tensor whose elements are whatever its memory held."""
     stored, target = as_dtype(dtype), resolve_device(device)
     dims = checked_shape(shape, stored)
-    return Tensor(leaf(target.empty(dims, stored), dims, stored, target))._labelled(name, layout)._made_here()
+    return Tensor(leaf(target.empty(dims, stored), dims, stored, target))._labelled(name, layout)
 
 
 def empty_like(x: Tensor, /, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Tensor:
@@ -214,4 +219,4 @@ def _is_on_host(producer: Any) -> bool:
 
 def _uploaded(array: Array, device: DeviceLike) -> Tensor:
     target = resolve_device(device)
-    return Tensor(leaf(target.upload(array), array.shape, from_numpy(array.dtype), target))._made_here()
+    return Tensor(leaf(target.upload(array), array.shape, from_numpy(array.dtype), target))

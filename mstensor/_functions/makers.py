@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial, wraps
 from numbers import Integral
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from mstensor._base.quiet import quietly
 from mstensor._base.shapes import ShapeLike, as_integer, checked_shape
 from mstensor._engine.evaluation import values
 from mstensor._ir.node import Node, leaf
+from mstensor._ir.symbol import Symbol, fixed, is_symbol
 from mstensor._ir.window import Window
 from mstensor._ops.elementwise import filled
 from mstensor._ops.movement import assemble
@@ -63,6 +64,8 @@ def ones(shape: ShapeLike, dtype: DTypeLike | None = float32, *, device: DeviceL
 @refusing_loose_sizes
 def full(shape: ShapeLike, fill_value: Any, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Tensor:
     """A tensor with one number in every element. The number gives the type, or must fit `dtype`, as in `tensor`."""
+    if is_symbol(fill_value):
+        return filled_with_symbol(fill_value, full(shape, fill_value.value, dtype, device=device))
     refuse_dtype("fill_value", fill_value)
     refuse_lost_gradient(fill_value, "a maker", "broadcast_to")
     stored = None if dtype is None else as_dtype(dtype)
@@ -70,6 +73,16 @@ def full(shape: ShapeLike, fill_value: Any, dtype: DTypeLike | None = None, *, d
     if value.ndim:
         raise InvalidValueError(f"expected one number to fill with, got data of shape {value.shape}")
     return _constant(shape, value.item(), from_numpy(value.dtype), device)
+
+
+def filled_with_symbol(number: Symbol, present: Tensor) -> Tensor:
+    """`present`, a tensor made of a changing number, with the value of each later call."""
+    if not number.is_open:
+        return present
+    if KINDS[present.dtype] not in "fc" and not (KINDS[present.dtype] in "iu" and isinstance(number, int)):
+        fixed(number)
+        return present
+    return Tensor(filled(cast(Any, number), present.shape, present.dtype, present.device))._labelled_like(present)
 
 
 def eye(
@@ -173,7 +186,7 @@ def sampled(sample: Callable[[], Array], count: int, dtype: DataType, device: De
         array = as_cast_array(quietly(sample) if count else [], dtype)
     except MemoryError as error:
         raise OutOfMemoryError(f"the host has no room for {count} elements: {error}") from None
-    return Tensor._from_host(array, target)._made_here()
+    return Tensor._from_host(array, target)
 
 
 def _finite(name: str, *numbers: Any) -> list[float]:
@@ -196,4 +209,4 @@ def _constant(shape: ShapeLike, value: float, dtype: DTypeLike | None, device: D
 
 
 def _computed(node: Node) -> Tensor:
-    return Tensor(leaf(values([node])[0].data, node.shape, node.dtype, node.device))._made_here()
+    return Tensor(leaf(values([node])[0].data, node.shape, node.dtype, node.device))

@@ -1,4 +1,4 @@
-"""Functions that rearrange elements. But for `reshape`, each gives an independent tensor."""
+"""Functions that rearrange elements. Those that only reshape, reorder or split axes give views."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -26,7 +26,7 @@ def matrix_transpose(x: Tensor, /) -> Tensor:
 
 def moveaxis(x: Tensor, source: int | Sequence[int], destination: int | Sequence[int], /) -> Tensor:
     """Move some axes to other positions. The rest keep their order."""
-    return checked_tensor(x)._moved(rearranging.move_axes, source, destination)
+    return checked_tensor(x)._rearranged(rearranging.move_axes, source, destination)
 
 
 def reshape(x: Tensor, /, shape: ShapeLike, *, copy: bool | None = None) -> Tensor:
@@ -55,7 +55,7 @@ def squeeze(x: Tensor, /, axis: int | Sequence[int] | None = None) -> Tensor:
 
 def expand_dims(x: Tensor, /, axis: int | Sequence[int] = 0) -> Tensor:
     """Insert axes of length 1 at the given positions of the result."""
-    return Tensor(apply(rearranging.expand, operand(x), axis))
+    return checked_tensor(x)._rearranged(rearranging.expand, axis)
 
 
 def concat(arrays: Sequence[Tensor], /, axis: int | None = 0) -> Tensor:
@@ -95,12 +95,15 @@ def take_along_axis(x: Tensor, indices: Tensor, /, axis: int = -1) -> Tensor:
 
 def unstack(x: Tensor, /, axis: int = 0) -> tuple[Tensor, ...]:
     """Split into the slices along an axis, which they lose."""
-    return tuple(map(Tensor, apply(rearranging.unstack, operand(x), axis)))
+    before = [slice(None)] * checked_axis(axis, checked_tensor(x).ndim)
+    return tuple(x[*before, at, ...] for at in range(x.shape[len(before)]))
 
 
 def flip(x: Tensor, /, axis: Axes = None) -> Tensor:
     """Reverse the order of the elements along some axes, or along all."""
-    return checked_tensor(x)._result(rearranging.flip, axis)
+    view = checked_tensor(x)._rearranged(rearranging.flip, axis)
+    view._layout = x._layout
+    return view
 
 
 def roll(x: Tensor, /, shift: int | Sequence[int], axis: Axes = None) -> Tensor:

@@ -119,7 +119,7 @@ def _drawn(
                 rest = rest[block.size :]
     except FloatingPointError:
         raise InvalidValueError(f"expected a spread whose draws fit {stored}, got one that overflows it") from None
-    return Tensor._from_host(array, target)._made_here()
+    return Tensor._from_host(array, target)
 
 
 def _rounded_inwards(low: float, high: float, number: type[np.floating]) -> tuple[np.floating, np.floating]:

@@ -26,6 +26,7 @@ from mstensor._base.shapes import Shape, as_integers, checked_shape
 from mstensor._functions.quantization import check_storage, checked_quantization
 from mstensor._io.paths import file_errors
 from mstensor._tensor.exports import borrow
+from mstensor._tensor.operands import refuse_lost_gradient
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
 # Linux's numbers. A Python that was built against an old C library, as conda-forge's is, has no names for them.
@@ -60,6 +61,7 @@ class _Region:
 def share(t: Tensor) -> Tensor:
     """A new `cpu` tensor with `t`'s value in shared memory. Its `describe()` tells another process where that is."""
     node = checked_tensor(t)._concrete()
+    refuse_lost_gradient(t, "share", "the tensor itself")
     size = max(node.nbytes, 1)
     with file_errors(f"{size} bytes of shared memory"), ExitStack() as undo:
         region = _Region(SharedBuffer(_anonymous_file(), size, 0, node.nbytes))

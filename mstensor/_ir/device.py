@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Container
+from collections.abc import Callable, Container, Iterable
 from typing import Any, NamedTuple, Protocol
 from weakref import WeakValueDictionary
 
@@ -13,7 +13,6 @@ from mstensor._base.shapes import Shape
 from mstensor._ir.op import Op
 from mstensor._ir.spec import Spec
 from mstensor._ir.task import Kernel, Task
-from mstensor._ir.window import Window
 
 
 class Fusing(NamedTuple):
@@ -26,6 +25,8 @@ class Fusing(NamedTuple):
     longest_row: int  # Of a rowwise loop.
     windowed: Container[Op]  # The primitives that read operands through any window. Others get them whole.
     epilogues: Container[Op]  # The primitives that take one.
+    # The lanes of its vectors, if it has products that read packed weights and channels-last pictures; else 0.
+    lanes: Callable[[], int] = int
 
 
 class Held(Protocol):
@@ -35,18 +36,13 @@ class Held(Protocol):
     data: Any
 
 
-class Place(NamedTuple):
-    """Where a put writes: a window which, if the put has offsets, moves by one of them at each index on `axis`."""
-
-    window: Window
-    axis: int
-
-
 class Device(ABC):
     """Holds values and runs kernels on them."""
 
     kind: str
     fusing: Fusing
+    loops_in_place = False  # Whether it makes use of `Loop.donated`.
+    defers_faults = False  # Whether a bad index in a compiled function is raised only when its result is read.
     # A device that can be closed knows its tensors, by `id`.
     tensors: WeakValueDictionary[int, Any] | None = None
 
@@ -85,9 +81,12 @@ class Device(ABC):
     def duplicate(self, value: Held) -> Any:
         """A copy of a value."""
 
-    def put(self, target: Held, place: Place, values: Held, offsets: Held | None = None) -> bool:
-        """Write values, which broadcast to the window, into memory that nothing else holds. False if it cannot."""
-        return False
+    def raise_faults(self, data: Iterable[Any]) -> None:  # noqa: B027
+        """Raise what a kernel found wrong in the making of these values, if the device `defers_faults`."""
+
+    def stretch(self, data: Any, start: int, spec: Spec) -> Any:
+        """The elements from `start` on as a value of `spec` in the same memory, or None if that takes a copy."""
+        return None
 
     def reshape(self, data: Any, shape: Shape) -> Any:
         """The same memory under another shape."""

@@ -24,8 +24,8 @@ class _Mode(threading.local):
         self.deferred: list[Deferred] = []
         self.targets: list[Any] = []  # The nodes that the open gradients are taken with respect to.
         self.tape: WeakSet[Any] = WeakSet()  # The values that remember their inputs for those gradients.
-        # While `compile` traces: gives the node that stands for a tensor with a value.
-        self.capture: Callable[[Any], Any] | None = None
+        self.capture: Any = None  # While `compile` traces, its `Capturer`.
+        self.batch: object = None  # While `vmap` runs its function, a token for that call.
         self._graph_blocks = 0
 
     @contextmanager

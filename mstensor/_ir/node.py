@@ -109,6 +109,12 @@ def unreshaped(node: Node) -> Node:
     return node.inputs[0] if node.op is RESHAPE else node
 
 
+def is_exposed(node: Node) -> bool:
+    """Whether others can write a value's memory."""
+    writer = unreshaped(node).writer
+    return writer is not None and writer() is not None
+
+
 def keep(node: Node) -> Node:
     """`node` in a form that is safe to hold on to: a copy if others can write its memory."""
     owner = unreshaped(node)

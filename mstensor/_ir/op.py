@@ -73,3 +73,4 @@ class Primitive(Op):
 
     numpy: Callable[..., object]
     gradient: Gradient
+    numbers: int = 0  # So many of its last inputs are scalars, which reach its kernel as host arrays.

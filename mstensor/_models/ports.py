@@ -15,6 +15,7 @@ from mstensor._base.shapes import Shape, checked_shape
 from mstensor._ir.device import Device
 from mstensor._ir.node import leaf
 from mstensor._tensor.tensor import Tensor
+from mstensor._tensor.writes import replace_with_array
 
 Dims = tuple[int | str | None, ...]  # A dynamic dimension has a name, or none.
 
@@ -78,7 +79,7 @@ class Port:
         if node.spec.shape != array.shape:
             tensor.set_shape(array.shape)
             node = tensor._value()
-        tensor._write(array, node, node.spec.device.defer)
+        replace_with_array(tensor, array, node.spec.device.defer)
 
 
 def position(ports: Sequence[Port], name: object, kind: str) -> int:

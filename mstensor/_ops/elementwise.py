@@ -29,6 +29,7 @@ from mstensor._ir.device import Device
 from mstensor._ir.node import Node, given
 from mstensor._ir.op import Elementwise, Rule
 from mstensor._ir.spec import spec_of
+from mstensor._ir.symbol import is_symbol
 from mstensor._ops.table import CONVERT, ELEMENTWISE
 
 Operand: TypeAlias = Node | bool | int | float | complex
@@ -100,9 +101,10 @@ def elementwise(op: Elementwise, *operands: Operand) -> Node:
     if op.rule is Rule.TEST and len(operands) == 2 and (exact := _compare_beyond_range(op, computed, *operands)):
         return exact
     if op is _POW and not isinstance(exponent := operands[1], Node):
-        if exponent in _POWERS_WITH_OWN_OP:
+        is_fixed = not is_symbol(exponent)
+        if is_fixed and exponent in _POWERS_WITH_OWN_OP:
             return elementwise(_POWERS_WITH_OWN_OP[exponent], convert(nodes[0], computed))
-        if exponent in (3, 4) and computed is not float16:  # Many times quicker than any general power.
+        if is_fixed and exponent in (3, 4) and computed is not float16:  # Many times quicker than any general power.
             square = elementwise(ELEMENTWISE["square"], base := convert(nodes[0], computed))
             return elementwise(ELEMENTWISE["multiply"], square, base if exponent == 3 else square)
         if KINDS[computed] in "iu" and exponent.real < 0:
@@ -215,6 +217,11 @@ _scalars: Cache[tuple[object, ...], Node] = shared_cache(_MOST_SCALARS)
 
 def scalar(value: complex, dtype: DataType, device: Device) -> Node:
     """A number as an operand. Equal numbers mostly share a node, so that equal ops on them can be merged."""
+    if is_symbol(value):
+        quietly(np.array, value.value, NUMPY_TYPES[dtype])  # It raises if the number does not fit.
+        if value.is_open:
+            return value.leaf(spec_of((), dtype, device, is_scalar=True))
+        value = value.value
     # 0.0 equals -0.0, as a part of a complex number too.
     key = value if value and type(value) is not complex else repr(value), type(value), dtype, id(device)
     if (node := _scalars.get(key)) is None:

@@ -6,12 +6,15 @@ A key holds no arrays. It has `Pick.INDICES` or `(Pick.MASK, *shape)` in the pla
 import operator
 from collections.abc import Sequence
 from enum import Enum
+from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
+from mstensor._base.dtypes import bool_
 from mstensor._base.errors import InvalidIndexError, InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape, broadcast, checked_shape, contiguous_strides
 from mstensor._ir.node import Node, reshape
+from mstensor._ir.symbol import Symbol
 from mstensor._ir.window import Window, whole
 from mstensor._ops.elementwise import describe
 from mstensor._ops.movement import gather
@@ -70,6 +73,21 @@ def along(x: Node, axis: int, start: int | None, stop: int | None, step: int | N
     return index(x, (*[slice(None)] * (axis % len(x.shape)), slice(start, stop, step)))
 
 
+def basic_window(shape: Shape, key: Any) -> Window:
+    """What a key without arrays selects."""
+    if type(key) is slice and key.step is None and type(key.start) is type(key.stop) is int:
+        return _rows(shape, key.start, key.stop)
+    window = select(shape, key).window
+    if len(window.shape) > len(shape):
+        checked_shape(window.shape, bool_)
+    return window
+
+
+@lru_cache(1024)
+def _rows(shape: Shape, start: int, stop: int) -> Window:
+    return select(shape, slice(start, stop)).window
+
+
 def select(shape: Shape, key: Any) -> Selection:
     """What `key` selects of a tensor of `shape`."""
     if type(key) is int and shape:  # Loops over rows are common, and each row is another key.
@@ -88,9 +106,9 @@ def select(shape: Shape, key: Any) -> Selection:
         elif item is Ellipsis:
             kept += zip(shape[axis : axis + width], own[axis:], strict=False)
         elif isinstance(item, slice):
-            chosen = _slice_range(item, shape[axis])
-            kept.append((len(chosen), chosen.step * own[axis] if len(chosen) > 1 else 0))
-            offset += chosen.start * own[axis] if chosen else 0
+            start, count, step = _stepping(item, shape[axis])
+            kept.append((count, step * own[axis]))
+            offset += start * own[axis] if count else 0
         else:
             picks.append(at)
             place = len(kept)
@@ -129,9 +147,15 @@ def _check_mask(shape: Shape, expected: Shape, axis: int) -> None:
         raise InvalidIndexError(f"expected a mask of shape {expected} from axis {axis} on, got {shape}")
 
 
-def _slice_range(item: slice, dim: int) -> range:
+def _stepping(item: slice, dim: int) -> tuple[int, int, int]:
+    """A slice's first position, count and step. A start that is a symbol stays one."""
+    start, stop = item.start, item.stop
+    is_moving = type(start) is Symbol and item.step is None and isinstance(start, int) and isinstance(stop, int)
+    if is_moving and 0 <= start <= stop <= dim:
+        return start, operator.index(stop - start), 1
     try:
-        return range(dim)[item]
+        chosen = range(dim)[item]
+        return chosen.start, len(chosen), chosen.step
     except TypeError:
         raise InvalidTypeError(f"expected a slice of integers, got {item}") from None
     except ValueError as error:
@@ -142,7 +166,7 @@ def _slice_range(item: slice, dim: int) -> range:
 
 def _position(item: Any, axis: int, dim: int) -> int:
     try:
-        position = operator.index(item)
+        position = item if type(item) is Symbol and isinstance(item, int) else operator.index(item)
     except TypeError:
         position = None
     if position is None or isinstance(item, bool):  # NumPy reads a bool as a mask.

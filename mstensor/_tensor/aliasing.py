@@ -1,4 +1,4 @@
-"""The one rule for aliasing: memory may be written in place only while nothing else can reach it.
+"""When memory may be donated to a write: only while nothing else can reach it.
 
 Whatever reads a value holds its node, its data or a NumPy view of that: a graph, a copy, an export, an op that is
 running on another thread. So reference counts know every reader, and readers need leave no mark.
@@ -6,23 +6,29 @@ running on another thread. So reference counts know every reader, and readers ne
 
 import threading
 from sys import getrefcount
+from typing import Any
 
 import numpy as np
 
 from mstensor._backends.cpu.memory import _Lease
-from mstensor._ir.node import Node
+from mstensor._ir.node import Node, is_exposed
+from mstensor._tensor.windows import history
 
 # The attribute, and the argument of `getrefcount`. Local variables are never counted, as Python 3.14 may borrow them.
 _ONLY_HOLDER = 2
 
 
 class Claim:
-    """A node that one thread has taken out of its tensor, so that it can gain no new reader."""
+    """A node that one thread has taken out of its tensor, so that it can gain no new reader.
 
-    __slots__ = ("node", "thread")
+    The tensor gets back whatever `node` is when the claim ends. If there is an `heir` then, its slices go to that.
+    """
 
-    def __init__(self, node: Node) -> None:
-        self.node = node
+    __slots__ = ("heir", "node", "owner", "thread")
+
+    def __init__(self, owner: Any, node: Node) -> None:
+        self.owner, self.node = owner, node
+        self.heir: Any = None
         self.thread = threading.get_ident()
 
     def is_alone(self) -> bool:
@@ -31,7 +37,7 @@ class Claim:
             return False
         node = self.node
         # A reshaped node may reach its memory through its input too.
-        if node.data is None or node.inputs or (node.writer is not None and node.writer() is not None):
+        if node.data is None or (node.inputs and history(node) is node) or is_exposed(node):
             return False
         if node.device.kind != "cpu":
             return True

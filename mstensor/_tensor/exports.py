@@ -25,15 +25,20 @@ class _Loan:
 
 
 def export_array(tensor: Storage) -> Array:
-    """A `cpu` tensor's own memory as an array."""
-    shape = tensor._concrete().shape
-    return np.asarray(lend(tensor, _Loan)).reshape(shape)
+    """A `cpu` tensor's own memory as an array. Where no strides can show a slice, it is a read-only copy."""
+    windows = tensor._windows_on_root()
+    if len(windows) > 1 or (tensor._is_slice and (tensor._root_value().data is None or 0 in windows[0].shape)):
+        array = tensor._host()
+        array.flags.writeable = not array.size
+        return array
+    memory = np.asarray(lend(tensor, _Loan))
+    return windows[0].of(memory) if tensor._is_slice else memory.reshape(tensor._value().shape)
 
 
 def lend(tensor: Storage, make_loan: Callable[[Any], Any]) -> Any:
     """The object through which others hold the tensor's memory; `make_loan` makes one from a node's data."""
     while True:
-        tensor._concrete()
+        tensor._value()
         owner = tensor._root()
         node = owner._concrete()
         memory = unreshaped(node)

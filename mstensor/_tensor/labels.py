@@ -7,13 +7,11 @@ from mstensor._base.dtypes import KINDS
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.layout import Format, LayoutLike, as_format
 from mstensor._base.records import Quantization, QuantParam, SharedBuffer, TensorDescriptor
-from mstensor._base.shapes import Shape
+from mstensor._base.shapes import Shape, with_dim
 from mstensor._ir.device import Device
-from mstensor._ir.mode import mode
 from mstensor._ir.node import unreshaped
+from mstensor._ir.window import Window, compose, repeated
 from mstensor._tensor.storage import Storage
-
-OUTSIDE = object()
 
 
 class Labels(Storage):
@@ -24,7 +22,7 @@ class Labels(Storage):
     _generic_code: int | None = None  # The code that the tensor was created with, which Java reports.
     _is_none = False
     _is_parameter = False
-    _requires_grad = False
+    _requires_grad: bool | None = None  # None unless it was set, so that only False freezes.
 
     @property
     def shape(self) -> Shape:
@@ -65,12 +63,12 @@ class Labels(Storage):
     @property
     def is_concrete(self) -> bool:
         """Whether the tensor has a value, which a result in graph mode does not."""
-        return self._value().data is not None
+        return self._root_value().data is not None
 
     @property
     def is_zero(self) -> bool:
         """Whether the tensor was made as zeros and has not been written since."""
-        node = self._value()
+        node = self._root_value()
         if not self._root()._made_as_zeros:
             return False
         # A write through an export passes us by, so only the value can tell.
@@ -88,8 +86,8 @@ class Labels(Storage):
 
     @property
     def requires_grad(self) -> bool:
-        """Whether a parameter is trained. Setting it to False freezes one: its gradient is then zeros."""
-        return self._requires_grad
+        """Whether a parameter is trained. Setting it to False freezes any tensor: its gradient is then zeros."""
+        return bool(self._requires_grad)
 
     @requires_grad.setter
     def requires_grad(self, value: bool) -> None:
@@ -98,13 +96,17 @@ class Labels(Storage):
         self._requires_grad = bool(value)
 
     @property
+    def _is_frozen(self) -> bool:
+        return self._requires_grad is False
+
+    @property
     def quant_params(self) -> tuple[QuantParam, ...]:
         """One parameter for the whole tensor, one for each index along an axis, or none if it is not quantised."""
         return () if self._quantization is None else self._quantization.params
 
     def describe(self) -> TensorDescriptor:
         """The tensor's record. For a shared tensor, `from_descriptor` makes it a tensor on the same memory."""
-        node, region = self._value(), self._root()._region
+        node, region = self._value(), None if self._is_slice else self._root()._region
         params, axis = self._quantization or ((), None)
         data = SharedBuffer() if region is None else region.record
         return TensorDescriptor(self.name, node.dtype, node.shape, self._format, data, params, axis)
@@ -114,11 +116,6 @@ class Labels(Storage):
         if self.ndim != 4:
             return Format.NONE
         return Format.NCHW if self._layout is None else self._layout
-
-    def _made_here(self) -> Self:
-        if mode.capture is not None:
-            self._home = mode.capture
-        return self
 
     def _labelled(self, name: str, layout: LayoutLike | None) -> Self:
         if not isinstance(name, str):
@@ -145,3 +142,16 @@ class Labels(Storage):
         # Parameters along an axis survive only if that axis does, and all before it.
         if axis is not None and old[: axis + 1] != new[: axis + 1]:
             self._quantization = None
+
+
+def quantization_in(window: Window, quantization: Quantization, shape: Shape) -> Quantization:
+    """The parameters of what a window shows of a quantised tensor of `shape`."""
+    params, axis = quantization
+    if axis is None or 0 in window.shape:
+        return Quantization(params[:1], None)
+    chosen = compose(window, repeated(with_dim((1,) * len(shape), axis, len(params)), shape))
+    assert chosen is not None  # A slice moves along the tensor's own axes.
+    for at, (dim, stride) in enumerate(zip(chosen.shape, chosen.strides, strict=True)):
+        if stride:
+            return Quantization(tuple(params[chosen.offset + stride * each] for each in range(dim)), at)
+    return Quantization((params[chosen.offset],), None)

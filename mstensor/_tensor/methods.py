@@ -1,29 +1,33 @@
 """The methods that NumPy has made a habit."""
 
-from collections.abc import Callable
-from sys import getrefcount
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Self
 
+from mstensor._base.caches import Cache, shared_cache
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, WIDTHS, DTypeLike, as_dtype, float64, summed_in
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.layout import Format
 from mstensor._base.shapes import Axes, ShapeLike, as_integer
 from mstensor._engine.eager import apply
-from mstensor._ir.node import Node
+from mstensor._engine.settings import UnkeyedError, key_of
+from mstensor._ir.node import Node, given
 from mstensor._ir.op import Primitive, Reduction
+from mstensor._ir.spec import Spec
+from mstensor._ir.window import Window, whole
 from mstensor._ops import clipping, contractions, movement, rearranging, reductions, scans, sorting, statistics, taking
 from mstensor._ops.elementwise import convert
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.term import Term
 from mstensor._tensor import selecting
-from mstensor._tensor.assignment import TEMPORARY_IN_A_METHOD, warn_of_lost_write
 from mstensor._tensor.operands import Operand, any_operand, array_operand, operand
 from mstensor._tensor.protocols import Protocols
 
+_MOST_WINDOWS = 1024
+
 
 class Methods(Protocols):
-    """But for `sort` and `fill`, which assign, each gives an independent tensor."""
+    """`sort` and `fill` write. Those that only move or drop axes give views, and the others new tensors."""
 
     @property
     def T(self) -> Self:  # noqa: N802
@@ -33,7 +37,7 @@ class Methods(Protocols):
     @property
     def mT(self) -> Self:  # noqa: N802
         """The tensor with its last two axes swapped."""
-        return self._moved(movement.transpose)
+        return self._rearranged(movement.transpose)
 
     @property
     def itemsize(self) -> int:
@@ -64,11 +68,11 @@ class Methods(Protocols):
 
     def swapaxes(self, axis1: int, axis2: int, /) -> Self:
         """Swap two axes."""
-        return self._moved(rearranging.swap_axes, axis1, axis2)
+        return self._rearranged(rearranging.swap_axes, axis1, axis2)
 
     def squeeze(self, axis: Axes = None) -> Self:
         """Remove axes of length 1: those named, or all of them."""
-        return self._moved(rearranging.squeeze, axis)
+        return self._rearranged(rearranging.squeeze, axis)
 
     def take(self, indices: Any, axis: int | None = None) -> Self:
         """Pick slices along an axis, or elements of the flattened tensor."""
@@ -93,7 +97,9 @@ class Methods(Protocols):
 
     def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Self:
         """Pick a diagonal of two axes, which becomes the last axis."""
-        return self._moved(_diagonal, offset, (axis1, axis2))
+        rearranging.matrix_shape("diagonal", self._value())
+        matrices = self._rearranged(rearranging.move_axes, (axis1, axis2), (-2, -1))
+        return matrices._rearranged(rearranging.diagonal, offset)
 
     def trace(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Self:
         """Add up a diagonal of two axes."""
@@ -181,14 +187,10 @@ class Methods(Protocols):
     def sort(self, axis: int = -1, kind: str | None = None, *, descending: bool = False, stable: bool = True) -> None:
         """Sort this tensor itself along an axis. The sort is stable, whatever its `kind`."""
         self[...] = self._result(sorting.sort, axis, descending)
-        if getrefcount(self) <= TEMPORARY_IN_A_METHOD:
-            warn_of_lost_write(self, "x[i] = sort(x[i]) for x[i].sort()")
 
     def fill(self, value: complex) -> None:
         """Assign one number to every element."""
         self[...] = value
-        if getrefcount(self) <= TEMPORARY_IN_A_METHOD:
-            warn_of_lost_write(self, "x[i] = v for x[i].fill(v)")
 
     def __contains__(self, item: Any) -> bool:
         matches = self == item
@@ -209,14 +211,33 @@ class Methods(Protocols):
         return self._result(_reduce, op, axis, keepdims, None if dtype is None else as_dtype(dtype))
 
     def _permuted(self, axes: Any) -> Self:
-        result = self._moved(movement.permute, axes)
+        result = self._rearranged(movement.permute, axes)
         if (layout := self.layout) and "".join(layout[axis] for axis in axes) == Format.NHWC.name:
             result._layout = Format.NHWC
         return result
 
+    def _rearranged(self, build: Callable[..., Node], *settings: object) -> Self:
+        """The view that `build(node, *settings)` describes, which must be one window or a reshape."""
+        spec = (self._node or self._value()).spec
+        try:
+            key = build, spec, key_of(settings)
+            window = _windows.get(key) or _windows.put(key, _window_of(build, spec, settings))
+        except UnkeyedError:
+            window = _window_of(build, spec, settings)
+        return self._sliced(window)
+
     def _moved(self, build: Callable[..., Node], *others: object) -> Self:
         """`build(node, *others)` for an op after which the axes mean something else."""
         return type(self)(apply(build, operand(self), *others))
+
+
+_windows: Cache[Hashable, Window] = shared_cache(_MOST_WINDOWS)
+
+
+def _window_of(build: Callable[..., Node], spec: Spec, settings: Sequence[object]) -> Window:
+    node = build(given(spec), *settings)
+    window: Window = node.params if node.op is movement.GATHER else whole(node.shape)
+    return window
 
 
 def _either(ddof: float, correction: float) -> float:
@@ -245,11 +266,6 @@ def _rounded(x: Node, decimals: int) -> Node:
     rounded = (wide * scale).round() / scale if decimals > 0 else (wide / scale).round() * scale
     # A number that overflows on the way has no digits that far down.
     return convert(rounded.isfinite().where(rounded, wide).node, x.dtype)
-
-
-def _diagonal(x: Node, offset: int, axes: tuple[int, int]) -> Node:
-    rearranging.matrix_shape("diagonal", x)
-    return rearranging.diagonal(rearranging.move_axes(x, axes, (-2, -1)), offset)
 
 
 def _dot(a: Node, b: Node) -> Node:

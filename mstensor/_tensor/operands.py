@@ -8,9 +8,10 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import Array, float32, float64, from_numpy, real_type
 from mstensor._base.errors import InvalidTypeError
 from mstensor._base.trees import leaves_of
-from mstensor._engine.backward import dependents
+from mstensor._engine.backward import dependents, open_gradients, refuse_other_threads_gradients
 from mstensor._ir.mode import mode
 from mstensor._ir.node import Node, leaf
+from mstensor._ir.symbol import Symbol
 from mstensor._tensor.conversion import as_array
 from mstensor._tensor.labels import Labels
 
@@ -23,7 +24,10 @@ def operand(tensor: object) -> Node:
     """A tensor's node, as an op may use it in the thread's mode."""
     if not isinstance(tensor, Labels):
         raise InvalidTypeError(f"expected a Tensor, got {type(tensor).__name__}")
-    return tensor._kept() if mode.retains else tensor._value()
+    node = tensor._kept() if mode.retains else tensor._value()
+    if open_gradients:
+        refuse_other_threads_gradients([node])
+    return node
 
 
 def array_operand(data: object, like: Node) -> Node:
@@ -38,13 +42,19 @@ def array_operand(data: object, like: Node) -> Node:
 
 def refuse_lost_gradient(data: object, reader: str = "a list that holds it", remedy: str = "stack") -> None:
     """Raise if `data`, which is about to be read as plain numbers, holds a tensor that is being differentiated."""
-    if mode.recording:
-        nodes = [each._value() for each in leaves_of(data) if isinstance(each, Labels)]
-        if any(node in dependents(node, mode.targets) for node in nodes):
-            raise InvalidTypeError(
-                f"expected mstensor's ops on a tensor that is being differentiated, got {reader}, which would lose "
-                f"its gradient: use {remedy}, or pass stop_gradient(x) to treat the tensor as a constant"
-            )
+    if mode.recording and any(is_differentiated(each) for each in leaves_of(data) if isinstance(each, Labels)):
+        raise InvalidTypeError(
+            f"expected mstensor's ops on a tensor that is being differentiated, got {reader}, which would lose "
+            f"its gradient: use {remedy}, or take stop_gradient(x) or x.item() for a constant"
+        )
+
+
+def is_differentiated(tensor: Labels) -> bool:
+    """Whether an open gradient of this thread flows through a tensor."""
+    if not mode.recording:
+        return False
+    node = tensor._root_value()
+    return node in dependents(node, mode.targets)
 
 
 def array_operands(first: object, second: object) -> tuple[Node, Node]:
@@ -55,6 +65,8 @@ def array_operands(first: object, second: object) -> tuple[Node, Node]:
 
 def any_operand(value: object, like: Node) -> Node | complex:
     """The node of a tensor or an array, or a number as one of Python's own."""
+    if type(value) is Symbol:
+        return value  # type: ignore[return-value]
     if isinstance(value, Labels | np.ndarray | list | tuple):
         return array_operand(value, like)
     if (scalar := number_class(int(value) if isinstance(value, DataType) else value)) is None:

@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from sys import getrefcount
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from mstensor._base.errors import InvalidTypeError
 from mstensor._engine.eager import apply, ready_ops
-from mstensor._engine.settings import UnkeyedError, key_of
+from mstensor._engine.evaluation import finish
 from mstensor._ir.mode import mode, retaining_threads
-from mstensor._ir.node import Node
+from mstensor._ir.node import LEAF, Node, given
 from mstensor._ir.op import Elementwise
+from mstensor._ir.window import Window
 from mstensor._ops.elementwise import elementwise, with_scalar_nodes
-from mstensor._ops.indexing import index
+from mstensor._ops.indexing import basic_window, index
 from mstensor._ops.matmul import matmul
 from mstensor._ops.table import ELEMENTWISE
-from mstensor._tensor.assignment import TEMPORARY, assign, warn_of_lost_write
-from mstensor._tensor.labels import Labels
+from mstensor._tensor.labels import Labels, quantization_in
 from mstensor._tensor.operands import SCALARS, Operand, any_operand, array_operand, operand
 from mstensor._tensor.selecting import Index, as_indices, is_plain, split_key
 from mstensor._tensor.storage import result_tensor
+from mstensor._tensor.writes import assign, source_for, update
 
 AnyTensor = TypeVar("AnyTensor", bound=Labels)
 
 _READY = frozenset({Node, *SCALARS})
-_NOT_READY = None, None
-_LONE_KEYS = frozenset({int, slice})
+_NOT_READY: Any = None, None
 _ARRAYS = (Labels, np.ndarray, list, tuple)
 _OPERANDS = (*_ARRAYS, int, float, complex, np.generic)
 
@@ -51,7 +50,7 @@ def _binary(name: str) -> Callable[[AnyTensor, Operand], AnyTensor]:
         if type(other) is cls and self._layout is other._layout is None and not retaining_threads:
             a, b = self._node, other._node
             if a is not None and b is not None and a.data is not None and b.data is not None:
-                run, spec = find((elementwise, op, a.spec, b.spec), _NOT_READY)
+                run, spec = find((elementwise, op, a.spec, b.spec)) or _NOT_READY
                 if run is not None:
                     return result_tensor(cls, spec, run(a.data, b.data))
         return self._apply(op, self, other) if isinstance(other, _OPERANDS) else NotImplemented
@@ -68,8 +67,26 @@ def _reflected(name: str) -> Callable[[AnyTensor, Operand], AnyTensor]:
     return method
 
 
+def _in_place(name: str, symbol: str) -> Callable[[AnyTensor, Operand], AnyTensor]:
+    op = ELEMENTWISE[name]
+
+    def method(self: Any, other: Any) -> Any:
+        if not isinstance(other, _OPERANDS):
+            return NotImplemented
+        like = given(self._value().spec)
+        other = source_for(self, other) if isinstance(other, Labels) else any_operand(other, like)
+        update(self, symbol, _combined, op, with_scalar_nodes(op, [like, other], like.device)[1])
+        return self
+
+    return method
+
+
+def _combined(x: Node, op: Elementwise, other: Any) -> Node:
+    return elementwise(op, x, other)
+
+
 class Operators(Labels):
-    """A tensor's operators. Only `x[key] = values` writes: `x += 1` binds `x` to a new tensor."""
+    """A tensor's operators. Assignment and the in-place operators write, and plain keys give slices, as in NumPy."""
 
     # Makes `array + tensor` a tensor.
     __array_priority__ = 100
@@ -125,10 +142,18 @@ class Operators(Labels):
         node = operand(self)
         return type(self)(apply(matmul, node, array_operand(other, node)))
 
-    # The standard asks for these by name.
-    __iadd__, __isub__, __imul__, __itruediv__, __ifloordiv__ = __add__, __sub__, __mul__, __truediv__, __floordiv__
-    __imod__, __ipow__, __imatmul__, __iand__, __ior__ = __mod__, __pow__, __matmul__, __and__, __or__
-    __ixor__, __ilshift__, __irshift__ = __xor__, __lshift__, __rshift__
+    __iadd__, __isub__ = _in_place("add", "+"), _in_place("subtract", "-")
+    __imul__, __itruediv__ = _in_place("multiply", "*"), _in_place("divide", "/")
+    __ifloordiv__, __imod__ = _in_place("floor_divide", "//"), _in_place("remainder", "%")
+    __ipow__, __iand__ = _in_place("pow", "**"), _in_place("bitwise_and", "&")
+    __ior__, __ixor__ = _in_place("bitwise_or", "|"), _in_place("bitwise_xor", "^")
+    __ilshift__, __irshift__ = _in_place("bitwise_left_shift", "<<"), _in_place("bitwise_right_shift", ">>")
+
+    def __imatmul__(self, other: Operand) -> Self:
+        if not isinstance(other, _ARRAYS):
+            return NotImplemented
+        update(self, "@", matmul, array_operand(other, given(self._value().spec)))
+        return self
 
     def __rmatmul__(self, other: Operand) -> Self:
         if not isinstance(other, _ARRAYS):
@@ -137,23 +162,39 @@ class Operators(Labels):
         return type(self)(apply(matmul, array_operand(other, node), node))
 
     def __getitem__(self, key: Index) -> Self:
-        node = self._node
-        if type(key) in _LONE_KEYS and node is not None and node.data is not None and self._layout is None:
-            try:  # A short cut, as in `_binary`.
-                run, spec = ready_ops[index, node.spec, key_of(key)]
-            except (KeyError, UnkeyedError):
-                run = None
-            if run is not None and not retaining_threads:
-                return result_tensor(type(self), spec, run(node.data))
+        node = self._node or self._value()
         if is_plain(key):
-            return self._result(index, key)
-        items, arrays = split_key(key, self._value())
-        return self._result(index, items, *map(as_indices, arrays))
+            return self._selected(basic_window(node.spec.shape, key), key)
+        items, arrays = split_key(key, node)
+        if arrays:
+            return self._result(index, items, *map(as_indices, arrays))
+        view = self._selected(basic_window(node.shape, items), items)
+        # A tensor as an index is an array, which copies, even where it is one number.
+        has_tensor = any(isinstance(each, Labels) for each in (key if isinstance(key, tuple) else (key,)))
+        return view._independent() if has_tensor else view
 
     def __setitem__(self, key: Index, values: Operand | Sequence[Any]) -> None:
         assign(self, key, values)
-        if getrefcount(self) <= TEMPORARY:
-            warn_of_lost_write(self)
+
+    def _selected(self, window: Window, key: object) -> Self:
+        view = self._sliced(window)
+        if self._layout is not None and len(window.shape) == 4:
+            view._layout = self._layout
+        # NumPy gives one element as a number, which no later write changes.
+        is_element = not window.shape and not (key is ... or (type(key) is tuple and ... in key))
+        return view._independent() if is_element else view
+
+    def _sliced(self, window: Window) -> Self:
+        view = self._slice(window)
+        if self._quantization is not None:
+            view._quantization = quantization_in(window, self._quantization, self.shape)
+        return view
+
+    def _independent(self) -> Self:
+        """A slice's value in a tensor of its own."""
+        node = self._kept()
+        result = type(self)(node if node.data is not None and node.op is LEAF and not mode.retains else finish(node))
+        return result._labelled_like(self)
 
     def __pos__(self) -> Self:
         return self._result(index, ...)

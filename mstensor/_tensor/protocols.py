@@ -42,9 +42,11 @@ class Protocols(Operators):
         return bool(self.item())
 
     def __float__(self) -> float:
+        refuse_lost_gradient(self, "a conversion to float", "mstensor's op")
         return float(self._real_item())
 
     def __complex__(self) -> complex:
+        refuse_lost_gradient(self, "a conversion to complex", "mstensor's op")
         return complex(self.item())
 
     def __int__(self) -> int:
@@ -78,6 +80,10 @@ class Protocols(Operators):
         return map(self.__getitem__, range(len(self)))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        refuse_lost_gradient(self, "a conversion to an array", "mstensor's op")
+        return self._as_array(dtype, copy)
+
+    def _as_array(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if self.device is CPU:
             if copy:
                 return np.array(self._host(), dtype)
@@ -85,11 +91,6 @@ class Protocols(Operators):
         if copy is False:
             raise InvalidValueError(f"expected a cpu tensor for an array without a copy, got one on {self.device}")
         return np.asarray(self._host(), dtype)
-
-    def __array_wrap__(self, array: Array, context: Any = None, return_scalar: bool = False) -> Any:
-        """A ufunc's result passes through here."""
-        _check_numpy_result(array, context[1] if context else self)
-        return array[()] if return_scalar else array
 
     def __array_function__(self, function: Any, types: Iterable[type], args: Any, kwargs: Any) -> Any:
         """NumPy's other functions see arrays, so they never take our methods for an array's."""
@@ -102,7 +103,7 @@ class Protocols(Operators):
             if not isinstance(item, Protocols) or function in _NEED_NO_VALUE:
                 return item
             tensors.append(item)
-            return item.__array__()
+            return item._as_array()
 
         result = _ARRAY.__array_function__(function, (np.ndarray,), *map_leaves(unwrapped, (args, kwargs)))
         _check_numpy_result(result, tensors)
@@ -155,11 +156,15 @@ class Protocols(Operators):
     def __repr__(self) -> str:
         try:
             with self._turn():
-                return "Tensor(<none>)" if self._is_none else format_node(self._value())
+                return "Tensor(<none>)" if self._is_none else format_node(self._shown())
         except FreedError:
             return "Tensor(<freed>)"
         except MSTensorError as error:
             return f"Tensor(<unreadable: {error}>)"
+
+    def _shown(self) -> Node:
+        node = self._value()
+        return self._concrete() if self._is_slice and self.is_concrete and mode.capture is None else node
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)

@@ -12,6 +12,7 @@ from mstensor._engine.eager import apply
 from mstensor._engine.evaluation import values
 from mstensor._ir.mode import mode, refuse_in_trace
 from mstensor._ir.node import Node, leaf
+from mstensor._ir.symbol import Symbol
 from mstensor._ops import rearranging
 from mstensor._ops.elementwise import common_device, convert, describe
 from mstensor._ops.indexing import Pick
@@ -26,7 +27,7 @@ from mstensor._tensor.operands import array_operand
 _Item: TypeAlias = SupportsIndex | slice | EllipsisType | Labels | Array | list[Any] | range | None
 Index: TypeAlias = _Item | tuple[_Item, ...]
 
-_PLAIN = frozenset({int, slice, NoneType, EllipsisType})
+_PLAIN = frozenset({int, slice, NoneType, EllipsisType, Symbol})
 _ARRAYS = Labels, np.ndarray, list, tuple, range
 
 
@@ -40,7 +41,7 @@ def split_key(key: Index, like: Node) -> tuple[tuple[object, ...], list[Node]]:
     items: list[Any] = list(key) if isinstance(key, tuple) else [key]
     arrays = []
     for at, item in enumerate(items):
-        if _is_number(item):
+        if type(item) is not Symbol and _is_number(item):
             items[at] = int(item)
         elif isinstance(item, _ARRAYS):
             node = array_operand(item, like)

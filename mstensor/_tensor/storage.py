@@ -1,8 +1,9 @@
 """Which value a tensor points at, and for how long.
 
-An owner points at a node; a view points at its owner. A write or a free swaps that pointer. A reader takes the node
-once and so holds its memory, which is why no read is ever torn or left dangling. A write reuses memory that no reader
-holds: the pointer is None meanwhile, which sends new readers to `_value`, where they wait.
+An owner points at a node. A reshape points at the owner or slice that it follows. A slice points at a `Base`, which
+stays with the owner until that is replaced or freed. A write swaps the owner's pointer. A reader takes the node once
+and so holds its memory, which is why no read is ever torn or left dangling. During a write the pointer is None, which
+sends new readers to `_settled`, where they wait.
 """
 
 from __future__ import annotations
@@ -10,31 +11,29 @@ from __future__ import annotations
 import itertools
 import os
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from math import prod
 from typing import Any, Protocol, Self, TypeVar
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, ref
 
-import numpy as np
-
-from mstensor._backends.cpu.device import CPU
 from mstensor._backends.cpu.memory import host_empty
-from mstensor._base.copying import copy
 from mstensor._base.dtypes import NUMPY_TYPES, Array, from_numpy
 from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError
 from mstensor._base.records import SharedBuffer
 from mstensor._base.shapes import Shape, ShapeLike, checked_shape
 from mstensor._base.stats import counters
 from mstensor._ir.device import Device
-from mstensor._ir.mode import mode, refuse_in_trace
-from mstensor._ir.node import Node, given, keep, leaf, reshape
+from mstensor._ir.mode import mode, refuse_in_trace, retaining_threads
+from mstensor._ir.node import Node, keep, leaf, reshape
 from mstensor._ir.spec import Spec
+from mstensor._ir.window import Window, whole
 from mstensor._tensor.aliasing import Claim
+from mstensor._tensor.windows import Windows, kept_through, narrowed, through, with_value
 
 # Guards the swaps. Nothing slow happens under it.
 _lock = threading.RLock()
-_claims: dict[int, Claim] = {}  # The writes in place that are under way, by the `id` of their tensor.
+_claims: dict[int, Claim] = {}  # The writes that are under way, by the `id` of their tensor.
 _claim_ended = threading.Condition(_lock)
 new_handle = itertools.count(1).__next__
 # Each is called with a tensor's handle after its shape changes or it becomes unusable, whoever causes that.
@@ -68,18 +67,38 @@ class Region(Protocol):
     def lock(self) -> AbstractContextManager[Any]: ...
 
 
+class Base:
+    """What the slices of one tensor have in common."""
+
+    __slots__ = ("__weakref__", "owner")
+
+    def __init__(self, owner: Any) -> None:
+        self.owner = owner
+
+    def node(self) -> Node | None:
+        while True:
+            owner = self.owner
+            node: Node | None = owner._node or owner._settled()
+            if self.owner is owner:  # Or another thread has replaced it meanwhile.
+                return node
+
+
 class Storage:
     """A tensor's lifetime. Most tensors are short-lived results, so all but the node has a class-level default."""
 
     name = ""
-    _node: Node | None = None  # None in a view, once freed, and during a write in place.
+    _node: Node | None = None  # None in a view, once freed, and during a write.
     _owner: Self | None = None
     _view_shape: Shape | None = None  # None in a view that follows its owner through every change of shape.
     _resizings = 0  # How often an owner's element count has changed. A view keeps the number that it was made at.
+    _base: Base | None = None
+    _windows: Windows = ()  # A slice's, on its base.
+    _slices: Callable[[], Base | None] = staticmethod(lambda: None)  # An owner's base, while it has slices.
     _handle = 0
     _region: Region | None = None
     _made_as_zeros = False
-    _home: object = None  # The trace that made the tensor, or `OUTSIDE` for a traced function's argument.
+    _trace: object = None  # The token of the trace that made the tensor.
+    _batch: object = None  # That of the `vmap` call.
     _watched_views: WeakValueDictionary[int, Storage] | None = None
 
     def __init__(self, node: Node) -> None:
@@ -87,9 +106,11 @@ class Storage:
             raise InvalidTypeError("Tensor cannot be called: make one with mstensor.tensor(data)")
         self._node = node
         counters.live_tensors += 1
-        if node.data is None:
-            self._home = mode.capture
-        else:
+        if retaining_threads:
+            self._batch = mode.batch
+            if mode.capture is not None:
+                self._trace = mode.capture.adopt(self)
+        if node.data is not None:
             counters.live_bytes += node.spec.nbytes
         if node.spec.device.tensors is not None:
             node.spec.device.tensors[id(self)] = self
@@ -107,14 +128,15 @@ class Storage:
         return cls(leaf(device.adopt(array), array.shape, from_numpy(array.dtype), device))
 
     def free(self) -> None:
-        """Release the tensor, and with an owner its memory and its views. Freeing again does nothing."""
+        """Release the tensor and its reshapes. Its memory goes too, unless it has slices. It may be freed twice."""
         with _lock:
             node = self._node or self._settled()
             if node is not None:
+                self._leave_slices(self._heir(node))
                 _count_out(node)
                 self._node = self._region = None
-            elif self._owner is not None:
-                self._owner = None
+            elif self._owner is not None or self._base is not None:
+                self._owner = self._base = None
             else:
                 return
         self._notify()
@@ -136,28 +158,33 @@ class Storage:
     def set_shape(self, shape: ShapeLike) -> None:
         """Change the shape in place, keeping the elements in order: extra ones are cut, and new ones are zeros.
 
-        Another element count means other memory, so it ends the tie between a view and its owner.
+        Slices keep the old value. Another element count means other memory, so it ends every tie to other tensors.
         """
-        if self._value().data is not None or self._root()._home is not mode.capture:
+        if mode.capture is not None and not mode.capture.computes(self._root()):
             refuse_in_trace("set_shape", "use reshape")
-        target = self._root() if self._view_shape is None else self
+        target = self._followed() if self._view_shape is None else self
         while not target._try_set_shape(shape):
             pass
         target._notify()
 
     def _try_set_shape(self, shape: ShapeLike) -> bool:
-        owner = self._root()
-        before, node = owner._settled(), self._value()
+        root = self._root()
+        before, node = root._settled(), self._value()
         dims = checked_shape(shape, node.dtype)
         resized = None if prod(dims) == node.size else self._resized(dims)
         with _lock:
-            if before is None or owner._node is not before or self._root() is not owner:
+            if before is None or root._node is not before or self._root() is not root:
                 return False
+            if root is self:
+                self._leave_slices(self._heir(before))
             if resized is not None:
+                self._resizings += 1
                 self._point_at(resized)
-                self._owner, self._view_shape, self._made_as_zeros = None, None, False
-            elif owner is self:
+                self._owner, self._base, self._view_shape, self._made_as_zeros = None, None, None, False
+            elif root is self:
                 self._point_at(reshape(before, dims))
+            elif self._base is not None:
+                self._windows = narrowed(self._windows, whole(dims))
             else:
                 self._view_shape = dims
             self._shape_changed(node.shape, dims)
@@ -179,14 +206,64 @@ class Storage:
         """Lets a subclass drop what described the old shape."""
 
     def _view(self, shape: Shape | None) -> Self:
-        view = type(self).__new__(type(self))
-        view._owner, view._view_shape = self._root(), shape
-        view._resizings = (self._root() if self._view_shape is None else self)._resizings
+        """A reshape."""
+        view = _blank(type(self))
+        view._owner, view._view_shape = self._followed(), shape
+        view._resizings = (self._followed() if self._view_shape is None else self)._resizings
         return view
 
-    def _root(self) -> Self:
+    def _slice(self, window: Window) -> Self:
+        """A slice that shows a window of this tensor's elements."""
+        source = mode.capture.for_slicing(self) if retaining_threads and mode.capture is not None else self
+        view, followed = _blank(type(self)), source if source._owner is None else source._owner
+        if followed._base is None:
+            view._base, view._windows = followed._slices() or followed._new_base(), (window,)
+        else:
+            view._base, view._windows = followed._base, narrowed(followed._windows, window)
+        return view
+
+    def _new_base(self) -> Base:
+        with _lock:
+            self._value()
+            if (base := self._slices()) is None:
+                self._slices = ref(base := Base(self))
+            return base
+
+    def _heir(self, node: Node) -> Self | None:
+        """A tensor to keep an owner's present value for its slices, if it has any."""
+        if self._slices() is None:
+            return None
+        heir = type(self)(node)
+        heir._region, heir._trace, heir._batch = self._region, self._trace, self._batch
+        return heir
+
+    def _leave_slices(self, heir: Self | None) -> None:
+        if heir is not None and (base := self._slices()) is not None:
+            base.owner, heir._slices = heir, self._slices
+            del self._slices
+
+    @property
+    def _has_slices(self) -> bool:
+        return self._slices() is not None
+
+    @property
+    def _is_slice(self) -> bool:
+        """Whether it is a slice, or a reshape of one."""
+        return self._followed()._base is not None
+
+    def _followed(self) -> Self:
         owner = self._owner
         return self if owner is None else owner
+
+    def _root(self) -> Self:
+        """The owner of its elements."""
+        followed = self._followed()
+        base = followed._base
+        return followed if base is None else base.owner
+
+    def _windows_on_root(self) -> Windows:
+        windows, shape = self._followed()._windows if self._is_slice else (), self._view_shape
+        return windows if shape is None else narrowed(windows, whole(shape))
 
     @property
     def _is_freed(self) -> bool:
@@ -197,22 +274,27 @@ class Storage:
         return False
 
     def _value(self) -> Node:
-        """The current node, for use within one call."""
+        """The current node, for use within one call. A slice's is a window that has no data of its own."""
         node = self._node
         if node is not None:
             return node
-        owner, shape = self._owner, self._view_shape
-        node = self._settled() if owner is None else owner._node or owner._settled()
+        node = self._root_value()
+        if self._is_slice:
+            return through(node, self._windows_on_root())
+        return node if self._view_shape is None else reshape(node, self._view_shape)
+
+    def _root_value(self) -> Node:
+        owner, shape, followed = self._owner, self._view_shape, self._followed()
+        base = followed._base
+        node = followed._node or followed._settled() if base is None else base.node()
         if node is None:
-            raise self._freed("was freed" if owner is None else "is a view of one that was freed")
-        if owner is None or shape is None:
-            return node
-        if self._resizings != owner._resizings or node.size != prod(shape):
+            raise self._freed("was freed" if owner is None and base is None else "is a view of one that was freed")
+        if shape is not None and base is None and (self._resizings != followed._resizings or node.size != prod(shape)):
             raise self._freed(f"is a view of shape {shape} on one that was resized, and now has {node.shape}")
-        return reshape(node, shape)
+        return node
 
     def _settled(self) -> Node | None:
-        """`_node`, once no write in place is under way."""
+        """`_node`, once no write is under way."""
         with _lock:
             while (claim := _claims.get(id(self))) is not None:
                 if claim.thread == threading.get_ident():  # A signal handler must not wait for the code it interrupts.
@@ -227,115 +309,62 @@ class Storage:
     def _concrete(self) -> Node:
         node = self._value()
         refuse_in_trace("a read of a tensor's value", "use ops such as where, or read it outside")
-        if node.data is None:
+        if node.data is None and not self._is_slice:
             raise InvalidValueError(
                 f"expected a tensor with a value, got an unevaluated one of shape {node.shape}: call evaluate() first"
             )
-        return node
+        return with_value(node)
 
     def _turn(self) -> AbstractContextManager[Any]:
         region = self._root()._region
         return nullcontext() if region is None else region.lock
 
     def _kept(self) -> Node:
-        """The current node, in a form that no later write can change. In a trace, a stand-in for its later values."""
-        if mode.capture is not None:
-            return mode.capture(self)  # type: ignore[no-any-return]
-        with self._turn():
-            return keep(self._value())
+        """The current node, in a form that no later write can change. In a trace, it is the shadow's."""
+        tensor = self if mode.capture is None else mode.capture(self)
+        with tensor._turn():
+            if tensor._is_slice:
+                return kept_through(tensor._root_value(), tensor._windows_on_root())
+            return keep(tensor._value())
 
     def _host(self) -> Array:
         """The value as a contiguous host array that the caller must not write. Holding it pins its memory."""
-        owner = self if self._view_shape is not None else self._root()
+        owner = self if self._view_shape is not None else self._followed()
         node = owner._node
         if node is None or node.data is None or owner._region is not None or mode.capture is not None:
-            node = self._concrete()
-            node = node if self._root()._region is None else self._kept()
+            with self._turn():
+                node = self._concrete()
+                node = node if self._root()._region is None else keep(node)
         return node.spec.device.host(node)  # type: ignore[no-any-return]
 
-    def _copy_in(self, array: Array) -> None:
-        """Copy in a new value: a host array of the tensor's type and shape, with any strides."""
-
-        def fill(node: Node) -> None:
-            if array.size != node.size:
-                raise InvalidValueError(f"expected {node.size} elements, got {array.size}")
-            copy(array, node.data.reshape(array.shape))
-
-        device = self._value().device
-        if device is not CPU or not self._write_in_place(fill):
-            self._write(array, self._value(), device.upload)
-
-    def _write_in_place(self, write: Callable[[Node], None]) -> bool:
-        """Let `write` change the memory of the owner's node if nothing else can see it, and say whether it ran.
-
-        A node or an array that the caller still holds counts as a reader. Readers that come meanwhile wait.
-        """
-        owner = self._root()
-        claim = None
-        try:
-            with _lock:
-                self._value()
-                if owner._node is None or owner._region is not None or self._root() is not owner:
-                    return False
-                claim = _claims[id(owner)] = Claim(owner._node)
-                owner._node = None
-                if not claim.is_alone():
-                    owner._end_claim(claim)
-                    return False
-                # Another node, so that nothing takes the new value for the old one.
-                node = claim.node = given(claim.node.spec, claim.node.data)
-            write(node)
-            owner._made_as_zeros = False
-            return True
-        finally:
-            if claim is not None:
-                owner._end_claim(claim)
-
-    def _end_claim(self, claim: Claim) -> None:
+    def _end_claim(self, claim: Claim, before: tuple[ref[Node], bool] | None = None) -> None:
+        """`before` is the node that was claimed, and whether it had data."""
         with _lock:
             if _claims.get(id(self)) is claim:
-                self._node = claim.node
+                node = self._node = claim.node
+                if before is not None and before[0]() is not node:
+                    counters.live_bytes += node.spec.nbytes * ((node.data is not None) - before[1])
+                    self._made_as_zeros = False
+                    self._leave_slices(claim.heir)
                 del _claims[id(self)]
                 _claim_ended.notify_all()
 
-    def _write(self, array: Array, node: Node, to_device: Callable[[Array], Any]) -> None:
-        """Replace the value, which the caller has seen to be `node`."""
-        if array.size != node.spec.size:
-            raise InvalidValueError(f"expected {node.size} elements, got {array.size}")
-        owner = self._owner
-        region = self._region if owner is None else owner._region
-        if region is None:
-            device = node.spec.device
-            if device is not CPU and device.is_deferred(node.data):
-                array, to_device = CPU.upload(array) if to_device == device.upload else array, device.defer
-            self._commit(to_device(array), node)
-            return
-        with region.lock:
-            np.copyto(node.data, array.reshape(node.shape))
-
-    def _commit(self, data: object, seen: Node) -> None:
-        """Make fresh device memory of the size of `seen` the new value."""
+    def _swap_if_plain(self, node: Node) -> bool:
+        """The quick way to replace the value of an owner that has nothing attached. Says whether it was one."""
         with _lock:
-            owner = self._root()
-            old = owner._node
-            # Another thread may have freed or resized the tensor while the data was copied.
-            if old is not seen:
-                if (size := self._value().size) != seen.size:
-                    raise InvalidValueError(f"expected {size} elements, got {seen.size}")
-                owner = self._root()
-                old = owner._value()
-            spec = old.spec
-            if old.data is None:
-                counters.live_bytes += spec.nbytes
-            owner._node = given(spec, spec.device.reshape(data, spec.shape))
-            owner._made_as_zeros = False
+            old = self._node
+            if old is None or old.spec is not node.spec or old.data is None or retaining_threads:
+                return False
+            if self._region is not None or self._slices() is not None:
+                return False
+            self._node, self._made_as_zeros = node, False
+            return True
 
     def _point_at(self, node: Node) -> None:
         """Become the owner of `node`, under the lock."""
-        old = self._node
-        if old is not None and old.size != node.size:
-            self._resizings += 1
+        old, origin = self._node, (self._trace, self._batch)
         Storage.__init__(self, node)
+        self._trace, self._batch = origin
         if old is not None:
             _count_out(old)
 
@@ -366,6 +395,30 @@ class Storage:
 
 
 _blank = object.__new__
+
+
+@contextmanager
+def claimed(tensors: Sequence[Storage], replaces: bool | Sequence[bool] = False) -> Iterator[list[Claim]]:
+    """Take the nodes out of some tensors' roots, all at once, for a write. Readers and other writers wait meanwhile."""
+    claims: list[Claim] = []
+    befores = []
+    try:
+        with _lock:
+            while any(each._root()._node is None for each in tensors):
+                for each in tensors:
+                    each._root_value()  # It waits, or raises.
+            for at, each in enumerate(tensors):
+                root = each._root()
+                claim = Claim(root, each._root_value())
+                if replaces if isinstance(replaces, bool) else replaces[at]:
+                    claim.heir = root._heir(claim.node)
+                befores.append((ref(claim.node), claim.node.data is not None))
+                claims.append(claim)
+                _claims[id(root)], root._node = claim, None
+        yield claims
+    finally:
+        for claim, before in zip(claims, befores, strict=False):
+            claim.owner._end_claim(claim, before)
 
 
 def result_tensor(cls: type[AnyStorage], spec: Spec, data: object) -> AnyStorage:

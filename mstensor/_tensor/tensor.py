@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Coroutine
-from sys import getrefcount
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
@@ -18,16 +17,17 @@ from mstensor._base.layout import Format, LayoutLike, as_format
 from mstensor._base.records import Quantization, QuantParam
 from mstensor._base.shapes import ShapeLike, reshaped
 from mstensor._engine.eager import apply
-from mstensor._engine.evaluation import evaluate
-from mstensor._ir.mode import refuse_in_trace
-from mstensor._ir.node import Node, leaf
+from mstensor._engine.evaluation import evaluate, finish
+from mstensor._ir.mode import mode
+from mstensor._ir.node import Node, given, leaf, reshape
 from mstensor._ops import movement
 from mstensor._ops.elementwise import cast
-from mstensor._tensor.assignment import TEMPORARY_IN_A_METHOD, warn_of_lost_write
 from mstensor._tensor.conversion import as_array, as_replacement
 from mstensor._tensor.exports import lend
 from mstensor._tensor.methods import Methods
-from mstensor._tensor.operands import operand
+from mstensor._tensor.operands import is_differentiated, operand, refuse_lost_gradient
+from mstensor._tensor.windows import with_value
+from mstensor._tensor.writes import copy_in, replace
 
 if TYPE_CHECKING:
     import wgpu
@@ -48,7 +48,7 @@ class Tensor(Methods):
         import asyncio
 
         self._concrete()
-        return asyncio.to_thread(_read, self._kept(), None)
+        return asyncio.to_thread(_read, with_value(self._kept()), None)
 
     def get_float_data(self) -> Array:
         """The elements of a float32 or float16 tensor, as a flat float32 array."""
@@ -74,21 +74,28 @@ class Tensor(Methods):
     def set_data(self, data: Any) -> None:
         """Copy in a new value: raw bytes, or elements of the tensor's kind, flat or in its shape.
 
-        Views see it. Graphs, and arrays exported earlier, keep the old value. On an error nothing changes.
+        Reshapes see it. Slices, graphs and arrays exported earlier keep the old value. On a slice, it writes to the
+        tensor that was sliced. On an error nothing changes.
         """
-        refuse_in_trace("set_data", "return the new value, and set it outside")
-        if getrefcount(self) <= TEMPORARY_IN_A_METHOD:
-            warn_of_lost_write(self, "x[i] = v for x[i].set_data(v)")
-        node = self._value()
         if isinstance(data, Tensor):
-            source = data._concrete()
-            if source.device is node.device is not CPU and (source.dtype, source.shape) == (node.dtype, node.shape):
-                self._commit(node.device.duplicate(source), node)
+            if mode.capture is not None or is_differentiated(data):
+                self._set_from(operand(data))
+                return
+            source, spec = data._concrete(), self._value().spec
+            if source.device is spec.device is not CPU and (source.dtype, source.shape) == (spec.dtype, spec.shape):
+                replace(self, given(spec, spec.device.duplicate(source)))
                 return
             data = data._host()
-        array = as_replacement(data, node.dtype, node.shape)
-        del node  # It would count as a reader.
-        self._copy_in(array)
+        refuse_lost_gradient(data)
+        spec = self._value().spec
+        copy_in(self, as_replacement(data, spec.dtype, spec.shape))
+
+    def _set_from(self, source: Node) -> None:
+        """`set_data` as an op, for a graph to follow."""
+        spec = self._value().spec
+        # Zeros that take no memory get the checks that the values would.
+        as_replacement(np.broadcast_to(np.zeros((), NUMPY_TYPES[source.dtype]), source.shape), spec.dtype, spec.shape)
+        replace(self, finish(reshape(cast(movement.transfer(source, spec.device), spec.dtype), spec.shape)))
 
     @property
     def buffer(self) -> wgpu.GPUBuffer:
@@ -96,6 +103,8 @@ class Tensor(Methods):
         device = self.device
         if device is CPU:
             raise InvalidValueError("expected a gpu tensor to have a buffer, got one on cpu: move it with to('gpu')")
+        if self._is_slice:
+            raise InvalidValueError("expected a whole tensor to have a buffer, got a slice: take its copy()")
         return lend(self, lambda data: data.lend())
 
     def reshape(self, *shape: ShapeLike) -> Tensor:
@@ -154,7 +163,7 @@ class Tensor(Methods):
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         self._concrete()
-        node = self._kept()
+        node = with_value(self._kept())
         # NumPy pickles the array, out of band under protocol 5. Whoever gets that buffer must not write our value.
         array = node.device.host(node).view()
         array.flags.writeable = False
@@ -168,7 +177,8 @@ class Tensor(Methods):
             "generic_code": self._generic_code,
             "is_none": self._is_none,
             "is_parameter": self._is_parameter,
-            "requires_grad": self._requires_grad,
+            "requires_grad": self.requires_grad,
+            "is_frozen": self._is_frozen,
         }
         return _unpickle, (_PICKLE_FORMAT, array, labels)
 
@@ -195,7 +205,9 @@ def _unpickle(version: int, array: Array, labels: dict[str, Any]) -> Tensor:
         device, data = CPU, CPU.upload(array)
     tensor = Tensor(leaf(data, array.shape, as_dtype(array.dtype), device))
     tensor.name, tensor._generic_code, tensor._is_none = labels["name"], labels["generic_code"], labels["is_none"]
-    tensor._is_parameter, tensor._requires_grad = labels["is_parameter"], labels["requires_grad"]
+    tensor._is_parameter = labels["is_parameter"]
+    if labels["requires_grad"] or labels.get("is_frozen", tensor._is_parameter):
+        tensor._requires_grad = labels["requires_grad"]
     if labels["format"] is not None:
         tensor._layout = Format(labels["format"])
     if labels["quant_params"]:

@@ -1,95 +1,164 @@
 """The tensors that a traced function reaches without an argument, and whether its plan still suits them."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 from weakref import WeakValueDictionary, ref
 
 from mstensor._engine.evaluation import values
-from mstensor._ir.node import Node, given, keep, reshape
+from mstensor._ir.node import Node, given, keep
 from mstensor._ir.spec import Spec
-from mstensor._tensor.labels import OUTSIDE
+from mstensor._tensor.storage import Base
 from mstensor._tensor.tensor import Tensor
+from mstensor._tensor.windows import with_value
 
 # The labels that can change a result. A name cannot.
 LABELS = "_layout", "_quantization", "_generic_code", "_is_none", "_is_parameter", "_requires_grad"
 labels_of = attrgetter(*LABELS)
 
 
-class Captures(NamedTuple):
-    """Each tensor comes with what it was like in the trace."""
+class Shadow:
+    """Takes a tensor's place in a trace: ops read `tensor`, and writes go to it."""
 
-    read: Sequence[tuple[Tensor, Spec, object]]  # The plan takes their values at each call.
-    # Views, and what the function computed and kept. The plan has them built in.
-    watched: Sequence[tuple[ref[Tensor], object]]
+    def __init__(self, source: Tensor) -> None:
+        self.source = ref(source)
+        self.labels = labels_of(source)
+        self.first = source._value()
+        self.stand_in = given(self.first.spec)
+        self.tensor = Tensor(self.stand_in)._labelled_like(source)
+        self.tensor.name = ""
+        self.base: Base = self.tensor._new_base()  # For the slices that `source` had before the trace.
 
-    def present_values(self) -> list[Node] | None:
-        """The values of `read`, or None if a tensor is no longer what the plan was made for."""
-        for reference, state in self.watched:
-            if (tensor := reference()) is not None and _state_of(tensor) not in (None, state):
-                return None
-        found = []
-        for tensor, spec, labels in self.read:
-            node = tensor._node or (None if tensor._is_freed else tensor._value())
-            if node is None or node.spec is not spec or labels_of(tensor) != labels:
-                return None
-            found.append(evaluated(node) if node.data is None else node)
-        return found
+    @property
+    def is_written(self) -> bool:
+        return self.tensor._node not in (self.stand_in, None)
 
+    @property
+    def is_replaced(self) -> bool:
+        return self.base.owner is not self.tensor
 
-class _Met(NamedTuple):
-    tensor: Tensor
-    stand_in: Node
-    node: Node
-    labels: object
+    @property
+    def has_written_heir(self) -> bool:
+        """Whether the value that `set_data` left to the earlier slices was written too."""
+        return self.is_replaced and self.base.owner._node is not self.stand_in
 
 
 class Capturer:
-    """`mode.capture` for one trace: gives the node that stands for a tensor in the graph."""
+    """`mode.capture` for one trace."""
 
     def __init__(self) -> None:
-        self._met: dict[int, _Met] = {}
-        self._built_in: WeakValueDictionary[int, Tensor] = WeakValueDictionary()
+        self.token = object()
+        self.inputs: list[Shadow] = []
+        self.captured: list[Shadow] = []
+        self.made: WeakValueDictionary[int, Tensor] = WeakValueDictionary()
+        self._shadows: dict[int, Shadow] = {}
+        self._views: WeakValueDictionary[int, Tensor] = WeakValueDictionary()
 
-    def __call__(self, tensor: Tensor) -> Node:
-        owner, node = tensor._root(), tensor._value()
-        if owner._home is OUTSIDE:
-            return node
-        is_computed = self._computes(owner)
-        if is_computed or tensor is not owner:
-            self._built_in[id(tensor)] = tensor
-        if is_computed:
-            return node
-        if id(owner) not in self._met:
-            whole = owner._value()
-            self._met[id(owner)] = _Met(owner, given(whole.spec), whole, labels_of(owner))
-        return reshape(self._met[id(owner)].stand_in, node.shape)
+    def adopt(self, tensor: Tensor) -> object:
+        """Note a tensor that the trace has made, and give the token for it to carry."""
+        self.made[id(tensor)] = tensor
+        return self.token
 
-    def finish(self, of_arguments: Container[Node]) -> tuple[Captures, list[Node], list[Node]]:
-        """The captures; the stand-ins of those read and then of some constants; and the first values of all these.
+    def add_input(self, tensor: Tensor) -> Tensor:
+        """The stand-in for a tensor that each call brings anew."""
+        self.inputs.append(shadow := self._new_shadow(tensor))
+        return shadow.tensor
 
-        A tensor that the function freed or assigned to was its own, and so is a constant.
-        """
-        met, self._met = self._met.values(), {}
-        is_own = [each.tensor._is_freed or self._computes(each.tensor) for each in met]
-        read, own = ([each for each, mark in zip(met, is_own, strict=True) if mark is side] for side in (False, True))
-        watched = [
-            (ref(each), state)
-            for each in self._built_in.values()
-            if (state := _state_of(each)) is not None and each._root()._node not in of_arguments
-        ]
-        captures = Captures([(each.tensor, each.stand_in.spec, each.labels) for each in read], watched)
-        nodes = [*(evaluated(each.node) for each in read), *(keep(evaluated(each.node)) for each in own)]
-        return captures, [each.stand_in for each in (*read, *own)], nodes
+    def add_double(self, tensor: Tensor) -> Tensor:
+        """`add_input` for a place that other threads can see, and where they must find a value meanwhile."""
+        self.add_input(tensor)
+        double = Tensor(keep(with_value(tensor._value())))._labelled_like(tensor)
+        del self.made[id(double)]
+        self.inputs[-1].source = ref(double)
+        self._shadows[id(double)] = self.inputs[-1]
+        return double
 
-    def _computes(self, owner: Tensor) -> bool:
-        return owner._home is self and not owner.is_concrete
+    def __call__(self, tensor: Tensor) -> Tensor:
+        """The tensor that stands for `tensor` in the graph."""
+        root = tensor._root()
+        if root._trace is self.token and not root.is_concrete:
+            return tensor
+        shape = tensor.shape
+        if (shadow := self._shadow_of(root)) is None:
+            self.captured.append(shadow := self._new_shadow(root))
+            self._shadows[id(root)] = shadow
+        if tensor is root:
+            return shadow.tensor
+        self._views[id(tensor)] = tensor
+        if not tensor._is_slice:
+            return shadow.tensor._view(shape)
+        view = object.__new__(Tensor)
+        view._base, view._windows = shadow.base, tensor._windows_on_root()
+        return view
+
+    def for_slicing(self, tensor: Tensor) -> Tensor:
+        """After `set_data`, new slices must show the new value, which only the shadow has."""
+        shadow = self._shadow_of(tensor._root())
+        return self(tensor) if shadow is not None and shadow.is_replaced else tensor
+
+    def computes(self, root: Tensor) -> bool:
+        """Whether a tensor is the result of a traced op, which nothing outside can know."""
+        is_traced = root._trace is self.token and not root.is_concrete
+        return is_traced and all(each.tensor is not root for each in self.inputs)
+
+    def views(self) -> list[tuple[ref[Tensor], object]]:
+        """The views that outlive the trace, whose windows the plan has built in."""
+        return [(ref(each), _state_of_view(each)) for each in self._views.values() if not each._is_freed]
+
+    def forget_values(self) -> None:
+        """Holding a tensor's node would keep the first call from reusing its memory."""
+        for each in (*self.inputs, *self.captured):
+            del each.first
+
+    def _new_shadow(self, source: Tensor) -> Shadow:
+        shadow = Shadow(source)
+        del self.made[id(shadow.tensor)]
+        return shadow
+
+    def _shadow_of(self, root: Tensor) -> Shadow | None:
+        shadow = self._shadows.get(id(root))
+        return shadow if shadow is not None and shadow.source() is root else None
+
+
+class Captures(NamedTuple):
+    """Each tensor comes with what it was like in the trace."""
+
+    tensors: Sequence[tuple[Callable[[], Tensor | None], Spec, object]]  # The plan takes their values at each call.
+    views: Sequence[tuple[ref[Tensor], object]]
+    # The plan takes these for its own, as it does all that the function made. That holds once they are gone.
+    kept: Sequence[ref[Tensor]]
+
+    @property
+    def are_gone(self) -> bool:
+        """Whether no call can suit the plan any more."""
+        return not all(is_alive(reference()) for reference, _, _ in self.tensors)
+
+    def add_to(self, tensors: list[Tensor], nodes: list[Node]) -> bool:
+        """Add the tensors and their values, and say whether all are still what the plan was made for."""
+        for reference, spec, labels in self.tensors:
+            if (tensor := reference()) is None:
+                return False
+            node = tensor._node or (None if tensor._is_freed else tensor._value())
+            if node is None or node.spec is not spec or labels_of(tensor) != labels:
+                return False
+            tensors.append(tensor)
+            nodes.append(evaluated(node) if node.data is None else node)
+        for reference, state in self.views:
+            if (view := reference()) is not None and (view._is_freed or _state_of_view(view) != state):
+                return False
+        return not (self.kept and any(is_alive(each()) for each in self.kept))
+
+
+def is_alive(tensor: Tensor | None) -> bool:
+    return tensor is not None and not tensor._is_freed
 
 
 def evaluated(node: Node) -> Node:
     """`node`, with a value."""
-    return values([node])[0] if node.data is None else node
+    if node.data is not None:
+        return node
+    return with_value(node) if node.inputs else values([node])[0]
 
 
-def _state_of(tensor: Tensor) -> object:
-    return None if tensor._is_freed else (tensor.is_concrete, tensor.shape, labels_of(tensor))
+def _state_of_view(view: Tensor) -> object:
+    return view._root().handle, view._windows_on_root(), labels_of(view)

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
+from threading import get_ident
 from typing import Any
 
 from mstensor._base.dtypes import KINDS
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.trees import map_leaves
-from mstensor._engine.backward import backward, tangent_zero
+from mstensor._engine.backward import backward, open_gradients, tangent_zero
 from mstensor._engine.evaluation import values
 from mstensor._ir.mode import mode
 from mstensor._ir.node import LEAF, Node, alias
@@ -72,12 +73,14 @@ def grad(f: Callable[..., Any], argnums: int | Sequence[int] = 0, *, has_aux: bo
 def _taping() -> Iterator[None]:
     """Values remember their inputs until the outermost gradient ends, and no longer, whoever keeps them."""
     outer = len(mode.targets)
+    open_gradients[get_ident()] = mode.targets
     try:
         with mode.set(lazy=mode.lazy, recording=True):
             yield
     finally:
         del mode.targets[outer:]
         if not mode.recording:
+            del open_gradients[get_ident()]
             for node in list(mode.tape):
                 node.op, node.inputs, node.params = LEAF, (), None
             mode.tape.clear()
@@ -134,5 +137,5 @@ def _result_and_gradients(result: Node, targets: Sequence[tuple[Tensor, Node]]) 
     gradients = backward(result, [node for _, node in targets])
     nodes = [result]
     for (tensor, node), gradient in zip(targets, gradients, strict=True):
-        nodes.append(tangent_zero(node) if tensor.is_parameter and not tensor.requires_grad else gradient)
+        nodes.append(tangent_zero(node) if tensor._is_frozen else gradient)
     return nodes

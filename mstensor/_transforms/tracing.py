@@ -1,87 +1,245 @@
-"""Runs a function once on stand-ins, and turns what it did into a plan."""
+"""Runs a function once on stand-ins, and turns what it did into a trace."""
 
-from collections.abc import Callable, Sequence
-from operator import itemgetter
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+from weakref import ref
 
-from mstensor._base.errors import InvalidTypeError
-from mstensor._base.trees import branch_of
-from mstensor._engine.evaluation import refuse_stand_ins
+from mstensor._base.errors import InvalidValueError
+from mstensor._base.trees import map_leaves
 from mstensor._engine.outline import outline_of
-from mstensor._engine.plans import Plan, plan_of
-from mstensor._engine.settings import UnkeyedError, key_of
+from mstensor._engine.programs import Program
 from mstensor._ir.mode import mode
-from mstensor._ir.node import Node, given, in_order
-from mstensor._ir.spec import Spec
-from mstensor._tensor.labels import OUTSIDE
+from mstensor._ir.node import Node, keep
+from mstensor._ir.symbol import Symbol
+from mstensor._ir.task import picker
 from mstensor._tensor.tensor import Tensor
-from mstensor._transforms.capturing import LABELS, Capturer, Captures
-
-Rebuild: TypeAlias = Callable[[Sequence[Tensor]], Any]
-
-
-class Trace(NamedTuple):
-    """The plan's leaves are the arguments, then the captured tensors that it reads, then `constants`."""
-
-    plan: Plan
-    captures: Captures | None
-    constants: Sequence[Node]
-    results: Sequence[tuple[Spec, dict[str, object]]]  # With the labels that are not the default.
-    rebuild: Rebuild
+from mstensor._transforms.capturing import Capturer, Captures, Shadow, evaluated, is_alive
+from mstensor._transforms.rebuilding import Outputs
+from mstensor._transforms.replaying import UNSUITED, Effect, Trace, shared_roots
+from mstensor._transforms.state import matchers, slots
+from mstensor._transforms.state.changes import Change, changes_in, has_changed_in_place, restore, without_tallies
+from mstensor._transforms.state.guards import Guards
+from mstensor._transforms.state.reach import Reach
+from mstensor._transforms.state.slots import Slot
+from mstensor._transforms.state.watching import watching
+from mstensor._transforms.varying import Inputs
 
 
-def trace(
-    call: Callable[[Sequence[Tensor]], Any], arguments: Sequence[tuple[Node, Tensor]]
-) -> tuple[Trace, Sequence[Node]]:
-    """What `call` does with tensors like `arguments`, and the values that it found in the captured tensors."""
-    stand_ins = [given(node.spec) for node, _ in arguments]
-    tensors = [Tensor(node)._labelled_like(like) for node, (_, like) in zip(stand_ins, arguments, strict=True)]
-    for each in tensors:
-        each.name, each._home = "", OUTSIDE
-    outputs: list[Tensor] = []
-    mode.capture = capturer = Capturer()
-    try:
-        with mode.set(lazy=True, recording=False):
-            rebuild = _rebuilder(call(tensors), outputs)
-            roots = [each._kept() for each in outputs]
-    finally:
-        mode.capture = None
-    results = [(root.spec, _own_labels(each)) for root, each in zip(roots, outputs, strict=True)]
-    outputs.clear()  # Or they would count as tensors that the function kept.
+class Call(NamedTuple):
+    """One call of a compiled function."""
 
-    captures, captured, found = capturer.finish(_downstream(stand_ins, roots))
-    outline, leaves = outline_of(roots, [*stand_ins, *captured], exact=False)
-    count = len(captures.read)
-    constants = [*found[count:], *leaves[len(stand_ins) + len(captured) :]]
-    refuse_stand_ins(constants)
-    return Trace(plan_of(outline), captures if any(captures) else None, constants, results, rebuild), found[:count]
+    arguments: tuple[Sequence[Any], dict[str, Any]]  # With tensors in the place of arrays.
+    given: object  # As the caller gave them.
+    tensors: Sequence[Tensor]
 
 
-def _own_labels(tensor: Tensor) -> dict[str, object]:
-    return {name: value for name in ("name", *LABELS) if (value := getattr(tensor, name)) != getattr(Tensor, name)}
+class SharedElementsError(Exception):
+    """The function wrote to elements that it also reaches in another way, which separate stand-ins would not show."""
+
+    def __init__(self, roots: set[int]) -> None:
+        self.roots = roots
 
 
-def _downstream(sources: Sequence[Node], roots: Sequence[Node]) -> set[Node]:
-    found = set(sources)
-    for node in in_order(roots, lambda each: each.data is not None):
-        if not found.isdisjoint(node.inputs):
-            found.add(node)
-    return found
+class NumberNeededError(Exception):
+    """The function cannot take a symbol for a number."""
 
 
-def _rebuilder(tree: Any, outputs: list[Tensor]) -> Rebuild:
-    """Gives a tree like this from tensors in the order that they are added to `outputs`."""
-    if isinstance(tree, Tensor):
-        outputs.append(tree)
-        return itemgetter(len(outputs) - 1)
-    if (branch := branch_of(tree)) is not None:
-        make, parts = branch.make, [_rebuilder(each, outputs) for each in branch.parts]
-        return lambda tensors: make([rebuild(tensors) for rebuild in parts])
-    try:
-        key_of(tree)
-    except UnkeyedError:
-        raise InvalidTypeError(
-            "compile expected a result of tensors, numbers, text and None, in lists, tuples, dicts and dataclasses, "
-            f"got {type(tree).__name__}"
-        ) from None
-    return lambda _: tree
+class Tracer:
+    """One attempt at a trace. If it fails, all that the function changed is as it was."""
+
+    def __init__(self, call: Call, varying: Collection[object], pinned: Collection[int], symbols: bool) -> None:
+        self._call, self._pinned = call, pinned
+        self._capturer = Capturer()
+        self._inputs = Inputs(self._capturer, varying, pinned, symbols)
+        self._reach = Reach(self._inputs.add, varying)
+        self._slots: list[Slot] = []
+        self._changes: list[Change] = []
+        self._effects: list[Effect] = []
+        self._holders: list[Slot] = []
+        self._heirs: dict[Shadow, int] = {}  # The results that earlier slices of a replaced tensor are to show.
+        self._is_reusable = True
+
+    def run(self, f: Callable[..., Any]) -> tuple[Trace | None, Any]:
+        """A trace for later calls, unless only this one can be served, and this call's result."""
+        try:
+            with self._tracing():
+                outputs, rebuild = self._record(f)
+        except Exception as error:
+            if self._inputs.numbers and type(error) is not SharedElementsError:
+                raise NumberNeededError from error
+            raise
+        return self._first_call(outputs, rebuild)
+
+    @contextmanager
+    def _tracing(self) -> Iterator[None]:
+        mode.capture = self._capturer
+        try:
+            with mode.set(lazy=True, recording=False):
+                yield
+        finally:
+            mode.capture = None
+
+    def _record(self, f: Callable[..., Any]) -> tuple[Outputs, Any]:
+        reach = self._reach
+        try:
+            args, kwargs = reach.start(f, map_leaves(self._stand_in, self._call.arguments)).held
+            with watching(reach):
+                result = f(*args, **kwargs)
+            self._slots = without_tallies(reach)
+            self._changes = changes_in(self._slots)
+            return self._interpret(result)
+        except BaseException:
+            self._changes = changes_in(without_tallies(reach))
+            raise
+        finally:
+            restore(reach.slots, [each for each in self._changes if reach.may_assign(each.slot)])
+            self._changes = []
+
+    def _stand_in(self, leaf: object) -> object:
+        if not isinstance(leaf, Tensor):
+            return leaf
+        stand_in = self._capturer.add_input(leaf)
+        return leaf if id(leaf._root()) in self._pinned else stand_in
+
+    def _interpret(self, result: object) -> tuple[Outputs, Any]:
+        """Note what the function returned and stored, and refuse what no replay could do."""
+        reach = self._reach
+        if self._inputs.numbers and reach.names.asks_type:
+            raise NumberNeededError
+        objects = (each for each in self._slots if each.access not in slots.CONTENTS and each.held is not slots.ABSENT)
+        outputs = Outputs({id(each.held): each for each in objects if type(each.held) not in matchers.ATOMS})
+        own = [each for each in self._changes if reach.may_assign(each.slot)]
+        self._is_reusable = (
+            len(own) == len(self._changes)
+            and all(outputs.can_store(value) and not _has_grown(slot, value) for slot, value in own)
+            and not has_changed_in_place(self._slots)
+        )
+        # A first call may well read a file or draw numbers to make its weights.
+        if (unseen := reach.unseen_input()) is not None and self._is_reusable:
+            if not any(slot.value is None for slot, _ in own):
+                raise InvalidValueError(
+                    f"compile expected work that it can replay, got a function that reads {unseen}: "
+                    "get the value outside, and pass it as an argument"
+                )
+            self._is_reusable = False
+        for slot, value in own:
+            assert slot.parent is not None
+            assert slot.access.write is not None
+            self._holders.append(slot.parent)
+            self._effects.append(Effect(slot.access.write, 0, slot.key, outputs.stored(value, not self._is_reusable)))
+        rebuild = outputs.result(result)
+        self._heirs = {each: outputs.add(each.base.owner) for each in self._shadows() if each.has_written_heir}
+        self._refuse_shared_elements()
+        # A symbol in an op's settings becomes an assumption when it is hashed.
+        if self._inputs.numbers:
+            hash(outline_of([*outputs.roots, *self._new_values(self._shadows())], (), exact=False)[0])
+        return outputs, rebuild
+
+    def _shadows(self) -> list[Shadow]:
+        return [*self._capturer.inputs, *self._capturer.captured]
+
+    def _unused(self) -> list[int]:
+        return [at for at, each in enumerate(self._call.tensors) if id(each._root()) in self._pinned]
+
+    def _refuse_shared_elements(self) -> None:
+        brought = [*self._call.tensors, *(each.value for each in self._inputs.tensors)]
+        sources: list[Any] = [*brought, *(each.source() for each in self._capturer.captured)]
+        pairs = [(tensor, shadow) for tensor, shadow in zip(sources, self._shadows(), strict=True) if is_alive(tensor)]
+        written = [at for at, (_, shadow) in enumerate(pairs) if shadow.is_written]
+        if roots := shared_roots([tensor for tensor, _ in pairs], written, self._unused()):
+            raise SharedElementsError(roots)
+
+    def _first_call(self, outputs: Outputs, rebuild: Any) -> tuple[Trace | None, Any]:
+        capturer = self._capturer
+        if not self._is_reusable:
+            self._complete_kept_tensors(outputs)
+        guards = Guards(self._slots, [*self._holders, *outputs.wanted, *self._inputs.tensors, *self._inputs.numbers])
+        place = guards.place_of
+        outputs.places += map(place, outputs.wanted)
+        effects = [each._replace(holder=place(slot)) for each, slot in zip(self._effects, self._holders, strict=True)]
+        values = guards.first_values(self._slots, self._call.given)
+
+        alive = [each for each in capturer.captured if is_alive(each.source())]
+        lasting = [each for each in alive if each.source()._trace is not capturer.token]  # type: ignore[union-attr]
+        kept = [each.source for each in alive if each not in set(lasting)]
+        # What the function made and still holds must get its writes, though the plan takes it for its own.
+        first_takes = alive if any(each.is_written for each in alive if each not in set(lasting)) else lasting
+
+        def built(captured: Sequence[Shadow]) -> Trace:
+            program, scalars, order, constants = self._program(outputs.roots, captured)
+            taken = [*capturer.inputs, *order]
+            return Trace(
+                guards,
+                list(map(place, self._inputs.tensors)),
+                picker(list(map(place, self._inputs.numbers))) if self._inputs.numbers else None,
+                self._inputs.assumptions,
+                [(each.params.formula, each.spec) for each in scalars],
+                _captures([(each.source, each.stand_in.spec, each.labels) for each in order], capturer.views(), ()),
+                self._unused(),
+                program,
+                constants,
+                [(at, each.is_replaced) for at, each in enumerate(taken) if each.is_written],
+                [(at, self._heirs[each]) for at, each in enumerate(taken) if each in self._heirs],
+                outputs.labels,
+                rebuild,
+                effects,
+            )
+
+        first = built(first_takes)
+        later = None if not self._is_reusable else first if first_takes is lasting else built(lasting)
+        if later is not None and kept:
+            later = replace(later, captures=(later.captures or Captures((), (), ()))._replace(kept=kept))
+        self._slots.clear()
+        capturer.forget_values()
+        tensors = list(self._call.tensors)
+        result = first.call_with(values, tensors, [evaluated(each._value()) for each in tensors])
+        if result is UNSUITED:
+            raise InvalidValueError("compile expected tensors that keep their shapes and labels while it traces")
+        return later, result
+
+    def _complete_kept_tensors(self, outputs: Outputs) -> None:
+        """Give their values to the tensors that the function computed and that objects of its making hold."""
+        with self._tracing():
+            for tensor in list(self._capturer.made.values()):
+                if tensor._node is not None and tensor._node.data is None:
+                    self._holders.append(self._slots[0])
+                    at = outputs.add(tensor)
+                    self._effects.append(Effect(_take_value, 0, ref(tensor), lambda found, *_, at=at: found[at]))
+
+    def _program(
+        self, results: Sequence[Node], captured: Sequence[Shadow]
+    ) -> tuple[Program, list[Node], list[Shadow], list[Node]]:
+        """Also its scalars, `captured` in the order that it takes them, and the other captured tensors' values."""
+        written, read = ([each for each in captured if each.is_written is side] for side in (True, False))
+        own = [each for each in self._capturer.captured if each not in set(captured)]
+        arguments = [*self._capturer.inputs, *written]
+        roots = [*self._new_values(arguments), *results]
+        scalars = [each for each in outline_of(roots, (), exact=False)[1] if type(each.params) is Symbol]
+        places = [len(scalars) + at for at, each in enumerate(arguments) if each.is_written]
+        program = Program(
+            roots,
+            [*scalars, *(each.stand_in for each in arguments)],
+            [each.stand_in for each in (*read, *own)],
+            dict(enumerate(places)),
+        )
+        return program, scalars, [*written, *read], [keep(evaluated(each.first)) for each in own]
+
+    @staticmethod
+    def _new_values(shadows: Sequence[Shadow]) -> list[Node]:
+        return [each.tensor._value() for each in shadows if each.is_written]
+
+
+def _has_grown(slot: Slot, content: Any) -> bool:
+    """A trace would never suit the next call."""
+    return slot.access in slots.CONTENTS and len(content) != len(slot.value) and not slot.is_argument
+
+
+def _captures(tensors: Any, views: Any, kept: Any) -> Captures | None:
+    return Captures(tensors, views, kept) if tensors or views or kept else None
+
+
+def _take_value(_: object, reference: Callable[[], Tensor | None], result: Tensor) -> None:
+    if (tensor := reference()) is not None and tensor._node is not None:
+        tensor._swap(tensor._node, result._value())

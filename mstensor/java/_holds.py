@@ -54,10 +54,8 @@ def hold_tensor(tensor: Tensor) -> int:
 
 def bytes_kept_by(tensor: Tensor) -> int:
     """The memory that a new wrapper keeps alive. A model's port, or a view of what Java holds anyway, keeps none."""
-    owner = tensor._owner
-    if owner is not None and (tensor._view_shape is None or owner._handle in objects):
-        return 0
-    return tensor.nbytes
+    root, is_port = tensor._root(), tensor._owner is not None and tensor._view_shape is None
+    return 0 if root is not tensor and (is_port or root._handle in objects) else root.nbytes
 
 
 def release(key: int) -> None:

@@ -9,6 +9,7 @@ import pytest
 
 import mstensor as mst
 from mstensor._base.errors import FreedError
+from mstensor._tensor.writes import refill
 
 SIZES = [6, 300_000]  # The larger comes from the pool.
 
@@ -18,7 +19,7 @@ def address(tensor):
 
 
 def is_writable(tensor):
-    return tensor._write_in_place(lambda node: None)
+    return refill(tensor, lambda node: None)
 
 
 def in_graph(x):
@@ -100,17 +101,17 @@ def test_readers_wait_for_a_write_and_its_error_loses_nothing():
         reader.join(0.05)
         node.data[1] = 1
 
-    assert x._write_in_place(write)
+    assert refill(x, write)
     reader.join()
     assert seen == [[1, 1]]
     with pytest.raises(ZeroDivisionError):
-        x._write_in_place(lambda node: 1 / 0)
+        refill(x, lambda node: 1 / 0)
     assert x.tolist() == [1, 1]
 
 
 def test_code_that_interrupts_a_write_does_not_wait_for_it():
     x = mst.ones(2, device="cpu")
-    assert x._write_in_place(lambda node: x.free())
+    assert refill(x, lambda node: x.free())
     assert repr(x) == "Tensor(<freed>)"
 
 
@@ -123,7 +124,7 @@ def test_a_fork_waits_for_a_write():
         threading.Event().wait(0.05)
         node.data[0] = 7
 
-    writer = threading.Thread(target=x._write_in_place, args=[write])
+    writer = threading.Thread(target=refill, args=[x, write])
     writer.start()
     started.wait()
     if not (child := os.fork()):

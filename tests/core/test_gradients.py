@@ -1,5 +1,9 @@
 """Gradients against central differences, taken in float64 on the host."""
 
+import math
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from support import on_the_adapter
@@ -151,7 +155,7 @@ def test_what_a_gradient_captured_may_change_or_be_freed(device):
             exported[:] = 0
             factor.set_data([9.0, 9.0])
         total = mst.sum(product * product)
-        np.asarray(product)[:] = 0
+        product[:] = 0
         return total
 
     np.testing.assert_allclose(mst.grad(loss)(mst.tensor([0.0, 0.0], device=device)).numpy(), [8, 18])
@@ -244,7 +248,55 @@ def test_a_tensor_taken_for_a_number_cannot_lose_a_gradient_in_silence(read, dev
 
 def test_numpy_may_ask_questions_inside_a_gradient():
     def f(w):
-        assert (np.shape(w), np.argmax(w), np.isnan(w).any(), np.allclose(w, [1, 2])) == ((2,), 1, False, True)
+        assert (np.shape(w), np.argmax(w), np.isnan(w.numpy()).any(), np.allclose(w, [1, 2])) == ((2,), 1, False, True)
         return mst.sum(w)
 
     assert mst.grad(f)(mst.tensor([1.0, 2.0], device="cpu")).tolist() == [1, 1]
+
+
+def test_set_data_and_assignment_pass_the_gradient(device):
+    def loss(w):
+        whole, part = mst.zeros(2, device=device), mst.zeros(3, device=device)
+        whole.set_data(w * 2)
+        part[1:].set_data(w * w)
+        return whole.sum() + part.sum()
+
+    w = mst.tensor([1.0, 2.0], device=device)
+    assert mst.grad(loss)(w).tolist() == mst.compile(mst.grad(loss))(w).tolist() == [4, 6]
+
+
+@pytest.mark.parametrize(
+    "leave",
+    [
+        lambda w: math.exp(w[0]),
+        lambda w: complex(w[0]).real,
+        lambda w: np.array(w),
+        lambda w: np.ones(2, "f").dot(w),
+        lambda w: np.from_dlpack(w),
+        lambda w: mst.from_dlpack(w),
+        lambda w: mst.share(w),
+    ],
+)
+def test_no_conversion_drops_a_gradient_in_silence(leave):
+    w = mst.tensor([1.0, 2.0], device="cpu")
+    with pytest.raises(TypeError, match=r"stop_gradient.*item"):
+        mst.grad(lambda w: (w * leave(w)).sum())(w)
+    assert mst.grad(lambda w: w[1] * w[0].item() * w.numpy()[1] * w.tolist()[1] * bool(w[0]))(w).tolist() == [0, 4]
+
+
+@pytest.mark.parametrize("op", [lambda w: w * w, lambda w: w[1:].sum(), mst.tanh, mst.compile(lambda w: w * 2)])
+def test_an_op_on_another_thread_is_refused(op):
+    w = mst.tensor([1.0, 2.0], device="cpu")
+    with ThreadPoolExecutor(1) as pool:
+        with pytest.raises(ValueError, match="another thread"):
+            mst.grad(lambda x: pool.submit(op, x).result().sum())(w)
+        assert mst.grad(lambda x: (x * pool.submit(abs, w).result()).sum())(w).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("make", [mst.parameter, mst.Tensor.copy])
+def test_any_tensor_can_be_frozen_and_stays_so(make):
+    w, gradient = make(mst.ones(2, device="cpu")), mst.grad(lambda w: (w * w).sum())
+    assert gradient(pickle.loads(pickle.dumps(w))).tolist() == [2, 2]
+    w.requires_grad = False
+    w -= 0.5
+    assert [gradient(each).tolist() for each in (w, pickle.loads(pickle.dumps(w)))] == [[0, 0]] * 2

@@ -36,7 +36,7 @@ def test_results_have_no_value_until_evaluated(device):
 def test_ops_that_need_no_work_are_deferred_too(device):
     x = mst.tensor([[1.0, 2.0]], device=device)
     with mst.graph_mode():
-        results = x[0], mst.squeeze(x), x.astype("float32").flatten(), x.to(device).flatten()
+        results = +x[0], mst.squeeze(+x), x.astype("float32").flatten(), x.to(device).flatten()
     assert [(each.is_concrete, each.evaluate().tolist()) for each in results] == [(False, [1, 2])] * 4
 
 

@@ -97,9 +97,8 @@ def test_unit_axes_and_broadcast_to(device):
 @pytest.mark.parametrize(
     "derive",
     [
-        lambda t: t[...],
-        lambda t: t[None],
-        mst.squeeze,
+        lambda t: t[...].copy(),
+        lambda t: +t,
         lambda t: t.astype(t.dtype),
         lambda t: t.to(t.device),
         mst.evaluate,

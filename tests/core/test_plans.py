@@ -110,12 +110,13 @@ def test_a_row_without_a_gradient_does_not_load():
         Elementwise("same", "x", "", Rule.SAME, "f", np.positive, {})
 
 
-def test_a_cache_stays_within_its_limit():
-    cache = Cache(10)
-    for key in range(100):
-        assert cache.put(key, -key, weight=3) == cache[key] == -key
-        assert len(cache) <= 3
-    assert (cache.put("heavy", 1, weight=11), "heavy" in cache) == (1, False)
+def test_a_full_cache_drops_its_least_recently_used_entries():
+    cache = Cache(30)
+    for key in range(1, 100):
+        assert cache.put(key, -key, weight=3) == cache.get(key) == -key
+        assert (cache.get(1), len(cache)) == (-1, min(key, 10))
+    assert [cache.get(key) for key in (90, 91, 99)] == [None, -91, -99]
+    assert (cache.put("heavy", 1, weight=31), cache.get("heavy"), len(cache)) == (1, None, 10)
 
 
 @st.composite

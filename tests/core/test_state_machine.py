@@ -69,7 +69,7 @@ class Program(RuleBasedStateMachine):
 
         return self.derive([a, b], mst.graph_mode()(call) if lazy else call, model)
 
-    @rule(target=twins, twin=twins, how=st.sampled_from([mst.evaluate, copy.copy, lambda tensor: tensor[...]]))
+    @rule(target=twins, twin=twins, how=st.sampled_from([mst.evaluate, copy.copy, lambda tensor: +tensor]))
     def duplicate(self, twin, how):
         def model(result):
             return Twin(result, Cell(twin.cell.values, twin.cell.is_concrete or how is not copy.copy), twin.shape)

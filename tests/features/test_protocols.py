@@ -60,7 +60,7 @@ def test_copy_is_honoured(export):
 def test_a_write_through_an_export_reaches_no_graph_and_no_copy(export_first):
     t = mst.tensor([1.0, 2.0], device="cpu")
     array = np.asarray(t.flatten()) if export_first else None
-    others = [copy.copy(t), t.evaluate(), t.to("cpu"), t[:], mst.parameter(t)]
+    others = [copy.copy(t), t.evaluate(), t.to("cpu"), t[:].copy(), mst.parameter(t)]
     with mst.graph_mode():
         others.append(t * 1)
     (array if export_first else np.asarray(t))[0] = 9

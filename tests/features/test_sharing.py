@@ -99,7 +99,7 @@ def test_a_record_may_name_part_of_a_region():
 
 def test_graphs_and_results_keep_what_they_were_given():
     t = mst.share(mst.tensor([1]))
-    results = [t[:], t.to("cpu"), t.astype(t.dtype), t.evaluate(), pickle.loads(pickle.dumps(t))]
+    results = [t[:].copy(), t.to("cpu"), t.astype(t.dtype), t.evaluate(), pickle.loads(pickle.dumps(t))]
     with mst.graph_mode():
         results.append(t * 1)
     mst.from_descriptor(t.describe()).set_data([7])

@@ -1,29 +1,22 @@
 """The `cpu` device, whose values are contiguous NumPy arrays."""
 
-from mstensor._backends.cpu import choosing, loops
+from mstensor._backends.cpu import choosing
 from mstensor._backends.cpu.memory import host_empty
+from mstensor._backends.cpu.reads import viewer
 from mstensor._base.copying import copy
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.shapes import Shape
-from mstensor._ir.device import Device, Fusing, Held, Place
+from mstensor._ir.device import Device, Held
+from mstensor._ir.spec import Spec
 from mstensor._ir.task import Call, Kernel, Task
-from mstensor._ops.convolution import CONVOLVE
-from mstensor._ops.matmul import MATMUL
-from mstensor._ops.movement import ASSEMBLE
-from mstensor._ops.putting import PUT, write
+from mstensor._ops.putting import PUT
 
 
 class Cpu(Device):
     kind = "cpu"
-    fusing = Fusing(
-        tensors=64,
-        writes=8,
-        broadcasts=False,
-        longest_row=loops.BLOCK,
-        windowed={MATMUL, ASSEMBLE, PUT},
-        epilogues={MATMUL, CONVOLVE},
-    )
+    fusing = choosing.FUSING
+    loops_in_place = True
 
     def __init__(self) -> None:
         self.tensors = None  # Each new tensor looks, and Python finds an instance's attribute sooner than its class's.
@@ -52,15 +45,26 @@ class Cpu(Device):
     def duplicate(self, value: Held) -> Array:
         return self.upload(value.data)
 
-    def put(self, target: Held, place: Place, values: Held, offsets: Held | None = None) -> bool:
-        write(place, target.data, values.data, None if offsets is None else offsets.data)
-        return True
+    def stretch(self, data: Array, start: int, spec: Spec) -> Array:
+        return data.reshape(-1)[start : start + spec.size].reshape(spec.shape)
 
     def reshape(self, data: Array, shape: Shape) -> Array:
         return data.reshape(shape)
 
     def prepare(self, task: Task) -> Kernel:
-        return choosing.prepare_call(task) if isinstance(task, Call) else choosing.prepare_loop(task)
+        if not isinstance(task, Call):
+            return choosing.prepare_loop(task)
+        return _put_in_place(task) if task.op is PUT and task.donated else choosing.prepare_call(task)
+
+
+def _put_in_place(call: Call) -> Kernel:
+    place, shape, view = call.params, call.result.shape, viewer(call.reads[1])
+
+    def run(x: Array, values: Array, *where: Array) -> Array:
+        PUT.numpy(place, x, x, view(values), *where)
+        return x if x.shape == shape else x.reshape(shape)
+
+    return run
 
 
 CPU = Cpu()

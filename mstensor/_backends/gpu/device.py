@@ -1,23 +1,24 @@
 """A `gpu` device: a context, and the choice of a kernel for each task."""
 
 import pkgutil
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
 from mstensor._backends.cpu.device import CPU
 from mstensor._backends.gpu.context import Context
-from mstensor._backends.gpu.kernels import elementwise, putting, reduction
+from mstensor._backends.gpu.kernels import elementwise, reduction
 from mstensor._backends.gpu.kernels.table import PRIMITIVES
 from mstensor._backends.gpu.memory import GpuArray
 from mstensor._backends.gpu.shader import BeyondAdapterError
 from mstensor._backends.gpu.unfusing import step_by_step
 from mstensor._base.caches import Cache, clear_caches
 from mstensor._base.stats import counters
-from mstensor._ir.device import Fusing, Held, Place
+from mstensor._ir.device import Fusing, Held
 from mstensor._ir.node import given
 from mstensor._ir.spec import Spec
 from mstensor._ir.task import Kernel, Loop, Read, Task, then_epilogue
-from mstensor._ir.window import repeated, whole
+from mstensor._ir.window import whole
 
 # Metal has 31 slots for all of a kernel's buffers.
 _MOST_BUFFERS = 29
@@ -27,6 +28,8 @@ _MOST_COPIERS = 256
 
 class Gpu(Context):
     """Its values are storage buffers."""
+
+    defers_faults = True
 
     def __init__(self, role: str = "", **overrides: Any) -> None:
         super().__init__(**overrides)
@@ -57,14 +60,9 @@ class Gpu(Context):
         copy: GpuArray = copier(value.data)
         return copy
 
-    def put(self, target: Held, place: Place, values: Held, offsets: Held | None = None) -> bool:
-        windows = [repeated(values.spec.shape, place.window.shape), *([whole(offsets.spec.shape)] if offsets else [])]
-        try:
-            write = putting.writing(self, target.spec.dtype, place, *windows)
-            write(values.data, *([offsets.data] if offsets else []), target.data)
-        except BeyondAdapterError:
-            return False
-        return True
+    def raise_faults(self, data: Iterable[GpuArray]) -> None:
+        for each in data:
+            each.clear_doubts()
 
     def prepare(self, task: Task) -> Kernel:
         fallback = cache(lambda: self._fallback(task))
@@ -84,9 +82,8 @@ class Gpu(Context):
     def close(self) -> None:
         """Free the tensors, and release the device with all its memory."""
         self.queue.close()
-        for reference in self.tensors.valuerefs() if self.tensors else ():
-            if (tensor := reference()) is not None:
-                tensor.free()
+        while self.tensors:  # Freeing a tensor that has slices leaves them another.
+            self.tensors.popitem()[1].free()
         for pool in (self.memory.pool, *self.transfers.staging.values()):
             pool.limit = 0
             pool.clear()

@@ -14,9 +14,9 @@ import wgpu
 from wgpu.backends.wgpu_native._ffi import ffi, lib
 
 from mstensor._backends.gpu import adapters
-from mstensor._backends.gpu.interrupts import uninterrupted
 from mstensor._base import cancellation
 from mstensor._base.errors import DeviceError, FreedError, MSTensorError, OutOfMemoryError
+from mstensor._base.interrupts import uninterrupted
 
 PARAMS_WINDOW = 4096
 LONGEST_WAIT = 600

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import numpy as np
 import wgpu
 
-from mstensor._backends.gpu.interrupts import uninterrupted
 from mstensor._backends.gpu.memory import GpuArray, Memory
 from mstensor._base.copying import copy
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import DeviceError, MSTensorError
+from mstensor._base.interrupts import uninterrupted
 from mstensor._base.pool import Pool
 
 STAGING_SIZE = 16 << 20

@@ -114,7 +114,7 @@ def _live(graph: Graph, start: int, scope: Scope) -> Scope:
 def _replayed(stage: Stage, scope: Scope) -> Scope:
     nodes = [*nodes_in(scope.values()), *stage.constants]
     if stage.plan is not None:
-        run, aliases, is_private = stage.plan
+        run, aliases, is_private = stage.plan[:3]
         found = run(*[each.data for each in nodes])
         for spec, data, source, private in zip(
             stage.results, [found] if len(stage.results) == 1 else found, aliases, is_private, strict=True

@@ -9,7 +9,7 @@ from mstensor._backends.cpu.device import CPU
 from mstensor._base.dtypes import NUMPY_TYPES, WIDTHS, as_dtype
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import Shape, checked_shape
-from mstensor._ir.node import unreshaped
+from mstensor._ir.node import is_exposed
 from mstensor._tensor.exports import borrow, export_array
 from mstensor._tensor.tensor import Tensor
 from mstensor.java._holds import Held
@@ -40,7 +40,9 @@ def lend(tensor: Tensor) -> tuple[Held, int, int, bool, int]:
     if tensor.device is not CPU:
         raise InvalidValueError(f'expected a cpu tensor, got one on {tensor.device}: move it with to("cpu")')
     check_array_length(tensor.nbytes)
-    writer = unreshaped(tensor._value()).writer
-    is_pinned_already = writer is not None and writer() is not None
+    is_pinned_already = is_exposed(tensor._root_value())
     array = export_array(tensor)
+    if not array.flags.c_contiguous:  # A buffer has no strides.
+        array, is_pinned_already = array.copy(), False
+        array.flags.writeable = False
     return Held(array), address_of(array), array.nbytes, array.flags.writeable, 0 if is_pinned_already else array.nbytes

@@ -14,16 +14,24 @@ Function = Callable[..., Sequence[Tensor]]
 _body: ContextVar[Function] = ContextVar("body")
 
 
+def _java_function(_state: str, *tensors: Tensor) -> list[Tensor]:
+    return list(_body.get()(mode.lazy, *tensors))
+
+
+_java_function.__qualname__ = "a compiled Java function"
+
+
 def open_plans() -> Held:
     """A compiled function that has no plans yet."""
-    return Held(compiling.compile(lambda *tensors: list(_body.get()(mode.lazy, *tensors))))
+    return Held(compiling.compile(_java_function))
 
 
 @in_callers_mode
-def run(plans: Function, body: Function, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
-    """The function's results."""
+def run(plans: Function, body: Function, state: int, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+    """The function's results. `state` numbers the values of the fields that it reads, and is negative if unknown."""
     before = _body.set(body)
     try:
-        return plans(*tensors)
+        # As text it chooses the trace, where a number would become an input.
+        return (plans if state >= 0 else _java_function)(str(state), *tensors)
     finally:
         _body.reset(before)

@@ -14,9 +14,9 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import NUMPY_TYPES, WIDTHS, Array, as_dtype
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape, checked_shape
-from mstensor._ir.mode import mode, refuse_in_trace
 from mstensor._ir.node import Node, leaf
 from mstensor._tensor.tensor import Tensor
+from mstensor._tensor.writes import refill, replace_with_array
 from mstensor.java import _holds
 from mstensor.java._wire import KINDS, Description, address_of, check_array_length
 
@@ -103,18 +103,14 @@ def read(tensor: Tensor, kind: int) -> Array:
 
 def write(tensor: Tensor, data: Array) -> None:
     """Make `data`, which Java has just filled, the new value."""
-    if mode.capture is not None:
-        _refuse_to_write()
-    node = tensor._node or tensor._value()
-    spec = node.spec
+    spec = (tensor._node or tensor._value()).spec
     if data.dtype is not NUMPY_TYPES[spec.dtype]:
         data = _as_stored(data, spec.dtype, spec.shape)
-    tensor._write(data, node, spec.device.adopt)
+    replace_with_array(tensor, data, spec.device.adopt)
 
 
 def fill(tensor: Tensor, kind: int, count: int, copy_to: Callable[[int], object]) -> None:
     """`write` for large data, which Java copies to an address: the tensor's own, if nothing else can see that."""
-    _refuse_to_write()
     given = KINDS[kind]
 
     def in_place(node: Node) -> None:
@@ -123,14 +119,10 @@ def fill(tensor: Tensor, kind: int, count: int, copy_to: Callable[[int], object]
 
     spec = tensor._value().spec
     is_exact = given is _BYTES or given == NUMPY_TYPES[spec.dtype]
-    if not (is_exact and spec.device is CPU and tensor._write_in_place(in_place)):
+    if not (is_exact and spec.device is CPU and refill(tensor, in_place)):
         data = host_empty((count,), given)
         copy_to(address_of(data))
         write(tensor, data)
-
-
-def _refuse_to_write() -> None:
-    refuse_in_trace("setData", "return the new value, and set it outside")
 
 
 def set_shape(tensor: Tensor, shape: Shape) -> None:

@@ -65,13 +65,6 @@ def test_a_type_is_no_number_to_result_type():
     assert (mst.result_type(mst.int8, 43), mst.result_type(mst.int8, mst.float32)) == (mst.int8, mst.float32)
 
 
-def test_an_operator_with_an_equals_sign_still_rebinds():
-    x = other = mst.tensor([1, 2])
-    x <<= 1
-    x += 0.5
-    assert (x.tolist(), other.tolist()) == ([2.5, 4.5], [1, 2])
-
-
 def test_array_api_extra_and_einops(device):
     def function(xp, x):
         return (

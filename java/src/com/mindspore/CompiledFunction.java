@@ -4,23 +4,55 @@ import com.mindspore.internal.Bridge;
 import com.mindspore.internal.Callback;
 import com.mindspore.internal.Calls;
 import com.mindspore.internal.Handle;
+import com.mindspore.internal.Scope;
+import com.mindspore.internal.capture.Watcher;
+import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BinaryOperator;
 import java.util.function.UnaryOperator;
 
-/** A function whose plans live in Python. It brings its body to each call, so Python never holds Java's code. */
-final class CompiledFunction implements UnaryOperator<List<MSTensor>> {
-    private final UnaryOperator<List<MSTensor>> function;
-    private final Handle plans = Bridge.call(Calls.COMPILING_OPEN_PLANS);
-    private final Callback body = this::runBody;
+/**
+ * A function that {@link Tensors#compile(UnaryOperator)} has made. Closing it frees its plans and their constants. A
+ * {@link TensorScope} closes those that are made inside it, and one that is forgotten is closed after it is collected.
+ */
+public abstract class CompiledFunction implements AutoCloseable {
+    private static final System.Logger LOG = System.getLogger("com.mindspore");
 
-    CompiledFunction(UnaryOperator<List<MSTensor>> function) {
+    /** The plans live in Python. Each call brings the body, so that Python never holds Java's code. */
+    final Handle plans = Scope.join(Bridge.call(Calls.COMPILING_OPEN_PLANS));
+
+    private final UnaryOperator<List<MSTensor>> function;
+    private final Watcher watcher;
+    private final Callback body = this::runBody;
+    private final AtomicBoolean hasWarned = new AtomicBoolean();
+
+    private CompiledFunction(Object source, UnaryOperator<List<MSTensor>> function) {
         this.function = function;
+        watcher = new Watcher(source, StackWalker.getInstance(StackWalker.Option.RETAIN_CLASS_REFERENCE)
+            .walk(frames -> frames.dropWhile(each -> each.getDeclaringClass() != Tensors.class).skip(1).findFirst())
+            .orElse(null));
     }
 
+    /** Frees the plans. Closing again does nothing. */
     @Override
-    public List<MSTensor> apply(List<MSTensor> tensors) {
+    public final void close() {
+        plans.release();
+    }
+
+    final List<MSTensor> call(List<MSTensor> tensors) {
+        if (!plans.isOpen()) {
+            throw new TensorStateException("expected an open compiled function, got one that was closed, or whose "
+                + "TensorScope was: keep it with scope.keep");
+        }
+        long state = watcher.state();
+        if (state == Watcher.UNWATCHABLE && !hasWarned.getAndSet(true)) {
+            LOG.log(System.Logger.Level.WARNING, "a compiled function runs uncompiled, as it may read a clock, a "
+                + "Random, a composed function, or a field of a package that is not opened to com.mindspore");
+        }
         try (TensorScope scope = TensorScope.open()) {
-            List<MSTensor> results = GraphMode.call(Calls.COMPILING_RUN, plans, body, Arguments.tensors(tensors));
+            List<MSTensor> results =
+                GraphMode.callInterruptibly(Calls.COMPILING_RUN, plans, body, state, Arguments.tensors(tensors));
             results.forEach(scope::keep);
             return List.copyOf(results);
         }
@@ -36,6 +68,42 @@ final class CompiledFunction implements UnaryOperator<List<MSTensor>> {
             if (graph != null) {
                 graph.close();
             }
+        }
+    }
+
+    /** A compiled function of one tensor. */
+    public static final class Unary extends CompiledFunction implements UnaryOperator<MSTensor> {
+        Unary(UnaryOperator<MSTensor> function) {
+            super(function, x -> Arrays.asList(function.apply(x.get(0))));
+        }
+
+        @Override
+        public MSTensor apply(MSTensor x) {
+            return call(Arrays.asList(x)).get(0);
+        }
+    }
+
+    /** A compiled function of two tensors. */
+    public static final class Binary extends CompiledFunction implements BinaryOperator<MSTensor> {
+        Binary(BinaryOperator<MSTensor> function) {
+            super(function, x -> Arrays.asList(function.apply(x.get(0), x.get(1))));
+        }
+
+        @Override
+        public MSTensor apply(MSTensor first, MSTensor second) {
+            return call(Arrays.asList(first, second)).get(0);
+        }
+    }
+
+    /** A compiled function from a list of tensors to another. */
+    public static final class OfList extends CompiledFunction implements UnaryOperator<List<MSTensor>> {
+        OfList(UnaryOperator<List<MSTensor>> function) {
+            super(function, function);
+        }
+
+        @Override
+        public List<MSTensor> apply(List<MSTensor> tensors) {
+            return call(tensors);
         }
     }
 }

@@ -4,7 +4,8 @@ import com.mindspore.internal.Scope;
 import com.mindspore.internal.Wrappers;
 
 /**
- * Frees the tensors, and closes the {@link PythonObject}s, that its thread makes while it is open.
+ * Frees the tensors, and closes the {@link PythonObject}s and {@link CompiledFunction}s, that
+ * its thread makes while it is open.
  *
  * <pre>{@code
  * try (TensorScope scope = TensorScope.open()) {
@@ -50,6 +51,18 @@ public final class TensorScope implements AutoCloseable {
     public PythonObject keep(PythonObject object) {
         scope.keep(object == null ? null : object.handle);
         return object;
+    }
+
+    /**
+     * Lets a compiled function outlive this scope, as {@link #keep(MSTensor)} does a tensor.
+     *
+     * @param <F> the kind of function
+     * @param function the function to keep
+     * @return the same function
+     */
+    public <F extends CompiledFunction> F keep(F function) {
+        scope.keep(function == null ? null : function.plans);
+        return function;
     }
 
     /** Frees every tensor of this scope that was not kept. Closing again does nothing. */

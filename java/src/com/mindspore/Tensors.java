@@ -290,29 +290,38 @@ public final class Tensors extends TensorFunctions {
     }
 
     /**
-     * Returns a function that runs this one only once for each shape, type and device of its argument, and from then
-     * on replays its ops as fused kernels, in one call to Python. Any number of threads may share it.
+     * Compiles a function. It is traced once for each shape, type and device of its argument, and from then on its ops
+     * are replayed as fused kernels, in one call to Python. Any number of threads may share it.
      *
-     * <p>Tensors that the function reaches otherwise, such as weights, are read anew at each call. All else that it
-     * does happens only in that first run, where reading or setting a value is refused. The tensors that it makes are
-     * freed when it ends, and the caller owns the result.
+     * <p>The function may write to its argument and to the tensors that it reaches otherwise, whose values it reads
+     * anew at each call. It is traced again when a field that it reads has changed, so keep a number that changes at
+     * every call in a tensor. It cannot read a tensor's value. The tensors that it makes are freed when it ends.
+     *
+     * @param function the function to compile
+     * @return the compiled function, whose results the caller owns
      */
-    public static UnaryOperator<MSTensor> compile(UnaryOperator<MSTensor> function) {
-        Arguments.required(function, "a function");
-        UnaryOperator<List<MSTensor>> compiled = compileList(x -> Arrays.asList(function.apply(x.get(0))));
-        return x -> compiled.apply(Arrays.asList(x)).get(0);
+    public static CompiledFunction.Unary compile(UnaryOperator<MSTensor> function) {
+        return new CompiledFunction.Unary(Arguments.required(function, "a function"));
     }
 
-    /** As {@link #compile(UnaryOperator)}, for a function of two tensors. */
-    public static BinaryOperator<MSTensor> compile(BinaryOperator<MSTensor> function) {
-        Arguments.required(function, "a function");
-        UnaryOperator<List<MSTensor>> compiled = compileList(x -> Arrays.asList(function.apply(x.get(0), x.get(1))));
-        return (first, second) -> compiled.apply(Arrays.asList(first, second)).get(0);
+    /**
+     * Compiles a function of two tensors, as {@link #compile(UnaryOperator)} does one of one.
+     *
+     * @param function the function to compile
+     * @return the compiled function
+     */
+    public static CompiledFunction.Binary compile(BinaryOperator<MSTensor> function) {
+        return new CompiledFunction.Binary(Arguments.required(function, "a function"));
     }
 
-    /** As {@link #compile(UnaryOperator)}, for any number of arguments and results. */
-    public static UnaryOperator<List<MSTensor>> compileList(UnaryOperator<List<MSTensor>> function) {
-        return new CompiledFunction(Arguments.required(function, "a function"));
+    /**
+     * Compiles a function with any number of arguments and results, as {@link #compile(UnaryOperator)} does.
+     *
+     * @param function the function to compile
+     * @return the compiled function
+     */
+    public static CompiledFunction.OfList compileList(UnaryOperator<List<MSTensor>> function) {
+        return new CompiledFunction.OfList(Arguments.required(function, "a function"));
     }
 
     /** Counts this process's live tensors and the work done on adapters. */

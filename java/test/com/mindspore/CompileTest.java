@@ -6,9 +6,11 @@ import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BinaryOperator;
+import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -69,5 +71,114 @@ class CompileTest {
         }).apply(floats(1))));
         assertThrows(MSTensorException.class, () -> Tensors.compile(x -> null).apply(floats(1)));
         assertArrayEquals(new float[] {2}, floats(1).add(1).getFloatData());
+    }
+
+    private static float first(UnaryOperator<MSTensor> f) {
+        return f.apply(floats(1)).toFloatArray()[0];
+    }
+
+    private static class Layer {
+        static float shift;
+        float scale = 2;
+        MSTensor weight = floats(1);
+        final List<float[]> biases = new ArrayList<>(List.of(new float[] {0}));
+        long requests;
+        int traces;
+
+        MSTensor forward(MSTensor x) {
+            traces++;
+            return x.mul(scale()).mul(weight).add(shift).add(biases.get(0)[0]);
+        }
+
+        float scale() {
+            return scale;
+        }
+    }
+
+    @Test
+    void aChangeInAFieldThatItReadsIsNoticedAndNoOther() {
+        Layer layer = new Layer();
+        UnaryOperator<MSTensor> f = Tensors.compile(layer::forward);
+        assertEquals(2, first(f));
+        layer.requests++;
+        assertEquals(2, first(f));
+        assertEquals(1, layer.traces);
+        layer.scale = 5;
+        assertEquals(5, first(f));
+        layer.weight = floats(10);
+        assertEquals(50, first(f));
+        Layer.shift = 1;
+        assertEquals(51, first(f));
+        layer.biases.get(0)[0] = 100;
+        assertEquals(151, first(f));
+        Layer.shift = 0;
+        layer.biases.get(0)[0] = 0;
+        assertEquals(50, first(f));
+        assertEquals(5, layer.traces);
+    }
+
+    @Test
+    void overridesNestedFunctionsAndItsOwnStateAreFollowed() {
+        float[] factor = {3};
+        Layer layer = new Layer() {
+            @Override
+            float scale() {
+                return factor[0];
+            }
+        };
+        UnaryOperator<MSTensor> inner = Tensors.compile(x -> layer.forward(x));
+        int[] step = {0};
+        UnaryOperator<MSTensor> outer = Tensors.compile(x -> inner.apply(x));
+        UnaryOperator<MSTensor> counting = Tensors.compile(x -> x.add(step[0]++));
+        Function<MSTensor, MSTensor> composed = inner.andThen(x -> x.add(1));
+        UnaryOperator<MSTensor> hidden = Tensors.compile((UnaryOperator<MSTensor>) composed::apply);
+        assertEquals(List.of(3f, 4f, 1f), List.of(first(outer), first(hidden), first(counting)));
+        factor[0] = 4;
+        assertEquals(List.of(4f, 5f, 2f), List.of(first(outer), first(hidden), first(counting)));
+    }
+
+    @Test
+    void theClockAndUnseededNumbersAreRefused() {
+        UnaryOperator<MSTensor> f = Tensors.compile(x -> x.add(Math.random()));
+        assertTrue(assertThrows(TensorArgumentException.class, () -> first(f)).getMessage().contains("Math.random"));
+    }
+
+    @Test
+    void itWritesToItsArgumentsAndToCapturedTensorsAtEachCall() {
+        MSTensor history = floats(0, 0, 0);
+        int[] runs = {0};
+        UnaryOperator<MSTensor> push = Tensors.compile(x -> {
+            runs[0]++;
+            MSTensor own = floats(0, 7);
+            own.set(own.get(Index.at(0)).add(x.sum()), Index.at(0));
+            history.set(history.get(Index.slice(1, 3)), Index.slice(0, 2));
+            history.get(Index.slice(1, 3)).set(x, Index.from(1));
+            x.set(x.mul(2), Index.all());
+            return own;
+        });
+        MSTensor x = floats(1);
+        push.apply(x);
+        push.apply(x);
+        assertArrayEquals(new float[] {4, 7}, push.apply(x).toFloatArray());
+        assertArrayEquals(new float[] {1, 2, 4}, history.toFloatArray());
+        assertEquals(1, runs[0]);
+    }
+
+    @Test
+    void closingItOrItsScopeFreesWhatItHolds() {
+        long before = Tensors.stats().liveBytes();
+        UnaryOperator<MSTensor> closed;
+        CompiledFunction.Unary kept;
+        try (TensorScope scope = TensorScope.open()) {
+            MSTensor weight = Tensors.ones(1 << 20);
+            closed = Tensors.compile(x -> x.add(weight).sum());
+            assertEquals(1 << 21, first(closed));
+            kept = scope.keep(Tensors.compile(x -> x.add(1)));
+        }
+        assertTrue(Tensors.stats().liveBytes() < before + (1 << 20));
+        assertThrows(TensorStateException.class, () -> first(closed));
+        assertEquals(2, first(kept));
+        kept.close();
+        assertThrows(TensorStateException.class, () -> first(kept));
     }
 }

@@ -26,7 +26,7 @@ from mstensor._ops.matmul import MATMUL, SCORE, WEIGH
 from mstensor._ops.movement import ASSEMBLE
 from mstensor._ops.pooling import MAX_POOL, SUM_POOL
 from mstensor._ops.products import OTHERS, PRODUCT
-from mstensor._ops.putting import PUT
+from mstensor._ops.putting import GET, PUT
 from mstensor._ops.scans import CUMULATIVE_PROD, CUMULATIVE_SUM
 from mstensor._ops.searching import SEARCH
 from mstensor._ops.sliding import FOLD, UNFOLD
@@ -51,6 +51,7 @@ PRIMITIVES: dict[Op, Row] = {
     SCORE: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
     WEIGH: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
     POSITIONS: Row(positions.checked),
+    GET: Row(putting.prepare),
     PUT: Row(putting.prepare, takes_windows=True),
     SEARCH: Row(positions.search),
     TAKE: Row(taking.take, takes_epilogue=True),

@@ -1,4 +1,4 @@
-"""Holds Ctrl-C back while wgpu is between two states."""
+"""Holds Ctrl-C back while work is between two states."""
 
 import signal
 import threading
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def uninterrupted() -> Iterator[list[int]]:
-    """Raise `KeyboardInterrupt` only after the block, so that no batch is half submitted and no buffer left mapped.
+    """Raise `KeyboardInterrupt` only after the block, so that no write is half done and no buffer left mapped.
 
     It gives the list of the signals so far. Any other handler than Python's own is left alone: it may be a JVM's.
     """

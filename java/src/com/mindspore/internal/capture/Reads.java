@@ -1,0 +1,195 @@
+package com.mindspore.internal.capture;
+
+import com.mindspore.internal.capture.ClassFile.Instruction;
+import com.mindspore.internal.capture.ClassFile.Member;
+import java.lang.invoke.MethodType;
+import java.lang.reflect.Field;
+import java.lang.reflect.Modifier;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+
+/** What a function's code can read. It follows calls through the application's classes, and grows as it meets them. */
+final class Reads {
+    private static final int LOAD_INT_ELEMENT = 46;
+    private static final int LOAD_LONG_ELEMENT = 47;
+    private static final int POP = 87;
+    private static final int POP_TWO = 88;
+    private static final int DUPLICATE_TWO = 92;
+    private static final int LAST_CONSTANT = 20;
+    private static final int ADD_INTS = 96;
+    private static final int ADD_LONGS = 97;
+    private static final Pattern UNSEEN = Pattern.compile("java\\.lang\\.(Strict)?Math\\.random"
+        + "|java\\.lang\\.System\\.(nanoTime|currentTimeMillis)|java\\.time\\.\\w+\\.now"
+        + "|java\\.util\\.concurrent\\.ThreadLocalRandom\\.current");
+    /** Logging reads the time and its own settings, and changes no result. */
+    private static final Pattern LIBRARY = Pattern.compile(
+        "(java|javax|jdk|sun|kotlin|scala|org\\.slf4j|org\\.apache\\.logging|ch\\.qos|org\\.junit)\\..*");
+
+    /** By name. A counter that the code only adds to is none of them. */
+    final Set<String> fields = new HashSet<>();
+    final Set<Field> statics = new LinkedHashSet<>();
+    /** Whether some code could not be read, so that any field may be. */
+    boolean isUnknown;
+    boolean usesAtomics;
+    boolean usesElements;
+    boolean countsInElements;
+    /** A call of the clock or of a random source, if the code surely has one. */
+    String unseen;
+    /** Whether it has one if a lambda that could not be told from its neighbours is the one that has it. */
+    boolean mayReadUnseen;
+
+    private final Set<Class<?>> classes = new LinkedHashSet<>();
+    private final Set<String> virtualCalls = new HashSet<>(List.of(
+        "apply(Ljava/lang/Object;)Ljava/lang/Object;",
+        "apply(Ljava/lang/Object;Ljava/lang/Object;)Ljava/lang/Object;",
+        "get()Ljava/lang/Object;"));
+    private final Set<List<Object>> followed = new HashSet<>();
+    private int doubts;
+
+    /** Whether objects of a class keep the application's state in their fields. */
+    static boolean isApplications(Class<?> type) {
+        boolean isOurs = type.getName().startsWith("com.mindspore.")
+            && type.getProtectionDomain() == Reads.class.getProtectionDomain();
+        return !isOurs && !LIBRARY.matcher(type.getName()).matches();
+    }
+
+    static boolean isLambda(Class<?> type) {
+        return type.isSynthetic() && type.getName().contains("$$Lambda");
+    }
+
+    /** Grows with each method that is followed. */
+    int size() {
+        return followed.size() + classes.size();
+    }
+
+    /** Follows the methods that may be called on objects of a class. */
+    void meet(Class<?> type, StackWalker.StackFrame caller) {
+        if (!classes.add(type) || !isApplications(type)) {
+            return;
+        }
+        if (!isLambda(type)) {
+            List.copyOf(virtualCalls).forEach(signature -> follow(type, signature));
+            return;
+        }
+        Class<?> host = load(type, type.getName().replaceFirst("\\$\\$Lambda.*", ""));
+        List<Member> bodies = host == null ? List.of() : bodiesOf(type, host, caller);
+        isUnknown |= bodies.isEmpty();
+        doubts += bodies.size() > 1 ? 1 : 0;
+        bodies.forEach(body -> call(host, body));
+        doubts -= bodies.size() > 1 ? 1 : 0;
+    }
+
+    /** A lambda does not say which method is its body, so this returns those that capture the same types. */
+    private static List<Member> bodiesOf(Class<?> lambda, Class<?> host, StackWalker.StackFrame caller) {
+        ClassFile file = ClassFile.of(host);
+        if (file == null || lambda.getInterfaces().length == 0) {
+            return List.of();
+        }
+        Class<?>[] captured = Arrays.stream(lambda.getDeclaredFields())
+            .filter(each -> !Modifier.isStatic(each.getModifiers())).map(Field::getType).toArray(Class<?>[]::new);
+        String site = MethodType.methodType(lambda.getInterfaces()[0], captured).toMethodDescriptorString();
+        if (caller != null && caller.getDeclaringClass() == host) {
+            for (Instruction each : file.methods.get(caller.getMethodName() + caller.getDescriptor())) {
+                // It was written as the very argument of the call.
+                if (each.offset + 5 == caller.getByteCodeIndex() && site.equals(each.site)) {
+                    return List.of(each.member);
+                }
+            }
+        }
+        return file.methods.values().stream().flatMap(List::stream)
+            .filter(each -> site.equals(each.site) && each.member != null)
+            .map(each -> each.member).distinct().collect(Collectors.toList());
+    }
+
+    private void call(Class<?> from, Member method) {
+        String name = method.owner + "." + method.name;
+        if (UNSEEN.matcher(name).matches()) {
+            mayReadUnseen = true;
+            unseen = doubts == 0 ? name : unseen;
+        }
+        Class<?> owner = load(from, method.owner);
+        if (owner != null) {
+            follow(owner, method.signature);
+        }
+        if (!method.name.startsWith("<") && virtualCalls.add(method.signature)) {
+            List.copyOf(classes).forEach(each -> follow(each, method.signature));
+        }
+        if (owner != null && method.name.equals("<init>")) {
+            meet(owner, null);
+        }
+    }
+
+    private void follow(Class<?> type, String signature) {
+        if (type == null || isLambda(type) || !isApplications(type) || !followed.add(List.of(type, signature))) {
+            return;
+        }
+        ClassFile file = ClassFile.of(type);
+        isUnknown |= file == null;
+        List<Instruction> code = file == null ? null : file.methods.get(signature);
+        if (code == null) {
+            follow(type.getSuperclass(), signature);
+            Arrays.stream(type.getInterfaces()).forEach(each -> follow(each, signature));
+            return;
+        }
+        for (int at = 0; at < code.size(); at++) {
+            note(type, code, at);
+        }
+    }
+
+    private void note(Class<?> type, List<Instruction> code, int at) {
+        int opcode = code.get(at).opcode;
+        Member member = code.get(at).member;
+        if (opcode == LOAD_INT_ELEMENT || opcode == LOAD_LONG_ELEMENT) {
+            boolean counts = code.get(at - 1).opcode == DUPLICATE_TWO && addsAndStores(code, at);
+            countsInElements |= counts;
+            usesElements |= !counts;
+        } else if (opcode == ClassFile.GET_FIELD || opcode == ClassFile.GET_STATIC) {
+            if (!addsAndStores(code, at) || code.get(at + 3).member == null
+                || !member.name.equals(code.get(at + 3).member.name)) {
+                fields.add(member.name);
+                addStatics(opcode == ClassFile.GET_STATIC ? load(type, member.owner) : null, member.name);
+            }
+        } else if (member != null && opcode != ClassFile.PUT_FIELD && opcode != ClassFile.PUT_STATIC) {
+            int next = code.get(at + 1).opcode;
+            usesAtomics |= member.owner.startsWith("java.util.concurrent.atomic.") && next != POP && next != POP_TWO
+                && !member.signature.endsWith("V");
+            isUnknown |= member.owner.startsWith("java.lang.reflect.");
+            call(type, member);
+        }
+    }
+
+    /** Whether a loaded value gets a constant added and is stored, with no copy of it kept. */
+    private static boolean addsAndStores(List<Instruction> code, int at) {
+        if (at + 3 >= code.size()) {
+            return false;
+        }
+        int sum = code.get(at + 2).opcode;
+        int last = code.get(at + 3).opcode;
+        return code.get(at + 1).opcode <= LAST_CONSTANT && (sum == ADD_INTS || sum == ADD_LONGS)
+            && (last < POP || last == ClassFile.PUT_FIELD || last == ClassFile.PUT_STATIC);
+    }
+
+    private void addStatics(Class<?> owner, String name) {
+        if (owner != null && isApplications(owner)) {
+            List<Class<?>> parents = new ArrayList<>(List.of(owner.getInterfaces()));
+            parents.add(owner.getSuperclass());
+            Arrays.stream(owner.getDeclaredFields()).filter(each -> each.getName().equals(name)).findAny()
+                .ifPresentOrElse(statics::add, () -> parents.forEach(each -> addStatics(each, name)));
+        }
+    }
+
+    /** Returns null for a class that is absent, whose code then cannot run either. */
+    private static Class<?> load(Class<?> from, String name) {
+        try {
+            return Class.forName(name, false, from.getClassLoader());
+        } catch (ClassNotFoundException | LinkageError e) {
+            return null;
+        }
+    }
+}

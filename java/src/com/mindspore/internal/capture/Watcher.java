@@ -1,0 +1,192 @@
+package com.mindspore.internal.capture;
+
+import com.mindspore.CompiledFunction;
+import com.mindspore.TensorArgumentException;
+import java.lang.reflect.Array;
+import java.lang.reflect.Field;
+import java.lang.reflect.Modifier;
+import java.nio.Buffer;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.IdentityHashMap;
+import java.util.Iterator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Random;
+import java.util.Set;
+import java.util.SplittableRandom;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
+
+/** Numbers the states of all that a function reads besides its arguments. Equal states get the same number. */
+public final class Watcher {
+    /** The function may read something that cannot be watched, so it must be run and not replayed. */
+    public static final long UNWATCHABLE = -1;
+
+    private static final int MOST_STATES = 64;
+    private static final int MOST_VALUES = 1 << 18;
+
+    private final Object function;
+    private final Reads reads = new Reads();
+    private final Map<Class<?>, List<Field>> fields = new HashMap<>();
+    private final Map<List<Object>, Long> numbers = new LinkedHashMap<>(MOST_STATES, 0.75f, true);
+    private long states;
+
+    /**
+     * Reads a function's code.
+     *
+     * @param function a lambda, or an object with an {@code apply} method
+     * @param caller the call that it was passed to, which tells a lambda from others of its class
+     */
+    public Watcher(Object function, StackWalker.StackFrame caller) {
+        this.function = function;
+        reads.meet(function.getClass(), caller);
+    }
+
+    /**
+     * Looks at the fields.
+     *
+     * @return the number of their present state, or {@link #UNWATCHABLE}
+     * @throws TensorArgumentException if the function reads the clock or a random source
+     */
+    public synchronized long state() {
+        Snapshot snapshot;
+        int known;
+        do {
+            known = reads.size();
+            snapshot = new Snapshot();
+            snapshot.add(function);
+            for (Field each : List.copyOf(reads.statics)) {
+                snapshot.add(each, null);
+            }
+        } while (known != reads.size());
+        if (reads.unseen != null) {
+            throw new TensorArgumentException("compile expected work that it can replay, got a function that calls "
+                + reads.unseen + ": get the value outside and pass it as a tensor, or use TensorRandom");
+        }
+        return snapshot.isPartial || reads.mayReadUnseen ? UNWATCHABLE : numberOf(snapshot.values);
+    }
+
+    private long numberOf(List<Object> values) {
+        Long number = numbers.get(values);
+        if (number == null) {
+            values.replaceAll(each -> each instanceof Elements ? ((Elements) each).copy() : each);
+            number = states++;
+            numbers.put(values, number);
+            if (numbers.size() > MOST_STATES) {
+                numbers.remove(numbers.keySet().iterator().next());
+            }
+        }
+        return number;
+    }
+
+    private List<Field> fieldsOf(Class<?> type) {
+        List<Field> found = fields.get(type);
+        if (found == null) {
+            found = new ArrayList<>();
+            for (Class<?> each = type; each != null && (holdsFunctions(each) || Reads.isApplications(each));
+                each = each.getSuperclass()) {
+                found.addAll(List.of(each.getDeclaredFields()));
+            }
+            found.removeIf(each -> Modifier.isStatic(each.getModifiers()));
+            fields.put(type, found);
+            reads.meet(type, null);
+        }
+        return found;
+    }
+
+    /** The values that can be reached from the function, in a fixed order. */
+    private final class Snapshot {
+        private final List<Object> values = new ArrayList<>();
+        private final Set<Object> seen = Collections.newSetFromMap(new IdentityHashMap<>(8));
+        private boolean isPartial;
+
+        void add(Field field, Object holder) {
+            if (!field.trySetAccessible()) {
+                isPartial |= !Modifier.isFinal(field.getModifiers()) || !isUnchanging(field.getType());
+                return;
+            }
+            try {
+                add(field.get(holder));
+            } catch (IllegalAccessException e) {
+                isPartial = true;
+            }
+        }
+
+        void add(Object value) {
+            if (values.size() > MOST_VALUES) {
+                isPartial = true;
+            } else if (value == null || isPlain(value.getClass())) {
+                values.add(value);
+            } else if (!seen.add(value)) {
+                values.add(new Identity(value));
+            } else if (!addContent(value)) {
+                values.add(new Identity(value));
+                boolean isLambda = holdsFunctions(value.getClass());
+                for (Field each : fieldsOf(value.getClass())) {
+                    if (isLambda || reads.isUnknown || reads.fields.contains(each.getName())) {
+                        add(each, value);
+                    }
+                }
+            }
+        }
+
+        /** Returns whether the value is one of the JDK's holders, whose fields are closed to us. */
+        private boolean addContent(Object value) {
+            if (value instanceof Object[]) {
+                addAll((Object[]) value);
+            } else if (value instanceof Collection<?>) {
+                addAll(((Collection<?>) value).toArray());
+            } else if (value instanceof Map<?, ?>) {
+                addAll(((Map<?, ?>) value).keySet().toArray());
+                addAll(((Map<?, ?>) value).values().toArray());
+            } else if (value.getClass().isArray() || value instanceof Buffer) {
+                values.add(isCounter(value) ? null : new Elements(value));
+            } else if (value instanceof AtomicReference<?>) {
+                add(((AtomicReference<?>) value).get());
+            } else if (value instanceof Optional<?>) {
+                add(((Optional<?>) value).orElse(null));
+            } else if (value instanceof ThreadLocal<?>) {
+                add(((ThreadLocal<?>) value).get());
+            } else if (value instanceof AtomicBoolean || value instanceof Number || value instanceof CharSequence) {
+                boolean isAtomic = value.getClass().getPackageName().equals("java.util.concurrent.atomic");
+                values.add(isAtomic && !reads.usesAtomics && !reads.isUnknown ? null : value.toString());
+            } else {
+                isPartial |= value instanceof Random || value instanceof SplittableRandom || value instanceof Iterator;
+                return false;
+            }
+            return true;
+        }
+
+        private void addAll(Object[] items) {
+            values.add(items.length);
+            for (Object each : items) {
+                add(each);
+            }
+        }
+
+        private boolean isCounter(Object array) {
+            return (array instanceof int[] || array instanceof long[]) && Array.getLength(array) == 1
+                && reads.countsInElements && !reads.usesElements;
+        }
+    }
+
+    private static boolean holdsFunctions(Class<?> type) {
+        return Reads.isLambda(type) || CompiledFunction.class.isAssignableFrom(type);
+    }
+
+    private static boolean isPlain(Class<?> type) {
+        return type == String.class || type == Integer.class || type == Float.class || type == Double.class
+            || type == Long.class || type == Boolean.class || type == Short.class || type == Byte.class
+            || type == Character.class;
+    }
+
+    private static boolean isUnchanging(Class<?> type) {
+        return type.isPrimitive() || isPlain(type)
+            || type.getPackageName().startsWith("com.mindspore") && !type.isArray() && !Reads.isApplications(type);
+    }
+}

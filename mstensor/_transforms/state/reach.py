@@ -1,0 +1,273 @@
+"""Finds the slots that a traced function can read, each before the code that names it runs."""
+
+import dataclasses
+import gc
+import io
+import operator
+import sys
+import threading
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterator
+from contextvars import ContextVar
+from functools import cached_property, partial, partialmethod
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, MappingProxyType, MethodType, ModuleType
+from typing import Any
+
+from mstensor._base.errors import InvalidValueError
+from mstensor._tensor.tensor import Tensor
+from mstensor._transforms.state import matchers, slots
+from mstensor._transforms.state.names import Names, names_in
+from mstensor._transforms.state.slots import ABSENT, Access, Slot
+from mstensor._transforms.state.watching import Origin, origin_of
+
+_MOST_SLOTS = 1 << 18
+_MOST_GUARDED_ATOMS = 64
+# Objects that only lead to others, and the attributes by which they do.
+_WRAPPERS: dict[type, tuple[str, ...]] = {
+    MethodType: ("__func__", "__self__"),
+    BuiltinFunctionType: ("__self__",),
+    partial: ("func", "args", "keywords"),
+    partialmethod: ("func", "args", "keywords"),
+    property: ("fget", "fset"),
+    cached_property: ("func",),
+    staticmethod: ("__func__",),
+    classmethod: ("__func__",),
+    slice: ("start", "stop", "step"),
+}
+# Python uses these without code naming them.
+_IMPLICIT = "__wrapped__", "__call__", "__getitem__", "__getattr__"
+
+
+class Reach:
+    """Listens to `watching`. `on_input` gets each slot of a number, a tensor or a built-in function, to guard it."""
+
+    def __init__(self, on_input: Callable[[Slot], None], varying: Collection[object]) -> None:
+        self.slots: list[Slot] = []
+        self.names = names_in((lambda: None).__code__)._replace(attributes=set(_IMPLICIT))
+        self.name_of: dict[Slot, str] = {}
+        self._generators: list[tuple[Any, str]] = []
+        self._unseen: str | None = None
+        self._on_input, self._varying = on_input, varying
+        self._waiting: deque[Slot] = deque()
+        self._followed: dict[int, Slot] = {}
+        self._holders: list[Slot] = []  # Of attributes.
+        self._taken: set[tuple[int, object]] = set()
+        self._functions: dict[CodeType, list[Slot]] = defaultdict(list)  # Those that have not run yet.
+        self._started: set[CodeType] = set()
+        self._defined: set[CodeType] = set()
+
+    def start(self, function: object, arguments: object) -> Slot:
+        """Follow the function and its arguments, and give the slot of those."""
+        root = Slot(None, slots.ARGUMENTS, "arguments", arguments, is_argument=True)
+        self.slots.append(root)
+        self._waiting.append(root)
+        self._root(function)
+        self._follow()
+        return root
+
+    def code_starts(self, frame: FrameType, is_users: bool) -> None:
+        code = frame.f_code
+        self._started.add(code)
+        reached = self._functions.pop(code, [])
+        for slot in reached:
+            self._open(slot)
+        if is_users:
+            self._defined.update(each for each in code.co_consts if type(each) is CodeType)
+            if code.co_freevars not in ((), ("__class__",)) and not reached and code not in self._defined:
+                # It came through an object that shows nothing of what it holds.
+                for each in gc.get_referrers(code):
+                    if type(each) is FunctionType:
+                        self._root(each)
+            self._learn(names_in(code), frame.f_globals)
+        self._follow()
+
+    def called_back(self, frame: FrameType) -> None:
+        code = frame.f_code
+        if code.co_argcount and code.co_varnames[0] == "self" and not code.co_name.startswith("__"):
+            self._root(frame.f_locals["self"])
+            self._follow()
+
+    def reads_unseen(self, what: str) -> None:
+        self._unseen = self._unseen or what
+
+    def unseen_input(self) -> str | None:
+        """Something that the function has read and that no guard can follow."""
+        if any(matchers.state_of_generator(each) != state for each, state in self._generators):
+            return "a random generator that is not mstensor's"
+        return self._unseen
+
+    def may_assign(self, slot: Slot) -> bool:
+        """Whether a change of a slot can be the function's own doing, and not another thread's."""
+        name = self.name_of.get(slot)
+        return slot.access.write is not None and (name is None or name in self.names.stored or self.names.is_reflective)
+
+    def _learn(self, names: Names, namespace: dict[str, Any]) -> None:
+        known = self.names
+        attributes = names.attributes - known.attributes | names.assigned - known.assigned
+        reflects = names.is_reflective and not known.is_reflective
+        self.names = Names._make(old | new for old, new in zip(known, names, strict=True))  # type: ignore[operator]
+        if attributes or reflects:
+            for slot in self._holders:
+                self._add_attributes(slot, attributes)
+        if (scope := self._followed.get(id(namespace))) is None:
+            self.slots.append(scope := Slot(None, slots.ROOT, id(namespace), namespace))
+            self._followed[id(namespace)] = scope
+        for name in (*namespace, *names.globals) if "globals" in names.globals else names.globals:
+            self._add_once(scope, slots.VARIABLE, name, namespace)
+        for name in names.modules:
+            for each in {name, name.partition(".")[0]} & sys.modules.keys():
+                self._root(sys.modules[each])
+
+    def _root(self, value: object) -> None:
+        if id(value) not in self._followed:
+            self.slots.append(slot := Slot(None, slots.ROOT, id(value), value))
+            self._visit(slot)
+
+    def _add(self, parent: Slot, access: Access, key: Any, is_argument: bool = False) -> Slot:
+        if len(self.slots) >= _MOST_SLOTS:
+            raise InvalidValueError(
+                f"compile expected a function that reaches at most {_MOST_SLOTS:,} Python values, got more: "
+                "pass the part that it needs as an argument"
+            )
+        self.slots.append(slot := Slot(parent, access, key, access.read(parent.held, key), is_argument))
+        self._waiting.append(slot)
+        return slot
+
+    def _add_once(self, parent: Slot, access: Access, name: str, place: object, is_argument: bool = False) -> None:
+        """`place` is the same for every way to this variable."""
+        if (id(place), name) not in self._taken:
+            self._taken.add((id(place), name))
+            self.name_of[self._add(parent, access, name, is_argument)] = name
+
+    def _follow(self) -> None:
+        while self._waiting:
+            self._visit(self._waiting.popleft())
+
+    def _visit(self, slot: Slot) -> None:
+        value = slot.value
+        kind = type(value)
+        if kind in matchers.NUMBERS or issubclass(kind, Tensor):
+            self._on_input(slot)
+        elif kind in matchers.ATOMS or value is ABSENT:
+            slot.matches = None if slot.is_argument else matchers.equal_to(value)
+        elif issubclass(kind, tuple) or slot.access in slots.CONTENTS:
+            self._add_items(slot)
+            if kind not in (tuple, dict):
+                self._add_class(kind)
+        elif (first := self._followed.setdefault(id(value), slot)) is not slot:
+            slot.twin = first
+        elif issubclass(kind, matchers.BUFFERS) or _is_foreign_array(kind):
+            slot.matches = matchers.with_elements_of(value)
+        else:
+            self._visit_object(slot)
+
+    def _visit_object(self, slot: Slot) -> None:
+        value = slot.value
+        kind = type(value)
+        is_container = issubclass(kind, list | dict | set | deque | MappingProxyType) and value is not sys.modules
+        is_record = dataclasses.is_dataclass(kind)
+        if not slot.is_argument:
+            by_class = is_container or (is_record and slot.path in self._varying)
+            slot.matches = matchers.of_class(kind) if by_class else matchers.identical_to(value)
+        if is_container:
+            is_mapping = issubclass(kind, dict | MappingProxyType)
+            access = slots.LIST_CONTENT if issubclass(kind, list) else slots.OTHER_CONTENT
+            self._add(slot, slots.DICT_CONTENT if is_mapping else access, None, slot.is_argument)
+        elif issubclass(kind, matchers.GENERATORS):
+            self._generators.append((value, matchers.state_of_generator(value)))
+        elif issubclass(kind, Iterator) and not issubclass(kind, io.IOBase) and not hasattr(value, "__dict__"):
+            self.reads_unseen("an iterator from outside")
+        elif kind is operator.attrgetter:
+            self._learn(self.names._replace(globals=set(), modules=set(), is_reflective=True), {})
+        elif kind is ContextVar:
+            self._add(slot, slots.CONTEXT_VALUE, None)
+        elif kind is FunctionType:
+            # Defaults are bound before the code starts, so by then it is too late for a substitute.
+            for name in "__defaults__", "__kwdefaults__":
+                if getattr(value, name) and origin_of(value.__module__) is Origin.USER:
+                    self._add(slot, slots.FIELD if value.__code__ in self._started else slots.MEMBER, name)
+            if value.__code__ in self._started:
+                self._open(slot)
+            else:
+                self._functions[value.__code__].append(slot)
+        elif kind is BuiltinFunctionType:
+            self._on_input(slot)
+        for name in _WRAPPERS.get(kind, ()):
+            if not isinstance(getattr(value, name), ModuleType):
+                self._add(slot, slots.FIELD, name)
+        if issubclass(kind, type):
+            for base in value.__mro__[1:]:
+                self._add_class(base)
+        self._add_class(kind)
+        if kind not in _WRAPPERS and (kind.__dictoffset__ or not is_container) and not _is_ours(kind):
+            self._holders.append(slot)
+            self._add_attributes(slot, self.names.attributes)
+            # It stands for a guard on each name that is absent now.
+            if kind.__dictoffset__ and not (slot.is_argument and is_record) and _may_gain_attributes(value):
+                self._add(slot, slots.ATTRIBUTE_COUNT, None)
+
+    def _add_class(self, kind: type) -> None:
+        if origin_of(kind.__module__) is Origin.USER:
+            self._root(kind)
+
+    def _add_items(self, slot: Slot) -> None:
+        content = slot.value
+        is_table = len(content) > _MOST_GUARDED_ATOMS and matchers.ATOMS.issuperset(
+            map(type, matchers.items_of(content))
+        )
+        if is_table:
+            slot.matches = matchers.with_atoms_of(content)
+            return
+        slot.matches = None if slot.is_argument else matchers.with_keys_of(content)
+        for key in content if isinstance(content, dict) else range(len(content)):
+            self._add(slot, slots.PART, key, slot.is_argument)
+
+    def _add_attributes(self, slot: Slot, names: Collection[str]) -> None:
+        holder = slot.value
+        kind = type(holder)
+        own = holder.__dict__ if kind.__dictoffset__ or issubclass(kind, threading.local) else {}
+        is_class, is_part = issubclass(kind, type), slot.is_argument and dataclasses.is_dataclass(kind)
+        is_users = origin_of(holder.__name__ if kind is ModuleType else _class_of(holder).__module__) is Origin.USER
+        if dataclasses.is_dataclass(kind) or (self.names.is_reflective and (is_users or kind.__module__ == "types")):
+            members = [name for each in kind.__mro__ for name in vars(each)]
+            names = {*names, *(name for name in (*own, *members) if not name.startswith("__"))}
+        for name in names:
+            if name in own or (name in self.names.assigned and kind.__dictoffset__ and is_users):
+                access = slots.CLASS_ATTRIBUTE if is_class else slots.ATTRIBUTE
+                self._add_once(slot, access, name, holder if is_class else own, is_part)
+            if not name.startswith("__") and not is_class and _is_member(kind, name):
+                self._add_once(slot, slots.MEMBER, name, holder, is_part)
+
+    def _open(self, slot: Slot) -> None:
+        """Follow the closure of a function that runs."""
+        function = slot.value
+        for at, name in enumerate(function.__code__.co_freevars):
+            if (place := (id(function.__closure__[at]), None)) not in self._taken:
+                self._taken.add(place)
+                self.name_of[self._add(slot, slots.CELL, at)] = name
+
+
+def _class_of(value: Any) -> type:
+    return value if isinstance(value, type) else type(value)
+
+
+def _is_ours(kind: type) -> bool:
+    """Our own objects keep what changes in tensors."""
+    return str(kind.__module__).startswith("mstensor.") and origin_of(kind.__module__) is not Origin.USER
+
+
+def _may_gain_attributes(value: Any) -> bool:
+    if isinstance(value, ModuleType):
+        return origin_of(value.__name__) is Origin.USER
+    return type(value) is not FunctionType and origin_of(_class_of(value).__module__) is not Origin.ASIDE
+
+
+def _is_foreign_array(kind: type) -> bool:
+    """Such as torch's and pandas'. An array that users wrote in Python shows its state in its attributes."""
+    return hasattr(kind, "__array__") and hasattr(kind, "shape")
+
+
+def _is_member(kind: type, name: str) -> bool:
+    """Whether instances keep this attribute outside a dict, as with `__slots__`, C's fields and Java's."""
+    found = next((vars(each)[name] for each in kind.__mro__ if name in vars(each)), None)
+    return hasattr(type(found), "__set__") and not isinstance(found, property) and not type(found).__dictoffset__
