@@ -13,29 +13,28 @@ from mstensor._cli import pictures
 from mstensor._cli.labels import read_labels
 from mstensor._cli.picture_model import PictureModel
 
-_IMAGENET = {
-    "crop_ratio": 0.875,
-    "interpolation": "bicubic",
-    "mean": (0.485, 0.456, 0.406),
-    "std": (0.229, 0.224, 0.225),
-}
-_YOLO = {"crop_ratio": 1.0, "interpolation": "bilinear", "mean": None, "std": None}
+_YOLO = {"crop_ratio": 1.0, "interpolation": "bilinear", "mean": 0, "std": 1}
+_RECIPE_OPTIONS = ("fit", "crop_ratio", "interpolation", "mean", "std")
 # Probabilities in float16 or in bytes sum to 1 only roughly, and bytes lose the small ones altogether.
 _SUM_SLACK = 0.02
+_FEWEST_TO_TELL = 8
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    pictures.add_arguments(parser, "a classifier", 224)
+    pictures.add_arguments(parser, "a classifier")
     parser.add_argument("--top", type=int, default=5, metavar="N", help="how many classes to print (default: 5)")
+    parser.add_argument(
+        "--activation",
+        choices=["softmax", "sigmoid", "none"],
+        help="what turns the output into scores (default: a softmax, unless the model ends in one or in a sigmoid)",
+    )
     recipe = parser.add_argument_group(
         "the model's recipe", "By default ImageNet's, or YOLO's for a model that says so."
     )
-    recipe.add_argument("--fit", choices=["crop", "stretch", "letterbox"], default="crop", help="(default: crop)")
+    recipe.add_argument("--fit", choices=["crop", "stretch", "letterbox", "shortest_edge"], help="(default: crop)")
     recipe.add_argument("--crop-ratio", type=float, metavar="R", help="timm's crop_pct (ImageNet: 0.875; YOLO: 1)")
     recipe.add_argument("--interpolation", choices=["bilinear", "bicubic"], help="(ImageNet: bicubic; YOLO: bilinear)")
     recipe.add_argument("--no-antialias", action="store_true", help="resize as OpenCV does, and not as Pillow")
-    recipe.add_argument("--mean", type=float, nargs=3, metavar=("R", "G", "B"), help="of levels from 0 to 1 (YOLO: 0)")
-    recipe.add_argument("--std", type=float, nargs=3, metavar=("R", "G", "B"), help="likewise (YOLO: 1)")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -49,21 +48,21 @@ class _Classifier:
     """A model, with its recipe and its labels."""
 
     def __init__(self, args: argparse.Namespace) -> None:
-        self._top, self._labels_file = args.top, args.labels
+        self._top, self._labels_file, self._activation = args.top, args.labels, args.activation
         self._model = model = PictureModel(args)
         if (task := model.metadata.get("task")) in ("detect", "pose", "segment"):
             raise InvalidValueError(f"expected a classifier, got a model for the task {task!r}: use `mstensor detect`")
         self._labels: list[str] | None = None
-        usual = _YOLO if task == "classify" and model.names else _IMAGENET
+        usual: dict[str, Any] = dict(_YOLO) if task == "classify" and model.names else {}
         if model.takes_bytes:  # Such a model normalises for itself.
-            usual = usual | {"mean": None, "std": None}
-        if args.fit != "crop":
-            usual = usual | {"crop_ratio": 1.0}
-        given = {name: value for name in usual if (value := getattr(args, name)) is not None}
-        self._recipe = usual | given | {"fit": args.fit, "antialias": not args.no_antialias}
+            usual |= {"mean": None, "std": None}
+        given = {name: value for name in _RECIPE_OPTIONS if (value := getattr(args, name)) is not None}
+        self._changes = usual | given | {"antialias": not args.no_antialias}
 
     def describe(self, picture: Any, _: Path) -> dict[str, Any]:
-        probabilities = _probabilities(self._model.predict(picture, **self._recipe)[0][0])
+        probabilities = _probabilities(
+            self._model.predict(picture, "imagenet", **self._changes)[0][0], self._activation
+        )
         if self._labels is None:  # Only now is the number of classes certain.
             self._labels = self._labels_for(len(probabilities))
         best = (-probabilities).argsort(kind="stable")[: self._top].tolist()
@@ -79,17 +78,27 @@ class _Classifier:
         return labels
 
 
-def _probabilities(output: mst.Tensor) -> Array:
-    """The first image's, from logits unless the model ends in a softmax of its own."""
+def _probabilities(output: mst.Tensor, activation: str | None) -> Array:
+    """The first image's. With no `activation`, they come from logits unless the model gives probabilities."""
     if output.ndim < 2 or sum(length != 1 for length in output.shape[1:]) > 1:
         raise InvalidValueError(f"expected a classifier's output of shape (images, classes), got {output.shape}")
     step = output.quant_params[0].scale if output.quant_params else 0
     scores: Array = (mst.dequantize(output) if step else output).numpy()[0].astype(np.float64).reshape(-1)
     if not scores.size or not np.isfinite(scores).all():
         raise InvalidValueError(f"expected finite scores from the model, got {scores}")
-    if scores.min() >= 0 and scores.max() <= 1 and abs(scores.sum() - 1) <= _SUM_SLACK + step * scores.size / 2:
+    if activation == "sigmoid":
+        probabilities: Array = (1 + np.tanh(scores / 2)) / 2
+        return probabilities
+    are_fractions = scores.min() >= 0 and scores.max() <= 1
+    sum_to_one = abs(scores.sum() - 1) <= _SUM_SLACK + step * scores.size / 2
+    if activation == "none" or (activation is None and are_fractions and sum_to_one):
         return scores
     if scores.size == 1:
-        raise InvalidValueError("expected a classifier with scores for two or more classes, got one score")
+        raise InvalidValueError(
+            "expected a classifier with scores for two or more classes, got one score: pass --activation sigmoid for "
+            "a logit, or --activation none for a probability"
+        )
+    if activation is None and are_fractions and scores.size >= _FEWEST_TO_TELL:
+        return scores  # So many logits never all lie from 0 to 1: the model ends in a sigmoid for each class.
     powers: Array = np.exp(scores - scores.max())
     return powers / float(powers.sum())

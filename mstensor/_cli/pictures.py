@@ -27,15 +27,15 @@ _SUFFIXES = {
 _SECONDS_BETWEEN_REPORTS = 2.0
 
 
-def add_arguments(parser: argparse.ArgumentParser, model: str, size: int) -> None:
+def add_arguments(parser: argparse.ArgumentParser, model: str) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help=f"{model}, as ONNX, .ms or .mindir")
     parser.add_argument("images", type=Path, nargs="+", metavar="IMAGE", help="a picture, or a folder to search")
     parser.add_argument(
         "--labels", type=Path, metavar="FILE", help="class names: lines, YAML or JSON (default: the model's)"
     )
-    parser.add_argument(
-        "--size", type=int, default=size, help=f"the side, if the model leaves it open (default: {size})"
-    )
+    parser.add_argument("--size", type=int, help="the side, if the model leaves it open (default: the recipe's)")
+    parser.add_argument("--mean", type=float, nargs=3, metavar=("R", "G", "B"), help="of levels from 0 to 1")
+    parser.add_argument("--std", type=float, nargs=3, metavar=("R", "G", "B"), help="of levels from 0 to 1")
     parser.add_argument("--device", choices=["cpu", "gpu"], help="where to preprocess, run the model and decode")
 
 
@@ -46,13 +46,13 @@ def find(paths: Sequence[Path], out: Path | None = None) -> list[tuple[Path, Pat
 
 def report(command: str, pictures: Sequence[tuple[Path, Path]], describe: Callable[[Any, Path], dict[str, Any]]) -> int:
     """Print what `describe` makes of each picture and its relative path, and give the exit status."""
-    from mstensor.vision._images import as_picture
+    from mstensor.vision import Picture
 
     failures, last_report = 0, time.monotonic()
     for done, (path, name) in enumerate(pictures, 1):
         line: dict[str, Any] = {"image": str(path)}
         try:
-            picture = as_picture(path)
+            picture = Picture(path)
         except MissingDependencyError:
             raise
         except MSTensorError as error:

@@ -2,6 +2,7 @@
 
 from mstensor.vision._decode import decode, decode_masks, decode_poses
 from mstensor.vision._draw import draw
+from mstensor.vision._images import Picture
 from mstensor.vision._letterbox import Letterbox
 from mstensor.vision._pixels import Nv12Frame
 from mstensor.vision._preprocess import preprocess
@@ -12,6 +13,7 @@ __all__ = [
     "Detection",
     "Letterbox",
     "Nv12Frame",
+    "Picture",
     "Pose",
     "Segment",
     "decode",

@@ -1,7 +1,7 @@
 """From a detector's output to boxes, poses and masks."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -12,19 +12,23 @@ from mstensor._base.shapes import as_integers
 from mstensor._functions.quantization import dequantize
 from mstensor._ir.node import Node, leaf
 from mstensor._tensor.tensor import Tensor
-from mstensor.vision._heads import Scored, Wanted, scored
+from mstensor.vision._detr_heads import DETR_HEADS, detr_candidates, has_no_object_class, logits_and_boxes
 from mstensor.vision._letterbox import Letterbox, to_picture
 from mstensor.vision._masks import Prototypes
+from mstensor.vision._request import Candidates, Request
 from mstensor.vision._results import Box, Detection, Pose, Segment  # Released pickles name `Detection` here.
 from mstensor.vision._suppression import checked_count, checked_fraction, survivors
+from mstensor.vision._yolo_heads import is_raw_yolox, yolo_candidates
 
 Letterboxes: TypeAlias = Letterbox | Sequence[Letterbox] | None
 
-MAX_CANDIDATES = 30_000
-_HEADS = {None: None, "v5": "v5", "v8": "v8", "v11": "v8", "end2end": "end2end"}
+Output: TypeAlias = Tensor | Array
+
+HEADS = ("v5", "v8", "v11", "end2end", "yolox", *DETR_HEADS)
+_DETR_OUTPUTS = ("logits", "pred_boxes")  # As `transformers` names them.
 
 
-class _Kept(NamedTuple):
+class _Objects(NamedTuple):
     """One image's objects, best first. Their extras are still as the model gave them."""
 
     letterbox: Letterbox | None
@@ -33,7 +37,7 @@ class _Kept(NamedTuple):
 
 
 def decode(
-    output: Tensor | Array,
+    output: Output | Sequence[Output] | Mapping[str, Output],
     letterbox: Letterboxes = None,
     *,
     confidence: float = 0.25,
@@ -42,18 +46,23 @@ def decode(
     head: str | None = None,
     classes: int | None = None,
 ) -> list[list[Detection]]:
-    """For each image of a YOLO output, its detections, best first.
+    """For each image of a detector's output, its detections, best first. DETR's two outputs come as a list.
 
-    With what `preprocess` gave as `letterbox`, boxes are in the picture's pixels, and otherwise in the model's.
-    A score must exceed `confidence`. A box goes if a better one of its class overlaps it by more than `iou`.
-    `head` is `"v5"`, `"v8"`, `"v11"` or `"end2end"`, and is needed only where neither shape nor values tell.
-    `classes` is how many the model knows. An output that does not fit these two is refused.
+    With what `preprocess` gave as `letterbox`, boxes are in the picture's pixels, and otherwise in the model's units.
+    A score must exceed `confidence`. Under a head that needs NMS, a box goes if a better one of its class overlaps it
+    by more than `iou`.
+
+    `head` is `"v5"`, `"v8"`, `"v11"`, `"end2end"`, `"yolox"`, `"detr"` or `"rtdetr"`. The last three follow from the
+    recipe that `preprocess` was given, and the others from the output, unless an error asks for one. `classes` is how
+    many the model knows. An output that does not fit these two is refused.
     """
     remedy = (
-        "pass the model's own head= ('v5', 'v8' or 'end2end') and classes=, "
+        "pass the model's own head= ('v5', 'v8', 'end2end', 'yolox', 'detr' or 'rtdetr') and classes=, "
         "or use decode_poses or decode_masks for a model that finds those"
     )
-    images = _decode(output, letterbox, confidence, iou, max_detections, _wanted(head, classes, 0, remedy))
+    outputs = [_as_floats(each) for each in _listed(output)]
+    request = _request(outputs[0], letterbox, head, classes, 0, confidence, remedy)
+    images = _decode(outputs, request, iou, max_detections)
     return [list(map(Detection._make, each.fields)) for each in images]
 
 
@@ -74,8 +83,9 @@ def decode_poses(
         raise InvalidValueError(f"expected a number of keypoints, or (number, 2 or 3), got {keypoints!r}")
     count, numbers = (*given, 3)[:2]
     remedy = f"pass the pose model's own keypoints= (not {keypoints!r}), head= and classes="
-    wanted, poses = _wanted(head, classes, count * numbers, remedy), []
-    for image in _decode(output, letterbox, confidence, iou, max_detections, wanted):
+    table, poses = _as_floats(output), []
+    request = _request(table, letterbox, head, classes, count * numbers, confidence, remedy)
+    for image in _decode([table], request, iou, max_detections):
         points = np.ones((len(image.fields), count, 3))
         points[:, :, :numbers] = image.extras.reshape(-1, count, numbers)
         if (np.abs(points[:, :, 2] - 0.5) > 0.55).any():
@@ -106,36 +116,72 @@ def decode_masks(
             f"expected an output of 3 dimensions and prototypes of 4, for as many images, "
             f"got {table.shape} and {stored.shape}"
         )
-    source = Prototypes(stored, _one_for_each(letterbox, stored.shape[0]))
-    wanted = _wanted(head, classes, source.count, "pass the segmentation model's own head= and classes=")
+    source = Prototypes(stored, _one_for_each(letterbox, stored.shape[0]) or [None] * stored.shape[0])
+    remedy = "pass the segmentation model's own head= and classes="
+    request = _request(table, letterbox, head, classes, source.count, confidence, remedy)
     return [
         [Segment(*each, source.mask(index, its, each[0])) for each, its in zip(image.fields, image.extras, strict=True)]
-        for index, image in enumerate(_decode(table, letterbox, confidence, iou, max_detections, wanted))
+        for index, image in enumerate(_decode([table], request, iou, max_detections))
     ]
 
 
-def _wanted(head: str | None, classes: int | None, extras: int, remedy: str) -> Wanted:
-    if not isinstance(head, str | None) or head not in _HEADS:
-        raise InvalidValueError(f"expected the head 'v5', 'v8', 'v11' or 'end2end', got {head!r}")
-    return Wanted(_HEADS[head], None if classes is None else checked_count("classes", classes), extras, remedy)
+def evident_head(output: Output | Sequence[Output]) -> str | None:
+    """`"yolox"` or `"detr"` if the output can have no other head, whatever recipe its picture had."""
+    outputs = [_as_floats(each) for each in _listed(output)]
+    if len(outputs) == 1:
+        return "yolox" if is_raw_yolox(outputs[0]) else None
+    logits, _ = logits_and_boxes([each.device.host(each) for each in outputs])
+    return "detr" if has_no_object_class(logits) else None
 
 
-def _decode(
-    output: Tensor | Array | Node, letterbox: Letterboxes, confidence: float, iou: float, limit: int, wanted: Wanted
-) -> list[_Kept]:
-    confidence, iou = checked_fraction("confidence", confidence), checked_fraction("iou", iou)
-    limit = checked_count("max_detections", limit)
-    node = output if isinstance(output, Node) else _as_floats(output)
+def _listed(output: Output | Sequence[Output] | Mapping[str, Output]) -> list[Output]:
+    """A model's outputs, without those that lie beside DETR's two."""
+    if isinstance(output, Mapping):
+        outputs, by_name = list(output.values()), output
+    else:
+        outputs = list(output) if isinstance(output, list | tuple) else [cast(Output, output)]
+        by_name = {each.name: each for each in outputs if isinstance(each, Tensor)}
+    if not outputs:
+        raise InvalidValueError(f"expected a model's output or a list of them, got {output!r}")
+    return [by_name[name] for name in _DETR_OUTPUTS] if all(name in by_name for name in _DETR_OUTPUTS) else outputs
+
+
+def _request(
+    output: Node,
+    letterbox: Letterboxes,
+    head: str | None,
+    classes: int | None,
+    extras: int,
+    confidence: float,
+    remedy: str,
+) -> Request:
+    if head is not None and head not in HEADS:
+        raise InvalidValueError(f"expected one of the heads {', '.join(map(repr, HEADS))}, got {head!r}")
+    letterboxes = _one_for_each(letterbox, output.shape[0]) if len(output.shape) == 3 else None
+    if head is None and letterboxes and letterboxes[0].recipe in HEADS:
+        head = letterboxes[0].recipe
+    if extras and head in DETR_HEADS:
+        raise InvalidValueError(f"expected a YOLO head for poses or masks, got {head!r}")
+    count = None if classes is None else checked_count("classes", classes)
+    confidence = checked_fraction("confidence", confidence)
+    return Request("v8" if head == "v11" else head, count, extras, confidence, letterboxes, remedy)
+
+
+def _decode(outputs: Sequence[Node], request: Request, iou: float, limit: int) -> list[_Objects]:
+    iou, limit = checked_fraction("iou", iou), checked_count("max_detections", limit)
     with np.errstate(all="ignore"):
-        found = scored(node, wanted, confidence)
-        letterboxes = _one_for_each(letterbox, node.shape[0])
-        if found is None or not found.scores.size:
-            return [_Kept(each, [], np.empty((0, wanted.extras))) for each in letterboxes]
-        if letterbox is not None and (largest := np.abs(found.coordinates).max()) < 2:
+        if request.head in DETR_HEADS:
+            found = detr_candidates([each.device.host(each).astype(np.float32) for each in outputs], request)
+        elif len(outputs) == 1:
+            found = yolo_candidates(outputs[0], request)
+        else:
             raise InvalidValueError(
-                f"expected coordinates in the input's pixels, got none above {largest:.4g}: "
-                "if they are fractions, multiply them by the input's width and height"
+                f"expected one output for a YOLO head, got the shapes {[each.shape for each in outputs]}: for logits "
+                "and boxes pass head='detr' or head='rtdetr', and the same as the recipe of preprocess"
             )
+        letterboxes: Sequence[Letterbox | None] = request.letterboxes or [None] * outputs[0].shape[0]
+        if found is None or not found.scores.size:
+            return [_Objects(each, [], np.empty((0, request.extras))) for each in letterboxes]
         starts = found.images.searchsorted(np.arange(len(letterboxes) + 1)).tolist()
         return [_kept(found, slice(*starts[at : at + 2]), each, iou, limit) for at, each in enumerate(letterboxes)]
 
@@ -157,8 +203,10 @@ def _as_floats(output: Tensor | Array, name: str = "output") -> Node:
     return node
 
 
-def _one_for_each(letterbox: Letterboxes, images: int) -> Sequence[Letterbox | None]:
-    if letterbox is None or isinstance(letterbox, Letterbox):
+def _one_for_each(letterbox: Letterboxes, images: int) -> Sequence[Letterbox] | None:
+    if letterbox is None:
+        return None
+    if isinstance(letterbox, Letterbox):
         return [letterbox] * images
     if not isinstance(letterbox, Sequence) or not all(isinstance(each, Letterbox) for each in letterbox):
         raise InvalidTypeError(f"expected the Letterbox or the list that preprocess gave, got {letterbox!r}")
@@ -167,19 +215,16 @@ def _one_for_each(letterbox: Letterboxes, images: int) -> Sequence[Letterbox | N
     return letterbox
 
 
-def _kept(found: Scored, image: slice, letterbox: Letterbox | None, iou: float, limit: int) -> _Kept:
-    order = image.start + (-found.scores[image]).argsort(kind="stable")[:MAX_CANDIDATES]
-    corners = found.coordinates.T.take(order, axis=1)
-    if found.head != "end2end":
-        centres, halves = corners[:2], corners[2:] / 2
-        corners = np.concatenate([centres - halves, centres + halves])
+def _kept(found: Candidates, image: slice, letterbox: Letterbox | None, iou: float, limit: int) -> _Objects:
+    order = image.start + (-found.scores[image]).argsort(kind="stable")
+    corners = found.corners.take(order, axis=1)
     if not (is_finite := np.isfinite(corners)).all():
         usable = is_finite.all(axis=0)
         corners, order = corners[:, usable], order[usable]
-    if found.head == "end2end":
-        places = np.arange(min(limit, len(order)))
-    else:
+    if found.needs_nms:
         places = np.array(survivors(corners, found.class_ids[order], iou, limit), np.intp)
+    else:
+        places = np.arange(min(limit, len(order)))
     kept, boxes = order[places], to_picture(corners.T[places].reshape(-1, 2, 2), letterbox).reshape(-1, 4)
     fields = zip(map(tuple, boxes.tolist()), found.scores[kept].tolist(), found.class_ids[kept].tolist(), strict=True)
-    return _Kept(letterbox, list(fields), found.extras[kept])
+    return _Objects(letterbox, list(fields), found.extras[kept])

@@ -10,9 +10,8 @@ import numpy as np
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.extras import require
-from mstensor.vision._images import ImageLike, as_picture
+from mstensor.vision._images import ImageLike, as_picture, host_rgb
 from mstensor.vision._masks import pixels_in
-from mstensor.vision._pixels import as_pixels
 from mstensor.vision._results import Detection, Pose, Segment
 
 Labels: TypeAlias = Sequence[str] | Mapping[int, str] | None
@@ -39,7 +38,7 @@ def draw(
     numbers. `color` is the channel order of the result, and of `image` if that is an array.
     """
     cv2 = require("cv2", "vision")
-    canvas = as_pixels(as_picture(image, color)).rgb().copy()
+    canvas = host_rgb(as_picture(image, color)).copy()
     height, width = canvas.shape[:2]
     thickness = max(1, round((width + height) / 700))
     font = cv2.FONT_HERSHEY_SIMPLEX, max(0.4, thickness / 3.5)

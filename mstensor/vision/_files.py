@@ -2,6 +2,7 @@
 
 import io
 import struct
+from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
@@ -21,6 +22,7 @@ _TURNS = dict(
         ["FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90"], 2
     )
 )
+_QUARTER_TURNS = (5, 6, 7, 8)
 _PNG_START, _JPEG_START, _JPEG_END = b"\x89PNG\r\n\x1a\n", b"\xff\xd8", b"\xff\xd9"
 _PNG_NOTES = (b"tEXt", b"zTXt", b"iTXt", b"iCCP")
 # Two endings that a decoder would make different pixels of, whichever of the eight restart markers it waits for.
@@ -66,6 +68,18 @@ def narrowed_grey(levels: Array, bits: int) -> Array:
     if bits > 16:
         bits = 16 if high > 0xFF else 8
     return (levels >> bits - 8).astype(np.uint8)
+
+
+def read_size(file: IO[bytes], where: str) -> tuple[int, int]:
+    """The upright picture's width and height. A JPEG tells them in its header."""
+    pillow = require("PIL.Image", "vision")
+    with suppress(*_DECODER_ERRORS, struct.error, pillow.DecompressionBombError, pillow.DecompressionBombWarning):
+        image = pillow.open(file, formats=["JPEG"])
+        check_size(*image.size)
+        is_turned = image.getexif().get(_ORIENTATION_TAG) in _QUARTER_TURNS
+        return (image.height, image.width) if is_turned else (image.width, image.height)
+    height, width = read_picture(file, where).shape[:2]  # This also names the cause of an error.
+    return width, height
 
 
 def _decoded(file: IO[bytes]) -> Array:

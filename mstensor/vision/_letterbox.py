@@ -1,23 +1,22 @@
 """Where a picture lies in a model's input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import floor
-from numbers import Real
 
 import numpy as np
 
-from mstensor._backends.resampling import Axis
 from mstensor._base.dtypes import Array
-from mstensor._base.errors import InvalidValueError
-
-_SMALLEST_CROP_RATIO = 0.01
+from mstensor._ops.pictures.resampling import Axis
+from mstensor.vision._recipe import Recipe
 
 
 @dataclass(frozen=True)
 class Letterbox:
     """A picture of `width` by `height` was multiplied by `scale`, and put with its corner at `left`, `top`.
 
-    Those are negative where it was cropped. After a stretch or a crop, `scale` is a pair: across, and down.
+    Those are negative where it was cropped. `scale` is a pair, across and down, unless the picture was padded;
+    `scale_x` and `scale_y` are always numbers. `input_size` is the input's height and width. `recipe` is the one that
+    `preprocess` followed, or None if it was the default one with other levels.
     """
 
     width: int
@@ -27,29 +26,47 @@ class Letterbox:
     top: int
     scaled_width: int
     scaled_height: int
+    input_size: tuple[int, int] | None = field(default=None, compare=False, repr=False)
+    recipe: str | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def scale_x(self) -> float:
+        """What the picture's width was multiplied by."""
+        return self.scale[0] if isinstance(self.scale, tuple) else self.scale
+
+    @property
+    def scale_y(self) -> float:
+        """What the picture's height was multiplied by."""
+        return self.scale[1] if isinstance(self.scale, tuple) else self.scale
 
 
-def check_fit(fit: str, crop_ratio: float) -> None:
-    if fit not in ("letterbox", "stretch", "crop"):
-        raise InvalidValueError(f"expected the fit 'letterbox', 'stretch' or 'crop', got {fit!r}")
-    if not isinstance(crop_ratio, float | Real) or not _SMALLEST_CROP_RATIO <= crop_ratio <= 1:
-        raise InvalidValueError(f"expected a crop_ratio from {_SMALLEST_CROP_RATIO} to 1, got {crop_ratio!r}")
-    if crop_ratio != 1 and fit != "crop":
-        raise InvalidValueError(f"expected fit='crop' with the crop_ratio {crop_ratio}, got fit={fit!r}")
-
-
-def place(width: int, height: int, input_width: int, input_height: int, fit: str, crop_ratio: float) -> Letterbox:
-    if fit == "letterbox":  # As YOLO models are trained. An odd pixel of padding goes to the right or the bottom.
+def place(width: int, height: int, recipe: Recipe, name: str | None) -> Letterbox:
+    """Where `recipe` puts a picture of this size."""
+    input_height, input_width = _shortest_edge(width, height, recipe) if recipe.fit == "shortest_edge" else recipe.size
+    scale: float | tuple[float, float]
+    if recipe.fit in ("letterbox", "top_left"):
         scale = min(input_width / width, input_height / height)
-        scaled_width, scaled_height = max(1, round(width * scale)), max(1, round(height * scale))
-        left, top = (input_width - scaled_width) // 2, (input_height - scaled_height) // 2
-        return Letterbox(width, height, scale, left, top, scaled_width, scaled_height)
-    scaled_width, scaled_height = floor(input_width / crop_ratio), floor(input_height / crop_ratio)
-    if fit == "crop":
-        scaled_width, scaled_height = _covering(width, height, scaled_width, scaled_height)
-    left, top = round((input_width - scaled_width) / 2), round((input_height - scaled_height) / 2)
-    scales = scaled_width / width, scaled_height / height
-    return Letterbox(width, height, scales, left, top, scaled_width, scaled_height)
+        is_centred = recipe.fit == "letterbox"  # YOLO rounds the sides, and YOLOX cuts them to whole numbers.
+        scaled_width, scaled_height = (max(1, (round if is_centred else int)(side * scale)) for side in (width, height))
+        left, top = ((input_width - scaled_width) // 2, (input_height - scaled_height) // 2) if is_centred else (0, 0)
+    else:
+        scaled_width, scaled_height = floor(input_width / recipe.crop_ratio), floor(input_height / recipe.crop_ratio)
+        if recipe.fit == "crop":
+            scaled_width, scaled_height = _covering(width, height, scaled_width, scaled_height)
+        left, top = round((input_width - scaled_width) / 2), round((input_height - scaled_height) / 2)
+        scale = scaled_width / width, scaled_height / height
+    return Letterbox(width, height, scale, left, top, scaled_width, scaled_height, (input_height, input_width), name)
+
+
+def _shortest_edge(width: int, height: int, recipe: Recipe) -> tuple[int, int]:
+    """The input's height and width, rounded as DETR's image processor in `transformers` rounds them."""
+    shorter, longer = sorted((width, height))
+    wanted: float = recipe.size[0]
+    if recipe.max_size is not None and longer / shorter * wanted > recipe.max_size:
+        wanted = recipe.max_size * shorter / longer
+    if round(wanted) != shorter:
+        shorter, longer = max(1, round(wanted)), int(wanted * longer / shorter)
+    return (longer, shorter) if width < height else (shorter, longer)
 
 
 def _covering(width: int, height: int, least_width: int, least_height: int) -> tuple[int, int]:
@@ -61,8 +78,15 @@ def _covering(width: int, height: int, least_width: int, least_height: int) -> t
     return round(width / ratio), round(height / ratio)
 
 
-def axes(box: Letterbox, input_width: int, input_height: int) -> tuple[Axis, Axis]:
+def input_sides(box: Letterbox) -> tuple[int, int]:
+    """The input's width and height. A letterbox that does not say has its picture in the centre."""
+    height, width = box.input_size or (box.scaled_height + 2 * box.top, box.scaled_width + 2 * box.left)
+    return width, height
+
+
+def axes(box: Letterbox) -> tuple[Axis, Axis]:
     """The part of the picture that shows in the input, across and down."""
+    input_width, input_height = input_sides(box)
     return (
         Axis(box.width, box.scaled_width, max(0, -box.left), min(box.scaled_width, input_width), max(0, box.left)),
         Axis(box.height, box.scaled_height, max(0, -box.top), min(box.scaled_height, input_height), max(0, box.top)),

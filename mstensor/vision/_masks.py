@@ -9,7 +9,7 @@ import numpy as np
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
 from mstensor._ir.node import Node
-from mstensor.vision._letterbox import Letterbox
+from mstensor.vision._letterbox import Letterbox, input_sides
 from mstensor.vision._results import Box
 
 _USUAL_COUNT, _USUAL_STRIDE = 32, 4
@@ -60,8 +60,8 @@ def _whole_input(cells_across: int, cells_down: int) -> Letterbox:
 
 
 def _stride(box: Letterbox, cells_across: int, cells_down: int) -> int:
-    """The pixels in a cell's side, or 0 if no number fits. A picture is centred in the input to within one pixel."""
-    width, height = box.scaled_width + 2 * box.left, box.scaled_height + 2 * box.top
+    """The pixels in a cell's side, or 0 if no number fits."""
+    width, height = input_sides(box)
     stride = round(width / cells_across)
     return stride if max(abs(stride * cells_across - width), abs(stride * cells_down - height)) <= 1 else 0
 

@@ -55,6 +55,12 @@ def nms(
         return order[survivors(corners[order].T, np.unique(classes[order], return_inverse=True)[1], iou, limit)]
 
 
+def corners_of(boxes: Array) -> Array:
+    """The rows x1, y1, x2 and y2, for boxes that each have a row of cx, cy, w, h."""
+    centres, halves = boxes.T[:2], boxes.T[2:] / 2
+    return np.concatenate([centres - halves, centres + halves])
+
+
 def inverted(corners: Array) -> float:
     """The share of boxes that end before they start."""
     return int((corners[:, 2:] < corners[:, :2]).any(axis=1).sum()) / max(1, len(corners))

@@ -1,18 +1,18 @@
-"""A detector's output as a table of boxes, of which only the promising ones are ever read whole.
+"""A detector's output as a table of boxes, of which only the promising rows ever reach the host.
 
-Every head starts a box with four coordinates and a score, and ends it with its extras: keypoints, or a mask's
-coefficients. The fields in between are folded to their highest. So one reading serves to try every head.
+Every YOLO head starts a box with four coordinates, goes on with scores, and ends it with its extras: keypoints, or a
+mask's coefficients. So one reading serves to try every head.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mstensor._backends.cpu.device import CPU
 from mstensor._base.dtypes import Array
-from mstensor._base.stats import counters
-from mstensor._ir.node import Node, leaf
+from mstensor._ir.mode import mode
+from mstensor._ir.node import Node
+from mstensor._tensor.tensor import Tensor
 
 FIRST_SCORE = 4
 _SAMPLES = 64
@@ -23,11 +23,11 @@ class Rows(NamedTuple):
 
     numbers: Array  # Through the whole batch.
     coordinates: Array
-    first: Array  # The first score.
-    best: Array  # The highest of the folded fields, or NaN if one is.
-    best_at: Array
+    scores: Array  # Every field between the coordinates and the extras.
     extras: Array
-    lowest: float  # Of all the folded fields.
+    first: Array  # The first score.
+    best: Array  # The highest of the other scores, or NaN if one is.
+    best_at: Array
     samples: Array  # The places of a few boxes that were taken whatever their scores, to show the background.
 
 
@@ -42,55 +42,49 @@ class Table:
 
     def rows_above(self, threshold: float, scores: int) -> Rows:
         """The boxes with more than `threshold` in one of their first `scores` scores, and the samples."""
-        peaks = self._on_device("peaks", _peaks, range(FIRST_SCORE, FIRST_SCORE + scores))
-        is_taken = peaks > threshold
+        is_taken = self._peaks(slice(FIRST_SCORE, FIRST_SCORE + scores)) > threshold
         # From the middle of each stretch, since hand-made and sorted outputs have their objects first.
-        step = -(-peaks.size // _SAMPLES)
+        step = -(-is_taken.size // _SAMPLES)
         is_taken[step // 2 :: step] = True
         numbers = is_taken.nonzero()[0]
-        folded = self._on_device("folded", _folded, range(FIRST_SCORE + 1, self.width), numbers)
+        rows = self._rows(numbers).astype(np.float32, copy=False)
+        others = rows[:, FIRST_SCORE + 1 : self.width]
+        best_at = others.argmax(axis=1) if others.size else np.zeros(len(rows), np.intp)
         return Rows(
             numbers,
-            folded[:, :FIRST_SCORE],
-            folded[:, FIRST_SCORE],
-            folded[:, -3],
-            folded[:, -2],
-            folded[:, FIRST_SCORE + 1 : -3],
-            float(np.fmin.reduce(folded[:, -1])),
-            numbers.searchsorted(np.arange(step // 2, peaks.size, step)),
+            rows[:, :FIRST_SCORE],
+            rows[:, FIRST_SCORE : self.width],
+            rows[:, self.width :],
+            rows[:, FIRST_SCORE].copy(),
+            others[np.arange(len(rows)), best_at] if others.size else np.full(len(rows), -np.inf, np.float32),
+            best_at,
+            numbers.searchsorted(np.arange(step // 2, is_taken.size, step)),
         )
 
-    def _on_device(self, kernel: str, on_host: Callable[..., Array], *arguments: Any) -> Array:
-        output = self._output
-        if output.device is not CPU:
-            from mstensor._backends.gpu.kernels import scoring
-            from mstensor._backends.gpu.shader import BeyondAdapterError
+    def _peaks(self, fields: slice) -> Array:
+        """The highest of these fields for each box."""
+        if self._output.device is CPU:
+            chosen = self._host_table()[:, :, fields]
+            peaks = chosen if chosen.shape[2] == 1 else chosen.max(axis=2)
+        else:
+            output, axis = Tensor(self._output), 1 if self.in_columns else 2
+            with mode.set(lazy=True, recording=False):  # One kernel then reads the fields where they lie.
+                graph = (output[:, fields] if self.in_columns else output[:, :, fields]).max(axis=axis)
+            peaks = graph.evaluate().numpy()
+        return peaks.astype(np.float32).reshape(-1)  # Copied, a strided field compares faster.
 
-            try:
-                result: Array = getattr(scoring, kernel)(output.device, output, self.in_columns, *arguments)
-                return result
-            except BeyondAdapterError:
-                counters.host_fallbacks += 1
-                self._output = output = leaf(output.device.host(output), output.shape, output.dtype, CPU)
-        return on_host(output.data.transpose(0, 2, 1) if self.in_columns else output.data, *arguments)
+    def _rows(self, numbers: Array) -> Array:
+        if self._output.device is CPU:
+            table = self._host_table()
+            if table.flags.c_contiguous:
+                return table.reshape(-1, table.shape[2]).take(numbers, axis=0)
+            return table[np.divmod(numbers, self.boxes)]
+        # Rounded up to a power of two, the count has few values, and so few plans.
+        images, boxes = np.divmod(np.resize(numbers, 1 << (len(numbers) - 1).bit_length()), self.boxes)
+        output = Tensor(self._output)
+        rows: Array = (output[images, :, boxes] if self.in_columns else output[images, boxes]).evaluate().numpy()
+        return rows[: len(numbers)]
 
-
-def _peaks(table: Array, span: range) -> Array:
-    peaks = table[:, :, span.start] if len(span) == 1 else table[:, :, span.start : span.stop].max(axis=2)
-    return peaks.astype(np.float32).reshape(-1)  # Copied, a strided field compares faster.
-
-
-def _folded(table: Array, span: range, numbers: Array) -> Array:
-    if table.flags.c_contiguous:
-        rows = table.reshape(-1, table.shape[2]).take(numbers, axis=0).astype(np.float32, copy=False)
-    else:
-        rows = table[np.divmod(numbers, table.shape[1])].astype(np.float32, copy=False)
-    out = np.empty((len(rows), table.shape[2] - len(span) + 3), np.float32)
-    out[:, : span.start], out[:, span.start : -3] = rows[:, : span.start], rows[:, span.stop :]
-    if span:
-        scores = rows[:, span.start : span.stop]
-        out[:, -2] = places = scores.argmax(axis=1)
-        out[:, -3], out[:, -1] = scores[np.arange(len(rows)), places], np.fmin.reduce(scores, axis=None)
-    else:
-        out[:, -3:] = -np.inf, 0, np.inf
-    return out
+    def _host_table(self) -> Array:
+        array: Array = self._output.data
+        return array.transpose(0, 2, 1) if self.in_columns else array

@@ -15,7 +15,6 @@ from benchmarks import works
 from mstensor import nn, vision
 from mstensor._backends.gpu import pipelines
 from mstensor._backends.gpu.device import Gpu
-from mstensor._backends.gpu.kernels import scoring
 from mstensor._backends.gpu.shader import Shader
 from mstensor._cli.cases import cases
 
@@ -53,9 +52,7 @@ def pictures(gpu):
     frame = np.zeros((30, 40, 3), np.uint8)
     for options in {}, {"dtype": "uint8", "layout": "NHWC", "size": 33}, {"interpolation": "bicubic"}:
         vision.preprocess(frame, device=gpu, **options)
-    table = mst.empty((1, 100, 85), device=gpu)._value()
-    scoring.peaks(gpu, table, False, range(4, 85))
-    scoring.folded(gpu, table, False, range(4, 85), np.arange(3))
+    vision.decode(mst.zeros((1, 100, 85), device=gpu), head="v5")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from mstensor.java._interop import jar
 HERE = Path(__file__).parent
 # With no providers named, a model now computes where its device is. The results are the same.
 WIDENED_DEFAULTS = {"providers=('CPUExecutionProvider',)": "providers=None"}
+WIDENED_DEFAULTS["size=640"] = "size=None"  # The default recipe has that size.
 
 
 def stored(language):

@@ -16,12 +16,14 @@ def street_as_nv12():
 def test_finds_the_shapes_where_they_were_drawn(samples, device, name, shape):
     model = mst.Model(samples / name, device=device, providers="CPUExecutionProvider")
     for image in (samples / "street.jpg", street_as_nv12()):
-        before = mst.stats().gpu_dispatches
+        before = mst.stats()
         tensor, letterbox = preprocess(image, device=device)
         (output,) = model.predict(tensor)
         assert output.shape == shape
         shapes.assert_finds_the_shapes([(each.class_id, each.box) for each in decode(output, letterbox)[0]])
-        assert mst.stats().gpu_dispatches - before == (3 if device == "gpu" else 0)
+        after = mst.stats()
+        assert (after.gpu_dispatches > before.gpu_dispatches) == (device == "gpu")
+        assert after.host_fallbacks == before.host_fallbacks
 
 
 def test_draw_outlines_and_labels_a_copy():

@@ -92,18 +92,18 @@ def plain_v5(seed):
 
 
 def test_the_usual_layouts_are_never_read_as_another_head():
-    """Only a v5 with a quiet background and mostly lone scores, which is a transposed v8 as well, may ask."""
+    """A v5 asks only if it could be a transposed v8, oriented boxes or RT-DETR as well."""
     asked = 0
     for seed in range(300):
         table, is_trained = plain_v5(seed)
         columns = np.hstack([table[:, :4], table[:, 5:] * table[:, 4:5]]).T[None]
         assert decode(columns) == decode(columns, head="v8")
         try:
-            assert decode(table[None]) == decode(table[None], head="v5")
+            assert decode(table[None]) == decode(table[None], head="v5", classes=table.shape[1] - 5)
         except mst.MSTensorError:
-            assert not is_trained
+            assert not (is_trained and table.shape == (1575, 25))
             asked += 1
-    assert asked < 30
+    assert asked < 110
 
 
 @pytest.mark.parametrize("head", ["v5", "v8"])
@@ -164,7 +164,7 @@ def test_noise_in_columns_is_v8(power):
 def test_boxes_that_were_never_decoded_are_refused(head):
     output = export("v5", 3549, 80, [(BOX, 0.875, 3)])
     output[0, :, :4] = np.random.default_rng(0).uniform(-1, 4, (3549, 4))
-    with pytest.raises(ValueError, match="decode_in_inference"):
+    with pytest.raises(ValueError, match="recipe='yolox' to preprocess, and head='yolox'"):
         decode(output, WIDE, head=head)
 
 

@@ -109,7 +109,7 @@ def test_where_known_pictures_lie():
     )
     assert box((128, 64), fit="crop") == Letterbox(1920, 1080, (228 / 1920, 128 / 1080), -82, 0, 228, 128)
     assert box(640, fit="stretch") == Letterbox(1920, 1080, (1 / 3, 640 / 1080), 0, 0, 640, 640)
-    assert dataclasses.astuple(box(640)) == (1920, 1080, 1 / 3, 0, 140, 640, 360)
+    assert dataclasses.astuple(box(640))[:7] == (1920, 1080, 1 / 3, 0, 140, 640, 360)
 
 
 # The equations from R, G and B to Y, U and V as ITU-R BT.601 and BT.709 give them, to be inverted by NumPy.

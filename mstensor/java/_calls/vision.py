@@ -9,11 +9,12 @@ import numpy as np
 from mstensor import vision
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
+from mstensor._io.paths import as_path, file_errors
 from mstensor._tensor.tensor import Tensor
-from mstensor.vision._files import narrowed_grey, read_picture
+from mstensor.vision._files import narrowed_grey, read_picture, read_size
 from mstensor.vision._images import ImageLike, as_picture
 from mstensor.vision._masks import pixels_in
-from mstensor.vision._pixels import Pixels, check_size
+from mstensor.vision._pixels import check_size
 
 Fields = Sequence[Any]
 Found = vision.Detection | vision.Pose | vision.Segment
@@ -24,9 +25,21 @@ def preprocess(pictures: Sequence[Fields], options: dict[str, Any]) -> tuple[Ten
     return batch, list(map(_letterbox_fields, letterboxes))
 
 
-def decode(output: Tensor, letterboxes: Sequence[Fields] | None, options: dict[str, Any]) -> list[Array]:
+def size(picture: Fields) -> tuple[int, int]:
+    """The width and the height."""
+    form, data, *details = picture
+    if form == "file":
+        with file_errors(data), as_path(data).open("rb") as file:
+            return read_size(file, f"'{data}'")
+    if form == "encoded":
+        return read_size(io.BytesIO(data), *details)
+    decoded = as_picture(_image(*picture))
+    return decoded.width, decoded.height
+
+
+def decode(outputs: list[Tensor], letterboxes: Sequence[Fields] | None, options: dict[str, Any]) -> list[Array]:
     """For each image, six numbers for each detection: its box, its score and its class."""
-    return list(map(_numbers, vision.decode(output, _letterboxes(letterboxes), **options)))
+    return list(map(_numbers, vision.decode(outputs, _letterboxes(letterboxes), **options)))
 
 
 def decode_poses(output: Tensor, letterboxes: Sequence[Fields] | None, options: dict[str, Any]) -> list[Fields]:
@@ -56,15 +69,18 @@ def draw(picture: Fields, detections: Sequence[Fields], labels: Sequence[str] | 
 
 
 def _letterbox_fields(box: vision.Letterbox) -> Fields:
-    """The scale down comes last."""
-    across, down = box.scale if isinstance(box.scale, tuple) else (box.scale, box.scale)
-    return box.width, box.height, across, box.left, box.top, box.scaled_width, box.scaled_height, down
+    place = box.left, box.top, box.scaled_width, box.scaled_height
+    return box.width, box.height, box.scale_x, *place, box.scale_y, *(box.input_size or ()), box.recipe
 
 
 def _letterboxes(fields: Sequence[Fields] | None) -> list[vision.Letterbox] | None:
-    if fields is None:
-        return None
-    return [vision.Letterbox(width, height, (across, down), *place) for width, height, across, *place, down in fields]
+    return None if fields is None else list(map(_letterbox, fields))
+
+
+def _letterbox(fields: Fields) -> vision.Letterbox:
+    width, height, across, left, top, scaled_width, scaled_height, down, input_height, input_width, recipe = fields
+    place = left, top, scaled_width, scaled_height
+    return vision.Letterbox(width, height, (across, down), *place, (input_height, input_width), recipe)
 
 
 def _numbers(found: Sequence[Found]) -> Array:
@@ -95,7 +111,7 @@ def _image(form: str, data: Any, *details: Any) -> ImageLike:
     if form == "file":
         return data
     if form == "encoded":
-        return Pixels(np.atleast_3d(read_picture(io.BytesIO(data), *details)))
+        return vision.Picture(read_picture(io.BytesIO(data), *details))
     if form == "tensor":
         return _tensor_pixels(data, *details)
     if form == "nv12":
@@ -113,7 +129,7 @@ def _tensor_pixels(tensor: Tensor, letters: str) -> ImageLike:
     return pixels
 
 
-def _packed(form: str, data: Array, width: int, height: int, row_stride: int) -> Pixels:
+def _packed(form: str, data: Array, width: int, height: int, row_stride: int) -> vision.Picture:
     channels = len(form)
     check_size(width, height)
     if row_stride < width * channels:
@@ -121,4 +137,4 @@ def _packed(form: str, data: Array, width: int, height: int, row_stride: int) ->
     if data.nbytes < (needed := row_stride * (height - 1) + width * channels):
         raise InvalidValueError(f"expected at least {needed} bytes for {width} by {height} pixels, got {data.nbytes}")
     array = np.ndarray((height, width, channels), np.uint8, data, 0, (row_stride, channels, 1))
-    return Pixels(array, form.startswith("bgr"))
+    return vision.Picture(array, "bgr" if form.startswith("bgr") else "rgb")

@@ -1,4 +1,4 @@
-"""From a picture's raw bytes to its place in a batch: one kernel if it is resized bilinearly, and otherwise three."""
+"""From a picture's raw bytes to a model's input: one kernel if it is resized bilinearly, and otherwise three."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -13,18 +13,20 @@ from mstensor._backends.gpu.context import Context
 from mstensor._backends.gpu.expressions import scalar_words
 from mstensor._backends.gpu.memory import GpuArray
 from mstensor._backends.gpu.shader import Binding, Shader
-from mstensor._backends.resampling import BILINEAR, Axis, Filter, Taps, goes_down_first
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import WIDTHS, float16, float32, uint8, uint32
+from mstensor._ir.task import Call, Kernel
+from mstensor._ops.pictures.painting import Painting
+from mstensor._ops.pictures.resampling import BILINEAR, Axis, Filter, Taps, goes_down_first
 
-NV12 = 0  # In place of a number of channels.
+_NV12 = 0  # In place of a number of channels.
 _HALVES = -1  # Likewise: four float16 for each pixel, between two passes.
-_PAIRS = {NV12: "nv12_pair", 1: "grey_pair", 3: "packed_pair", 4: "word_pair"}
+_PAIRS = {_NV12: "nv12_pair", 1: "grey_pair", 3: "packed_pair", 4: "word_pair"}
 _YUV_PARAMS = ("luma_floor", "luma_zero", "luma_gain", "red_v", "green_u", "green_v", "blue_u")
 _SOURCE_PARAMS = ("row_bytes", "chroma_start", *_YUV_PARAMS)
 _PAINT_PARAMS = (
     *_SOURCE_PARAMS,
-    *("start", "width", "height"),
+    *("width", "height"),
     *(f"{axis}_{name}" for axis in "xy" for name in ("margin", "count", "length", "from", "whole", "lead", "part")),
     *(f"{name}_{channel}" for name in ("padding", "gain", "bias") for channel in "rgb"),
 )
@@ -32,7 +34,7 @@ _PASS_PARAMS = (*_SOURCE_PARAMS, "count", "width", "taps", "skipped")
 _PASS_THREADS = 64
 
 
-class Source(NamedTuple):
+class _Bytes(NamedTuple):
     """A picture's bytes. `yuv` has NV12's constants, in the order of `_YUV_PARAMS`."""
 
     data: GpuArray
@@ -47,33 +49,30 @@ class Source(NamedTuple):
         return [self.row_bytes, self.chroma_start, *scalar_words(self.yuv, float32)]
 
 
-class Batch:
-    """RGB pictures of one size. `levels` is three RGB triples: the padding, and a gain and a bias for every level."""
+def prepare(gpu: Context, call: Call) -> Kernel:
+    painting: Painting = call.params
+    frame, result, shape = painting.nv12, call.result, call.reads[0].window.shape
+    levels = scalar_words([*painting.padding, *painting.gain, *painting.bias], float32)
+    # A software adapter runs eight threads as one vector, and gains nothing from more.
+    form = painting.is_planar, result.dtype, painting.width % 4 == 0, 128 if gpu.traits.cooperative else 8
 
-    def __init__(
-        self, gpu: Context, shape: tuple[int, ...], is_planar: bool, dtype: DataType, levels: Sequence[Sequence[float]]
-    ) -> None:
-        self._gpu = gpu
-        self._height, self._width = shape[2:] if is_planar else shape[1:3]
-        self._levels = scalar_words(np.ravel(levels), float32)
-        # A software adapter runs eight threads as one vector, and gains nothing from more.
-        self._form = is_planar, dtype, self._width % 4 == 0, 128 if gpu.traits.cooperative else 8
-        self.data = gpu.empty(shape, dtype)
-
-    def paint(self, index: int, source: Source, across: Axis, down: Axis, resize: Filter) -> None:
-        """Fill the place of one picture."""
-        if resize != BILINEAR:
-            source = _filtered(self._gpu, source, across, down, resize)
+    def run(data: GpuArray) -> GpuArray:
+        across, down = painting.across, painting.down
+        if frame:
+            source = _Bytes(data, _NV12, painting.reverses, frame.row_stride, frame.chroma_start, frame.yuv)
+        else:
+            channels = (*shape, 1)[2]
+            source = _Bytes(data, channels, painting.reverses, shape[1] * channels)
+        if painting.resize != BILINEAR:
+            source = _filtered(gpu, source, across, down, painting.resize)
             across, down = (Axis(each.kept, each.kept, 0, each.kept, each.margin) for each in (across, down))
-        elements = 3 * self._height * self._width
-        start = index * elements
-        params = [*source.params, start, self._width, self._height, *_walk(across), *_walk(down), *self._levels]
-        self._gpu.launch(
-            _painter(source.channels, source.is_bgr, *self._form),
-            self._height,
-            dict(zip(_PAINT_PARAMS, params, strict=True)),
-            lambda *_: [None, (start, start + elements)],
-        )(source.data, self.data)
+        params = [*source.params, painting.width, painting.height, *_walk(across), *_walk(down), *levels]
+        out = gpu.empty(result.shape, result.dtype)
+        shader = _painter(source.channels, source.is_bgr, *form)
+        gpu.launch(shader, painting.height, dict(zip(_PAINT_PARAMS, params, strict=True)))(source.data, out)
+        return out
+
+    return run
 
 
 def _walk(axis: Axis) -> list[int]:
@@ -85,7 +84,7 @@ def _walk(axis: Axis) -> list[int]:
     return [axis.margin, axis.kept, axis.length, first, whole, *fractions]
 
 
-def _filtered(gpu: Context, source: Source, across: Axis, down: Axis, resize: Filter) -> Source:
+def _filtered(gpu: Context, source: _Bytes, across: Axis, down: Axis, resize: Filter) -> _Bytes:
     """The kept part of the resized picture, after a pass along each axis."""
     is_down = goes_down_first(across, down)
     early, late = map(resize.taps, (down, across) if is_down else (across, down))
@@ -96,7 +95,7 @@ def _filtered(gpu: Context, source: Source, across: Axis, down: Axis, resize: Fi
     return _filter_pass(gpu, between, late, not is_down, range(len(early.first)), uint8)
 
 
-def _filter_pass(gpu: Context, source: Source, taps: Taps, is_down: bool, lines: range, dtype: DataType) -> Source:
+def _filter_pass(gpu: Context, source: _Bytes, taps: Taps, is_down: bool, lines: range, dtype: DataType) -> _Bytes:
     """Resize some columns, or else some rows."""
     length, tap_count = taps.weights.shape
     width, count = len(lines) if is_down else length, len(lines) * length
@@ -108,7 +107,7 @@ def _filter_pass(gpu: Context, source: Source, taps: Taps, is_down: bool, lines:
         dict(zip(_PASS_PARAMS, [*source.params, count, width, tap_count, lines.start], strict=True)),
         lambda first, stop: [None, None, (4 * _PASS_THREADS * first, 4 * _PASS_THREADS * stop)],
     )(source.data, gpu.upload(table), out)
-    return Source(out, 4 if dtype is uint8 else _HALVES, source.is_bgr, 4 * WIDTHS[dtype] * width)
+    return _Bytes(out, 4 if dtype is uint8 else _HALVES, source.is_bgr, 4 * WIDTHS[dtype] * width)
 
 
 @cache
@@ -155,7 +154,7 @@ def _painter(channels: int, is_bgr: bool, is_planar: bool, dtype: DataType, in_q
         return f"""
     for (var x = lane * {count}u; {condition} && x < params.width; x += {threads * count}u) {{
         {" ".join(f"let p{k} = {level.format(color.format(k))};" for k in range(count))}
-        let at = (params.start + {first}) / {count}u;
+        let at = ({first}) / {count}u;
         {" ".join(f"out(at + {k}u * ({step}), {value});" for k, value in enumerate(values))}
     }}"""
 

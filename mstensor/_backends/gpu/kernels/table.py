@@ -10,6 +10,7 @@ from mstensor._backends.gpu.kernels import (
     matmul,
     movement,
     patches,
+    pictures,
     positions,
     products,
     putting,
@@ -24,6 +25,7 @@ from mstensor._ops.convolution import CONVOLVE
 from mstensor._ops.counting import IOTA
 from mstensor._ops.matmul import MATMUL, SCORE, WEIGH
 from mstensor._ops.movement import ASSEMBLE
+from mstensor._ops.pictures.painting import PAINT
 from mstensor._ops.pooling import MAX_POOL, SUM_POOL
 from mstensor._ops.products import OTHERS, PRODUCT
 from mstensor._ops.putting import GET, PUT
@@ -50,6 +52,7 @@ PRIMITIVES: dict[Op, Row] = {
     MATMUL: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
     SCORE: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
     WEIGH: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
+    PAINT: Row(pictures.prepare),
     POSITIONS: Row(positions.checked),
     GET: Row(putting.prepare),
     PUT: Row(putting.prepare, takes_windows=True),

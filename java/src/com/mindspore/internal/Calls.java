@@ -97,6 +97,7 @@ public final class Calls {
     public static final String VISION_DRAW = "vision.draw";
     public static final String VISION_NMS = "vision.nms";
     public static final String VISION_PREPROCESS = "vision.preprocess";
+    public static final String VISION_SIZE = "vision.size";
 
     private Calls() {
     }

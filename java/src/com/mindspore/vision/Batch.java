@@ -13,7 +13,7 @@ public final class Batch implements AutoCloseable {
         this.letterboxes = letterboxes;
     }
 
-    /** Returns the RGB tensor. Floats run from 0 to 1 unless a mean or a std was given, and uint8 from 0 to 255. */
+    /** Returns the tensor. Under the default recipe it is RGB, with floats from 0 to 1 or uint8 from 0 to 255. */
     public MSTensor tensor() {
         return tensor;
     }

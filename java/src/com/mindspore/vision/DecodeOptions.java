@@ -27,7 +27,13 @@ public final class DecodeOptions {
         return with("max_detections", maxDetections);
     }
 
-    /** Names the head, if nothing else tells: {@code "v5"}, {@code "v8"}, {@code "v11"} or {@code "end2end"}. */
+    /**
+     * Names the head, which otherwise follows from the recipe or from the output.
+     *
+     * @param head {@code "v5"}, {@code "v8"}, {@code "v11"}, {@code "end2end"}, {@code "yolox"}, {@code "detr"} or
+     *     {@code "rtdetr"}
+     * @return these options
+     */
     public DecodeOptions head(String head) {
         return with("head", head);
     }

@@ -12,16 +12,19 @@ public final class Letterbox {
     private final int scaledWidth;
     private final int scaledHeight;
     private final double scaleY;
+    private final List<Object> fields;
 
-    Letterbox(List<Number> fields) {
-        width = fields.get(0).intValue();
-        height = fields.get(1).intValue();
-        scale = fields.get(2).doubleValue();
-        left = fields.get(3).intValue();
-        top = fields.get(4).intValue();
-        scaledWidth = fields.get(5).intValue();
-        scaledHeight = fields.get(6).intValue();
-        scaleY = fields.get(7).doubleValue();
+    /** The last three fields, which are the input's sides and the recipe, are only for decoding. */
+    Letterbox(List<Object> fields) {
+        this.fields = fields;
+        width = number(0).intValue();
+        height = number(1).intValue();
+        scale = number(2).doubleValue();
+        left = number(3).intValue();
+        top = number(4).intValue();
+        scaledWidth = number(5).intValue();
+        scaledHeight = number(6).intValue();
+        scaleY = number(7).doubleValue();
     }
 
     /** Returns the picture's own width. */
@@ -65,22 +68,30 @@ public final class Letterbox {
     }
 
     List<Object> fields() {
+        return fields;
+    }
+
+    private Number number(int at) {
+        return (Number) fields.get(at);
+    }
+
+    private List<Object> place() {
         return List.of(width, height, scale, left, top, scaledWidth, scaledHeight, scaleY);
     }
 
     @Override
     public boolean equals(Object other) {
-        return other instanceof Letterbox && fields().equals(((Letterbox) other).fields());
+        return other instanceof Letterbox && place().equals(((Letterbox) other).place());
     }
 
     @Override
     public int hashCode() {
-        return fields().hashCode();
+        return place().hashCode();
     }
 
     @Override
     public String toString() {
-        List<Object> fields = fields();
-        return "Letterbox" + (scaleY == scale ? fields.subList(0, fields.size() - 1) : fields);
+        List<Object> place = place();
+        return "Letterbox" + (scaleY == scale ? place.subList(0, place.size() - 1) : place);
     }
 }

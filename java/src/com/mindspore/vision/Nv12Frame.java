@@ -21,6 +21,7 @@ public final class Nv12Frame extends Picture {
      */
     public Nv12Frame(ByteBuffer data, int width, int height, int rowStride, int heightStride, String matrix,
         boolean fullRange) {
-        super(() -> List.of("nv12", data, width, height, rowStride, heightStride, matrix, fullRange));
+        super(() -> List.of("nv12", data, width, height, rowStride, heightStride, matrix, fullRange),
+            () -> new int[] {width, height});
     }
 }

@@ -2,6 +2,8 @@ package com.mindspore.vision;
 
 import com.mindspore.MSTensor;
 import com.mindspore.MSTensorException;
+import com.mindspore.internal.Bridge;
+import com.mindspore.internal.Calls;
 import java.awt.color.ColorSpace;
 import java.awt.image.BufferedImage;
 import java.awt.image.ComponentColorModel;
@@ -35,9 +37,16 @@ public class Picture {
     }
 
     private final Supplier<List<Object>> fields;
+    private final Supplier<int[]> size;
 
-    Picture(Supplier<List<Object>> fields) {
+    Picture(Supplier<List<Object>> fields, Supplier<int[]> size) {
         this.fields = fields;
+        this.size = size;
+    }
+
+    private Picture(Supplier<List<Object>> fields) {
+        this(fields, () -> Bridge.<List<Number>>call(Calls.VISION_SIZE, fields.get()).stream()
+            .mapToInt(Number::intValue).toArray());
     }
 
     /** Returns the picture in a file of any file system, a jar's too, turned as its EXIF data says. */
@@ -72,7 +81,7 @@ public class Picture {
     /** Returns an image of any type. */
     public static Picture of(BufferedImage image) {
         Objects.requireNonNull(image, "expected an image, got null, as ImageIO gives for a file that it cannot read");
-        return new Picture(() -> fieldsOf(image));
+        return new Picture(() -> fieldsOf(image), () -> new int[] {image.getWidth(), image.getHeight()});
     }
 
     /** Returns pixels whose rows have no padding. */
@@ -83,7 +92,27 @@ public class Picture {
     /** Returns pixels whose rows start {@code rowStride} bytes apart. */
     public static Picture of(ByteBuffer pixels, int width, int height, Channels channels, int rowStride) {
         List<Object> fields = List.of(channels.letters, pixels, width, height, rowStride);
-        return new Picture(() -> fields);
+        return new Picture(() -> fields, () -> new int[] {width, height});
+    }
+
+    /**
+     * Returns the width, once the picture is turned as its EXIF data says. Of a JPEG only the header is read.
+     *
+     * @return the number of pixels in a row
+     * @throws MSTensorException if a file, its bytes or a tensor is no picture
+     */
+    public int width() {
+        return size.get()[0];
+    }
+
+    /**
+     * Returns the height, once the picture is turned as its EXIF data says. Of a JPEG only the header is read.
+     *
+     * @return the number of rows
+     * @throws MSTensorException if a file, its bytes or a tensor is no picture
+     */
+    public int height() {
+        return size.get()[1];
     }
 
     List<Object> fields() {

@@ -13,7 +13,17 @@ public final class PreprocessOptions {
     public PreprocessOptions() {
     }
 
-    /** Asks for a square. */
+    /**
+     * Follows the way in which a family of models was trained. The other methods overrule it, in any order.
+     *
+     * @param recipe {@code "yolo"}, {@code "yolox"}, {@code "detr"}, {@code "rtdetr"} or {@code "imagenet"}
+     * @return these options
+     */
+    public PreprocessOptions recipe(String recipe) {
+        return with("recipe", recipe);
+    }
+
+    /** Asks for a square, or with the fit {@code "shortest_edge"} for this length of the shorter side. */
     public PreprocessOptions size(int side) {
         return size(side, side);
     }
@@ -38,9 +48,35 @@ public final class PreprocessOptions {
         return with("device", device);
     }
 
-    /** Asks for {@code "letterbox"}, {@code "stretch"}, or {@code "crop"}, which keeps the centre. */
+    /**
+     * Says how a picture goes into the input.
+     *
+     * @param fit {@code "letterbox"} or {@code "top_left"}, which pad it; {@code "stretch"}; {@code "crop"}, which
+     *     keeps its centre; or {@code "shortest_edge"}, which gives the input its proportions
+     * @return these options
+     */
     public PreprocessOptions fit(String fit) {
         return with("fit", fit);
+    }
+
+    /**
+     * Limits the longer side under the fit {@code "shortest_edge"}.
+     *
+     * @param maxSize the most pixels
+     * @return these options
+     */
+    public PreprocessOptions maxSize(int maxSize) {
+        return with("max_size", maxSize);
+    }
+
+    /**
+     * Sets the order of the tensor's channels.
+     *
+     * @param channelOrder {@code "rgb"} or {@code "bgr"}
+     * @return these options
+     */
+    public PreprocessOptions channelOrder(String channelOrder) {
+        return with("channel_order", channelOrder);
     }
 
     /** Has a crop scale the shorter side to {@code floor(size / cropRatio)} first. */

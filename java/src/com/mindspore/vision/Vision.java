@@ -10,6 +10,7 @@ import java.awt.image.BufferedImage;
 import java.awt.image.DataBufferByte;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.function.BiFunction;
 import java.util.stream.DoubleStream;
@@ -32,7 +33,7 @@ public final class Vision {
     public static Batch preprocess(List<? extends Picture> pictures, PreprocessOptions options) {
         List<Object> result =
             Bridge.call(Calls.VISION_PREPROCESS, pictures.stream().map(Picture::fields).toArray(), options.values);
-        List<List<Number>> letterboxes = (List<List<Number>>) result.get(1);
+        List<List<Object>> letterboxes = (List<List<Object>>) result.get(1);
         return new Batch((MSTensor) result.get(0),
             letterboxes.stream().map(Letterbox::new).collect(toUnmodifiableList()));
     }
@@ -43,12 +44,38 @@ public final class Vision {
     }
 
     /**
-     * Returns, for each image of a YOLO output, its detections, best first. Boxes are in the pictures' own pixels, or
-     * in the model's if {@code letterboxes} is null.
+     * Returns, for each image of a detector's output, its detections, best first. Boxes are in the pictures' own
+     * pixels, or in the model's if {@code letterboxes} is null.
      */
     public static List<List<Detection>> decode(MSTensor output, List<Letterbox> letterboxes, DecodeOptions options) {
+        return decode(Collections.singletonList(output), letterboxes, options);
+    }
+
+    /**
+     * Decodes all the outputs of a model with the default options. The head follows from the letterboxes' recipe.
+     *
+     * @param outputs what {@link com.mindspore.Model#run} gave, such as DETR's logits and boxes
+     * @param letterboxes one for each image, or null to get boxes in the model's units
+     * @return for each image, its detections, best first
+     * @throws com.mindspore.MSTensorException if the outputs do not fit the head, or leave it open
+     */
+    public static List<List<Detection>> decode(List<MSTensor> outputs, List<Letterbox> letterboxes) {
+        return decode(outputs, letterboxes, new DecodeOptions());
+    }
+
+    /**
+     * Decodes all the outputs of a model.
+     *
+     * @param outputs what {@link com.mindspore.Model#run} gave, such as DETR's logits and boxes
+     * @param letterboxes one for each image, or null to get boxes in the model's units
+     * @param options the head, and which boxes to keep
+     * @return for each image, its detections, best first
+     * @throws com.mindspore.MSTensorException if the outputs do not fit the head, or leave it open
+     */
+    public static List<List<Detection>> decode(List<MSTensor> outputs, List<Letterbox> letterboxes,
+        DecodeOptions options) {
         List<double[]> images =
-            Bridge.call(Calls.VISION_DECODE, output, fields(letterboxes), options.withoutKeypoints());
+            Bridge.call(Calls.VISION_DECODE, outputs.toArray(), fields(letterboxes), options.withoutKeypoints());
         return images.stream().map(Vision::detections).collect(toList());
     }
 

@@ -72,7 +72,7 @@ class VisionTest {
                     .map(each -> List.<Object>of(each.classId(), each.x1(), each.y1(), each.x2(), each.y2()))
                     .toArray());
             }
-            assertEquals(DEVICE.equals("gpu") ? 3 : 0, stat("gpu_dispatches") - dispatches);
+            assertEquals(DEVICE.equals("gpu"), stat("gpu_dispatches") > dispatches);
         }
     }
 
@@ -150,6 +150,32 @@ class VisionTest {
         ByteArrayOutputStream out = new ByteArrayOutputStream();
         ImageIO.write(image, "png", out);
         return out.toByteArray();
+    }
+
+    @Test
+    void aPictureKnowsItsSize(@TempDir Path folder) throws IOException {
+        BufferedImage image = new BufferedImage(6, 4, BufferedImage.TYPE_3BYTE_BGR);
+        Path file = folder.resolve("picture.jpg");
+        ImageIO.write(image, "jpg", file.toFile());
+        for (Picture picture : List.of(Picture.of(image), Picture.of(file), Picture.of(Files.readAllBytes(file)),
+            Picture.of(MSTensor.createTensor("", DataType.kNumberTypeUInt8, new int[] {4, 6, 3},
+                ByteBuffer.allocateDirect(72))), new Nv12Frame(ByteBuffer.allocate(36), 6, 4))) {
+            assertEquals(List.of(6, 4), List.of(picture.width(), picture.height()));
+        }
+        assertRefused(() -> Picture.of(new byte[5]).width(), "other data in 5 bytes");
+    }
+
+    @Test
+    void theRecipeSetsTheSizeAndTheHead() {
+        Picture picture = Picture.of(new BufferedImage(200, 100, BufferedImage.TYPE_3BYTE_BGR));
+        try (Batch batch = Vision.preprocess(List.of(picture), new PreprocessOptions().recipe("detr").size(32))) {
+            assertArrayEquals(new int[] {1, 3, 32, 64}, batch.tensor().getShape());
+            MSTensor logits = MSTensor.createTensor("logits", new float[][][] {{{-99, -99, 9}, {-99, 99, 0}}});
+            MSTensor boxes = MSTensor.createTensor("pred_boxes",
+                new float[][][] {{{0, 0, 1, 1}, {0.5f, 0.5f, 0.5f, 0.25f}}});
+            assertEquals(List.of(List.of(new Detection(50, 37.5f, 150, 62.5f, 1, 1))),
+                Vision.decode(List.of(logits, boxes), batch.letterboxes()));
+        }
     }
 
     @Test

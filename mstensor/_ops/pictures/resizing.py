@@ -4,10 +4,10 @@ from math import ceil, floor
 
 import numpy as np
 
-from mstensor._backends.resampling import Axis, Filter, goes_down_first
 from mstensor._base.dtypes import Array
 from mstensor._base.extras import require
-from mstensor.vision._pixels import Pixels
+from mstensor._ops.pictures.pixels import Pixels
+from mstensor._ops.pictures.resampling import Axis, Filter, goes_down_first
 
 # OpenCV resizes only whole pictures. It is the quicker way until this many times the kept pixels are thrown away.
 _MOST_WASTE = 8

@@ -1,0 +1,1 @@
+"""The op that turns a picture's bytes into a model's input."""
