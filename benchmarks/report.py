@@ -21,8 +21,9 @@ def cells(result: Result) -> tuple[str, ...]:
     if result.absence:
         return result.work, result.against, "", "", result.absence, target, ""
     ratio = result.ours / result.theirs
-    times = _time(result.ours), _time(result.theirs)
-    return result.work, result.against, *times, f"{ratio:.2f}", target, verdict(ratio, result.target)
+    is_bytes = result.work.endswith("peak memory")
+    amounts = [f"{each / 1e6:,.0f} MB" if is_bytes else _time(each) for each in (result.ours, result.theirs)]
+    return result.work, result.against, *amounts, f"{ratio:.2f}", target, verdict(ratio, result.target)
 
 
 def verdict(ratio: float, target: float) -> str:

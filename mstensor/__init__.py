@@ -167,6 +167,7 @@ _LAZY = {
     "nn": "mstensor.nn",
     "vision": "mstensor.vision",
     "Model": "mstensor._models.model",
+    "Tokenizer": "mstensor._text.tokenizer",
 }
 
 if _typing.TYPE_CHECKING:
@@ -176,6 +177,7 @@ if _typing.TYPE_CHECKING:
     from mstensor import nn as nn
     from mstensor import vision as vision
     from mstensor._models.model import Model as Model
+    from mstensor._text.tokenizer import Tokenizer as Tokenizer
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,5 +1,7 @@
 """The Python side of the Java benchmarks."""
 
+import subprocess
+import sys
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -61,7 +63,6 @@ def numpy_search(index: mst.Tensor, query: Array, count: int) -> Held:
 def search_files(folder: str) -> list[str]:
     """The paths of 200 lines to search, of the model, and of each line's token ids."""
     from huggingface_hub import hf_hub_download
-    from tokenizers import Tokenizer
 
     model = "Xenova/all-MiniLM-L6-v2"
     parts = (
@@ -71,10 +72,20 @@ def search_files(folder: str) -> list[str]:
         ["yesterday.", "before the storm reached the coast."],
     )
     lines = list(map(" ".join, product(*parts)))
-    tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json")).compile()
-    rows = ["\t".join([line, *map(str, tokenizer.encode(line, padding=None).ids)]) for line in lines]
+    tokenizer = mst.Tokenizer(hf_hub_download(model, "tokenizer.json"))
+    rows = ["\t".join([line, *map(str, tokenizer.encode(line)["input_ids"].numpy()[0])]) for line in lines]
     text, tokens = Path(folder, "lines.txt"), Path(folder, "tokens.tsv")
     text.parent.mkdir(parents=True, exist_ok=True)
     text.write_text("\n".join(lines), "utf-8")
     tokens.write_text("\n".join(rows), "utf-8")
     return [str(text), hf_hub_download(model, "onnx/model.onnx"), str(tokens)]
+
+
+@cache
+def generation_files() -> list[str]:
+    """The paths of distilgpt2 and of its tokenizer. The export runs apart, so that torch stays out of the JVM."""
+    from huggingface_hub import hf_hub_download
+
+    export = [sys.executable, "-m", "benchmarks.pretrained", "distilgpt2"]
+    model = subprocess.check_output(export, cwd=Path(__file__).parents[2], text=True).splitlines()[-1]
+    return [model, hf_hub_download("distilbert/distilgpt2", "tokenizer.json")]

@@ -1,12 +1,11 @@
-import com.mindspore.Keyword;
 import com.mindspore.MSTensor;
 import com.mindspore.MSTensorException;
 import com.mindspore.Model;
 import com.mindspore.PythonFunction;
-import com.mindspore.PythonObject;
 import com.mindspore.TensorScope;
 import com.mindspore.Tensors;
 import com.mindspore.TopK;
+import com.mindspore.text.Tokenizer;
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
 import java.io.IOException;
@@ -17,13 +16,12 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
 import java.util.concurrent.Executors;
 import java.util.stream.Collectors;
 
 /**
  * Finds the lines of a UTF-8 file that are nearest in meaning to the text that a client posts. It listens on this
- * machine only, and needs the Python packages {@code huggingface_hub} and {@code tokenizers} 1.0 or later.
+ * machine only, and needs a Python with the extras {@code model} and {@code text}.
  *
  * <pre>
  * java -cp "$(mstensor classpath)" SearchService.java LINES.txt 8080
@@ -34,9 +32,10 @@ import java.util.stream.Collectors;
 public final class SearchService {
     private static final String MODEL = "Xenova/all-MiniLM-L6-v2";
     private static final int MATCHES = 3;
+    private static final int MOST_TOKENS = 128;
     private static final int LONGEST_QUERY = 1 << 16;
 
-    private final PythonObject tokenizer;
+    private final Tokenizer tokenizer;
     private final Model model;
     private final List<String> lines;
     private final MSTensor embeddings;
@@ -45,10 +44,8 @@ public final class SearchService {
         PythonFunction download = PythonFunction.of("huggingface_hub:hf_hub_download");
         String tokenizerFile = download.invoke(MODEL, "tokenizer.json");
         String modelFile = download.invoke(MODEL, "onnx/model.onnx");
-        try (PythonObject settings = PythonFunction.of("tokenizers:Tokenizer.from_file").invoke(tokenizerFile)) {
-            tokenizer = settings.invoke("compile");
-        }
         model = Model.load(Path.of(modelFile));
+        tokenizer = Tokenizer.load(Path.of(tokenizerFile), model);
         this.lines = lines;
         try (TensorScope scope = TensorScope.open()) {
             embeddings = scope.keep(Tensors.stack(lines.stream().map(this::embed).collect(Collectors.toList()), 0));
@@ -75,15 +72,10 @@ public final class SearchService {
         System.out.println("listening on 127.0.0.1:" + server.getAddress().getPort());
     }
 
-    /** Returns the mean of the tokens' states, with length 1. The tokenizer cuts a text off at 128 tokens. */
+    /** Returns the mean of the tokens' states, with length 1. */
     private MSTensor embed(String text) {
         try (TensorScope scope = TensorScope.open()) {
-            PythonObject encoding = tokenizer.invoke("encode", text, Keyword.of("padding", null));
-            List<Long> tokens = encoding.get("ids");
-            long[][] ids = {tokens.stream().mapToLong(Long::longValue).toArray()};
-            long[][] mask = {tokens.stream().mapToLong(token -> 1).toArray()};
-            MSTensor states = model.run(Map.of("input_ids", Tensors.of(ids), "attention_mask", Tensors.of(mask),
-                "token_type_ids", Tensors.of(new long[1][tokens.size()]))).get("last_hidden_state");
+            MSTensor states = model.run(tokenizer.encode(List.of(text), MOST_TOKENS)).get("last_hidden_state");
             MSTensor sum = states.sum(0, 1); // Scaled to length 1, the sum is the mean.
             return scope.keep(sum.div(sum.matmul(sum).sqrt()));
         }

@@ -11,7 +11,7 @@ QUERIES = ["how do I free memory?", "when is my train", "茶 and coffee", "'); i
 
 
 def embeddings(texts):
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
     session = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
     encodings = tokenizer.encode_batch(texts)  # Padded, where the service's are not.
     ids, mask = np.array([each.ids for each in encodings]), np.array([each.attention_mask for each in encodings])

@@ -1,5 +1,6 @@
 """Runs inside a full runtime, and puts each of its packages to the use that mstensor has for it."""
 
+import json
 import sys
 import tempfile
 from pathlib import Path
@@ -28,9 +29,13 @@ def models(folder):
     onnx_runtime().register_execution_provider_library("webgpu", library)
 
 
-def weights(folder):
+def weights_and_words(folder):
     mst.save_weights(folder / "net.safetensors", {"w": mst.tensor([1.0, 2.0])})
     assert mst.load_weights(folder / "net.safetensors")["w"].tolist() == [1, 2]
+    words = {"type": "WordLevel", "unk_token": "?", "vocab": {"?": 0, "green": 1, "tea": 2}}
+    stored = {"version": "1.0", "added_tokens": [], "pre_tokenizer": {"type": "Whitespace"}, "model": words}
+    (folder / "tokenizer.json").write_text(json.dumps(stored))
+    assert mst.Tokenizer(folder).encode(["green tea tea"], 2)["input_ids"].tolist() == [[1, 2]]
 
 
 def native_kernels(folder):
@@ -43,4 +48,4 @@ def native_kernels(folder):
 def check():
     """Returns how many uses worked."""
     with tempfile.TemporaryDirectory() as folder:
-        return len([use(Path(folder)) for use in (pictures, models, weights, native_kernels)])
+        return len([use(Path(folder)) for use in (pictures, models, weights_and_words, native_kernels)])

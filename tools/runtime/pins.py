@@ -16,7 +16,7 @@ FILE = Path(__file__).with_name("pins.json")
 Files = dict[str, str]  # Each file's name, and its SHA-256.
 
 _COMPILER = "ziglang>=0.17,<0.18"
-_EXTRAS_FOR_DEVELOPERS = {"bench", "dev", "packaging"}
+_EXTRAS_FOR_DEVELOPERS = {"bench", "dev", "packaging", "peers"}
 # Python, and the libraries of the modules that a runtime keeps.
 _CONDA_PACKAGES = {
     *("python", "libpython", "vc14_runtime"),
@@ -90,7 +90,9 @@ def _wheels(platform: Platform, requirements: list[str], constraints: list[str] 
         Path(scratch, "constraints.txt").write_text("\n".join(constraints or []))
         command = [sys.executable, "-m", "uv", "pip", "compile", "requirements.in", "--constraints", "constraints.txt"]
         command += ["--python-version", PYTHON, "--python-platform", platform.uv, "--only-binary", ":all:"]
-        command += ["--quiet", "--output-file", "pylock.toml"]
+        # tokenizers imports it only to download, which a runtime cannot do without TLS.
+        Path(scratch, "excluded.txt").write_text("huggingface-hub")
+        command += ["--excludes", "excluded.txt", "--quiet", "--output-file", "pylock.toml"]
         subprocess.run(command, cwd=scratch, env=os.environ | {"MACOSX_DEPLOYMENT_TARGET": MACOS}, check=True)
         packages = tomllib.loads(Path(scratch, "pylock.toml").read_text("utf-8"))["packages"]
     files = {}

@@ -12,6 +12,7 @@ import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
 import java.util.regex.Pattern;
 import org.openjdk.jmh.annotations.Mode;
 import org.openjdk.jmh.runner.Runner;
@@ -24,6 +25,8 @@ public final class Report {
     private static final int ROUNDS = 3;
     private static final int SMALL = 16;
     private static final int LARGE = 3 * 640 * 640;
+    /** A row whose work ends so is in bytes. */
+    private static final String PEAK_MEMORY = "peak memory";
     private static final String JAVA = Path.of(System.getProperty("java.home"), "bin", "java").toString();
     private static final String[] JVM_OPTIONS = {"-Dmstensor.device=cpu", "--enable-native-access=ALL-UNNAMED"};
     /** In a heap that is still growing, a side that allocates would measure the system's page faults. */
@@ -94,6 +97,7 @@ public final class Report {
             row("SearchService's processor time, " + clients + (clients == 1 ? " client" : " clients"),
                 "ONNX Runtime for Java", 1, () -> Services.ours(java, clients), () -> Services.onnx(java, clients));
         }
+        generationRows(java);
 
         row("Java's first tensor, Python's start included", "import numpy", 6,
             () -> timeProcess(JAVA, JVM_OPTIONS[0], JVM_OPTIONS[1], "-cp", System.getProperty("java.class.path"),
@@ -101,6 +105,20 @@ public final class Report {
             () -> timeProcess(System.getenv("MSTENSOR_PYTHON"), "-c", "import numpy"));
         row("Java 64 MiB into the device's buffer and back", "two NumPy copies", 3, jmh("GpuRoundTrip.ours"),
             jmh("GpuRoundTrip.numpy"));
+    }
+
+    /** Each side's process is measured once a round: the row of memory takes what the row of time left. */
+    private void generationRows(List<String> java) {
+        String against = "ONNX Runtime for Java";
+        Map<String, double[]> latest = new LinkedHashMap<>();
+        Function<String, Callable<Double>> time = side -> () -> {
+            latest.put(side, Generation.measure(java, side));
+            return latest.get(side)[0];
+        };
+        Function<String, Callable<Double>> memory =
+            side -> () -> (latest.containsKey(side) ? latest.remove(side) : Generation.measure(java, side))[1];
+        row("distilgpt2 from Java, each token", against, 1, time.apply("ours"), time.apply("onnx"));
+        row("distilgpt2 from Java, " + PEAK_MEMORY, against, 1.25, memory.apply("ours"), memory.apply("onnx"));
     }
 
     private void row(String work, String against, double target, Callable<Double> ours, Callable<Double> theirs) {
@@ -121,8 +139,9 @@ public final class Report {
         for (Row row : rows) {
             double our = median(seconds.get(row.ours));
             double their = median(seconds.get(row.theirs));
-            System.out.printf(Locale.ROOT, "%-46s %12.4f us %6.2f x %s (target %s)%n", row.work, our * 1e6,
-                our / their, row.against, row.target);
+            boolean isBytes = row.work.endsWith(PEAK_MEMORY);
+            System.out.printf(Locale.ROOT, "%-46s %12.4f %s %6.2f x %s (target %s)%n", row.work,
+                isBytes ? our / 1e6 : our * 1e6, isBytes ? "MB" : "us", our / their, row.against, row.target);
             results.add(String.format(Locale.ROOT, "{\"work\": %s, \"against\": %s, \"ours_seconds\": %.4e, "
                 + "\"theirs_seconds\": %.4e, \"ratio\": %.3f, \"target\": %s}", quoted(row.work), quoted(row.against),
                 our, their, our / their, row.target));
@@ -174,7 +193,7 @@ public final class Report {
         return '"' + text.replace("\\", "\\\\").replace("\"", "\\\"") + '"';
     }
 
-    /** Each side gives seconds. */
+    /** Each side gives seconds, or bytes. */
     private static final class Row {
         final String work;
         final String against;

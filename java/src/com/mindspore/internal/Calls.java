@@ -91,6 +91,13 @@ public final class Calls {
     public static final String TENSOR_RESHAPE = "tensor.reshape";
     public static final String TENSOR_SET_SHAPE = "tensor.set_shape";
     public static final String TENSOR_WRITE = "tensor.write";
+    public static final String TEXT_ADD = "text.add";
+    public static final String TEXT_DECODE = "text.decode";
+    public static final String TEXT_ENCODE = "text.encode";
+    public static final String TEXT_FINISH = "text.finish";
+    public static final String TEXT_LOAD = "text.load";
+    public static final String TEXT_STREAM = "text.stream";
+    public static final String TEXT_TOKEN_ID = "text.token_id";
     public static final String VISION_DECODE = "vision.decode";
     public static final String VISION_DECODE_MASKS = "vision.decode_masks";
     public static final String VISION_DECODE_POSES = "vision.decode_poses";

@@ -1,0 +1,1 @@
+"""From text to a model's token ids, and back."""
