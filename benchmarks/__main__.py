@@ -10,7 +10,7 @@ from importlib import metadata
 from itertools import chain
 from pathlib import Path
 
-from benchmarks import compiled, growth, model_files, networks, report, rows, starting
+from benchmarks import compiled, growth, model_files, networks, report, rows, starting, writes
 from benchmarks.measuring import Result, Row, measure, with_mean
 from mstensor._backends.gpu import adapters
 
@@ -25,11 +25,21 @@ def main() -> None:
     parser.add_argument(
         "sections",
         nargs="*",
-        help="any of cpu, compiled, networks, gpu, files, java, starting and growth (default: all)",
+        help="any of cpu, compiled, writes, networks, gpu, files, java, starting and growth (default: all)",
     )
     parser.add_argument("--rows", help="measure only the rows that match this pattern, and write nothing")
     arguments = parser.parse_args()
-    wanted = arguments.sections or ["cpu", "compiled", "networks", "gpu", "files", "java", "starting", "growth"]
+    wanted = arguments.sections or [
+        "cpu",
+        "compiled",
+        "writes",
+        "networks",
+        "gpu",
+        "files",
+        "java",
+        "starting",
+        "growth",
+    ]
     adapter = adapters.best()
     on_adapter = f"Adapter: {adapters.summary(adapter)}."
 
@@ -59,6 +69,9 @@ def main() -> None:
             with_mean(map(measure, chosen(compiled.against_jax())), 0.7), map(measure, chosen(compiled.others()))
         )
         publish("compiled", _machine(), report.HEADER, map(report.cells, measured))
+    if "writes" in wanted:
+        written = chain(map(measure, chosen(writes.rows())), [] if arguments.rows else writes.memory())
+        publish("writes", _machine(), report.HEADER, map(report.cells, written))
     if "networks" in wanted:
         timed = map(measure, chosen(networks.rows(adapters.has_hardware())))
         publish("networks", f"{on_adapter} {_machine()}", report.HEADER, map(report.cells, timed))

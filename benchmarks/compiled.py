@@ -22,7 +22,7 @@ _SMALL_OPS: dict[str, tuple[float, Callable[..., Any], Callable[..., Any] | None
     "sum": (7, lambda xp, a, square, whole: (xp.sum(a), xp.sum(a), xp.sum(a), xp.sum(a)), None),
     "4×4 matmul": (7, lambda xp, a, m, whole: (m @ m, m @ m, m @ m, m @ m), None),
     "add of int32 and float32": (7, lambda xp, a, square, n: (a + n, a + n, a + n, a + n), None),
-    "slice, which is a copy": (
+    "slice": (
         7,
         lambda xp, a, square, whole: (a[2:9], a[2:9], a[2:9], a[2:9]),
         lambda xp, a, square, whole: (a[2:9].copy(), a[2:9].copy(), a[2:9].copy(), a[2:9].copy()),

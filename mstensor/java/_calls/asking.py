@@ -8,7 +8,12 @@ from mstensor._tensor.conversion import as_array
 from mstensor._tensor.tensor import Tensor
 from mstensor.java._wire import check_array_length
 
-text, as_float, as_bool = Tensor.__str__, Tensor.__float__, Tensor.__bool__
+text, as_bool = Tensor.__str__, Tensor.__bool__
+
+
+def as_float(tensor: Tensor) -> float:
+    """As `item`, a constant inside a gradient: Java never converts a tensor without being asked."""
+    return float(tensor._real_item())
 
 
 def flag(tensor: Tensor, name: str) -> bool:

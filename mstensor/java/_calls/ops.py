@@ -55,6 +55,12 @@ def convert_layout(tensor: Tensor, layout: str) -> Tensor:
 
 
 @in_callers_mode
+def copy(tensor: Tensor) -> Tensor:
+    """The same value in a tensor of its own."""
+    return tensor.copy()
+
+
+@in_callers_mode
 def to(tensor: Tensor, device: str | None) -> Tensor:
     """The same value on another device."""
     if device is None:

@@ -477,14 +477,33 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
         return GraphMode.call(Calls.OPS_TO, handle, device);
     }
 
-    /** Returns an independent tensor with what lies at a position on the first axis, then the second, and so on. */
+    /**
+     * Copies the tensor. The two share their memory until either is written.
+     *
+     * @return a tensor with this value, which later writes to this one do not change
+     */
+    public MSTensor copy() {
+        return GraphMode.call(Calls.OPS_COPY, handle);
+    }
+
+    /**
+     * Selects what lies at a position on the first axis, then the second, and so on.
+     *
+     * @param positions one for each of the first axes; a negative one counts from the end
+     * @return a view of those elements, or a copy if it is one element
+     */
     public MSTensor get(int... positions) {
         Index[] index = new Index[Arguments.required(positions, "positions").length];
         Arrays.setAll(index, axis -> Index.at(positions[axis]));
         return get(index);
     }
 
-    /** Returns an independent tensor with what positions, slices, masks and the like select, as in NumPy. */
+    /**
+     * Selects elements by positions, slices, masks and the like, as in NumPy.
+     *
+     * @param index an item for each of the first axes
+     * @return a view of those elements, or a copy if the index has an array or a mask or selects one element
+     */
     public MSTensor get(Index... index) {
         return GraphMode.call(Calls.OPS_INDEX, handle, Index.items(index));
     }

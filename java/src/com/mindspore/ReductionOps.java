@@ -71,22 +71,28 @@ public abstract class ReductionOps extends ShapeOps {
         return GraphMode.call("ops.prod", this, Arguments.integers(axes, "axes"), dataType, keepDims);
     }
 
-    /** Average the elements. Integers and bools give float32. Here {@code keepDims = false}. */
+    /**
+     * Average the elements. Integers of 32 and 64 bits give float64, and narrower ones and bools float32. Here
+     * {@code keepDims = false}.
+     */
     public MSTensor mean() {
         return GraphMode.call("ops.mean", this);
     }
 
-    /** Average the elements. Integers and bools give float32. Here {@code keepDims = false}. */
+    /**
+     * Average the elements. Integers of 32 and 64 bits give float64, and narrower ones and bools float32. Here
+     * {@code keepDims = false}.
+     */
     public MSTensor mean(int... axes) {
         return GraphMode.call("ops.mean", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Average the elements. Integers and bools give float32. */
+    /** Average the elements. Integers of 32 and 64 bits give float64, and narrower ones and bools float32. */
     public MSTensor mean(int axis, boolean keepDims) {
         return GraphMode.call("ops.mean", this, axis, keepDims);
     }
 
-    /** Average the elements. Integers and bools give float32. */
+    /** Average the elements. Integers of 32 and 64 bits give float64, and narrower ones and bools float32. */
     public MSTensor mean(int[] axes, boolean keepDims) {
         return GraphMode.call("ops.mean", this, Arguments.integers(axes, "axes"), keepDims);
     }

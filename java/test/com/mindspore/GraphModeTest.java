@@ -32,7 +32,7 @@ class GraphModeTest extends OnDevice {
     void everyKindOfOpWaits() {
         MSTensor x = Tensors.ones(1, 2, 2, 2);
         try (GraphMode graph = Tensors.graphMode()) {
-            for (MSTensor result : List.of(x.sum(), x.matmul(x), x.get(0, 0, 1), x.convertLayout(Format.NHWC),
+            for (MSTensor result : List.of(x.sum(), x.matmul(x), x.neg().get(0, 0, 1), x.convertLayout(Format.NHWC),
                 x.quantize(8), Tensors.stack(List.of(x, x), 0), Tensors.grad(MSTensor::sum, x))) {
                 assertFalse(result.isConcrete(), result::toString);
             }

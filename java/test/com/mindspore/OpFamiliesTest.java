@@ -124,13 +124,15 @@ class OpFamiliesTest extends OnDevice {
     void indexingAndAssignment() {
         MSTensor x = matrix();
         MSTensor view = x.flatten();
-        MSTensor earlier = x.get(0);
+        MSTensor row = x.get(0);
+        MSTensor earlier = row.copy();
         assertTensor(x.get(Index.of(x.greater(2))), shape(3), 3, 5, 4);
         assertTensor(x.get(all(), Index.of(2, 0)), shape(2, 2), 2, 3, 4, 0);
         x.set(floats(7, 8), at(0), from(1));
         x.set(-0.5, Index.of(x.equal(0)));
         x.set(9, Index.of(1), Index.of(-1));
         assertTensor(view, shape(6), 3, 7, 8, -0.5, 5, 9);
+        assertTensor(row, shape(3), 3, 7, 8);
         assertTensor(earlier, shape(3), 3, 1, 2);
         assertRefused(() -> x.set(1, at(2)), "from -2 to 1", "2");
         assertRefused(() -> x.set(floats(1, 2), at(0)), "(2,)", "(3,)");
@@ -150,7 +152,7 @@ class OpFamiliesTest extends OnDevice {
             assertTensor(Tensors.loadWeights(file).get("w"), shape(2, 3), 3, 1, 2, 0, 5, 4);
             assertEquals("cpu", Tensors.loadWeights(file, "cpu").get("steps").device());
             Files.write(file, new byte[] {1, 2, 3});
-            assertRefused(() -> Tensors.loadWeights(file), name, "damaged");
+            assertRefused(() -> Tensors.loadWeights(file), name, "expected safetensors or npz");
         }
     }
 }

@@ -73,6 +73,7 @@ public final class Calls {
     public static final String MODEL_TENSORS = "model.tensors";
     public static final String OPS_ASSIGN = "ops.assign";
     public static final String OPS_CONVERT_LAYOUT = "ops.convert_layout";
+    public static final String OPS_COPY = "ops.copy";
     public static final String OPS_DEQUANTIZE = "ops.dequantize";
     public static final String OPS_INDEX = "ops.index";
     public static final String OPS_QUANTIZE = "ops.quantize";
