@@ -78,7 +78,7 @@ def broadcast(shapes: Sequence[Shape]) -> Shape | None:
 
 def checked_axis(axis: int, rank: int) -> int:
     """`axis` counted from the front."""
-    if not isinstance(axis, SupportsIndex):
+    if not hasattr(axis, "__index__"):
         raise InvalidTypeError(f"expected an integer axis, got {axis!r}")
     if not -rank <= axis < rank:
         allowed = f"an axis from {-rank} to {rank - 1}" if rank else "no axis"

@@ -21,6 +21,7 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import Array, float32, from_numpy
 from mstensor._base.errors import DeviceError
 from mstensor._base.shapes import Shape
+from mstensor._base.sizes import sizes_vary
 from mstensor._base.stats import counters
 from mstensor._ir.device import Device, Held
 from mstensor._ir.node import leaf
@@ -73,7 +74,7 @@ class Context(Device):
         source = Source(
             shader._replace(inputs=tuple(shader.inputs), outputs=tuple(shader.outputs)),
             (*params, *late),
-            known if not exact and work >= _WORTH_A_SHADER else (),
+            known if not exact and work >= _WORTH_A_SHADER and not sizes_vary.get() else (),
             mends_subnormals=exact and self.flushes,
         )
         return Launch(self.pipelines, source, groups, known, reach, work)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -22,7 +22,9 @@ class Declared(NamedTuple):
 class Step(NamedTuple):
     """One node. An empty name is an input or an output that is left out."""
 
+    op: str  # With its domain, if that is not the standard's.
     label: str  # The op and the node's name, for errors.
+    kind: Hashable  # Steps of one kind give the same results for the same inputs.
     action: Any  # A `Rule`, or an `Expansion`.
     opset: int
     inputs: tuple[str, ...]

@@ -1,11 +1,11 @@
 """An ONNX model as a function from tensors to tensors."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from onnx import ModelProto
 
-from mstensor._base.caches import Cache
 from mstensor._base.data_type import DataType
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape
@@ -16,15 +16,13 @@ from mstensor._ir.node import Node, given, in_order, keep
 from mstensor._ir.op import Primitive, Reduction
 from mstensor._ir.spec import spec_of
 from mstensor._models.importer.parsing import Parser, Read, read_inline
-from mstensor._models.importer.stages import NeedsValuesError, Planner, Runner, Stages
+from mstensor._models.importer.stages import NeedsValuesError, Planner, Plans, Runner
 from mstensor._models.importer.tracing import Scope, Tracer
 from mstensor._models.importer.values import Value, as_node, held, spec_like
 from mstensor._models.importer.weights import float_weights, statistics
 from mstensor._ops.movement import transfer
 from mstensor._tensor.operands import operand
 from mstensor._tensor.tensor import Tensor
-
-_MOST_STAGES = 512
 
 
 def _go_on() -> None:
@@ -72,7 +70,7 @@ class ImportedModel:
                 weight.name, weight._is_parameter, weight._requires_grad = name, True, name not in frozen
                 self.parameters[name] = weight
         self._weights = {name: (each, each._value().spec) for name, each in self.parameters.items()}
-        self._stages: Stages = Cache(_MOST_STAGES)
+        self._plans = Plans()
 
     def __call__(
         self,
@@ -86,13 +84,15 @@ class ImportedModel:
         adds its nodes to their graph. `check` is called before each plan and each turn of a loop, and may raise.
         """
         self._check_names(inputs)
-        scope = self._weight_nodes(parameters or {})
-        scope.update({name: transfer(operand(inputs[name]), self.device) for name in self._taken(inputs)})
+        weights = self._weight_nodes(parameters or {})
+        scope = weights | {name: transfer(operand(inputs[name]), self.device) for name in self._taken(inputs)}
         if mode.retains:
             nodes = [as_node(each, self.device) for each in self._tensors(Tracer(self.device, check), scope)]
             results = list(map(finish, nodes)) if mode.lazy else _with_activations(nodes)
         else:
-            results = self._handed_out(self._tensors(Runner(self.device, check, self._stages), scope), scope)
+            runner = Runner(self.device, check, self._plans, weights.values())
+            results = self._handed_out(self._tensors(runner, scope), scope)
+            self.device.raise_faults([each.data for each in results])
         return dict(zip(self.outputs, map(Tensor, results), strict=True))
 
     def output_specs(self, inputs: Mapping[str, tuple[Shape, DataType]]) -> list[tuple[Shape, DataType]] | None:
@@ -111,7 +111,7 @@ class ImportedModel:
             raise InvalidValueError(f"expected the inputs {self.inputs}, got {list(inputs)}")
 
     def _taken(self, inputs: Collection[str]) -> list[str]:
-        return [name for name in inputs if name in self._graph.last_read]
+        return sorted(name for name in inputs if name in self._graph.last_read)
 
     def _weight_nodes(self, others: Mapping[str, Tensor]) -> Scope:
         if unknown := [name for name in others if name not in self._weights]:
@@ -136,11 +136,11 @@ class ImportedModel:
 
     def _handed_out(self, results: Sequence[Any], scope: Mapping[str, Value]) -> list[Node]:
         """A node of its own for each output, though one may be an input, a constant or another output."""
-        nodes = []
+        nodes, holders = [], Counter(map(id, [*results, *scope.values()]))
         for each in results:
             if not isinstance(each, Node):
                 nodes.append(given(spec_like(each, self.device), self.device.upload(each)))
-            elif each.private and sum(each is other for other in (*results, *scope.values())) == 1:
+            elif each.private and holders[id(each)] == 1:
                 nodes.append(each)
             else:
                 nodes.append(given(each.spec, keep(each).data, private=False))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any, TypeAlias
@@ -17,8 +18,9 @@ from mstensor._ir.device import Device
 from mstensor._models.importer import ops  # noqa: F401  # It fills the table of rules.
 from mstensor._models.importer.element_types import CODES, TYPES, type_name, wider_type
 from mstensor._models.importer.graph import Declared, Graph, Step
+from mstensor._models.importer.patterns import with_attention
 from mstensor._models.importer.rules import NEWEST_OPSET, RULES
-from mstensor._models.importer.values import MOST_KNOWN, Value, held, spec_like
+from mstensor._models.importer.values import MOST_KNOWN, Value, held, is_number, spec_like
 
 Read: TypeAlias = Callable[[TensorProto], Array]
 Opsets: TypeAlias = Mapping[str, int]
@@ -121,7 +123,8 @@ class Parser:
             exact.update(set(reads) - {*node.input[:1], *node.input[2:3]} if node.op_type in _WIDENING else reads)
         constants = {name: self._stored(each, name not in exact) for name, each in stored.items() if name in needed}
         self._depth -= 1
-        return Graph(inputs, outputs, steps[::-1], constants | {"": None})
+        numbers = {name: each.item() for name, each in constants.items() if is_number(each)}
+        return Graph(inputs, outputs, with_attention(steps[::-1], outputs, numbers), constants | {"": None})
 
     def _constant(self, node: NodeProto) -> TensorProto:
         for each in node.attribute:
@@ -157,7 +160,9 @@ class Parser:
         while inputs and not inputs[-1]:
             inputs.pop()
         label = f"{name} {node.name or next(iter(node.output))!r}"
-        step = Step(label, _always(_NOTHING), opset, tuple(inputs), tuple(node.output), {}, {})
+        is_unique = any(each.HasField("g") for each in node.attribute)
+        kind = object() if is_unique else (_anonymous(node), opset, node.overload)
+        step = Step(name, label, kind, _always(_NOTHING), opset, tuple(inputs), tuple(node.output), {}, {})
         if (function := self._functions.get((node.domain, op, node.overload))) is not None:
             return step._replace(action=_always(self.function(function, node, function.attribute_proto)))
         schema, rule = _schema(op, opset, domain), RULES.get((domain, op))
@@ -284,6 +289,9 @@ def _with_inner_nodes(node: NodeProto) -> Iterator[NodeProto]:
 def _in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
     """The nodes, each after those that it reads. ONNX asks for that order, but not every exporter keeps it."""
     makers = {name: at for at, node in enumerate(nodes) for name in node.output if name}
+    if len(makers) != sum(bool(name) for node in nodes for name in node.output):
+        ((name, _),) = Counter(name for node in nodes for name in node.output if name).most_common(1)
+        raise InvalidValueError(f"expected one node that gives {name!r}, got several")
     order: dict[int, None] = {}
     entered: set[int] = set()
     stack = list(reversed(range(len(nodes))))

@@ -35,6 +35,7 @@ Floats: TypeAlias = tuple[float, ...]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 MICROSOFT = "com.microsoft"
+OWN = None  # The domain of the steps that patterns make, which no file can name.
 # A later version of a standard op may mean something else than its rule says, so it is refused.
 NEWEST_OPSET = 29
 
@@ -127,12 +128,12 @@ class Rule(NamedTuple):
         return [*found, *filter(None, [other(step)])]
 
 
-RULES: dict[tuple[str, str], Rule] = {}
+RULES: dict[tuple[str | None, str], Rule] = {}
 
 
 def rule(
     *ops: str,
-    domain: str = "",
+    domain: str | None = "",
     folds: bool = True,
     attributes_of: Callable[..., Any] | None = None,
     limits: Limits = _NO_LIMITS,

@@ -1,24 +1,29 @@
 """Runs a graph as cached plans.
 
-Most graphs are one stage: one trace and one plan for each set of input shapes. A step that needs a tensor's value, as
-`NonZero` or an `If` on an input does, ends the stage. It runs by itself, and the next stage goes on from its results.
+Most blocks of a graph are one stage: one trace and one plan for each set of input shapes. A step that needs a tensor's
+value, as `NonZero` or an `If` on an input does, ends the stage. It runs by itself, and the next stage goes on from its
+results.
 """
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
+from copy import copy
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from mstensor._base.caches import Cache
-from mstensor._engine.evaluation import shared_data
-from mstensor._engine.outline import outline_of
-from mstensor._engine.plans import Plan, plan_of
+from mstensor._base.sizes import planning
+from mstensor._engine.programs import Program
 from mstensor._ir.device import Device
 from mstensor._ir.node import Node, given
-from mstensor._ir.spec import Spec
+from mstensor._models.importer.blocks import Block, Schedule, scheduled
 from mstensor._models.importer.graph import Graph
 from mstensor._models.importer.tracing import Scope, Tracer, settled
 from mstensor._models.importer.values import Value, held, key_of, nodes_in, replaced
+
+_MOST_GRAPHS = 1024
+_MOST_STAGES = 2048
 
 
 class NeedsValuesError(Exception):
@@ -39,85 +44,94 @@ class Planner(Tracer):
 
 
 class Stage(NamedTuple):
-    """The steps of a graph up to `stop`. The plan's leaves are the tensors of the scope, and then `constants`."""
+    """The steps of a block up to `stop`. The program takes the live tensors and then the block's weights."""
 
-    plan: Plan | None
-    constants: Sequence[Node]
-    results: Sequence[Spec]
-    # The scope afterwards. In the place of each tensor is its position among the leaves and then the results.
-    after: dict[str, Any]
+    program: Program | None
+    # The live values afterwards. In the place of a tensor is its position among the program's leaves and results.
+    after: Sequence[Any]
     stop: int
 
 
-Stages: TypeAlias = Cache[Hashable, Stage]
+class Plans:
+    """What the calls of one model have worked out."""
+
+    def __init__(self) -> None:
+        self.schedules: Cache[Hashable, Schedule] = Cache(_MOST_GRAPHS)
+        self.stages: Cache[Hashable, Stage] = Cache(_MOST_STAGES)
 
 
 class Runner(Tracer):
-    """Gives results that have their values, from inputs that have theirs."""
+    """One call of a model. It gives results that have their values, from inputs that have theirs."""
 
-    def __init__(self, device: Device, check: Callable[[], None], stages: Stages) -> None:
+    def __init__(self, device: Device, check: Callable[[], None], plans: Plans, weights: Iterable[Value]) -> None:
         super().__init__(device, check)
-        self._stages = stages
+        self._plans = plans
+        self._weights = set(map(id, weights))
 
     def carried(self, values: Sequence[Value]) -> list[Value]:
         # A known value is part of a stage's key, so a counter would have each turn traced anew.
         return [replaced(each, np.ndarray, lambda array: held(array, self.device)) for each in settled(values)]
 
     def run(self, graph: Graph, given: Scope) -> list[Value]:
-        scope, start = given, 0
-        while True:
-            scope = dict(zip(scope, settled(list(scope.values())), strict=True))
-            key = graph, start, tuple(scope), *map(key_of, scope.values())
-            stage = self._stages.get(key) or self._stages.put(key, self._traced(graph, start, scope))
-            self.check()
-            scope = _replayed(stage, scope)
-            if stage.stop == len(graph.steps):
-                return [scope[name] if name in scope else graph.constants[name] for name in graph.outputs]
-            step, start = graph.steps[stage.stop], stage.stop + 1
-            visible = {name: scope[name] if name in scope else graph.constants[name] for name in step.reads}
-            self.advance(step, visible)
-            scope = _live(graph, start, scope | {name: visible[name] for name in step.outputs if name})
+        varying = {name: each for name, each in given.items() if id(each) not in self._weights}
+        key, schedules = (graph, tuple(given), tuple(varying)), self._plans.schedules
+        blocks, constants, tensors = schedules.get(key) or schedules.put(
+            key, scheduled(graph, given, given.keys() - varying.keys(), self.device)
+        )
+        self._weights.update(map(id, tensors))
+        scope = constants | given
+        scope.update(zip(varying, settled(list(varying.values())), strict=True))
+        for block in blocks:
+            self._run_block(block, scope)
+            for name in block.finished:
+                del scope[name]
+        return [scope[name] for name in graph.outputs]
 
-    def _traced(self, graph: Graph, start: int, before: Scope) -> Stage:
-        stand_ins = {name: replaced(each, Node, lambda node: given(node.spec)) for name, each in before.items()}
-        arguments = list(nodes_in(stand_ins.values()))
-        planner, scope, stop = Planner(self.device, self.check), graph.constants | stand_ins, start
-        try:
-            for step in graph.steps[start:]:
+    def _run_block(self, block: Block, scope: dict[str, Any]) -> None:
+        """Add the block's outputs to `scope`."""
+        graph, start = block.graph, 0
+        values, weights = [scope[name] for name in graph.inputs], [scope[name] for name in graph.captures]
+        while True:
+            program, after, stop = self._stage(block, start, values, weights)
+            self.check()
+            nodes = [*nodes_in(values), *weights]
+            nodes += () if program is None else program(nodes)
+            values = [replaced(each, int, nodes.__getitem__) for each in after]
+            if stop == len(graph.steps):
+                scope.update(zip(graph.outputs, values, strict=True))
+                return
+            inner, start = _scope(block, stop, values, weights), stop + 1
+            self.advance(graph.steps[stop], inner)
+            values = settled([inner[name] for name in block.live(start)])
+
+    def _stage(self, block: Block, start: int, values: Sequence[Value], weights: Sequence[Node]) -> Stage:
+        """Equal blocks share a plan, but each has its own copy of the program, which keeps the work on its weights."""
+        key = block.form, start, *map(key_of, values), *[each.spec for each in weights]
+        in_use: Cache[Hashable, Stage] = block.in_use[start]
+        if (stage := in_use.get(key)) is None:
+            stages = self._plans.stages
+            stage = stages.get(key) or stages.put(key, self._traced(block, start, values, weights))
+            stage = in_use.put(key, stage._replace(program=copy(stage.program)))
+        return stage
+
+    def _traced(self, block: Block, start: int, values: Sequence[Value], weights: Sequence[Node]) -> Stage:
+        stand_ins = [replaced(each, Node, lambda node: given(node.spec)) for each in values]
+        arguments, constants = list(nodes_in(stand_ins)), [given(each.spec) for each in weights]
+        planner, scope, stop = Planner(self.device, self.check), _scope(block, start, stand_ins, constants), start
+        with suppress(NeedsValuesError):
+            for step in block.graph.steps[start:]:
                 planner.advance(step, scope)
                 stop += 1
-        except NeedsValuesError:
-            pass
-        after = _live(graph, stop, {name: each for name, each in scope.items() if _is_own(graph, name, each)})
-        passed = set(arguments)
-        roots = list(dict.fromkeys(each for each in nodes_in(after.values()) if each not in passed))
-        outline, leaves = outline_of(roots, arguments, exact=False)
-        places = {node: at for at, node in enumerate([*leaves, *roots])}
-        return Stage(
-            plan_of(outline) if roots else None,
-            leaves[len(arguments) :],
-            [each.spec for each in roots],
-            {name: replaced(each, Node, places.__getitem__) for name, each in after.items()},
-            stop,
-        )
+        after = [scope[name] for name in block.live(stop)]
+        places = {node: at for at, node in enumerate([*arguments, *constants])}
+        roots = list(dict.fromkeys(each for each in nodes_in(after) if each not in places))
+        places.update({node: at for at, node in enumerate(roots, len(places))})
+        with planning(is_varying=start in block.form.planned):
+            program = Program(roots, arguments, constants) if roots else None
+        block.form.planned.add(start)
+        return Stage(program, [replaced(each, Node, places.__getitem__) for each in after], stop)
 
 
-def _is_own(graph: Graph, name: str, value: Value) -> bool:
-    """Whether a scope must carry the value, as it is not the graph's constant of that name."""
-    return name not in graph.constants or graph.constants[name] is not value
-
-
-def _live(graph: Graph, start: int, scope: Scope) -> Scope:
-    return {name: each for name, each in scope.items() if graph.last_read.get(name, -1) >= start}
-
-
-def _replayed(stage: Stage, scope: Scope) -> Scope:
-    nodes = [*nodes_in(scope.values()), *stage.constants]
-    if stage.plan is not None:
-        run, aliases, is_private = stage.plan[:3]
-        found = run(*[each.data for each in nodes])
-        for spec, data, source, private in zip(
-            stage.results, [found] if len(stage.results) == 1 else found, aliases, is_private, strict=True
-        ):
-            nodes.append(given(spec, data if source is None else shared_data(nodes[source], spec), private))
-    return {name: replaced(each, int, nodes.__getitem__) for name, each in stage.after.items()}
+def _scope(block: Block, start: int, values: Sequence[Value], weights: Sequence[Node]) -> Scope:
+    names = [*block.live(start), *block.graph.captures]
+    return block.graph.constants | dict(zip(names, [*values, *weights], strict=True))

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from mstensor._backends.cpu.device import CPU
+from mstensor._base.caches import Cache, shared_cache
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidIndexError, InvalidTypeError, InvalidValueError, MSTensorError
+from mstensor._base.shapes import MAX_RANK
 from mstensor._engine import evaluation
 from mstensor._ir.device import Device
 from mstensor._ir.mode import mode, refuse_in_trace
@@ -16,13 +20,15 @@ from mstensor._ir.node import LEAF, Node, in_order
 from mstensor._models.importer.folding import folded
 from mstensor._models.importer.graph import Graph, Step
 from mstensor._models.importer.rules import SETTINGS, Body, Context, Rule
-from mstensor._models.importer.values import Value, as_node, nodes_in, replaced, spec_like
+from mstensor._models.importer.values import Value, as_node, key_of, nodes_in, replaced, spec_like
 
 Scope: TypeAlias = dict[str, Value]
 
 _OPERANDS = "Node", "Value", "list[Value]"
 # What a rule runs into when a node has attributes, or inputs of a number or rank, that its op does not allow.
 _MISFITS = ArithmeticError, AttributeError, LookupError, TypeError, ValueError
+# The results of arithmetic on shapes, most of which each layer and each new length repeats.
+_known: Cache[Hashable, list[Value]] = shared_cache(4096)
 
 
 class Tracer:
@@ -85,10 +91,14 @@ class Tracer:
     def _apply(self, step: Step, rule: Rule, inputs: list[Value], scope: Scope) -> Sequence[Value]:
         operands = [each for at, each in enumerate(inputs) if rule.form(at) in _OPERANDS]
         if rule.folds and next(nodes_in(operands), None) is None:
+            key = (step.kind, *map(key_of, inputs)) if all(map(_is_brief, inputs)) else None
+            if (known := _known.get(key)) is not None:
+                return known
             results = self._results(step, rule, inputs, scope, CPU)
             made = list(nodes_in(results))
             if (arrays := folded(made) if made else []) is not None:
-                return [replaced(each, Node, dict(zip(made, arrays, strict=True)).__getitem__) for each in results]
+                known = [replaced(each, Node, dict(zip(made, arrays, strict=True)).__getitem__) for each in results]
+                return _known.put(key, known) if key and all(map(_is_brief, known)) else known
         return self._results(step, rule, inputs, scope, self.device)
 
     def _results(self, step: Step, rule: Rule, inputs: list[Value], scope: Scope, device: Device) -> list[Value]:
@@ -122,6 +132,10 @@ class Tracer:
             raise InvalidValueError(f"expected a subgraph of {len(inputs)} inputs, got one of {len(graph.inputs)}")
         captured = {name: around[name] for name in graph.captures}
         return self.run(graph, captured | dict(zip(graph.inputs, inputs, strict=True)))
+
+
+def _is_brief(value: Value) -> bool:
+    return value is None or (isinstance(value, np.ndarray) and value.size <= MAX_RANK)
 
 
 def settled(values: Sequence[Value]) -> list[Value]:

@@ -1,7 +1,7 @@
 """What a name in a graph stands for while the graph is traced."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -17,6 +17,11 @@ Value: TypeAlias = "Node | Array | list[Value] | None"
 
 # Shapes, axes and masks are folded on the host. Anything with more elements is work for the device.
 MOST_KNOWN = 1 << 16
+
+
+def is_number(value: Value) -> TypeGuard[Array]:
+    """Whether it is known, and has one element."""
+    return isinstance(value, np.ndarray) and value.size == 1
 
 
 def as_node(value: Node | Array, device: Device) -> Node:

@@ -1,7 +1,12 @@
-"""All of ONNX's node tests whose ports are tensors of our types."""
+"""The checks that take too long for CI: all node tests and all samples, on both devices."""
 
 import pytest
+from models.importer.lite_samples import assert_recorded_outputs
 from models.importer.node_cases import cases, passes
+from models.importer.op_cases import CASES
+from models.importer.running import assert_as_in_onnx_runtime
+from models.lite.test_samples import NAMES
+from support import on_the_adapter
 
 
 @pytest.mark.parametrize("stored", [False, True])
@@ -10,3 +15,15 @@ def test_the_node_tests_pass_or_are_refused(device, stored):
     refused = [each.name for each in found if not passes(each, device, stored)]
     print(f"{len(found) - len(refused)} of {len(found)} pass on {device}. Refused: {', '.join(refused)}")
     assert len(found) - len(refused) >= 1900
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_node_gives_onnx_runtimes_values_on_gpu(name):
+    model, feed, tolerance = CASES[name]
+    with on_the_adapter("gpu"):
+        assert_as_in_onnx_runtime(model, feed, "gpu", tolerance)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_lite_sample_gives_its_recorded_outputs_with_no_host_fallback(name, device):
+    assert_recorded_outputs(name, device)

@@ -1,0 +1,106 @@
+"""Finds attention where an exporter has written it out, so that its scores need never be stored.
+
+Layer norms, GELUs and batch norms need no pattern, since the planner fuses their ops as they stand.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from mstensor._models.importer.graph import Graph, Step
+from mstensor._models.importer.rules import OWN, RULES
+
+ATTENTION = "WrittenOutAttention"
+_MOST_ON_SCORES = 8
+_UNCHANGING = {"Cast", "Dropout", "Identity"}
+# The ops that scores may pass through, and the inputs that can hold them.
+_ON_SCORES = {"Add": (0, 1), "Mul": (0, 1), "Div": (0,), "Where": (1, 2), "Cast": (0,), "Identity": (0,)}
+
+# Steps in order, each with the position of the input that comes from the one before.
+_Chain = list[tuple[Step, int]]
+
+
+def with_attention(steps: Sequence[Step], outputs: Iterable[str], numbers: Mapping[str, float]) -> list[Step]:
+    """The steps, with one in the place of each product, softmax and product. `numbers` has the stored scalars."""
+    finder, replaced = _Finder(steps, outputs, numbers), dict[int, Step | None]()
+    for step in steps:
+        if step.op == "MatMul" and len(step.inputs) == 2 and (found := finder.attention(step)):
+            fused, parts = found
+            if not any(id(each) in replaced for each in parts):
+                replaced |= dict.fromkeys(map(id, parts)) | {id(step): fused}
+    return [each for step in steps if (each := replaced.get(id(step), step)) is not None]
+
+
+class _Finder:
+    def __init__(self, steps: Sequence[Step], outputs: Iterable[str], numbers: Mapping[str, float]) -> None:
+        self._makers = {name: step for step in steps for name in step.outputs if name}
+        self._readers = Counter([*outputs, *(name for step in steps for name in step.reads)])
+        self._numbers = numbers
+
+    def attention(self, last: Step) -> tuple[Step, list[Step]] | None:
+        """The step for an attention that ends with this product, and the steps that it stands for."""
+        after = self._from_softmax(last.inputs[0])
+        before = after and self._from_product(after[0].inputs[0], _MOST_ON_SCORES)
+        if not after or not before:
+            return None
+        (product, _), *chain = before
+        scalings = [self._scaling(name) for name in product.inputs]
+        operands = [
+            each[0][0].inputs[each[0][1]] if each else name for each, name in zip(scalings, product.inputs, strict=True)
+        ]
+        chain = [*scalings[0], *scalings[1], *chain]
+        others = [name for step, at in chain for name in step.inputs[:at] + step.inputs[at + 1 :]]
+        parts = [*(step for step, _ in (*scalings[0], *scalings[1], *before)), *after, last]
+        inputs, softmax = (*operands, last.inputs[1], *others), after[0]
+        attributes = {
+            "on_scores": tuple((step.op, at) for step, at in chain),
+            "axis": softmax.attributes.get("axis", -1 if softmax.opset >= 13 else 1),
+            "casts": tuple(step.attributes.get("to") for step in parts if step.op == "Cast"),
+        }
+        places = {name: at for at, name in enumerate([*inputs, *(step.outputs[0] for step in parts)])}
+        kind = tuple((step.kind, *map(places.get, step.inputs)) for step in parts)
+        written = {"written": Graph(inputs, last.outputs, parts, {"": None})}
+        rule, label = RULES[OWN, ATTENTION], f"the attention around {softmax.label}"
+        return Step(ATTENTION, label, kind, rule, last.opset, inputs, last.outputs, attributes, written), parts
+
+    def _inner(self, name: str, readers: int = 1) -> Step | None:
+        """The step that gives a value, if only the pattern reads its results."""
+        step = self._makers.get(name)
+        is_inner = step and self._readers[name] == sum(self._readers[each] for each in step.outputs) == readers
+        return step if is_inner and step and step.outputs[0] == name and step.inputs and all(step.inputs) else None
+
+    def _from_softmax(self, name: str) -> list[Step]:
+        """The steps from a softmax to a value that is still its result."""
+        steps, readers = list[Step](), 1
+        while step := self._inner(name, readers):
+            steps.insert(0, step)
+            name, readers = step.inputs[-1], 1
+            if step.op == "Softmax":
+                return steps
+            # PyTorch writes this for the queries that may see no key, which get zeros from our attention too.
+            test = self._inner(step.inputs[0]) if step.op == "Where" and len(step.inputs) == 3 else None
+            if test and test.op == "IsNaN" and test.inputs == (name,) and self._numbers.get(step.inputs[1]) == 0:
+                steps.insert(0, test)
+                readers = 2
+            elif step.op not in _UNCHANGING or len(step.inputs) > 1:
+                break
+        return []
+
+    def _from_product(self, name: str, most: int) -> _Chain:
+        if not most or not (step := self._inner(name)):
+            return []
+        if step.op == "MatMul" and len(step.inputs) == 2:
+            return [(step, 0)]
+        for at in _ON_SCORES.get(step.op, ()):
+            is_plain = at < len(step.inputs) and "axis" not in step.attributes
+            if is_plain and (chain := self._from_product(step.inputs[at], most - 1)):
+                return [*chain, (step, at)]
+        return []
+
+    def _scaling(self, name: str) -> _Chain:
+        """The multiplication of the queries or the keys by a number, if there is one."""
+        step = self._inner(name)
+        if step and step.op in ("Mul", "Div") and len(step.inputs) == 2:
+            maker = self._makers.get(step.inputs[1])
+            if step.inputs[1] in self._numbers or (maker and maker.op == "Sqrt"):
+                return [(step, 0)]
+        return []

@@ -1,0 +1,58 @@
+"""Written-out attention becomes one op, and what only looks like it keeps its meaning."""
+
+import numpy as np
+import pytest
+from models.importer.running import assert_as_in_onnx_runtime, assert_close, called, normal, opened, parsed, reference
+
+from mstensor._models.importer.ops import attention
+
+_PORTS = "float[b, h, s, w] q, float[b, h, w, t] k, float[b, h, t, w] v, float[b, 1, 1, t] mask, bool[s, t] seen"
+_NUMBERS = {"two": 2, "zero": 0, "low": -100, "lowest": np.finfo(np.float32).min, "never": -np.inf}
+FEED = {"q": normal(2, 3, 5, 4), "k": normal(2, 3, 4, 5), "v": normal(2, 3, 5, 4, seed=1), "mask": normal(2, 1, 1, 5)}
+FEED["seen"] = np.tri(5, k=-1, dtype=bool)  # The first query sees no key.
+_PLAIN = "p = MatMul(q, k) {} shares = Softmax(s)"
+
+FUSED = {
+    "bare": "s = MatMul(q, k) shares = Softmax(s)",
+    "bert": _PLAIN.format("d = Div(p, two) s = Add(mask, d)"),
+    "filled": _PLAIN.format("m = Mul(two, p) w = Where(seen, m, lowest) s = Add(w, mask)"),
+    "filled_where_true": _PLAIN.format("a = Add(p, mask) s = Where(seen, lowest, a)"),
+    "cast": "p = MatMul(q, k) s = Cast<to = 1>(p) e = Softmax<axis = 3>(s) shares = Dropout(e)",
+    "torch": """r = Sqrt(two) a = Mul(q, r) b = Mul(k, r) p = MatMul(a, b) m = Where(seen, zero, never) s = Add(p, m)
+        e = Softmax(s) n = IsNaN(e) shares = Where(n, zero, e)""",
+}
+WRITTEN = {
+    "another_axis": "s = MatMul(q, k) shares = Softmax<axis = 2>(s)",
+    "a_fill_that_counts": _PLAIN.format("s = Where(seen, p, low)"),
+    "a_tensor_as_factor": _PLAIN.format("s = Mul(p, mask)"),
+    "a_scaled_mask": _PLAIN.format("a = Add(p, mask) s = Mul(a, two)"),
+    "a_mask_that_adds_axes": "p = MatMul(q, k) m = Unsqueeze(mask, at1) s = Add(p, m) shares = Softmax(s)",
+    "a_cast_that_rounds": _PLAIN.format("i = Cast<to = 6>(p) s = Cast<to = 1>(i)"),
+    "scores_that_are_read_again": "s = MatMul(q, k) e = Softmax(s) shares = Add(e, s)",
+}
+
+
+def model_of(text):
+    numbers = {name: np.float32(each) for name, each in _NUMBERS.items()}
+    return parsed(f"g ({_PORTS}) => (y) {{ {text} y = MatMul(shares, v) }}", at1=[1], **numbers)
+
+
+@pytest.fixture
+def fused(monkeypatch):
+    calls, function = [], attention.attention
+    monkeypatch.setattr(attention, "attention", lambda *arguments: calls.append(arguments) or function(*arguments))
+    return calls
+
+
+@pytest.mark.parametrize("name", [*FUSED, *WRITTEN])
+def test_gives_what_onnx_runtime_gives(name, fused):
+    assert_as_in_onnx_runtime(model_of((FUSED | WRITTEN)[name]), FEED)
+    assert len(fused) == (name in FUSED)
+
+
+def test_the_shares_can_be_an_output(fused):
+    model = model_of(FUSED["bert"])
+    found = called(opened(model, "cpu", outputs=["y", "shares"]), FEED)
+    model.graph.output.add(name="shares")
+    assert_close(found, reference(model, FEED))
+    assert not fused
