@@ -106,6 +106,7 @@ from mstensor._functions.elementwise import (
     tanh,
     trunc,
 )
+from mstensor._functions.extras import allclose, bincount, index_add, median, rsqrt, split
 from mstensor._functions.inspection import __array_namespace_info__, can_cast, finfo, iinfo, isdtype, result_type
 from mstensor._functions.makers import arange, eye, full, full_like, linspace, none, ones, ones_like, zeros, zeros_like
 from mstensor._functions.manipulation import (
@@ -145,6 +146,7 @@ from mstensor._functions.searching import (
     unique_values,
     where,
 )
+from mstensor._functions.trees import tree_map
 from mstensor._io.files import NpyFile, load, save
 from mstensor._io.printing import log_tensor, print
 from mstensor._io.sharing import from_descriptor, share
@@ -152,8 +154,10 @@ from mstensor._io.weights import load_weights, save_weights
 from mstensor._tensor.protocols import API_VERSIONS as _API_VERSIONS
 from mstensor._tensor.tensor import Tensor
 from mstensor._transforms.compiling import compile
+from mstensor._transforms.custom import custom_gradient
 from mstensor._transforms.gradients import grad, parameter, value_and_grad
 from mstensor._transforms.graphs import evaluate, graph_mode
+from mstensor._transforms.vectorizing import vmap
 from mstensor.initializers import InitType, initialize
 
 __array_api_version__ = _API_VERSIONS[-1]
@@ -165,6 +169,7 @@ _LAZY = {
     "linalg": "mstensor.linalg",
     "java": "mstensor.java",
     "nn": "mstensor.nn",
+    "random": "mstensor.random",
     "vision": "mstensor.vision",
     "Model": "mstensor._models.model",
     "Tokenizer": "mstensor._text.tokenizer",
@@ -175,6 +180,7 @@ if _typing.TYPE_CHECKING:
     from mstensor import java as java
     from mstensor import linalg as linalg
     from mstensor import nn as nn
+    from mstensor import random as random
     from mstensor import vision as vision
     from mstensor._models.model import Model as Model
     from mstensor._text.tokenizer import Tokenizer as Tokenizer
@@ -206,6 +212,7 @@ __all__ = [
     "acosh",
     "add",
     "all",
+    "allclose",
     "any",
     "arange",
     "argmax",
@@ -218,6 +225,7 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "bincount",
     "bitwise_and",
     "bitwise_invert",
     "bitwise_left_shift",
@@ -242,6 +250,7 @@ __all__ = [
     "create_tensor",
     "cumulative_prod",
     "cumulative_sum",
+    "custom_gradient",
     "deadline",
     "dequantize",
     "diff",
@@ -276,6 +285,7 @@ __all__ = [
     "hypot",
     "iinfo",
     "imag",
+    "index_add",
     "inf",
     "initialize",
     "initializers",
@@ -309,6 +319,7 @@ __all__ = [
     "max",
     "maximum",
     "mean",
+    "median",
     "meshgrid",
     "min",
     "minimum",
@@ -342,6 +353,7 @@ __all__ = [
     "result_type",
     "roll",
     "round",
+    "rsqrt",
     "save",
     "save_weights",
     "searchsorted",
@@ -353,6 +365,7 @@ __all__ = [
     "sinh",
     "softmax",
     "sort",
+    "split",
     "sqrt",
     "square",
     "squeeze",
@@ -370,6 +383,7 @@ __all__ = [
     "tensordot",
     "tile",
     "top_k",
+    "tree_map",
     "tril",
     "triu",
     "trunc",
@@ -386,6 +400,7 @@ __all__ = [
     "value_and_grad",
     "var",
     "vecdot",
+    "vmap",
     "where",
     "zeros",
     "zeros_like",

@@ -138,8 +138,8 @@ def initialize(
     initializer: BaseInitializer | InitType = InitType.NORMAL,
     dtype: DTypeLike | None = float32,
     *,
-    seed: int = 0,
-    seed2: int = 0,
+    seed: int | None = None,
+    seed2: int | None = None,
     device: DeviceLike = None,
 ) -> Tensor:
     """A tensor with the values that an initializer or an `InitType` gives. Seeds work as in `random_normal`."""

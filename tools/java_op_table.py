@@ -15,6 +15,7 @@ METHOD_NAMES = {
     "divide": "div",
     "floor_divide": "floorDiv",
     "negative": "neg",
+    "allclose": "allClose",
     "isnan": "isNaN",
     "isinf": "isInfinite",
     "isfinite": "isFinite",
@@ -55,8 +56,13 @@ METHODS = (
         stop_gradient()""",
         "arithmetic",
     ),
-    Family("MathOps", "Exponentials, logarithms and trigonometry.", "", "exponentials trigonometry"),
-    Family("LogicOps", "Comparisons, logic and bits, element by element.", "", "logic"),
+    Family("MathOps", "Exponentials, logarithms and trigonometry.", "rsqrt()", "exponentials trigonometry"),
+    Family(
+        "LogicOps",
+        "Comparisons, logic and bits, element by element.",
+        "allclose(MSTensor other=b | double rtol, double atol | boolean equalNan)",
+        "logic",
+    ),
     Family(
         "ShapeOps",
         "Ops that rearrange, repeat and pick elements.",
@@ -81,6 +87,9 @@ METHODS = (
         tril(| int k)
         triu(| int k)
         unstack(| int axis)
+        split(int sections=indices_or_sections | int axis)
+        split(int[] indices=indices_or_sections | int axis)
+        index_add(MSTensor indices, MSTensor values | int axis)
         take(MSTensor indices | int axis)
         take_along_axis(MSTensor indices | int axis)
         empty_like(| int dataType)
@@ -93,7 +102,7 @@ METHODS = (
         "ReductionOps",
         "Ops that fold axes, all of them unless some are given. With {@code keepDims}, those stay with length 1.",
         _reducing("sum prod", "int dataType")
-        + _reducing("mean max min argmax argmin any all count_nonzero logsumexp")
+        + _reducing("mean median max min argmax argmin any all count_nonzero logsumexp")
         + _reducing("var std", "double correction"),
     ),
     Family(
@@ -108,6 +117,7 @@ METHODS = (
         top_k(int k | int axis | boolean largest)
         searchsorted(MSTensor values=x2 | String side | MSTensor sorter)
         nonzero()
+        bincount(| MSTensor? weights, int minlength | int length)
         unique_values()
         unique_counts()
         unique_inverse()
@@ -147,6 +157,17 @@ METHODS = (
         "The ops of neural networks, with the conventions of {@code torch.nn.functional}. Pictures have the shape "
         "(batch, channels, height, width), and an array of sizes has one for the height and one for the width.",
         """
+        nn.linear(MSTensor weight | MSTensor? bias)
+        nn.embedding(MSTensor weight | int paddingIdx)
+        nn.dropout(double p | boolean training)
+        nn.conv1d(MSTensor weight | MSTensor? bias | int stride, int padding | int dilation, int groups)
+        nn.conv1d(MSTensor weight, MSTensor? bias, String padding | int dilation, int groups)
+        nn.conv_transpose2d(MSTensor weight | MSTensor? bias | int stride, int padding | int outputPadding
+            | int groups, int dilation)
+        nn.conv_transpose2d(MSTensor weight, MSTensor? bias, int[] stride, int[] padding | int[] outputPadding
+            | int groups, int[] dilation)
+        nn.interpolate(int[] size | String mode | boolean alignCorners | boolean antialias)
+        nn.interpolate(double scaleFactor | String mode | boolean alignCorners | boolean antialias)
         nn.conv2d(MSTensor weight | MSTensor? bias | int stride, int padding | int dilation, int groups)
         nn.conv2d(MSTensor weight, MSTensor? bias, int[] stride, int[] padding | int[] dilation, int groups)
         nn.conv2d(MSTensor weight, MSTensor? bias, String padding | int dilation, int groups)
@@ -156,15 +177,23 @@ METHODS = (
         nn.avg_pool2d(int[] kernelSize, int[] stride, int[] padding
             | boolean ceilMode, boolean countIncludePad | int divisorOverride)
         nn.batch_norm(MSTensor runningMean, MSTensor runningVar | MSTensor? weight, MSTensor? bias | double eps)
+        nn.batch_norm(MSTensor? runningMean, MSTensor? runningVar, MSTensor? weight, MSTensor? bias, boolean training
+            | double momentum, double eps)
+        nn.group_norm(int numGroups | MSTensor? weight, MSTensor? bias | double eps)
+        nn.rms_norm(int[] normalizedShape | MSTensor? weight | double eps)
         nn.layer_norm(int[] normalizedShape | MSTensor? weight, MSTensor? bias | double eps)
         nn.gelu(| String approximate)
         nn.silu()
         softmax(| int axis)
         nn.log_softmax(| int axis=dim)
         nn.cross_entropy(MSTensor target | MSTensor? weight, long ignoreIndex, String reduction | double labelSmoothing)
+        nn.mse_loss(MSTensor target | String reduction | MSTensor? weight)
+        nn.binary_cross_entropy_with_logits(MSTensor target | MSTensor? weight, String reduction | MSTensor? posWeight)
         nn.one_hot(| int numClasses)
         nn.scaled_dot_product_attention(MSTensor key, MSTensor value | MSTensor? attnMask | boolean isCausal
-            | double scale | boolean enableGqa)""",
+            | double scale | boolean enableGqa)
+        nn.scaled_dot_product_attention(MSTensor key, MSTensor value, MSTensor? attnMask, double dropoutP,
+            boolean isCausal | double scale | boolean enableGqa)""",
     ),
 )
 

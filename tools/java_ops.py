@@ -146,7 +146,7 @@ def _returns(overload: Overload) -> Any:
 def _java_type(result: Any) -> str:
     if hasattr(result, "_fields"):
         return RESULT_NAMES.get(result.__name__) or str(result.__name__)
-    return _TENSOR if result is Tensor else "List<MSTensor>"
+    return {Tensor: _TENSOR, bool: "boolean"}.get(result, "List<MSTensor>")
 
 
 def _checked(parameter: _Parameter) -> str:
@@ -159,7 +159,7 @@ def _method(
     op = path.rpartition(".")[2]
     declared = [f"{each.kind.rstrip('?')} {each.name}" for each in parameters]
     head = _listing(f"    public {'static ' * static}{result} {METHOD_NAMES.get(op) or _camel(op)}(", declared, ") {")
-    is_record = _TENSOR not in result
+    is_record = _TENSOR not in result and result != "boolean"
     call = f"        return {f'new {result}(' * is_record}GraphMode.call("
     body = _listing(call, [f'"ops.{path.replace(".", "__")}"', *arguments], ")" * is_record + ");")
     return f"\n{_javadoc(summary, '    ')}\n{head}\n{body}\n    }}\n"

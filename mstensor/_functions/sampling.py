@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Callable
+import secrets
+from collections.abc import Callable, Iterator
 from numbers import Integral, Real
 from typing import TypeAlias
 
@@ -21,6 +23,8 @@ from mstensor._tensor.tensor import Tensor
 Source: TypeAlias = "np.random.Generator | np.random.RandomState"
 
 _BLOCK = 1 << 14  # Draws stay in cache until they are narrowed. Seeded truncated normals depend on this number.
+# Once `random.seed` was called: its seed, and the count of the calls that have followed from it.
+_streams: list[tuple[int, Iterator[int]]] = []
 
 
 def random_normal(
@@ -28,13 +32,13 @@ def random_normal(
     sigma: float = 0.01,
     dtype: DTypeLike | None = float32,
     *,
-    seed: int = 0,
-    seed2: int = 0,
+    seed: int | None = None,
+    seed2: int | None = None,
     device: DeviceLike = None,
 ) -> Tensor:
     """Draws from the normal distribution with mean 0 and standard deviation `sigma`.
 
-    The same `seed` and `seed2` give the same values on every device. If both are 0, every call gives fresh ones.
+    The same `seed` and `seed2` give the same values on every device. With neither, every call gives fresh ones.
     """
     sigma, source = checked_spread("sigma", sigma), _source(seed, seed2)
     return _drawn(lambda count: source.normal(0, sigma, count), None, shape, dtype, device)
@@ -45,8 +49,8 @@ def uniform(
     boundary: float = 0.01,
     dtype: DTypeLike | None = float32,
     *,
-    seed: int = 0,
-    seed2: int = 0,
+    seed: int | None = None,
+    seed2: int | None = None,
     device: DeviceLike = None,
 ) -> Tensor:
     """Draws that are spread evenly from `-boundary` to `boundary`. Seeds work as in `random_normal`."""
@@ -60,8 +64,8 @@ def truncated_normal(
     bounds: tuple[float, float],
     dtype: DTypeLike | None,
     *,
-    seed: int,
-    seed2: int,
+    seed: int | None,
+    seed2: int | None,
     device: DeviceLike,
 ) -> Tensor:
     """Normal draws that lie within `bounds`, which are absolute. The caller has checked them and `sigma`."""
@@ -79,18 +83,37 @@ def checked_spread(name: str, value: object) -> float:
     return float(value)
 
 
-def _source(seed: int, seed2: int) -> Source:
-    entropy = 0
-    for each in (seed, seed2):
-        if not isinstance(each, Integral):
-            raise InvalidTypeError(f"expected an integer as a seed, got {each!r}")
-        if not -(2**63) <= int(each) < 2**64:
-            raise InvalidValueError(f"expected a seed of 64 bits, got {each}")
-        entropy = entropy << 64 | int(each) % 2**64
-    if not entropy:
-        refuse_in_trace("random values without a seed", "draw them outside, and pass them as an argument")
+def checked_seed(seed: object) -> int:
+    """`seed` as an unsigned integer of 64 bits."""
+    if not isinstance(seed, Integral):
+        raise InvalidTypeError(f"expected an integer as a seed, got {seed!r}")
+    if not -(2**63) <= int(seed) < 2**64:
+        raise InvalidValueError(f"expected a seed of 64 bits, got {seed}")
+    return int(seed) % 2**64
+
+
+def restart(seed: int | None) -> None:
+    """Make the calls without a seed of their own follow from this one, or with None be fresh again."""
+    _streams[:] = [] if seed is None else [(seed, itertools.count())]
+
+
+def fresh_seeds() -> tuple[int, int]:
+    """The two seeds of a call that got none."""
+    refuse_in_trace("random values without a seed", "draw them with mstensor.random, which is fresh at each call")
+    for seed, calls in _streams:
+        first, second = (
+            np.random.SeedSequence(seed, spawn_key=[next(calls)]).generate_state(2, np.uint64).view(np.int64)
+        )
+        return int(first), int(second)
+    return secrets.randbits(63), secrets.randbits(63)
+
+
+def _source(seed: int | None, seed2: int | None) -> Source:
+    if seed is None and seed2 is None:
+        return np.random.default_rng([checked_seed(each) for each in fresh_seeds()])
+    high, low = (0 if each is None else checked_seed(each) for each in (seed, seed2))
     # Generator is faster, but NumPy promises to keep only the streams of PCG64 and RandomState.
-    return np.random.RandomState(np.random.PCG64(entropy)) if entropy else np.random.default_rng()
+    return np.random.RandomState(np.random.PCG64(high << 64 | low))
 
 
 def _drawn(

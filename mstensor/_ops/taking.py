@@ -34,7 +34,7 @@ def _check(dim: int, out: Array, indices: Array) -> None:
 
 def _untake(axis: int, out: Array, slices: Array, indices: Array) -> None:
     positions = checked_positions(indices, out.shape[axis])
-    totals = np.empty(out.shape) if positions.size > LONGEST_SERIAL_SUM else out
+    totals = np.empty(out.shape) if out.dtype.kind == "f" and positions.size > LONGEST_SERIAL_SUM else out
     totals.fill(0)
     np.add.at(totals.swapaxes(0, axis), positions, slices.swapaxes(0, axis).astype(totals.dtype))
     np.copyto(out, totals)

@@ -28,6 +28,8 @@ NO_OPS = {"__array_namespace_info__", "can_cast", "finfo", "iinfo", "isdtype", "
 NO_OPS |= {"from_descriptor", "from_dlpack", "share"}
 # Java has a class for each of these.
 NO_OPS |= {"deadline"}
+# These take Python's functions and trees.
+NO_OPS |= {"custom_gradient", "tree_map", "vmap"}
 
 
 def test_no_op_is_left_out():

@@ -73,8 +73,13 @@ def test_seeds_give_numpys_frozen_stream_on_every_device(device):
     assert_array_equal(even.numpy(), frozen().uniform(-2, 2, 5))
 
 
+def test_a_seed_of_0_is_a_seed():
+    for make in mst.random_normal, mst.uniform, mst.initialize:
+        assert make(4, seed=0).tolist() == make(4, seed=0).tolist() == make(4, seed2=0).tolist() != make(4).tolist()
+
+
 def test_other_seeds_and_no_seeds_give_other_values():
-    seeds = [(0, 0), (0, 0), (1, 0), (0, 1), (1, 1), (2**32, 0)]
+    seeds = [(None, None), (None, None), (0, 0), (1, 0), (0, 1), (1, 1), (2**32, 0)]
     assert len({mst.random_normal(4, seed=a, seed2=b).get_byte_data() for a, b in seeds}) == len(seeds)
 
 

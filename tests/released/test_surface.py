@@ -11,6 +11,8 @@ from mstensor.java._interop import jar
 HERE = Path(__file__).parent
 # With no providers named, a model now computes where its device is. The results are the same.
 WIDENED_DEFAULTS = {"providers=('CPUExecutionProvider',)": "providers=None"}
+# A call that leaves the seeds out is as fresh as it was.
+WIDENED_DEFAULTS |= {"seed=0, seed2=0": "seed=None, seed2=None"}
 WIDENED_DEFAULTS["size=640"] = "size=None"  # The default recipe has that size.
 
 

@@ -16,11 +16,17 @@ from mstensor._tensor.tensor import Tensor
 from mstensor._transforms import gradients
 from mstensor.java._holds import Held
 
-empty, zeros, ones, eye, none = creation.empty, makers.zeros, makers.ones, makers.eye, makers.none
+empty, zeros, ones, none = creation.empty, makers.zeros, makers.ones, makers.none
 parameter = gradients.parameter
+fresh_seeds = sampling.fresh_seeds
 save = files.save
 load_next, save_next = files.NpyFile.load, files.NpyFile.save
 save_weights = weights.save_weights
+
+
+def eye(rows: int, columns: int, code: int) -> Tensor:
+    """The type comes as its code."""
+    return makers.eye(rows, columns, dtype=code)
 
 
 def load(path: str, device: str | None) -> Tensor:
@@ -57,7 +63,9 @@ def full(shape: Shape, flat: Array, value_shape: Shape, code: int | None) -> Ten
     return makers.full(shape, _shaped(flat, value_shape, code), code)
 
 
-def initialize(shape: Shape, code: int, seed: int, seed2: int, name: str, settings: tuple[Any, ...] | None) -> Tensor:
+def initialize(
+    shape: Shape, code: int, seed: int | None, seed2: int | None, name: str, settings: tuple[Any, ...] | None
+) -> Tensor:
     """`name` is that of an `InitType`, or with `settings` that of an initializer's class."""
     rule = initializers.InitType[name] if settings is None else getattr(initializers, name)(*settings)
     return initializers.initialize(shape, rule, code, seed=seed, seed2=seed2)

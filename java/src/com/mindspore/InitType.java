@@ -22,4 +22,9 @@ public enum InitType implements Initializer {
     public MSTensor make(int[] shape, int dataType, long seed, long seed2) {
         return Bridge.call(Calls.MAKING_INITIALIZE, Arguments.shape(shape), dataType, seed, seed2, name(), null);
     }
+
+    @Override
+    public MSTensor make(int[] shape, int dataType) {
+        return Bridge.call(Calls.MAKING_INITIALIZE, Arguments.shape(shape), dataType, null, null, name(), null);
+    }
 }

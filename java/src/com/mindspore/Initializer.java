@@ -3,12 +3,34 @@ package com.mindspore;
 import com.mindspore.internal.Bridge;
 import com.mindspore.internal.Calls;
 import java.nio.file.Path;
+import java.util.List;
 
 /** A rule for a new tensor's values: an {@link InitType}, one that the methods here give, or a lambda of your own. */
 @FunctionalInterface
 public interface Initializer {
-    /** Returns a tensor of this shape and type. Seeds work as in {@link Tensors#randomNormal(int...)}. */
+    /**
+     * Makes a tensor from two seeds. The same seeds, 0 included, must give the same values.
+     *
+     * @param shape the tensor's shape
+     * @param dataType the tensor's type
+     * @param seed the first seed
+     * @param seed2 the second seed
+     * @return the new tensor
+     */
     MSTensor make(int[] shape, int dataType, long seed, long seed2);
+
+    /**
+     * Makes a tensor with fresh values.
+     *
+     * @param shape the tensor's shape
+     * @param dataType the tensor's type
+     * @return the new tensor
+     * @throws MSTensorException if the values are random and a function is being compiled, which would keep them
+     */
+    default MSTensor make(int[] shape, int dataType) {
+        List<Number> seeds = Bridge.call(Calls.MAKING_FRESH_SEEDS);
+        return make(shape, dataType, seeds.get(0).longValue(), seeds.get(1).longValue());
+    }
 
     /** Normal values with mean 0 and standard deviation {@code sigma}. */
     static Initializer randomNormal(double sigma) {
@@ -41,7 +63,21 @@ public interface Initializer {
     }
 
     private static Initializer inPython(String name, Object... settings) {
-        return (shape, dataType, seed, seed2) ->
-            Bridge.call(Calls.MAKING_INITIALIZE, Arguments.shape(shape), dataType, seed, seed2, name, settings);
+        return new Initializer() {
+            @Override
+            public MSTensor make(int[] shape, int dataType, long seed, long seed2) {
+                return seeded(shape, dataType, seed, seed2);
+            }
+
+            @Override
+            public MSTensor make(int[] shape, int dataType) {
+                return seeded(shape, dataType, null, null);
+            }
+
+            private MSTensor seeded(int[] shape, int dataType, Long seed, Long seed2) {
+                return Bridge.call(Calls.MAKING_INITIALIZE, Arguments.shape(shape), dataType, seed, seed2, name,
+                    settings);
+            }
+        };
     }
 }

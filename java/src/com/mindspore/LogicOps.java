@@ -340,4 +340,22 @@ public abstract class LogicOps extends MathOps {
     public MSTensor where(double first, double second) {
         return GraphMode.call("ops.where", this, first, second);
     }
+
+    /**
+     * Test whether each element is within atol + rtol * abs(other) of the other's. Here {@code rtol = 1e-05, atol =
+     * 1e-08, equalNan = false}.
+     */
+    public boolean allClose(MSTensor other) {
+        return GraphMode.call("ops.allclose", this, Arguments.tensor(other));
+    }
+
+    /** Test whether each element is within atol + rtol * abs(other) of the other's. Here {@code equalNan = false}. */
+    public boolean allClose(MSTensor other, double rtol, double atol) {
+        return GraphMode.call("ops.allclose", this, Arguments.tensor(other), rtol, atol);
+    }
+
+    /** Test whether each element is within atol + rtol * abs(other) of the other's. */
+    public boolean allClose(MSTensor other, double rtol, double atol, boolean equalNan) {
+        return GraphMode.call("ops.allclose", this, Arguments.tensor(other), rtol, atol, equalNan);
+    }
 }

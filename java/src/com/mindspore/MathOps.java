@@ -155,4 +155,9 @@ public abstract class MathOps extends ArithmeticOps {
     public MSTensor atanh() {
         return GraphMode.call("ops.atanh", this);
     }
+
+    /** Divide 1 by each element's square root. */
+    public MSTensor rsqrt() {
+        return GraphMode.call("ops.rsqrt", this);
+    }
 }

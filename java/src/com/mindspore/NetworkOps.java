@@ -10,6 +10,220 @@ public abstract class NetworkOps extends LinearAlgebraOps {
     NetworkOps() {
     }
 
+    /** Multiply the last axis by weights of shape (out features, in features), and add the bias. */
+    public MSTensor linear(MSTensor weight) {
+        return GraphMode.call("ops.nn__linear", this, Arguments.tensor(weight));
+    }
+
+    /**
+     * Multiply the last axis by weights of shape (out features, in features), and add the bias. {@code bias} may be
+     * null.
+     */
+    public MSTensor linear(MSTensor weight, MSTensor bias) {
+        return GraphMode.call("ops.nn__linear", this, Arguments.tensor(weight), bias);
+    }
+
+    /** Give each integer label its row of the weights. The row of {@code paddingIdx} gets no gradient. */
+    public MSTensor embedding(MSTensor weight) {
+        return GraphMode.call("ops.nn__embedding", this, Arguments.tensor(weight));
+    }
+
+    /** Give each integer label its row of the weights. The row of {@code paddingIdx} gets no gradient. */
+    public MSTensor embedding(MSTensor weight, int paddingIdx) {
+        return GraphMode.call("ops.nn__embedding", this, Arguments.tensor(weight), paddingIdx);
+    }
+
+    /**
+     * Zero each element with probability {@code p}, and divide the others by 1 - p so that the mean stays. Unless
+     * {@code training} is true, it changes nothing. Here {@code training = true}.
+     */
+    public MSTensor dropout(double p) {
+        return GraphMode.call("ops.nn__dropout", this, p);
+    }
+
+    /**
+     * Zero each element with probability {@code p}, and divide the others by 1 - p so that the mean stays. Unless
+     * {@code training} is true, it changes nothing.
+     */
+    public MSTensor dropout(double p, boolean training) {
+        return GraphMode.call("ops.nn__dropout", this, p, training);
+    }
+
+    /**
+     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros. Here
+     * {@code stride = 1, padding = 0, dilation = 1, groups = 1}.
+     */
+    public MSTensor conv1d(MSTensor weight) {
+        return GraphMode.call("ops.nn__conv1d", this, Arguments.tensor(weight));
+    }
+
+    /**
+     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros. {@code
+     * bias} may be null. Here {@code stride = 1, padding = 0, dilation = 1, groups = 1}.
+     */
+    public MSTensor conv1d(MSTensor weight, MSTensor bias) {
+        return GraphMode.call("ops.nn__conv1d", this, Arguments.tensor(weight), bias);
+    }
+
+    /**
+     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros. {@code
+     * bias} may be null. Here {@code dilation = 1, groups = 1}.
+     */
+    public MSTensor conv1d(MSTensor weight, MSTensor bias, int stride, int padding) {
+        return GraphMode.call("ops.nn__conv1d", this, Arguments.tensor(weight), bias, stride, padding);
+    }
+
+    /**
+     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros. {@code
+     * bias} may be null.
+     */
+    public MSTensor conv1d(MSTensor weight, MSTensor bias, int stride, int padding, int dilation, int groups) {
+        return GraphMode.call("ops.nn__conv1d", this, Arguments.tensor(weight), bias, stride, padding, dilation,
+            groups);
+    }
+
+    /**
+     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros. {@code
+     * bias} may be null. Here {@code stride = 1, dilation = 1, groups = 1}.
+     */
+    public MSTensor conv1d(MSTensor weight, MSTensor bias, String padding) {
+        return GraphMode.call("ops.nn__conv1d", this, Arguments.tensor(weight), bias, 1,
+            Arguments.required(padding, "padding"));
+    }
+
+    /**
+     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros. {@code
+     * bias} may be null. Here {@code stride = 1}.
+     */
+    public MSTensor conv1d(MSTensor weight, MSTensor bias, String padding, int dilation, int groups) {
+        return GraphMode.call("ops.nn__conv1d", this, Arguments.tensor(weight), bias, 1,
+            Arguments.required(padding, "padding"), dilation, groups);
+    }
+
+    /**
+     * Spread each pixel by weights of shape (in channels, out channels / groups, height, width). Overlaps add up.
+     * Here {@code stride = 1, padding = 0, outputPadding = 0, groups = 1, dilation = 1}.
+     */
+    public MSTensor convTranspose2d(MSTensor weight) {
+        return GraphMode.call("ops.nn__conv_transpose2d", this, Arguments.tensor(weight));
+    }
+
+    /**
+     * Spread each pixel by weights of shape (in channels, out channels / groups, height, width). Overlaps add up.
+     * {@code bias} may be null. Here {@code stride = 1, padding = 0, outputPadding = 0, groups = 1, dilation = 1}.
+     */
+    public MSTensor convTranspose2d(MSTensor weight, MSTensor bias) {
+        return GraphMode.call("ops.nn__conv_transpose2d", this, Arguments.tensor(weight), bias);
+    }
+
+    /**
+     * Spread each pixel by weights of shape (in channels, out channels / groups, height, width). Overlaps add up.
+     * {@code bias} may be null. Here {@code outputPadding = 0, groups = 1, dilation = 1}.
+     */
+    public MSTensor convTranspose2d(MSTensor weight, MSTensor bias, int stride, int padding) {
+        return GraphMode.call("ops.nn__conv_transpose2d", this, Arguments.tensor(weight), bias, stride, padding);
+    }
+
+    /**
+     * Spread each pixel by weights of shape (in channels, out channels / groups, height, width). Overlaps add up.
+     * {@code bias} may be null. Here {@code groups = 1, dilation = 1}.
+     */
+    public MSTensor convTranspose2d(MSTensor weight, MSTensor bias, int stride, int padding, int outputPadding) {
+        return GraphMode.call("ops.nn__conv_transpose2d", this, Arguments.tensor(weight), bias, stride, padding,
+            outputPadding);
+    }
+
+    /**
+     * Spread each pixel by weights of shape (in channels, out channels / groups, height, width). Overlaps add up.
+     * {@code bias} may be null.
+     */
+    public MSTensor convTranspose2d(MSTensor weight, MSTensor bias, int stride, int padding, int outputPadding,
+        int groups, int dilation) {
+        return GraphMode.call("ops.nn__conv_transpose2d", this, Arguments.tensor(weight), bias, stride, padding,
+            outputPadding, groups, dilation);
+    }
+
+    /**
+     * Spread each pixel by weights of shape (in channels, out channels / groups, height, width). Overlaps add up.
+     * {@code bias} may be null. Here {@code outputPadding = 0, groups = 1, dilation = 1}.
+     */
+    public MSTensor convTranspose2d(MSTensor weight, MSTensor bias, int[] stride, int[] padding) {
+        return GraphMode.call("ops.nn__conv_transpose2d", this, Arguments.tensor(weight), bias,
+            Arguments.integers(stride, "stride"), Arguments.integers(padding, "padding"));
+    }
+
+    /**
+     * Spread each pixel by weights of shape (in channels, out channels / groups, height, width). Overlaps add up.
+     * {@code bias} may be null. Here {@code groups = 1, dilation = 1}.
+     */
+    public MSTensor convTranspose2d(MSTensor weight, MSTensor bias, int[] stride, int[] padding, int[] outputPadding) {
+        return GraphMode.call("ops.nn__conv_transpose2d", this, Arguments.tensor(weight), bias,
+            Arguments.integers(stride, "stride"), Arguments.integers(padding, "padding"),
+            Arguments.integers(outputPadding, "outputPadding"));
+    }
+
+    /**
+     * Spread each pixel by weights of shape (in channels, out channels / groups, height, width). Overlaps add up.
+     * {@code bias} may be null.
+     */
+    public MSTensor convTranspose2d(MSTensor weight, MSTensor bias, int[] stride, int[] padding, int[] outputPadding,
+        int groups, int[] dilation) {
+        return GraphMode.call("ops.nn__conv_transpose2d", this, Arguments.tensor(weight), bias,
+            Arguments.integers(stride, "stride"), Arguments.integers(padding, "padding"),
+            Arguments.integers(outputPadding, "outputPadding"), groups, Arguments.integers(dilation, "dilation"));
+    }
+
+    /**
+     * Resize the axes after the batch and the channels, to a size or by a factor. Here {@code mode = "nearest",
+     * antialias = false}.
+     */
+    public MSTensor interpolate(int[] size) {
+        return GraphMode.call("ops.nn__interpolate", this, Arguments.integers(size, "size"));
+    }
+
+    /** Resize the axes after the batch and the channels, to a size or by a factor. Here {@code antialias = false}. */
+    public MSTensor interpolate(int[] size, String mode) {
+        return GraphMode.call("ops.nn__interpolate", this, Arguments.integers(size, "size"), null,
+            Arguments.required(mode, "mode"));
+    }
+
+    /** Resize the axes after the batch and the channels, to a size or by a factor. Here {@code antialias = false}. */
+    public MSTensor interpolate(int[] size, String mode, boolean alignCorners) {
+        return GraphMode.call("ops.nn__interpolate", this, Arguments.integers(size, "size"), null,
+            Arguments.required(mode, "mode"), alignCorners);
+    }
+
+    /** Resize the axes after the batch and the channels, to a size or by a factor. */
+    public MSTensor interpolate(int[] size, String mode, boolean alignCorners, boolean antialias) {
+        return GraphMode.call("ops.nn__interpolate", this, Arguments.integers(size, "size"), null,
+            Arguments.required(mode, "mode"), alignCorners, null, antialias);
+    }
+
+    /**
+     * Resize the axes after the batch and the channels, to a size or by a factor. Here {@code mode = "nearest",
+     * antialias = false}.
+     */
+    public MSTensor interpolate(double scaleFactor) {
+        return GraphMode.call("ops.nn__interpolate", this, null, scaleFactor);
+    }
+
+    /** Resize the axes after the batch and the channels, to a size or by a factor. Here {@code antialias = false}. */
+    public MSTensor interpolate(double scaleFactor, String mode) {
+        return GraphMode.call("ops.nn__interpolate", this, null, scaleFactor, Arguments.required(mode, "mode"));
+    }
+
+    /** Resize the axes after the batch and the channels, to a size or by a factor. Here {@code antialias = false}. */
+    public MSTensor interpolate(double scaleFactor, String mode, boolean alignCorners) {
+        return GraphMode.call("ops.nn__interpolate", this, null, scaleFactor, Arguments.required(mode, "mode"),
+            alignCorners);
+    }
+
+    /** Resize the axes after the batch and the channels, to a size or by a factor. */
+    public MSTensor interpolate(double scaleFactor, String mode, boolean alignCorners, boolean antialias) {
+        return GraphMode.call("ops.nn__interpolate", this, null, scaleFactor, Arguments.required(mode, "mode"),
+            alignCorners, null, antialias);
+    }
+
     /**
      * Slide weights of shape (out channels, in channels / groups, height, width) over pictures padded with zeros.
      * Here {@code stride = 1, padding = 0, dilation = 1, groups = 1}.
@@ -179,16 +393,18 @@ public abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Standardise each channel, on axis 1, by stored statistics, and then scale and shift it. Here {@code eps =
-     * 1e-05}.
+     * Standardise each channel, on axis 1, by stored statistics, and then scale and shift it. With {@code
+     * training}, the batch's own statistics are used, and the stored ones move towards them in place. Here {@code
+     * eps = 1e-05, training = false, momentum = 0.1}.
      */
     public MSTensor batchNorm(MSTensor runningMean, MSTensor runningVar) {
         return GraphMode.call("ops.nn__batch_norm", this, Arguments.tensor(runningMean), Arguments.tensor(runningVar));
     }
 
     /**
-     * Standardise each channel, on axis 1, by stored statistics, and then scale and shift it. {@code weight} may be
-     * null. {@code bias} may be null. Here {@code eps = 1e-05}.
+     * Standardise each channel, on axis 1, by stored statistics, and then scale and shift it. With {@code
+     * training}, the batch's own statistics are used, and the stored ones move towards them in place. {@code
+     * weight} may be null. {@code bias} may be null. Here {@code eps = 1e-05, training = false, momentum = 0.1}.
      */
     public MSTensor batchNorm(MSTensor runningMean, MSTensor runningVar, MSTensor weight, MSTensor bias) {
         return GraphMode.call("ops.nn__batch_norm", this, Arguments.tensor(runningMean), Arguments.tensor(runningVar),
@@ -196,12 +412,85 @@ public abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Standardise each channel, on axis 1, by stored statistics, and then scale and shift it. {@code weight} may be
-     * null. {@code bias} may be null.
+     * Standardise each channel, on axis 1, by stored statistics, and then scale and shift it. With {@code
+     * training}, the batch's own statistics are used, and the stored ones move towards them in place. {@code
+     * weight} may be null. {@code bias} may be null. Here {@code training = false, momentum = 0.1}.
      */
     public MSTensor batchNorm(MSTensor runningMean, MSTensor runningVar, MSTensor weight, MSTensor bias, double eps) {
         return GraphMode.call("ops.nn__batch_norm", this, Arguments.tensor(runningMean), Arguments.tensor(runningVar),
             weight, bias, false, 0.1, eps);
+    }
+
+    /**
+     * Standardise each channel, on axis 1, by stored statistics, and then scale and shift it. With {@code
+     * training}, the batch's own statistics are used, and the stored ones move towards them in place. {@code
+     * runningMean} may be null. {@code runningVar} may be null. {@code weight} may be null. {@code bias} may be
+     * null. Here {@code eps = 1e-05, momentum = 0.1}.
+     */
+    public MSTensor batchNorm(MSTensor runningMean, MSTensor runningVar, MSTensor weight, MSTensor bias,
+        boolean training) {
+        return GraphMode.call("ops.nn__batch_norm", this, runningMean, runningVar, weight, bias, training);
+    }
+
+    /**
+     * Standardise each channel, on axis 1, by stored statistics, and then scale and shift it. With {@code
+     * training}, the batch's own statistics are used, and the stored ones move towards them in place. {@code
+     * runningMean} may be null. {@code runningVar} may be null. {@code weight} may be null. {@code bias} may be
+     * null.
+     */
+    public MSTensor batchNorm(MSTensor runningMean, MSTensor runningVar, MSTensor weight, MSTensor bias,
+        boolean training, double momentum, double eps) {
+        return GraphMode.call("ops.nn__batch_norm", this, runningMean, runningVar, weight, bias, training, momentum,
+            eps);
+    }
+
+    /**
+     * Standardise each group of channels, on axis 1, within each example, and then scale and shift each channel.
+     * Here {@code eps = 1e-05}.
+     */
+    public MSTensor groupNorm(int numGroups) {
+        return GraphMode.call("ops.nn__group_norm", this, numGroups);
+    }
+
+    /**
+     * Standardise each group of channels, on axis 1, within each example, and then scale and shift each channel.
+     * {@code weight} may be null. {@code bias} may be null. Here {@code eps = 1e-05}.
+     */
+    public MSTensor groupNorm(int numGroups, MSTensor weight, MSTensor bias) {
+        return GraphMode.call("ops.nn__group_norm", this, numGroups, weight, bias);
+    }
+
+    /**
+     * Standardise each group of channels, on axis 1, within each example, and then scale and shift each channel.
+     * {@code weight} may be null. {@code bias} may be null.
+     */
+    public MSTensor groupNorm(int numGroups, MSTensor weight, MSTensor bias, double eps) {
+        return GraphMode.call("ops.nn__group_norm", this, numGroups, weight, bias, eps);
+    }
+
+    /**
+     * Divide the last axes by their root mean square, and then scale them. {@code eps} defaults to that of the
+     * type.
+     */
+    public MSTensor rmsNorm(int[] normalizedShape) {
+        return GraphMode.call("ops.nn__rms_norm", this, Arguments.integers(normalizedShape, "normalizedShape"));
+    }
+
+    /**
+     * Divide the last axes by their root mean square, and then scale them. {@code eps} defaults to that of the
+     * type. {@code weight} may be null.
+     */
+    public MSTensor rmsNorm(int[] normalizedShape, MSTensor weight) {
+        return GraphMode.call("ops.nn__rms_norm", this, Arguments.integers(normalizedShape, "normalizedShape"), weight);
+    }
+
+    /**
+     * Divide the last axes by their root mean square, and then scale them. {@code eps} defaults to that of the
+     * type. {@code weight} may be null.
+     */
+    public MSTensor rmsNorm(int[] normalizedShape, MSTensor weight, double eps) {
+        return GraphMode.call("ops.nn__rms_norm", this, Arguments.integers(normalizedShape, "normalizedShape"), weight,
+            eps);
     }
 
     /**
@@ -298,6 +587,50 @@ public abstract class NetworkOps extends LinearAlgebraOps {
             Arguments.required(reduction, "reduction"), labelSmoothing);
     }
 
+    /** Take the squared differences from a target of the same shape. Here {@code reduction = "mean"}. */
+    public MSTensor mseLoss(MSTensor target) {
+        return GraphMode.call("ops.nn__mse_loss", this, Arguments.tensor(target));
+    }
+
+    /** Take the squared differences from a target of the same shape. */
+    public MSTensor mseLoss(MSTensor target, String reduction) {
+        return GraphMode.call("ops.nn__mse_loss", this, Arguments.tensor(target),
+            Arguments.required(reduction, "reduction"));
+    }
+
+    /** Take the squared differences from a target of the same shape. {@code weight} may be null. */
+    public MSTensor mseLoss(MSTensor target, String reduction, MSTensor weight) {
+        return GraphMode.call("ops.nn__mse_loss", this, Arguments.tensor(target),
+            Arguments.required(reduction, "reduction"), weight);
+    }
+
+    /**
+     * Take the loss of each logit against the probability that it is true, in a target of the same shape. Here
+     * {@code reduction = "mean"}.
+     */
+    public MSTensor binaryCrossEntropyWithLogits(MSTensor target) {
+        return GraphMode.call("ops.nn__binary_cross_entropy_with_logits", this, Arguments.tensor(target));
+    }
+
+    /**
+     * Take the loss of each logit against the probability that it is true, in a target of the same shape. {@code
+     * weight} may be null.
+     */
+    public MSTensor binaryCrossEntropyWithLogits(MSTensor target, MSTensor weight, String reduction) {
+        return GraphMode.call("ops.nn__binary_cross_entropy_with_logits", this, Arguments.tensor(target), weight,
+            Arguments.required(reduction, "reduction"));
+    }
+
+    /**
+     * Take the loss of each logit against the probability that it is true, in a target of the same shape. {@code
+     * weight} may be null. {@code posWeight} may be null.
+     */
+    public MSTensor binaryCrossEntropyWithLogits(MSTensor target, MSTensor weight, String reduction,
+        MSTensor posWeight) {
+        return GraphMode.call("ops.nn__binary_cross_entropy_with_logits", this, Arguments.tensor(target), weight,
+            Arguments.required(reduction, "reduction"), posWeight);
+    }
+
     /**
      * Add a last axis with an int64 1 at each label and 0 elsewhere. With -1 classes, the largest label is the
      * last. Here {@code numClasses = -1}.
@@ -316,8 +649,8 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
-     * query may see a key, and one of floats is added to the scaled products. Here {@code isCausal = false,
-     * enableGqa = false}.
+     * query may see a key, and one of floats is added to the scaled products. {@code dropoutP} applies dropout to
+     * the softmax. Here {@code isCausal = false, enableGqa = false, dropoutP = 0.0}.
      */
     public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value) {
         return GraphMode.call("ops.nn__scaled_dot_product_attention", this, Arguments.tensor(key),
@@ -326,8 +659,8 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
-     * query may see a key, and one of floats is added to the scaled products. {@code attnMask} may be null. Here
-     * {@code isCausal = false, enableGqa = false}.
+     * query may see a key, and one of floats is added to the scaled products. {@code dropoutP} applies dropout to
+     * the softmax. {@code attnMask} may be null. Here {@code isCausal = false, enableGqa = false, dropoutP = 0.0}.
      */
     public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value, MSTensor attnMask) {
         return GraphMode.call("ops.nn__scaled_dot_product_attention", this, Arguments.tensor(key),
@@ -336,8 +669,8 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
-     * query may see a key, and one of floats is added to the scaled products. {@code attnMask} may be null. Here
-     * {@code enableGqa = false}.
+     * query may see a key, and one of floats is added to the scaled products. {@code dropoutP} applies dropout to
+     * the softmax. {@code attnMask} may be null. Here {@code enableGqa = false, dropoutP = 0.0}.
      */
     public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value, MSTensor attnMask, boolean isCausal) {
         return GraphMode.call("ops.nn__scaled_dot_product_attention", this, Arguments.tensor(key),
@@ -346,8 +679,8 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
-     * query may see a key, and one of floats is added to the scaled products. {@code attnMask} may be null. Here
-     * {@code enableGqa = false}.
+     * query may see a key, and one of floats is added to the scaled products. {@code dropoutP} applies dropout to
+     * the softmax. {@code attnMask} may be null. Here {@code enableGqa = false, dropoutP = 0.0}.
      */
     public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value, MSTensor attnMask, boolean isCausal,
         double scale) {
@@ -357,11 +690,45 @@ public abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
-     * query may see a key, and one of floats is added to the scaled products. {@code attnMask} may be null.
+     * query may see a key, and one of floats is added to the scaled products. {@code dropoutP} applies dropout to
+     * the softmax. {@code attnMask} may be null. Here {@code dropoutP = 0.0}.
      */
     public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value, MSTensor attnMask, boolean isCausal,
         double scale, boolean enableGqa) {
         return GraphMode.call("ops.nn__scaled_dot_product_attention", this, Arguments.tensor(key),
             Arguments.tensor(value), attnMask, 0.0, isCausal, scale, enableGqa);
+    }
+
+    /**
+     * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
+     * query may see a key, and one of floats is added to the scaled products. {@code dropoutP} applies dropout to
+     * the softmax. {@code attnMask} may be null. Here {@code enableGqa = false}.
+     */
+    public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value, MSTensor attnMask, double dropoutP,
+        boolean isCausal) {
+        return GraphMode.call("ops.nn__scaled_dot_product_attention", this, Arguments.tensor(key),
+            Arguments.tensor(value), attnMask, dropoutP, isCausal);
+    }
+
+    /**
+     * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
+     * query may see a key, and one of floats is added to the scaled products. {@code dropoutP} applies dropout to
+     * the softmax. {@code attnMask} may be null. Here {@code enableGqa = false}.
+     */
+    public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value, MSTensor attnMask, double dropoutP,
+        boolean isCausal, double scale) {
+        return GraphMode.call("ops.nn__scaled_dot_product_attention", this, Arguments.tensor(key),
+            Arguments.tensor(value), attnMask, dropoutP, isCausal, scale);
+    }
+
+    /**
+     * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
+     * query may see a key, and one of floats is added to the scaled products. {@code dropoutP} applies dropout to
+     * the softmax. {@code attnMask} may be null.
+     */
+    public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value, MSTensor attnMask, double dropoutP,
+        boolean isCausal, double scale, boolean enableGqa) {
+        return GraphMode.call("ops.nn__scaled_dot_product_attention", this, Arguments.tensor(key),
+            Arguments.tensor(value), attnMask, dropoutP, isCausal, scale, enableGqa);
     }
 }

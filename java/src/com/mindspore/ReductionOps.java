@@ -97,6 +97,32 @@ public abstract class ReductionOps extends ShapeOps {
         return GraphMode.call("ops.mean", this, Arguments.integers(axes, "axes"), keepDims);
     }
 
+    /**
+     * Find the middle element, or the mean of the two middle ones. Any NaN gives NaN. Here {@code keepDims =
+     * false}.
+     */
+    public MSTensor median() {
+        return GraphMode.call("ops.median", this);
+    }
+
+    /**
+     * Find the middle element, or the mean of the two middle ones. Any NaN gives NaN. Here {@code keepDims =
+     * false}.
+     */
+    public MSTensor median(int... axes) {
+        return GraphMode.call("ops.median", this, Arguments.integers(axes, "axes"));
+    }
+
+    /** Find the middle element, or the mean of the two middle ones. Any NaN gives NaN. */
+    public MSTensor median(int axis, boolean keepDims) {
+        return GraphMode.call("ops.median", this, axis, keepDims);
+    }
+
+    /** Find the middle element, or the mean of the two middle ones. Any NaN gives NaN. */
+    public MSTensor median(int[] axes, boolean keepDims) {
+        return GraphMode.call("ops.median", this, Arguments.integers(axes, "axes"), keepDims);
+    }
+
     /** Find the largest element, or NaN if there is one. Here {@code keepDims = false}. */
     public MSTensor max() {
         return GraphMode.call("ops.max", this);

@@ -191,6 +191,30 @@ public abstract class SequenceOps extends ReductionOps {
         return GraphMode.call("ops.nonzero", this);
     }
 
+    /**
+     * Count how often each integer from 0 to the largest occurs in a vector, or sum its weights. {@code length}
+     * fixes the number of bins, which a compiled function needs. Here {@code minlength = 0}.
+     */
+    public MSTensor bincount() {
+        return GraphMode.call("ops.bincount", this);
+    }
+
+    /**
+     * Count how often each integer from 0 to the largest occurs in a vector, or sum its weights. {@code length}
+     * fixes the number of bins, which a compiled function needs. {@code weights} may be null.
+     */
+    public MSTensor bincount(MSTensor weights, int minlength) {
+        return GraphMode.call("ops.bincount", this, weights, minlength);
+    }
+
+    /**
+     * Count how often each integer from 0 to the largest occurs in a vector, or sum its weights. {@code length}
+     * fixes the number of bins, which a compiled function needs. {@code weights} may be null.
+     */
+    public MSTensor bincount(MSTensor weights, int minlength, int length) {
+        return GraphMode.call("ops.bincount", this, weights, minlength, length);
+    }
+
     /** Find the distinct elements, in rising order. Each NaN counts as distinct. */
     public MSTensor uniqueValues() {
         return GraphMode.call("ops.unique_values", this);

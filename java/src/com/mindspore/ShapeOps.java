@@ -177,6 +177,39 @@ public abstract class ShapeOps extends LogicOps {
         return GraphMode.call("ops.unstack", this, axis);
     }
 
+    /** Cut an axis into a number of equal slices, or into the slices between some positions. Here {@code axis = 0}. */
+    public List<MSTensor> split(int sections) {
+        return GraphMode.call("ops.split", this, sections);
+    }
+
+    /** Cut an axis into a number of equal slices, or into the slices between some positions. */
+    public List<MSTensor> split(int sections, int axis) {
+        return GraphMode.call("ops.split", this, sections, axis);
+    }
+
+    /** Cut an axis into a number of equal slices, or into the slices between some positions. Here {@code axis = 0}. */
+    public List<MSTensor> split(int[] indices) {
+        return GraphMode.call("ops.split", this, Arguments.integers(indices, "indices"));
+    }
+
+    /** Cut an axis into a number of equal slices, or into the slices between some positions. */
+    public List<MSTensor> split(int[] indices, int axis) {
+        return GraphMode.call("ops.split", this, Arguments.integers(indices, "indices"), axis);
+    }
+
+    /**
+     * Give a new tensor with each slice of the values added at its index along an axis. Repeated indices add up.
+     * Here {@code axis = 0}.
+     */
+    public MSTensor indexAdd(MSTensor indices, MSTensor values) {
+        return GraphMode.call("ops.index_add", this, Arguments.tensor(indices), Arguments.tensor(values));
+    }
+
+    /** Give a new tensor with each slice of the values added at its index along an axis. Repeated indices add up. */
+    public MSTensor indexAdd(MSTensor indices, MSTensor values, int axis) {
+        return GraphMode.call("ops.index_add", this, Arguments.tensor(indices), Arguments.tensor(values), axis);
+    }
+
     /**
      * Pick slices along an axis, or elements of the flattened tensor if no axis is given. Negative indices count
      * back.

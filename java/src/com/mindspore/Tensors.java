@@ -128,15 +128,15 @@ public final class Tensors extends TensorFunctions {
 
     /**
      * Draws normal values with mean 0 and standard deviation 0.01. The same two seeds give the same values on every
-     * device and in Python. With no seeds, or both 0, every call gives fresh ones.
+     * device and in Python. With no seeds, every call gives fresh ones.
      */
     public static MSTensor randomNormal(int... shape) {
-        return Bridge.call(Calls.MAKING_RANDOM_NORMAL, 0, 0, Arguments.shape(shape));
+        return Bridge.call(Calls.MAKING_RANDOM_NORMAL, null, null, Arguments.shape(shape));
     }
 
     /** Draws normal values with mean 0 and standard deviation {@code sigma}. */
     public static MSTensor randomNormal(int[] shape, double sigma) {
-        return randomNormal(shape, sigma, DataType.kNumberTypeFloat32, 0, 0);
+        return Bridge.call(Calls.MAKING_RANDOM_NORMAL, null, null, Arguments.shape(shape), sigma);
     }
 
     /** Draws normal values of a given float type, from two seeds. */
@@ -146,12 +146,12 @@ public final class Tensors extends TensorFunctions {
 
     /** Draws values evenly from -0.01 to 0.01. */
     public static MSTensor uniform(int... shape) {
-        return Bridge.call(Calls.MAKING_UNIFORM, 0, 0, Arguments.shape(shape));
+        return Bridge.call(Calls.MAKING_UNIFORM, null, null, Arguments.shape(shape));
     }
 
     /** Draws values evenly from {@code -boundary} to {@code boundary}. */
     public static MSTensor uniform(int[] shape, double boundary) {
-        return uniform(shape, boundary, DataType.kNumberTypeFloat32, 0, 0);
+        return Bridge.call(Calls.MAKING_UNIFORM, null, null, Arguments.shape(shape), boundary);
     }
 
     /** Draws even values of a given float type. Seeds work as in {@link #randomNormal(int...)}. */
@@ -171,7 +171,7 @@ public final class Tensors extends TensorFunctions {
 
     /** Makes a tensor of a given type by an initializer. */
     public static MSTensor initialize(int[] shape, Initializer initializer, int dataType) {
-        return initialize(shape, initializer, dataType, 0, 0);
+        return Arguments.required(initializer, "an initializer").make(Arguments.required(shape, "a shape"), dataType);
     }
 
     /** Makes a tensor of a given type by an initializer. Seeds work as in {@link #randomNormal(int...)}. */

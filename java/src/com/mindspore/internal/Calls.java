@@ -37,6 +37,7 @@ public final class Calls {
     public static final String MAKING_CLOSE_FILE = "making.close_file";
     public static final String MAKING_EMPTY = "making.empty";
     public static final String MAKING_EYE = "making.eye";
+    public static final String MAKING_FRESH_SEEDS = "making.fresh_seeds";
     public static final String MAKING_FULL = "making.full";
     public static final String MAKING_INITIALIZE = "making.initialize";
     public static final String MAKING_LOAD = "making.load";
@@ -79,6 +80,12 @@ public final class Calls {
     public static final String OPS_QUANTIZE = "ops.quantize";
     public static final String OPS_QUANTIZE_CALIBRATED = "ops.quantize_calibrated";
     public static final String OPS_TO = "ops.to";
+    public static final String RANDOM_DRAW = "random.draw";
+    public static final String RANDOM_DROPOUT = "random.dropout";
+    public static final String RANDOM_GET_STATE = "random.get_state";
+    public static final String RANDOM_OPEN_GENERATOR = "random.open_generator";
+    public static final String RANDOM_SEED = "random.seed";
+    public static final String RANDOM_SET_STATE = "random.set_state";
     public static final String SERIAL_PUT_TOGETHER = "serial.put_together";
     public static final String SERIAL_TAKE_APART = "serial.take_apart";
     public static final String TENSOR_ALLOCATE = "tensor.allocate";
