@@ -1,6 +1,7 @@
 """A graph on stand-ins, planned once and then run on any values of their specs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 from mstensor._base.cancellation import cancelled, check
@@ -10,6 +11,8 @@ from mstensor._engine.evaluation import refuse_stand_ins, shared_data
 from mstensor._engine.outline import outline_of
 from mstensor._engine.plans import plan_of
 from mstensor._ir.node import Node, given, keep
+
+_data_of = attrgetter("data")
 
 
 class Program:
@@ -40,13 +43,16 @@ class Program:
     def __call__(self, nodes: list[Node]) -> list[Node]:
         """The roots' values, if there are no donations."""
         leaves = self._leaves(nodes)
-        found = (self._plan.profiled() if kernel_logs else self._plan.run)(*[each.data for each in leaves])
-        return self._nodes((found,) if len(self._results) == 1 else found, leaves)
+        found = (self._plan.profiled() if kernel_logs else self._plan.run)(*map(_data_of, leaves))
+        if len(self._results) != 1:
+            return self._nodes(found, leaves)
+        spec, source, is_private = self._results[0]
+        return [given(spec, found, is_private)] if source is None else self._nodes((found,), leaves)
 
     def begin(self, nodes: list[Node]) -> Callable[[], list[Node]]:
         """With donations: do all that can fail, and give the function that finishes and gives the roots' values."""
         leaves = self._leaves(nodes)
-        finish = (self._plan.profiled() if kernel_logs else self._plan.run)(*[each.data for each in leaves])
+        finish = (self._plan.profiled() if kernel_logs else self._plan.run)(*map(_data_of, leaves))
         return lambda: self._nodes(finish(), leaves)
 
     def _leaves(self, nodes: list[Node]) -> list[Node]:

@@ -54,13 +54,15 @@ def compile(f: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
             raise InvalidValueError("compile expected trees as arguments, got one that holds itself") from None
         kind, count = tuple(key), len(nodes)
         for trace in of_kind(kind, ()):
-            if (result := trace.call(given, tensors, nodes)) is not UNSUITED:
+            if (values := trace.guards.values(given)) is None:
+                continue
+            if (result := trace.call(values, tensors, nodes)) is not UNSUITED:
                 trace.last_used = next_use()
                 counters.plan_cache_hits += 1
                 return result
             del tensors[count:]
             nodes = [evaluated(each._value()) for each in tensors]
-        del nodes
+        nodes.clear()  # They would keep the first call from reusing memory.
         return traces.trace(kind, Call((args, kwargs), given, tensors))
 
     @wraps(f)

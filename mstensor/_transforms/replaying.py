@@ -53,13 +53,8 @@ class Trace:
     effects: Sequence[Effect]
     last_used: int = 0
 
-    def call(self, arguments: object, tensors: list[Tensor], nodes: list[Node]) -> Any:
-        """The result, or `UNSUITED` with nothing done. It takes the two lists over."""
-        values = self.guards.values(arguments)
-        return UNSUITED if values is None else self.call_with(values, tensors, nodes)
-
-    def call_with(self, values: Sequence[Any], tensors: list[Tensor], nodes: list[Node]) -> Any:
-        """`call`, given the slots' values."""
+    def call(self, values: Sequence[Any], tensors: list[Tensor], nodes: list[Node]) -> Any:
+        """The result, or `UNSUITED` with nothing done. `values` are the guards'. It takes the two lists over."""
         for at in self.varying:
             tensors.append(values[at])
             nodes.append(evaluated(values[at]._value()))

@@ -155,13 +155,14 @@ class Tracer:
         capturer = self._capturer
         if not self._is_reusable:
             self._complete_kept_tensors(outputs)
+        alive = [each for each in capturer.captured if is_alive(each.source())]
+        self._inputs.rely_on_captures({id(each.source()) for each in alive})
         guards = Guards(self._slots, [*self._holders, *outputs.wanted, *self._inputs.tensors, *self._inputs.numbers])
         place = guards.place_of
         outputs.places += map(place, outputs.wanted)
         effects = [each._replace(holder=place(slot)) for each, slot in zip(self._effects, self._holders, strict=True)]
         values = guards.first_values(self._slots, self._call.given)
 
-        alive = [each for each in capturer.captured if is_alive(each.source())]
         lasting = [each for each in alive if each.source()._trace is not capturer.token]  # type: ignore[union-attr]
         kept = [each.source for each in alive if each not in set(lasting)]
         # What the function made and still holds must get its writes, though the plan takes it for its own.
@@ -194,7 +195,7 @@ class Tracer:
         self._slots.clear()
         capturer.forget_values()
         tensors = list(self._call.tensors)
-        result = first.call_with(values, tensors, [evaluated(each._value()) for each in tensors])
+        result = first.call(values, tensors, [evaluated(each._value()) for each in tensors])
         if result is UNSUITED:
             raise InvalidValueError("compile expected tensors that keep their shapes and labels while it traces")
         return later, result

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from functools import partial
 from operator import itemgetter
-from typing import Any
 
 from mstensor._ir.symbol import Assumptions, Symbol, lifted
 from mstensor._tensor.tensor import Tensor
@@ -19,6 +18,7 @@ class Inputs:
         self.tensors: list[Slot] = []
         self.numbers: list[Slot] = []
         self.assumptions: Assumptions = []
+        self._fixed: list[Slot] = []
         self._capturer, self._varying, self._pinned = capturer, varying, pinned
         self._has_symbols = symbols and bool(varying)
 
@@ -48,15 +48,18 @@ class Inputs:
             self.tensors.append(slot)
         else:
             is_same, is_like = matchers.identical_to(tensor), _like(tensor)
-            slot.matches = lambda value: is_same(value) and is_like(value)
+            slot.matches = Matcher("{1}({0}) and {2}({0})", is_same, is_like)
+            self._fixed.append(slot)
+
+    def rely_on_captures(self, captured: Collection[int]) -> None:
+        """The tensors with these `id`s have their shapes and labels checked when their values are taken."""
+        for slot in self._fixed:
+            if id(slot.value) in captured:
+                slot.matches = matchers.identical_to(slot.value)
 
 
 def _like(tensor: Tensor) -> Matcher:
     if tensor._is_freed:
-        return lambda value: value._is_freed
-    spec, labels = tensor._value().spec, labels_of(tensor)
-
-    def matches(value: Any) -> bool:
-        return type(value) is Tensor and (value._node or value._value()).spec is spec and labels_of(value) == labels
-
-    return matches
+        return Matcher("{0}._is_freed")
+    expression = "({0}._node or {0}._value()).spec is {1} and {2}({0}) == {3}"
+    return Matcher(expression, tensor._value().spec, labels_of, labels_of(tensor))

@@ -1,18 +1,25 @@
 """Reads a trace's slots again, and says whether the trace still holds."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from mstensor._transforms.state.matchers import lasts
-from mstensor._transforms.state.slots import ARGUMENTS, Slot
+from mstensor._transforms.state.slots import ABSENT, SCOPE, Access, Matcher, Slot
 
-_NOTHING = object()
+
+class _Step(NamedTuple):
+    parent: int
+    access: Access
+    key: Any
+    matches: Matcher | None
+    twin: int | None
+    path: Hashable
 
 
 class Guards:
     """It follows each slot's path from a root, so it keeps nothing alive that it reached on the way.
 
-    `slots` have their parents before them. Those in `wanted` get a place among the values even without a test.
+    `slots` begin with the arguments', and each comes after its parent. Those in `wanted` are read even without a test.
     """
 
     def __init__(self, slots: Sequence[Slot], wanted: Collection[Slot]) -> None:
@@ -20,24 +27,16 @@ class Guards:
         for slot in reversed(slots):
             if slot.parent is not None and (slot in needed or slot.matches or slot.twin):
                 needed.update((slot, slot.parent, slot.twin or slot))
-        self._roots = [
-            each.value for each in slots if each.parent is None and each in needed and each.access is not ARGUMENTS
-        ]
+        roots = [each for each in slots[1:] if each.parent is None and each in needed]
         inner = [each for each in slots if each.parent is not None and each in needed]
-        order = [slots[0], *(each for each in slots[1:] if each.parent is None and each in needed), *inner]
-        self._places = {id(slot): at for at, slot in enumerate(order)}
+        self._places = places = {id(slot): at for at, slot in enumerate([slots[0], *roots, *inner])}
+        self._roots = [each.value for each in roots]
         self._steps = [
-            (
-                self._places[id(each.parent)],
-                each.access.read,
-                each.key,
-                each.value if lasts(each.value) else _NOTHING,
-                each.matches,
-            )
+            _Step(places[id(each.parent)], each.access, each.key, each.matches, places.get(id(each.twin)), each.path)
             for each in inner
         ]
-        self._twins = [(self._places[id(each)], self._places[id(each.twin)]) for each in inner if each.twin]
-        self._paths = [each.path for each in inner]
+        # Takes the arguments. It gives what the slots hold now, or None if the trace does not suit that.
+        self.values = _as_function(self._roots, self._steps)
 
     def place_of(self, slot: Slot) -> int:
         """Where a slot's value is among `values`. It holds only while the slots that made these guards live."""
@@ -48,43 +47,36 @@ class Guards:
         values = [arguments] * len(self._places)
         for slot in slots[1:]:
             if (at := self._places.get(id(slot))) is not None:
-                is_copy = slot.is_argument and slot.parent is not None
-                values[at] = (
-                    slot.access.read(values[self._places[id(slot.parent)]], slot.key) if is_copy else slot.value
-                )
-        return values
-
-    def values(self, arguments: object) -> list[Any] | None:
-        """What the slots hold now, or None if the trace does not suit that."""
-        values = [arguments, *self._roots]
-        try:
-            for parent, read, key, same, matches in self._steps:
-                value = read(values[parent], key)
-                if value is not same and matches is not None and not matches(value):
-                    return None
-                values.append(value)
-        except Exception:  # The function itself will meet the cause, if it matters.
-            return None
-        for first, second in self._twins:
-            if values[first] is not values[second]:
-                return None
+                holder = values[self._places.get(id(slot.parent), 0)]
+                values[at] = slot.access.read(holder, slot.key) if slot.is_argument else slot.value
         return values
 
     def changed(self, arguments: object) -> Iterator[Hashable]:
         """The paths of the slots that `values` would object to."""
         values = [arguments, *self._roots]
-        for (parent, read, key, _, matches), path in zip(self._steps, self._paths, strict=True):
-            try:
-                values.append(value := read(values[parent], key))
-            except Exception:
-                values.append(_NOTHING)
-            else:
-                if matches is not None and not _passes(matches, value):
+        for parent, access, key, matches, _, path in self._steps:
+            values.append(ABSENT)
+            with suppress(Exception):
+                values[-1] = access.read(values[parent], key)
+                if matches is not None and not matches(values[-1]):
                     yield path
 
 
-def _passes(matches: Any, value: object) -> bool:
-    try:
-        return bool(matches(value))
-    except Exception:
-        return False
+def _as_function(roots: Sequence[object], steps: Sequence[_Step]) -> Callable[[object], Sequence[Any] | None]:
+    scope: dict[str, Any] = SCOPE | {f"v{at}": each for at, each in enumerate(roots, 1)}
+
+    def named(constant: object) -> str:
+        scope[name := f"c{len(scope)}"] = constant
+        return name
+
+    lines = []
+    for at, (parent, access, key, matches, twin, _) in enumerate(steps, 1 + len(roots)):
+        lines.append(f"v{at} = {access.expression.format(f'v{parent}', named(key))}")
+        if matches is not None:
+            lines.append(f"if not ({matches.expression.format(f'v{at}', *map(named, matches.constants))}): return")
+        if twin is not None:
+            lines.append(f"if v{at} is not v{twin}: return")
+    lines.append(f"return {', '.join(f'v{at}' for at in range(1 + len(roots) + len(steps)))},")
+    # If a read fails, the function itself will meet the cause, should that matter.
+    exec("def values(v0):\n try:\n  " + "\n  ".join(lines) + "\n except Exception: return", scope)
+    return scope.pop("values")  # type: ignore[no-any-return]

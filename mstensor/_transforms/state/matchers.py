@@ -4,8 +4,7 @@ import array
 import operator
 import random
 from collections.abc import Hashable
-from functools import partial
-from types import EllipsisType, FunctionType, ModuleType, NoneType
+from types import EllipsisType, NoneType
 from typing import Any
 from weakref import ref
 
@@ -20,16 +19,8 @@ BUFFERS = np.ndarray, bytearray, memoryview, array.array
 GENERATORS = random.Random, np.random.Generator, np.random.RandomState, np.random.BitGenerator
 
 
-def lasts(value: object) -> bool:
-    """Whether a guard may hold `value`, since that keeps no tensor alive."""
-    if type(value) is FunctionType:
-        return value.__closure__ is None and value.__defaults__ is None
-    return type(value) in ATOMS or value is ABSENT or type(value) in (ModuleType, np.ufunc)
-
-
 def equal_to(atom: object) -> Matcher:
-    kind, key = type(atom), _key(atom)
-    return lambda value: type(value) is kind and _key(value) == key
+    return Matcher("{0} is {1} or type({0}) is type({1}) and {2}({0}) == {2}({1})", atom, _key)
 
 
 def _key(atom: object) -> Hashable:
@@ -37,31 +28,31 @@ def _key(atom: object) -> Hashable:
 
 
 def of_class(kind: type) -> Matcher:
-    return lambda value: type(value) is kind
+    return Matcher("type({0}) is {1}", kind)
 
 
 def identical_to(target: object) -> Matcher:
     if not type(target).__weakrefoffset__:
-        return partial(operator.is_, target)
-    reference = ref(target)
-    return lambda value: value is reference() is not None
+        return Matcher("{0} is {1}", target)
+    return Matcher("{0} is {1}() is not None", ref(target))
 
 
 def with_keys_of(content: Any) -> Matcher:
     """For a tuple or a dict whose items have guards of their own."""
-    kind, length, keys = type(content), len(content), tuple(content) if isinstance(content, dict) else None
-    return lambda value: type(value) is kind and len(value) == length and (keys is None or tuple(value) == keys)
+    if isinstance(content, dict):
+        return Matcher("tuple({0}) == {1}", tuple(content))
+    return Matcher("type({0}) is {1} and len({0}) == {2}", type(content), len(content))
 
 
 def with_atoms_of(content: Any) -> Matcher:
     """For a tuple or a dict that is too long for a guard on each item."""
     fits, atoms = with_keys_of(content), tuple(items_of(content))
-    return lambda value: (
-        fits(value)
-        and (
-            all(map(operator.is_, items_of(value), atoms)) or list(map(_key, items_of(value))) == list(map(_key, atoms))
-        )
-    )
+
+    def matches(value: Any) -> bool:
+        now = items_of(value)
+        return fits(value) and (all(map(operator.is_, now, atoms)) or list(map(_key, now)) == list(map(_key, atoms)))
+
+    return Matcher("{1}({0})", matches)
 
 
 def items_of(content: Any) -> Any:
@@ -80,7 +71,7 @@ def with_elements_of(source: Any) -> Matcher:
         is_buffer = now.flags.c_contiguous and now.dtype.kind in "biufc"
         return bool(elements.startswith(now.data if is_buffer else now.tobytes()))
 
-    return matches
+    return Matcher("{1}({0})", matches)
 
 
 def _as_array(source: Any) -> Any:

@@ -20,7 +20,7 @@ from mstensor._transforms.state.names import Names, names_in
 from mstensor._transforms.state.slots import ABSENT, Access, Slot
 from mstensor._transforms.state.watching import Origin, origin_of
 
-_MOST_SLOTS = 1 << 18
+_MOST_SLOTS = 1 << 16
 _MOST_GUARDED_ATOMS = 64
 # Objects that only lead to others, and the attributes by which they do.
 _WRAPPERS: dict[type, tuple[str, ...]] = {
@@ -35,7 +35,7 @@ _WRAPPERS: dict[type, tuple[str, ...]] = {
     slice: ("start", "stop", "step"),
 }
 # Python uses these without code naming them.
-_IMPLICIT = "__wrapped__", "__call__", "__getitem__", "__getattr__"
+_IMPLICIT = "__wrapped__", "__call__"
 
 
 class Reach:
@@ -244,7 +244,8 @@ class Reach:
         for at, name in enumerate(function.__code__.co_freevars):
             if (place := (id(function.__closure__[at]), None)) not in self._taken:
                 self._taken.add(place)
-                self.name_of[self._add(slot, slots.CELL, at)] = name
+                is_empty = slots.cell_value(function.__closure__[at]) is ABSENT
+                self.name_of[self._add(slot, slots.EMPTY_CELL if is_empty else slots.CELL, at)] = name
 
 
 def _class_of(value: Any) -> type:

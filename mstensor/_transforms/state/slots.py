@@ -2,24 +2,50 @@
 
 from __future__ import annotations
 
-import operator
 from collections import deque
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeAlias
+from functools import cache
+from types import CellType
+from typing import Any
 
 from mstensor._base.trees import branch_of
 
 ABSENT: Any = type("Absent", (), {})()
 
-Matcher: TypeAlias = Callable[[Any], object]
+
+def cell_value(cell: CellType) -> Any:
+    with suppress(ValueError):
+        return cell.cell_contents
+    return ABSENT
 
 
-class Access(NamedTuple):
-    """Both take the holder and a key. What cannot be written has no `write`."""
+# Guards run at every call, so reads and tests are expressions, which `guards` joins into one function. They are all
+# written in this package. A user's names and values reach them only as arguments.
+SCOPE = {"ABSENT": ABSENT, "cell_value": cell_value}
 
-    read: Callable[[Any, Any], Any]
-    write: Callable[[Any, Any, Any], None] | None = None
+
+@cache
+def _function(expression: str) -> Callable[..., Any]:
+    names = "abcd"
+    return eval(f"lambda {'=None, '.join(names)}=None: {expression.format(*names)}", SCOPE)  # type: ignore[no-any-return]
+
+
+class Matcher:
+    """Whether a later value, `{0}`, serves as well as the first. The other fields are `constants`."""
+
+    def __init__(self, expression: str, *constants: object) -> None:
+        self.expression, self.constants = expression, constants
+
+    def __call__(self, value: object) -> bool:
+        return bool(_function(self.expression)(value, *self.constants))
+
+
+class Access:
+    """How to read the key `{1}` of the holder `{0}`, and how to write it if that can be done."""
+
+    def __init__(self, expression: str, write: Callable[[Any, Any, Any], None] | None = None) -> None:
+        self.expression, self.read, self.write = expression, _function(expression), write
 
 
 class Slot:
@@ -63,10 +89,6 @@ class Slot:
             self.write(value)
 
 
-def _read_variable(namespace: Any, name: str) -> Any:
-    return namespace.get(name, ABSENT)
-
-
 def _write_variable(namespace: Any, name: str, value: Any) -> None:
     if value is ABSENT:
         namespace.pop(name, None)
@@ -88,12 +110,6 @@ def _write_member(holder: object, name: str, value: Any) -> None:
         object.__setattr__(holder, name, value)  # A frozen dataclass refuses `setattr`.
 
 
-def _read_cell(function: Any, at: int) -> Any:
-    with suppress(ValueError):
-        return function.__closure__[at].cell_contents
-    return ABSENT
-
-
 def _write_cell(function: Any, at: int, value: Any) -> None:
     if value is ABSENT:
         del function.__closure__[at].cell_contents
@@ -111,21 +127,23 @@ def _write_dict(holder: dict[Any, Any], _: None, items: Any) -> None:
     deque(map(holder.__setitem__, items, items.values()), 0)  # A Counter's `update` would add.
 
 
-ARGUMENTS = Access(lambda *_: None)  # The root that each call brings.
-ROOT = Access(lambda *_: ABSENT)
-PART = Access(operator.getitem)
-FIELD = Access(getattr)
-VARIABLE = Access(_read_variable, _write_variable)
-ATTRIBUTE = Access(
-    lambda holder, name: holder.__dict__.get(name, ABSENT),
-    lambda holder, name, value: _write_variable(holder.__dict__, name, value),
-)
-CLASS_ATTRIBUTE = Access(ATTRIBUTE.read, _write_class_attribute)
-MEMBER = Access(lambda holder, name: getattr(holder, name, ABSENT), _write_member)
-ATTRIBUTE_COUNT = Access(lambda holder, _: len(holder.__dict__))
-CELL = Access(_read_cell, _write_cell)
-LIST_CONTENT = Access(lambda holder, _: tuple(holder), _write_list)
-DICT_CONTENT = Access(lambda holder, _: dict(holder), _write_dict)
-OTHER_CONTENT = Access(LIST_CONTENT.read)
-CONTEXT_VALUE = Access(lambda variable, _: variable.get(ABSENT))
+def _write_attribute(holder: object, name: str, value: Any) -> None:
+    _write_variable(holder.__dict__, name, value)
+
+
+ARGUMENTS = Access("None")  # The root that each call brings.
+ROOT = Access("None")
+PART = Access("{0}[{1}]")
+FIELD = Access("getattr({0}, {1})")
+VARIABLE = Access("{0}.get({1}, ABSENT)", _write_variable)
+ATTRIBUTE = Access("{0}.__dict__.get({1}, ABSENT)", _write_attribute)
+CLASS_ATTRIBUTE = Access(ATTRIBUTE.expression, _write_class_attribute)
+MEMBER = Access("getattr({0}, {1}, ABSENT)", _write_member)
+ATTRIBUTE_COUNT = Access("len({0}.__dict__)")
+CELL = Access("{0}.__closure__[{1}].cell_contents", _write_cell)
+EMPTY_CELL = Access("cell_value({0}.__closure__[{1}])", _write_cell)
+LIST_CONTENT = Access("tuple({0})", _write_list)
+DICT_CONTENT = Access("dict({0})", _write_dict)
+OTHER_CONTENT = Access(LIST_CONTENT.expression)
+CONTEXT_VALUE = Access("{0}.get(ABSENT)")
 CONTENTS = LIST_CONTENT, DICT_CONTENT, OTHER_CONTENT
