@@ -1,6 +1,5 @@
 """ResNet-18 written with `mst.nn`, beside ONNX Runtime; and sorting and scanning, beside NumPy."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -77,10 +76,10 @@ def _as_onnx() -> bytes:
 
 def _resnet(device: str, provider: str) -> Contest:
     peers.require("onnxruntime")
-    with warnings.catch_warnings(action="ignore"):
-        runtime = providers.Runtime(_as_onnx(), 0, [provider])
-    if provider not in runtime.providers:
-        raise MissingPeerError("a driver that the provider accepts")
+    try:
+        runtime: Any = mst.Model(_as_onnx(), device="cpu", providers=provider)._live().runtime
+    except mst.MSTensorError:
+        raise MissingPeerError("a driver that the provider accepts") from None
 
     def op(kind: str, *inputs: mst.Tensor | Array, **attributes: Any) -> mst.Tensor:
         tensors = [each if isinstance(each, mst.Tensor) else mst.tensor(each, device=device) for each in inputs]

@@ -17,10 +17,10 @@ def close_gate() -> None:
     _opened.clear()
     _waiting.clear()
 
-    def run(session: Session, arrays: object) -> object:
+    def run(session: Session, *arguments: object) -> object:
         _waiting.append(session)
         assert _opened.wait(60)
-        return _real_run(session, arrays)
+        return _real_run(session, *arguments)
 
     Session.run = run
 

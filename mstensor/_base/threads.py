@@ -2,10 +2,12 @@
 
 import ctypes
 import importlib
+import math
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from mstensor._base.errors import InvalidValueError
 
@@ -21,10 +23,34 @@ def _requested() -> int | None:
     return int(text) or None
 
 
+def usable_cores(root: Path = Path("/")) -> int:
+    """The cores that this process may use: those of its affinity, within the CPU limit of its container."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text(errors="replace").splitlines():
+            _, controllers, group = line.split(":", 2)
+            if not controllers or "cpu" in controllers.split(","):
+                # A limit holds for all the groups below it, and a container sees its own group as the top.
+                below = Path(group.lstrip("/"))
+                for each in (below, *below.parents):
+                    cores = min(cores, _quota(root / "sys/fs/cgroup" / controllers / each) or cores)
+    return cores
+
+
+def _quota(group: Path) -> int:
+    """A control group's limit in whole cores, or 0 if it has none."""
+    for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):  # Versions 2 and 1.
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((group / name).read_text() for name in names).split())
+            return math.ceil(max(quota, 0) / period)
+    return 0
+
+
+CORES = usable_cores()
 # What the user asked for. With None, each library chooses for itself.
 REQUESTED = _requested()
 # For our own kernels. Beyond a few threads, memory and the GIL are the limit.
-THREADS = REQUESTED or min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+THREADS = REQUESTED or min(8, CORES)
 
 
 @contextmanager

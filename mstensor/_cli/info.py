@@ -4,14 +4,15 @@ import argparse
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from mstensor._backends.devices import resolve_device
 from mstensor._base.dtypes import NUMPY_TYPES
-from mstensor._base.extras import require
 from mstensor._base.layout import Format
 from mstensor._cli.convert import translated
 from mstensor._io.paths import as_path, file_errors
 from mstensor._models import lite
 from mstensor._models.ports import Port
 from mstensor._models.session import Session
+from mstensor._models.settings import checked_settings
 from mstensor._models.sources import as_source
 
 
@@ -29,10 +30,9 @@ def run(args: argparse.Namespace) -> int:
         model = translated(path)
         _show(model.metadata, model.inputs, model.outputs, model.ops)
     else:
-        session = Session(as_source(path), 1, ["CPUExecutionProvider"])
-        graph = require("onnx", "model").load(path, format="protobuf", load_external_data=False).graph
-        ops = Counter(node.op_type for node in graph.node)
-        _show({**session.metadata, "format": "onnx"}, session.inputs, session.outputs, ops)
+        session = Session(as_source(path), checked_settings(None, resolve_device("cpu"), 1))
+        ops = Counter(node.op_type for node in session.source.translated().file.proto.graph.node)
+        _show({**session.metadata, "format": "onnx"}, session.ports.inputs, session.ports.outputs, ops)
     return 0
 
 
@@ -65,4 +65,5 @@ def _cells(port: Port | lite.Port) -> list[str]:
         else []
     )
     layout = "" if port.format is None or port.format == Format.NONE else port.format.name
-    return [port.name, str(NUMPY_TYPES[port.dtype]), f"[{shape}]", layout, "; ".join(steps)]
+    dtype = "string" if isinstance(port, Port) and port.is_text else str(NUMPY_TYPES[port.dtype])
+    return [port.name, dtype, f"[{shape}]", layout, "; ".join(steps)]

@@ -1,19 +1,23 @@
 """What `mstensor doctor` says of models."""
 
-from mstensor._base.errors import DeviceError, MissingDependencyError
+import warnings
+
+from mstensor._base.errors import MissingDependencyError
 from mstensor._base.extras import require
-from mstensor._models.providers import gpu_provider, onnx_runtime
+from mstensor._models.model import Model
+from mstensor._models.providers import CPU, ENGINE, ON_GPU, onnx_runtime
 
 
 def summary() -> str:
     """Where a model computes when `gpu` is asked for, found by opening one. Models are optional, so it never fails."""
     try:
         runtime = f"ONNX Runtime {onnx_runtime().__version__}"
-        return f"{runtime}; on gpu they compute on {gpu_provider(_smallest_model())}"
+        with warnings.catch_warnings(record=True), Model(_smallest_model(), device="cpu", providers=ON_GPU) as model:
+            provider, causes = model.providers[0], model._live().passed_over
     except MissingDependencyError as error:
         return f"none can be opened: {error}"
-    except DeviceError as error:
-        return f"{runtime}; on gpu they compute on the CPU. {error}"
+    where = {CPU: "the CPU", ENGINE: "mstensor's engine"}.get(provider, provider)
+    return ". ".join([f"{runtime}; on gpu they compute on {where}", *causes])
 
 
 def _smallest_model() -> bytes:

@@ -1,115 +1,299 @@
-"""A model's weights, ready to run on arrays. A session holds no tensors, so any number of threads may share it."""
+"""A model, ready to run on one of its two back ends. Any number of threads may share it."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from __future__ import annotations
+
+import re
+import warnings
+import weakref
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from mstensor._backends.cpu.memory import host_empty
+from mstensor._backends.devices import resolve_device
+from mstensor._base import events
+from mstensor._base.caches import Cache
+from mstensor._base.cancellation import deadline
 from mstensor._base.dtypes import NUMPY_TYPES, Array
-from mstensor._base.errors import InvalidValueError, MSTensorError
+from mstensor._base.errors import DeviceError, InvalidValueError, MissingDependencyError, ModelFileError, MSTensorError
+from mstensor._base.extras import require
 from mstensor._base.shapes import Shape
-from mstensor._models.providers import CPU, WEBGPU, Provider, warn_of_cpu
-from mstensor._models.recurrence import recurrent, refuse_empty_layers
-from mstensor._models.sources import Shapes, Source
+from mstensor._base.stats import counters
+from mstensor._engine.backward import dependents
+from mstensor._ir.mode import mode, retaining_threads
+from mstensor._models.engine import Engine, Weights
+from mstensor._models.ports import BadIndexError, Port, Ports
+from mstensor._models.providers import ANY_GPU, CPU, CUDA, ENGINE, MOST_THREADS, WEBGPU, Provider, onnx_runtime
+from mstensor._models.settings import Settings
+from mstensor._models.sources import OrtFormat, Source, Translated
+from mstensor._tensor.tensor import Tensor
+
+if TYPE_CHECKING:
+    from mstensor._models.onnx_file import OnnxFile
+    from mstensor._models.runtime import Runtime
 
 _REMEMBERED_SHAPES = 1024
+_BAD_INDEX = re.compile(r"(indices|index|idx)\b.*\bout of|invalid indi|out of (data )?bounds", re.IGNORECASE)
+_EMPTY_LAYER = re.compile(r"expected inputs that leave the \w+ something to read")  # The name of a guard's node.
+
+_warned: set[str] = set()
 
 
 class Session:
-    """`shapes` replaces the declared shapes of a resizable source's inputs."""
+    """It takes the first of the providers that can run the model.
 
-    def __init__(
-        self, source: Source, threads: int, providers: Sequence[Provider], shapes: Shapes | None = None
-    ) -> None:
-        self.source = source
-        self._threads, self._providers, self._shapes = threads, providers, shapes
-        self.runtime, self.inputs, self.outputs = source.open(threads, providers, shapes)
-        self._input_names = [port.onnx_name for port in self.inputs]
-        self._output_names = [port.onnx_name for port in self.outputs]
-        self._tried: dict[tuple[Shape, ...], list[Shape]] = {}
+    On ONNX Runtime, it also opens the model on our engine when a gradient, a trace or a weight is first asked for, and
+    moves there for good once a weight is written.
+    """
+
+    ports: Ports
+    metadata: Mapping[str, str]
+
+    def __init__(self, source: Source, settings: Settings, weights: Weights | None = None) -> None:
+        require("onnx", "model")
+        self.source, self.settings, self.weights = source, settings, weights or Weights()
+        self.device = resolve_device(settings.device)
+        self._runtime: Runtime | None = None
+        self._engine: Engine | None = None
+        self._engine_refusal = ""
+        self.passed_over: list[str] = []  # Why each earlier provider was not taken.
+        self._webgpu_graph: OnnxFile | None = None
+        self._known_shapes: Cache[tuple[Shape, ...], list[Shape]] = Cache(_REMEMBERED_SHAPES)
+        self._fitting: Cache[Hashable, bool] = Cache(_REMEMBERED_SHAPES)
+        with events.span("load", source.name, source.size):
+            self._open()
+        self._output_names = [port.onnx_name for port in self.ports.outputs]
+        counters.live_models += 1
+        weakref.finalize(self, _count_out).atexit = False
 
     @property
-    def metadata(self) -> dict[str, str]:
-        return dict(self.runtime.session.get_modelmeta().custom_metadata_map)
+    def runtime(self) -> Runtime | None:
+        """None if plain calls compute on our engine."""
+        if self._runtime is not None and self.weights.tensors and self.weights.are_written:
+            self._runtime = None
+        return self._runtime
 
-    def run(self, arrays: Sequence[Array]) -> list[Array]:
-        """New arrays for the outputs, from one for each input."""
-        runtime, inputs = self.runtime, dict(zip(self._input_names, arrays, strict=True))
-        for array in arrays:
-            if not array.size and self._recurrent is not None:
-                refuse_empty_layers(self._recurrent, {name: each.shape for name, each in inputs.items()})
-                break
+    @property
+    def providers(self) -> list[str]:
+        return [ENGINE] if (runtime := self.runtime) is None else list(runtime.providers)
+
+    @property
+    def engine(self) -> Engine:
+        """Raises `ModelFileError` if the model has an op that we lack."""
+        if self._engine is None:
+            with self.weights.reading:
+                if self._engine is None and not self._engine_refusal:
+                    try:
+                        self._engine = Engine(self._translated(trainable=True), self.ports, self.device, self.weights)
+                    except ModelFileError as error:
+                        self._engine_refusal = str(error)
+        if self._engine is None:
+            raise ModelFileError(f"{self._engine_refusal}. Gradients, compile and parameters need mstensor's engine.")
+        return self._engine
+
+    def run(
+        self, ports: Sequence[Port], values: Sequence[Any], parameters: Mapping[str, Any] | None = None
+    ) -> Sequence[Tensor | Array]:
+        """New values for the outputs, from one for each of `ports`."""
+        timeout = self.settings.timeout
+        if timeout is None and not events.observers:
+            return self._run(ports, values, parameters)
+        with events.span("run", self.source.name), deadline(timeout):
+            results = self._run(ports, values, parameters)
+            if timeout is not None and isinstance(results[0], Tensor):
+                results[0].device.synchronize()  # On a GPU the work has only been queued.
+            return results
+
+    def _run(
+        self, ports: Sequence[Port], values: Sequence[Any], parameters: Mapping[str, Any] | None
+    ) -> Sequence[Tensor | Array]:
+        runtime = self.runtime
+        if runtime is not None and parameters is None and not (retaining_threads and self._joins_a_graph(values)):
+            return self._on_runtime(runtime, ports, [port.array(value) for port, value in zip(ports, values)])  # noqa: B905
+        return self.engine.run(ports, values, parameters)
+
+    def _joins_a_graph(self, values: Sequence[Any]) -> bool:
+        """A model that only ONNX Runtime can run may still be a constant of a gradient or a graph."""
+        if not mode.retains:
+            return False
         try:
+            return bool(self.engine)
+        except ModelFileError:
+            nodes = [each._value() for each in values if isinstance(each, Tensor)]
+            return mode.capture is not None or any(node in dependents(node, mode.targets) for node in nodes)
+
+    def _on_runtime(self, runtime: Runtime, ports: Sequence[Port], arrays: list[Array]) -> Sequence[Tensor | Array]:
+        inputs = {port.onnx_name: array for port, array in zip(ports, arrays)}  # noqa: B905
+        try:
+            if self._webgpu_graph is not None:
+                self._check_fit(self._webgpu_graph, ports, arrays)
             return runtime.run(self._output_names, inputs)
         except MSTensorError:
             raise
         except Exception as error:  # ONNX Runtime's errors have no base of their own.
             # It checks types and shapes itself, so a good run need not pay for these clearer words.
-            for port, array in zip(self.inputs, arrays, strict=True):
-                port.check_type(array)
-                port.check_shape(array.shape)
+            for port, array in zip(ports, arrays, strict=True):
+                port.check(array)
+            if empty := _EMPTY_LAYER.search(str(error)):
+                raise InvalidValueError(f"{empty[0]}, got the shapes {[each.shape for each in arrays]}") from None
             if WEBGPU not in runtime.providers:
-                raise InvalidValueError(f"expected inputs that the model can run on, got: {error}") from error
+                kind = BadIndexError if _BAD_INDEX.search(str(error)) else InvalidValueError
+                raise kind(f"expected inputs that the model can run on, got: {error}") from error
             # The plug-in accepts some ops that it then cannot run. If the CPU cannot either, the inputs are at fault.
-            on_cpu = Session(self.source, self._threads, [CPU], self._shapes)
-            results = on_cpu.run(arrays)
-            self.runtime, self._providers = on_cpu.runtime, [CPU]
-            warn_of_cpu(f"{WEBGPU}: {error}")
+            on_cpu = self._on_cpu()
+            results = on_cpu.run(ports, arrays)
+            self._runtime, self.settings, self._webgpu_graph = on_cpu.runtime, on_cpu.settings, None
+            _warn(CPU, [f"{WEBGPU}: {error}"])
             return results
 
-    @cached_property
-    def _recurrent(self) -> bytes | None:
-        try:
-            return recurrent(self.source.as_onnx(self._shapes))
-        except Exception:  # An open model runs on without its file, and in formats that only ONNX Runtime reads.
-            return None
+    def _check_fit(self, graph: OnnxFile, ports: Sequence[Port], arrays: list[Array]) -> None:
+        """The WebGPU plug-in computes on even with a wrong count of channels, so the CPU judges doubtful shapes."""
+        from mstensor._models.runtime_faults import may_not_fit
+
+        shapes = {port.onnx_name: each.shape for port, each in zip(ports, arrays, strict=True)}
+        if not self._fitting.get(key := tuple(shapes.items())):
+            if may_not_fit(graph, shapes):
+                self._on_cpu().run(ports, arrays)
+            self._fitting.put(key, True)
+
+    def _on_cpu(self) -> Session:
+        return Session(self.source, self.settings._replace(providers=[Provider(CPU)]))
 
     def admits(self, shapes: Sequence[Shape]) -> bool:
         """Whether the inputs are declared to take these shapes."""
-        return all(port.admits(shape) for port, shape in zip(self.inputs, shapes, strict=True))
+        return all(port.admits(shape) for port, shape in zip(self.ports.inputs, shapes, strict=True))
 
-    def widened(self, shapes: Sequence[Shape]) -> "Session":
-        """A session that admits these shapes too: this one if it does.
+    def widened(self, shapes: Sequence[Shape]) -> Session:
+        """A session with the same weights that admits these shapes too: this one if it does.
 
         Fixed lengths run fastest, so only an axis whose length differs becomes dynamic, and it then stays so.
         """
         if self.admits(shapes):
             return self
         wider = {}
-        for port, shape in zip(self.inputs, shapes, strict=True):
+        for port, shape in zip(self.ports.inputs, shapes, strict=True):
             if not self.source.is_resizable or len(shape) != len(port.dims):
                 port.check_shape(shape)
             wider[port.onnx_name] = [dim if dim == n else None for dim, n in zip(port.shape, shape, strict=False)]
-        if WEBGPU in self.runtime.providers:  # Its kernels compute on even with a wrong count of channels.
-            Session(self.source, self._threads, [CPU], wider)._trial(tuple(shapes))
-        return Session(self.source, self._threads, self._providers, wider)
+        settings = self.settings._replace(shapes=wider)
+        if self.runtime is None and self.engine.device is self.device:
+            settings = settings._replace(providers=[Provider(ENGINE)], device=self.device)
+        return Session(self.source, settings, self.weights)
 
     def output_shapes(self, shapes: Sequence[Shape]) -> list[Shape]:
         """What the outputs' shapes are for these shapes of the inputs. A resizable model refuses impossible ones."""
         if self.source.is_resizable:
-            return self._trial(tuple(shapes))
+            key = tuple(shapes)
+            return self._known_shapes.get(key) or self._known_shapes.put(key, self._found_shapes(shapes))
         lengths = {
             dim: length
-            for port, shape in zip(self.inputs, shapes, strict=True)
+            for port, shape in zip(self.ports.inputs, shapes, strict=True)
             for dim, length in zip(port.dims, shape, strict=False)
             if isinstance(dim, str)
         }
-        return [port.shape_for(lengths) for port in self.outputs]
+        return [port.shape_for(lengths) for port in self.ports.outputs]
 
-    def _trial(self, shapes: tuple[Shape, ...]) -> list[Shape]:
-        """Only a run can tell. Ones are the likeliest values to be fit for an index and a divisor alike."""
-        if (found := self._tried.get(shapes)) is None:
-            if any(0 in shape for shape in shapes):
-                raise InvalidValueError(f"expected dimensions of 1 or more, got the shapes {list(shapes)}")
-            ones = [host_empty(shape, NUMPY_TYPES[port.dtype]) for port, shape in zip(self.inputs, shapes, strict=True)]
-            for array in ones:
-                array.fill(1)
+    def trial(self, shapes: Sequence[Shape]) -> list[Shape]:
+        """The outputs' shapes from a run on ones, the likeliest values to be fit for an index and a divisor alike."""
+        ones: list[Any] = []
+        for port, shape in zip(self.ports.inputs, shapes, strict=True):
+            ones.append(host_empty(shape, NUMPY_TYPES[port.dtype]))
+            ones[-1].fill(1)
+            ones[-1] = ones[-1].astype(str) if port.is_text else ones[-1]
+        return [each.shape for each in self._run(self.ports.inputs, ones, None)]
+
+    def _found_shapes(self, shapes: Sequence[Shape]) -> list[Shape]:
+        if any(0 in shape for shape in shapes):
+            raise InvalidValueError(f"expected dimensions of 1 or more, got the shapes {list(shapes)}")
+        try:
+            return (self.runtime is None and self.engine.output_shapes(shapes)) or self.trial(shapes)
+        except InvalidValueError as error:
+            raise InvalidValueError(
+                f"expected shapes that the model can run on, got {list(shapes)}: {error.__cause__ or error}"
+            ) from error
+
+    def _translated(self, *, trainable: bool) -> Translated:
+        return self.source.translated(self.settings.outputs, self.settings.shapes, trainable=trainable)
+
+    def _open(self) -> None:
+        from mstensor._models.runtime import UnsupportedError
+
+        translated, causes = cache(self._translated), self.passed_over
+        refusal: type[MSTensorError] = DeviceError
+        candidates = _candidates(self.settings.providers)
+        for at, (provider, on_gpu) in enumerate(candidates):
+            is_engine = provider.name == ENGINE
+            model = None if isinstance(self.source, OrtFormat) else translated(trainable=is_engine)
             try:
-                found = [array.shape for array in self.run(ones)]
-            except InvalidValueError as error:
-                raise InvalidValueError(
-                    f"expected shapes that the model can run on, got {list(shapes)}: {error.__cause__ or error}"
-                ) from error
-            if len(self._tried) >= _REMEMBERED_SHAPES:
-                self._tried.clear()
-            self._tried[shapes] = found
-        return found
+                if is_engine:
+                    self._open_engine(model or translated(trainable=True), on_gpu=on_gpu)
+                else:
+                    self._open_runtime(model, [each for each, _ in candidates[at:] if each.name != ENGINE])
+            except (DeviceError, MissingDependencyError, ModelFileError) as error:
+                if isinstance(error, ModelFileError):
+                    refusal = ModelFileError
+                    if not is_engine and not isinstance(error, UnsupportedError):
+                        raise ModelFileError(
+                            f"expected a model that can run in {self.source.where}: {error}"
+                        ) from error
+                causes.append(f"{provider.name}: {error}")
+            else:
+                if causes and candidates[0][0].name != CPU and not on_gpu:
+                    _warn(provider.name, causes)
+                return
+        raise refusal(
+            f"expected a provider that can run {self.source.where}, got none. {'; '.join(dict.fromkeys(causes))}"
+        )
+
+    def _open_engine(self, model: Translated, *, on_gpu: bool) -> None:
+        from mstensor._models import onnx_ports
+
+        device = resolve_device("gpu") if on_gpu and self.device.kind != "gpu" else self.device
+        ports = model.ports or onnx_ports.of_graph(model.file)
+        weights = self.weights if self.weights.tensors else Weights()  # A refused model leaves none behind.
+        engine = Engine(model, ports, device, weights)
+        engine.check_graph()
+        self._engine, self.weights, self.ports, self.metadata = engine, weights, ports, model.file.metadata
+        if self.settings.device is None:
+            self.device = device
+
+    def _open_runtime(self, model: Translated | None, providers: Sequence[Provider]) -> None:
+        from mstensor._models import onnx_ports
+        from mstensor._models.runtime import Runtime
+
+        if model is None and self.settings.outputs is not None:
+            self._translated(trainable=False)  # It raises.
+        threads, file = self.settings.threads, model and model.file
+        # A call computes on its caller's thread too, and all calls share the others. ONNX Runtime counts one caller.
+        pool = threads and min(self.settings.callers * (threads - 1) + 1, MOST_THREADS)
+        self._runtime = runtime = Runtime(file or self.source.content, pool, providers)  # type: ignore[attr-defined]
+        self.ports = (model and model.ports) or onnx_ports.of_runtime(runtime.session, file)
+        self.metadata = runtime.session.get_modelmeta().custom_metadata_map
+        if file is not None and WEBGPU in runtime.providers:
+            self._webgpu_graph = file.without_weights()
+
+
+def _candidates(providers: Sequence[Provider]) -> list[tuple[Provider, bool]]:
+    """Each provider to try, and whether it is our engine on a GPU in any case."""
+    found = []
+    for each in providers:
+        if each.name != ANY_GPU:
+            found.append((each, False))
+            continue
+        if CUDA in onnx_runtime().get_available_providers():
+            found.append((Provider(CUDA), False))
+        found += [(Provider(ENGINE), True), (Provider(WEBGPU), False)]
+    return found
+
+
+def _warn(provider: str, causes: Sequence[str]) -> None:
+    """Say once that a model did not get its first choice."""
+    where = {CPU: "the CPU, with ONNX Runtime", ENGINE: "mstensor's engine"}.get(provider, f"ONNX Runtime's {provider}")
+    text = f"this model computes on {where}, since others cannot run it. {'; '.join(causes)}"
+    if text not in _warned:
+        _warned.add(text)
+        warnings.warn(text, RuntimeWarning, stacklevel=2)
+
+
+def _count_out() -> None:
+    counters.live_models -= 1

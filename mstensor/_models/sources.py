@@ -1,151 +1,146 @@
 """Where a model comes from. Its bytes tell its format, and every format ends as ONNX."""
 
-import mmap
+from __future__ import annotations
+
 import os
-import shutil
-import tempfile
-import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-import numpy as np
-
-from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import as_dtype
-from mstensor._base.errors import InvalidTypeError, InvalidValueError, MSTensorError
+from mstensor._base.dtypes import Array
+from mstensor._base.errors import InvalidTypeError, InvalidValueError, ModelFileError
 from mstensor._base.extras import require
 from mstensor._io.paths import PathLike, as_path, file_errors
+from mstensor._io.saving import replacing
+from mstensor._io.signatures import HEAD_BYTES, file_kind
 from mstensor._models import lite
-from mstensor._models.ports import Port
-from mstensor._models.providers import Provider, Runtime, onnx_runtime
+from mstensor._models.files import Content, HeldBytes, HeldFile, checked_location, file_beside
+from mstensor._models.ports import Port, Ports
 
-_ONNX_NAMES = {"float": "float32", "double": "float64"}
+if TYPE_CHECKING:
+    from mstensor._models.onnx_file import OnnxFile
 
-Shapes = Mapping[str, Sequence[int | None]]
+Shapes: TypeAlias = Mapping[str, Sequence[int | None]]
+
+_ORT_FORMAT = b"ORTM"
 
 
-class Opened(NamedTuple):
-    runtime: Runtime
-    inputs: Sequence[Port]
-    outputs: Sequence[Port]
+class Translated(NamedTuple):
+    """A model as ONNX, with what its own format knows beyond that."""
+
+    file: OnnxFile
+    ports: Ports | None = None
+    weights: Sequence[str] | None = None  # The initialisers that are learned.
 
 
 class Source(ABC):
     """A model's file or bytes, which can be opened any number of times."""
 
-    # Whether `open` can give the inputs other shapes than the model declares.
+    # Whether the inputs can be given other shapes than the model declares.
     is_resizable = False
 
-    def __init__(self, where: str) -> None:
-        self._where = where
+    def __init__(self, content: Content, where: str) -> None:
+        self.where = where  # For errors.
+        self.name = content.path.name if isinstance(content, HeldFile) else where
+        self.size = content.size
 
     @abstractmethod
-    def open(self, threads: int, providers: Sequence[Provider], shapes: Shapes | None = None) -> Opened: ...
+    def translated(
+        self, outputs: Sequence[str] | None = None, shapes: Shapes | None = None, *, trainable: bool = False
+    ) -> Translated:
+        """The part that gives `outputs`. If it is `trainable`, its weights have the file's names and shapes."""
 
     @abstractmethod
-    def producers(self) -> Mapping[str, str]:
-        """The name of the node that gives each output, by the output's name in ONNX."""
-
-    @abstractmethod
-    def as_onnx(self, shapes: Shapes | None = None) -> bytes:
-        """What `open` gives to ONNX Runtime."""
-
-    def _start(self, onnx: bytes | str, threads: int, providers: Sequence[Provider], expected: str) -> Runtime:
-        onnx_runtime()
-        try:
-            return Runtime(onnx, threads, providers)
-        except Warning:  # The program has made warnings errors.
-            raise
-        except Exception as error:  # ONNX Runtime's errors have no base of their own.
-            raise InvalidValueError(f"expected {expected} in {self._where}: {error}") from error
+    def save(self, path: Path, weights: Mapping[str, Array]) -> None:
+        """Write the whole model in its own format, with these values for some of its weights."""
 
 
-def as_source(source: PathLike | bytes | Source) -> Source:
+def as_source(source: PathLike | bytes | Source, siblings: Mapping[str, bytes] | None = None) -> Source:
+    """For a model's bytes, `siblings` has those of the files beside it."""
+    content: Content
     if isinstance(source, Source):
         return source
     if isinstance(source, bytes):
-        where = f"{len(source)} bytes"
-        return _Lite(source, where) if lite.is_lite(source[: lite.HEAD_BYTES]) else _Onnx(source, where)
-    if not isinstance(source, str | os.PathLike):
+        content, where = HeldBytes(source), f"{len(source)} bytes"
+    elif isinstance(source, str | os.PathLike):
+        with file_errors(source):
+            content, where = HeldFile(as_path(source)), f"'{os.fsdecode(source)}'"
+    else:
         raise InvalidTypeError(f"expected a path or the bytes of a model, got {type(source).__name__}")
-    path, where = as_path(source), f"'{os.fsdecode(source)}'"
-    with file_errors(source), path.open("rb") as file:
-        is_lite = lite.is_lite(file.read(lite.HEAD_BYTES))
-    # ONNX goes by its path, as the weights may lie in files beside it.
-    return _Lite(_HeldFile(path), where) if is_lite else _Onnx(str(path), where)
+    head = _head(content)
+    if head[4:8] == _ORT_FORMAT:
+        return OrtFormat(content, where)
+    return _Lite(content, where) if lite.is_lite(head) else _Onnx(content, where, siblings or {})
+
+
+def weight_files(model: bytes) -> list[str]:
+    """The names of the files beside a model that `as_source` needs with its bytes."""
+    content = HeldBytes(model)
+    if _head(content)[4:8] == _ORT_FORMAT or lite.is_lite(_head(content)):
+        return []
+    return list(map(checked_location, _parsed(content, f"{len(model)} bytes").locations))
+
+
+def _head(content: Content) -> bytes:
+    return content.read(0, min(content.size, max(HEAD_BYTES, lite.HEAD_BYTES))).tobytes()
+
+
+def _parsed(content: Content, where: str) -> OnnxFile:
+    require("onnx", "model")
+    from mstensor._models.onnx_file import OnnxFile
+
+    try:
+        return OnnxFile(content)
+    except ValueError as error:
+        kind = file_kind(_head(content)) if content.size else "an empty file"
+        found = f"no whole one: {error}" if kind is None or "ONNX model:" in kind else kind
+        raise ModelFileError(f"expected an ONNX model, a .ms or a .mindir file in {where}, got {found}") from None
 
 
 class _Onnx(Source):
-    def __init__(self, model: bytes | str, where: str) -> None:
-        super().__init__(where)
-        self._model = model
+    def __init__(self, content: Content, where: str, siblings: Mapping[str, bytes]) -> None:
+        def sibling(location: str) -> Content:
+            if isinstance(content, HeldFile):
+                return file_beside(content.path, location)
+            if location not in siblings:
+                raise ModelFileError(
+                    f"expected the path of a model whose weights lie in {location!r}, got only the model's bytes"
+                )
+            return HeldBytes(siblings[location])
 
-    def open(self, threads: int, providers: Sequence[Provider], shapes: Shapes | None = None) -> Opened:
-        runtime = self._start(self._model, threads, providers, "an ONNX model, a .ms or a .mindir file")
-        inputs, outputs = runtime.session.get_inputs(), runtime.session.get_outputs()
-        # An output that no tensor can hold, such as scikit-learn's list of maps, is left out.
-        outputs = list(filter(_element_type, outputs)) or outputs
-        return Opened(runtime, list(map(_onnx_port, inputs)), list(map(_onnx_port, outputs)))
+        super().__init__(content, where)
+        self._file = _parsed(content, where)
+        self._file.open_weights(sibling)
+        if isinstance(content, HeldBytes):
+            self._file.split_up()
 
-    def producers(self) -> Mapping[str, str]:
-        return self._producers
+    def translated(
+        self, outputs: Sequence[str] | None = None, shapes: Shapes | None = None, *, trainable: bool = False
+    ) -> Translated:
+        return Translated(self._file if outputs is None else self._file.with_outputs(outputs))
 
-    @cached_property
-    def _producers(self) -> Mapping[str, str]:
-        nodes = require("onnx", "model").load_from_string(self.as_onnx()).graph.node
-        return {name: node.name for node in nodes for name in node.output}
+    def save(self, path: Path, weights: Mapping[str, Array]) -> None:
+        from mstensor._models.onnx_saving import save
 
-    def as_onnx(self, shapes: Shapes | None = None) -> bytes:
-        if isinstance(self._model, bytes):
-            return self._model
-        with file_errors(self._model):
-            return Path(self._model).read_bytes()
-
-
-def _element_type(declared: Any) -> DataType | None:
-    element = declared.type.removeprefix("tensor(").removesuffix(")")
-    try:
-        return as_dtype(_ONNX_NAMES.get(element, element))
-    except MSTensorError:
-        return None
+        save(self._file, weights, path)
 
 
-def _onnx_port(declared: Any) -> Port:
-    if (dtype := _element_type(declared)) is None:
-        raise InvalidTypeError(
-            f"expected a model of numeric and bool tensors, got {declared.type} for {declared.name!r}"
-        )
-    return Port(declared.name, declared.name, dtype, tuple(declared.shape))
+class OrtFormat(Source):
+    """ONNX Runtime's own `.ort` format, which only it reads."""
 
+    def __init__(self, content: Content, where: str) -> None:
+        super().__init__(content, where)
+        self.content = content
 
-class _HeldFile:
-    """A file that can be read again after it was deleted or replaced, without its bytes being kept in memory."""
+    def translated(
+        self, outputs: Sequence[str] | None = None, shapes: Shapes | None = None, *, trainable: bool = False
+    ) -> Translated:
+        raise ModelFileError(f"expected ONNX in {self.where}, got the .ort format, which only ONNX Runtime can read")
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        with file_errors(path):
-            self._file: IO[bytes] = path.open("rb", buffering=0)
-            if os.name == "nt":  # There nobody could delete or replace an open file, so a copy is held.
-                with self._file as original:
-                    self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-                    shutil.copyfileobj(original, self._file)
-        weakref.finalize(self, self._file.close)
-        self._version = self._current_version()
-
-    def read(self) -> memoryview:
-        with file_errors(self.path):
-            if self._current_version() != self._version:
-                raise InvalidValueError("expected the file that the model was opened from, but it was written since")
-            # Not by the file's position, which threads and forked children share.
-            with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                return np.frombuffer(content, np.uint8).copy().data  # NumPy's huge pages fill much faster.
-
-    def _current_version(self) -> tuple[int, int]:
-        status = os.fstat(self._file.fileno())
-        return status.st_size, status.st_mtime_ns
+    def save(self, path: Path, weights: Mapping[str, Array]) -> None:
+        with replacing(path) as draft:
+            draft.write_bytes(self.content.view(0, self.size).data)
 
 
 class _Lite(Source):
@@ -153,32 +148,28 @@ class _Lite(Source):
 
     is_resizable = True
 
-    def __init__(self, model: bytes | _HeldFile, where: str) -> None:
-        super().__init__(where)
-        self._model = model
-        self._producers: dict[str, str] = {}
+    def __init__(self, content: Content, where: str) -> None:
+        super().__init__(content, where)
+        self._content = content
+        self._folder = content.path.parent if isinstance(content, HeldFile) else None
 
-    def open(self, threads: int, providers: Sequence[Provider], shapes: Shapes | None = None) -> Opened:
-        translation = self._translated(shapes)
-        self._producers = {port.onnx_name: port.node for port in translation.outputs}
-        runtime = self._start(translation.onnx, threads, providers, "a graph that can run")
-        return Opened(runtime, list(map(_lite_port, translation.inputs)), list(map(_lite_port, translation.outputs)))
-
-    def producers(self) -> Mapping[str, str]:
-        return self._producers
-
-    def as_onnx(self, shapes: Shapes | None = None) -> bytes:
-        return self._translated(shapes).onnx
-
-    def _translated(self, shapes: Shapes | None) -> lite.Translation:
-        model = self._model
+    def translated(
+        self, outputs: Sequence[str] | None = None, shapes: Shapes | None = None, *, trainable: bool = False
+    ) -> Translated:
         try:
-            if isinstance(model, bytes):
-                return lite.translate(model, None, shapes)
-            return lite.translate(model.read(), model.path.parent, shapes)
+            found = lite.translate(self._data(), self._folder, shapes, outputs=outputs, trainable=trainable)
         except InvalidValueError as error:
-            raise InvalidValueError(f"{self._where}: {error}") from error
+            raise ModelFileError(f"{self.where}: {error}") from error
+        ports = Ports(list(map(_port, found.inputs)), list(map(_port, found.outputs)))
+        return Translated(_parsed(HeldBytes(found.onnx), self.where), ports, found.parameters)
+
+    def save(self, path: Path, weights: Mapping[str, Array]) -> None:
+        with replacing(path) as draft:
+            draft.write_bytes(lite.with_weights(self._data(), self._folder, weights))
+
+    def _data(self) -> memoryview:
+        return self._content.view(0, self.size).data
 
 
-def _lite_port(port: lite.Port) -> Port:
-    return Port(port.name, port.onnx_name, port.dtype, port.shape, port.format, port.quantization)
+def _port(port: lite.Port) -> Port:
+    return Port(port.name, port.onnx_name, port.dtype, port.shape, port.format, port.quantization, port.node)

@@ -1,19 +1,20 @@
 """Steers a model around what ONNX Runtime's WebGPU plug-in (0.4) gets wrong without a word, on any adapter."""
 
-from collections.abc import Iterator
 from math import gcd
-from pathlib import Path
 from typing import Any
 
-from mstensor._base.extras import require
+import onnx
+
+from mstensor._models.onnx_file import OnnxFile, all_graphs, all_nodes
+
+# Its kernels take any index, where the CPU's raise.
+_INDEXING = "Gather", "GatherElements", "GatherND", "Scatter", "ScatterElements", "ScatterND"
 
 
-def steered(model: bytes | str) -> tuple[bytes, dict[str, str]]:
-    """The model for the plug-in, less any weights in files beside it, and the provider's options for that model."""
-    onnx = require("onnx", "model")
-    parsed = onnx.load_from_string(model if isinstance(model, bytes) else Path(model).read_bytes())
-    graphs = list(_graphs(parsed.graph))
-    nodes = [node for each in (*graphs, *parsed.functions) for node in each.node]
+def steered(model: OnnxFile) -> tuple[OnnxFile, dict[str, str]]:
+    """The model for the plug-in, and the provider's options for that model."""
+    model = model.changed()
+    graphs, nodes = all_graphs(model.proto), all_nodes(model.proto)
     constants = {tensor.name: tensor for graph in graphs for tensor in graph.initializer}
     constants |= {
         n.output[0]: n.attribute[0].t for n in nodes if n.op_type == "Constant" and n.attribute[0].t.data_type
@@ -27,32 +28,25 @@ def steered(model: bytes | str) -> tuple[bytes, dict[str, str]]:
         if node.op_type in ("Cast", "DequantizeLinear", "Identity") and node.input[0] in shapes:
             shapes[node.output[0]] = shapes[node.input[0]]
         elif node.op_type in ("Conv", "ConvTranspose", "FusedConv"):
-            convolution = _Convolution(node, shapes.get(node.input[1], ()), onnx)
+            convolution = _Convolution(node, shapes.get(node.input[1], ()))
             channels_last &= convolution.works_with_channels_last()
             is_wrong = convolution.loses_its_padding()
         elif node.op_type == "Slice" and len(node.input) == 5:  # It miscounts steps that go backwards.
             steps = constants.get(node.input[4])
-            is_wrong = steps is None or steps.external_data or (onnx.numpy_helper.to_array(steps) < 0).any()
+            is_wrong = steps is None or bool((model.read(steps) < 0).any())
+        elif node.op_type in _INDEXING:
+            is_wrong = node.input[1] not in constants
         if is_wrong:
             node.name = node.name or f"mstensor/{node.op_type}_{number}"
             on_cpu.append(node.name)
     options = {"preferredLayout": "NHWC" if channels_last else "NCHW", "forceCpuNodeNames": "\n".join(on_cpu)}
-    return parsed.SerializeToString(), {name: value for name, value in options.items() if value}
-
-
-def _graphs(graph: Any) -> Iterator[Any]:
-    """A graph, and the branches and loop bodies within it."""
-    yield graph
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from _graphs(attribute.g)
+    return model, {name: value for name, value in options.items() if value}
 
 
 class _Convolution:
     """`weight` is the shape of its weight, or empty if only a run can tell."""
 
-    def __init__(self, node: Any, weight: tuple[int, ...], onnx: Any) -> None:
+    def __init__(self, node: Any, weight: tuple[int, ...]) -> None:
         attributes = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
         self._weight, self._is_transposed = weight, node.op_type == "ConvTranspose"
         self._groups: int = attributes.get("group", 1)

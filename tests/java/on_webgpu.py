@@ -1,4 +1,4 @@
-"""`DT_GPU` from plain `java` computes on WebGPU. `make test` runs this file under Mesa 26."""
+"""Models from plain `java` on the WebGPU plug-in, and on `gpu`. `make test` runs this file under Mesa 26."""
 
 import json
 from pathlib import Path
@@ -11,11 +11,11 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize("device", ["cpu", "gpu"])
-def test_a_model_and_a_runner(run_java, tmp_path, device):
+def test_threads_share_a_model(run_java, tmp_path, device):
     done = run_java("OnWebGpu", "resnet", tmp_path, device=device, env={"PYTHONPATH": str(ROOT)})
     assert done.returncode == 0, done.stderr
     *outputs, providers = done.stdout.splitlines()
-    assert providers == "[WebGpuExecutionProvider, WebGpuExecutionProvider]"
+    assert providers == "[WebGpuExecutionProvider]"
     np.testing.assert_allclose(list(map(json.loads, outputs)), arrays("resnet", "out")[0].repeat(5, 0), atol=1e-4)
 
 

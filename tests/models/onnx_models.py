@@ -5,10 +5,55 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.parser
 import onnxruntime
 from huggingface_hub import hf_hub_download
 
 from tests.vision.shapes import Graph
+
+
+def parsed(text, opset=17, **weights):
+    """A model from a graph in ONNX's syntax, less its name, and from its larger weights."""
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : {opset}, "ai.onnx.ml" : 1]> model {text}')
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(each, name) for name, each in weights.items())
+    return model.SerializeToString()
+
+
+def perceptron(width=48):
+    """Two layers, of which the first has a weight that is large enough to stay in its file. And those weights."""
+    random = np.random.default_rng(0)
+    shapes = {"w1": (32, width), "b1": (width,), "w2": (width, 3)}
+    weights = {name: random.standard_normal(shape, np.float32) / 4 for name, shape in shapes.items()}
+    text = "(float[n,32] x) => (float[n,3] y) { p = Gemm(x, w1, b1)  hidden = Tanh(p)  y = MatMul(hidden, w2) }"
+    return parsed(text, **weights), weights
+
+
+def only_for_onnx_runtime():
+    """It has an op that our engine lacks, and gives 2 * (x + 1)."""
+    text = "(float[n,2] x) => (float[n,2] y) { y = ai.onnx.ml.Scaler<offset=[-1.0], scale=[2.0]>(x) }"
+    return parsed(text)
+
+
+def endless():
+    """It turns as often as it is told to."""
+    text = """(int64 turns) => (float[64] y) <bool go = {1}> {
+        y = Loop(turns, go, start) <body = step (int64 i, bool c, float[64] a) => (bool d, float[64] b) {
+            d = Identity(c)  b = Cos(a)
+        }>
+    }"""
+    return parsed(text, start=np.zeros(64, np.float32))
+
+
+def as_array(name, arguments):
+    """One of these models, for Java."""
+    return np.frombuffer(globals()[name](*arguments), np.uint8)
+
+
+def write_with_weights_beside(text, folder):
+    model = onnx.load_from_string(parsed(text))
+    for tensor in model.graph.initializer:
+        tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor), tensor.name))
+    onnx.save(model, Path(folder, "model.onnx"), save_as_external_data=True, location="weights", size_threshold=0)
 
 
 def scaler():

@@ -4,9 +4,9 @@ import json
 import tempfile
 from pathlib import Path
 
-from mstensor._models import providers
+from mstensor._models import runtime
 
-_real_session = providers._session
+_real_session = runtime._session
 _sessions = []
 
 
@@ -18,12 +18,12 @@ def start(folder):
         _sessions.append(_real_session(model, options, listed))
         return _sessions[-1]
 
-    providers._session = profiled
+    runtime._session = profiled
 
 
 def providers_of_heavy_ops():
     """Stop, and give each session's providers that ran a convolution or a product."""
-    providers._session = _real_session
+    runtime._session = _real_session
     found = []
     while _sessions:
         events = [each.get("args", {}) for each in json.loads(Path(_sessions.pop().end_profiling()).read_bytes())]

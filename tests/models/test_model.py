@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import onnx.parser
 import pytest
-from models.onnx_models import scaler
+from models.onnx_models import parsed, scaler
 from support import run_python
 from vision.shapes import Graph, detector
 
@@ -13,16 +13,21 @@ CPU = "CPUExecutionProvider"
 X, FACTOR = np.arange(6, dtype=np.float32).reshape(3, 2), np.array([2], np.int64)
 
 
+@pytest.fixture(params=[CPU, "mstensor"])
+def provider(request):
+    return request.param
+
+
 @pytest.fixture
-def model(device):
-    with mst.Model(scaler(), device=device, threads=1, providers=CPU) as model:
+def model(device, provider):
+    with mst.Model(scaler(), device=device, threads=1, providers=provider) as model:
         yield model
 
 
-def test_what_it_declares(model):
+def test_what_it_declares(model, provider):
     assert model.input_shapes == {"x": (None, 2), "factor": (1,)}
     assert model.output_shapes == {"scaled": (None, 2), "positive": (2, None)}
-    assert model.providers == [CPU]
+    assert model.providers == [provider]
     assert model.metadata == {"purpose": "test"}
     assert [(each.name, each.dtype, each.shape) for each in model.get_inputs() + model.get_outputs()] == [
         ("x", mst.float32, (1, 2)),
@@ -63,9 +68,9 @@ def test_freeing_a_handle_leaves_the_models_tensor(model):
     assert model.get_outputs()[0].tolist() == (X * 2).tolist()
 
 
-def test_free_releases_all_but_the_results(device):
+def test_free_releases_all_but_the_results(device, provider):
     before = mst.stats().live_tensors
-    model = mst.Model(scaler(), device=device, providers=CPU)
+    model = mst.Model(scaler(), device=device, providers=provider)
     handle, result = model.get_outputs()[0], model.predict()[0]
     model.free()
     model.free()
@@ -100,13 +105,28 @@ def test_refusals_change_nothing(model, call, words):
     assert model.get_inputs()[0].shape == (1, 2)
 
 
-def test_a_failure_inside_the_model():
-    op = Graph()
-    op("Gather", [1.0, 2.0], "at", name="value")
-    model = mst.Model(op.model([("at", "int64", [])], [("value", "float32", [])]))
-    assert model.predict(np.array(1))[0].item() == 2
-    with pytest.raises(mst.MSTensorError, match="out of data bounds"):
-        model.predict(np.array(7))
+@pytest.mark.parametrize(
+    ("inputs", "kind"), [(([7], [1.0]), IndexError), (([-4], [1.0]), IndexError), (([0, 1], [1.0] * 3), ValueError)]
+)
+def test_a_bad_index_or_length_raises_alike_everywhere(device, provider, inputs, kind):
+    text = "(int64[n] at, float[m] x) => (float[n] y) <float[3] t = {1, 2, 3}> { v = Gather(t, at)  y = Add(v, x) }"
+    model = mst.Model(parsed(text), device=device, providers=provider)
+    with pytest.raises(kind) as raised:
+        model.predict(inputs)
+    assert isinstance(raised.value, ValueError) and isinstance(raised.value, mst.MSTensorError)  # noqa: PT018
+    assert model.predict([[-1, 0], [1.0]])[0].tolist() == [4, 2]
+
+
+def test_an_input_with_a_default_may_be_given_by_name(provider):
+    text = "(float[2] x, float[2] k) => (float[2] y) <float[2] k = {10, 20}> { y = Mul(x, k) }"
+    model = mst.Model(parsed(text), providers=provider)
+    assert list(model.input_shapes) == ["x"]
+    assert model.predict({"x": [1.0, 2.0], "k": [3.0, 4.0]})[0].tolist() == [3, 8]
+    assert model.predict({"x": [1.0, 2.0]})[0].tolist() == [10, 40]
+    with pytest.raises(ValueError, match="expected the shape"):
+        model.predict({"x": [1.0, 2.0], "k": [3.0]})
+    with pytest.raises(ValueError, match=r"perhaps \['k'\]"):
+        model.predict({"x": [1.0, 2.0], "c": [3.0, 4.0]})
 
 
 def test_files(tmp_path, capfd):
@@ -121,11 +141,33 @@ def test_files(tmp_path, capfd):
     assert capfd.readouterr().out == ""
 
 
-def test_a_model_of_strings_is_refused():
-    op = Graph()
-    op("Identity", "text", name="same")
-    with pytest.raises(TypeError, match=r"tensor\(string\) for 'text'"):
-        mst.Model(op.model([("text", object, [1])], [("same", object, [1])]))
+def test_lists_of_strings_go_in_and_out():
+    text = """(string[n] text, float[n] x) => (string[n] both, float[n] y) {
+        both = StringConcat(text, text)  y = Neg(x)
+    }"""
+    model = mst.Model(parsed(text, opset=20))
+    both, y = model.predict([["é", "模型"], [1.0, 2.0]])
+    assert (both, y.tolist(), list(model.output_shapes)) == (["éé", "模型模型"], [-1, -2], ["both", "y"])
+    assert model.predict({"text": np.array(["a"]), "x": [1.0]})[0] == ["aa"]
+    for wrong in ([1, 2], mst.ones(2), [["a"], "b"]):
+        with pytest.raises(TypeError, match="expected strings"):
+            model.predict([wrong, [1.0, 2.0]])
+    with pytest.raises(TypeError, match="takes strings"):
+        model.predict()
+
+
+def test_the_strings_of_a_single_input_need_no_list_around_them():
+    model = mst.Model(parsed("(string[n] text) => (float[n] y) { y = Cast<to=1>(text) }"), warm_up={"text": [3]})
+    for inputs, expected in [(["1", "2.5"], [1, 2.5]), ([["1", "2.5"]], [1, 2.5]), (["4"], [4])]:
+        assert model.predict(inputs)[0].tolist() == expected
+
+
+def test_the_models_own_tensors_pass_over_an_output_of_strings():
+    model = mst.Model(parsed("(int64[n] x) => (string[n] text, int64[n] y) { text = Cast<to=8>(x)  y = Neg(x) }"))
+    model.resize(["x"], [(2,)])
+    model.get_inputs()[0].set_data([3, 4])
+    assert [each.tolist() for each in model.predict()] == [[-3, -4]]
+    assert model.predict(np.array([5]))[0] == ["5"]
 
 
 def test_outputs_that_are_no_tensors_are_left_out():
@@ -164,13 +206,16 @@ def test_a_tensor_with_an_inputs_name_goes_to_that_input(names, expected):
         assert model.predict(inputs)[0].item() == expected
 
 
-def test_a_result_shares_no_memory_with_an_input_a_weight_or_another_result():
+def test_a_result_shares_no_memory_with_an_input_a_weight_or_another_result(provider):
     op = Graph()
     op("Identity", "x", name="same")
     op("Identity", "same", name="again")
     op("Identity", [5.0, 6.0], name="weight")
     ports = [(name, "float32", [2]) for name in ("x", "same", "again", "weight")]
-    model, x = mst.Model(op.model(ports[:1], ports), device="cpu"), mst.tensor([1.0, 2.0], device="cpu")
+    model, x = (
+        mst.Model(op.model(ports[:1], ports), device="cpu", providers=provider),
+        mst.tensor([1.0, 2.0], device="cpu"),
+    )
     model.get_inputs()[0].set_data(x)
     for predict in (model.predict, lambda: model.predict(x)):
         for at in range(4):

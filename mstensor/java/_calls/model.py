@@ -2,35 +2,51 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
+from mstensor._backends.cpu.device import CPU as CPU_DEVICE
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
+from mstensor._ir.node import Node
+from mstensor._models import sources
 from mstensor._models.model import Model
 from mstensor._models.ports import position
-from mstensor._models.providers import ANY_GPU, CPU
+from mstensor._models.providers import ANY_GPU, CPU, ENGINE
 from mstensor._models.runner import Runner
+from mstensor._models.session import Session
+from mstensor._models.settings import checked_settings
 from mstensor._models.sources import Source, as_source
 from mstensor._tensor.tensor import Tensor
 from mstensor.java._holds import Held
+from mstensor.java._mode import in_callers_mode
 
-# By `DeviceType` code. ONNX Runtime warns of one that it was built without, and goes on to the next.
+# By `DeviceType` code. A model warns of one that is not there, and goes on to the next.
 _PROVIDERS = (CPU, ANY_GPU, "NnapiExecutionProvider", "CANNExecutionProvider")
+# The values of models' inputs that came from a Java array, which Lite's `predict` reads again.
+_from_arrays: WeakSet[Node] = WeakSet()
 
 
-def _source(source: str | Array | Source) -> Source:
-    return as_source(source if isinstance(source, str | Source) else source.tobytes())
+def _source(source: str | Array | Source, siblings: Mapping[str, Array] | None = None) -> Source:
+    if isinstance(source, str | Source):
+        return as_source(source)
+    return as_source(source.tobytes(), {name: each.tobytes() for name, each in (siblings or {}).items()})
 
 
 def _providers(device_types: Array) -> list[str]:
     """The CPU runs whatever the other devices cannot."""
-    return list(dict.fromkeys(_PROVIDERS[code] for code in [*device_types.tolist(), 0]))
+    return [*dict.fromkeys(_PROVIDERS[code] for code in [*device_types.tolist(), 0]), ENGINE]
 
 
-def load(source: str | Array, options: Mapping[str, Any]) -> Held:
-    """A model from a path or from bytes, with Python's own options."""
-    return Held(Model(_source(source), **options))
+def weight_files(model: Array) -> list[str]:
+    """The names of the files beside a model that hold its weights."""
+    return sources.weight_files(model.tobytes())
+
+
+def load(source: str | Array, siblings: Mapping[str, Array], options: Mapping[str, Any]) -> Held:
+    """A model from a path, or from its bytes and those of the files beside it, with Python's own options."""
+    return Held(Model(_source(source, siblings), **options))
 
 
 def build(source: str | Array | Source, threads: int, device_types: Array) -> Held:
@@ -41,7 +57,7 @@ def build(source: str | Array | Source, threads: int, device_types: Array) -> He
 def graph(path: str) -> Held:
     """A file that is known to hold a model."""
     source = as_source(path)
-    source.open(1, [CPU])
+    Session(source, checked_settings(None, CPU_DEVICE, 1))
     return Held(source)
 
 
@@ -51,20 +67,23 @@ def tensors(model: Model, of_inputs: bool) -> list[Tensor]:
 
 
 def output_names(model: Model) -> list[str]:
-    return [port.name for port in model._live().outputs]
+    return [each.name for each in model.get_outputs()]
 
 
-def named(model: Model, of_inputs: bool, name: str | None) -> Tensor:
+def place(model: Model, of_inputs: bool, name: str | None) -> int:
+    """Where an input or an output stands among the others."""
+    ports = model._input_ports if of_inputs else model._output_ports
+    return position(ports, name, "inputs" if of_inputs else "outputs")
+
+
+def tensor_at(model: Model, of_inputs: bool, at: int) -> Tensor:
     """A new handle on one input or output."""
-    session = model._live()
-    at = position(session.inputs, name, "inputs") if of_inputs else position(session.outputs, name, "outputs")
     return tensors(model, of_inputs)[at]
 
 
 def outputs_of_node(model: Model, name: str) -> list[Tensor]:
     """New handles on those outputs that a node gives."""
-    session = model._live()
-    nodes = [session.source.producers().get(port.onnx_name) for port in session.outputs]
+    nodes = [port.node for port in model._output_ports]
     if name not in nodes:
         raise InvalidValueError(f"expected one of the nodes that give the outputs, {nodes}, got {name!r}")
     return [handle for handle, node in zip(model.get_outputs(), nodes, strict=True) if node == name]
@@ -73,7 +92,16 @@ def outputs_of_node(model: Model, name: str) -> list[Tensor]:
 def shapes(model: Model, of_inputs: bool) -> dict[str, Array]:
     """The declared shapes, with -1 for a dynamic dimension."""
     declared = model.input_shapes if of_inputs else model.output_shapes
-    return {name: np.array([-1 if n is None else n for n in shape], np.int32) for name, shape in declared.items()}
+    return {name: _dims(shape) for name, shape in declared.items()}
+
+
+def declared_inputs(model: Model) -> list[Array]:
+    """The same for the model's own inputs, by position, since two may have one name."""
+    return [_dims(port.shape) for port in model._input_ports]
+
+
+def _dims(shape: Sequence[int | None]) -> Array:
+    return np.array([-1 if length is None else length for length in shape], np.int32)
 
 
 def metadata(model: Model) -> dict[str, str]:
@@ -84,26 +112,53 @@ def providers(model: Model) -> list[str]:
     return model.providers
 
 
-def resize(model: Model, inputs: Sequence[Tensor] | None, shapes: Sequence[Array] | None) -> None:
+def parameters(model: Model) -> dict[str, Tensor]:
+    """New handles, since closing one in Java frees it."""
+    return {name: each._view(None)._labelled_like(each) for name, each in model.parameters().items()}
+
+
+def save(model: Model, path: str) -> None:
+    model.save(path)
+
+
+def resize(model: Model, inputs: Sequence[Tensor] | None, shapes: Sequence[Array] | None) -> Array:
+    """Gives the positions of the inputs."""
     if inputs is None or shapes is None:
         raise InvalidValueError("expected inputs and their shapes, got null")
     model.resize(inputs, shapes)
+    return np.array([model._position(each) for each in inputs], np.int32)
 
 
-def check_filled(model: Model) -> None:
-    """Refuse inputs that were never written, nor lent to someone who could write them."""
-    if empty := [each.name for each in model.get_inputs() if each.is_zero and each._value().writer is None]:
-        raise InvalidValueError(f"expected data in every input, got none in {empty}: call setData")
+def mark_as_array(handle: Tensor) -> None:
+    """Note that the input's present value came from a Java array."""
+    _from_arrays.add(handle._root()._value())
 
 
-def predict(model: Model) -> None:
+def unwritten_since_array(model: Model) -> Array:
+    """For each input, whether nothing has written it since `mark_as_array`, or could have."""
+    nodes = [each._value() for each in model._inputs]
+    return np.array([node in _from_arrays and node.writer is None for node in nodes], np.bool_)
+
+
+def predict(model: Model, must_be_filled: bool) -> None:
     """Go from the model's own inputs to its own outputs."""
+    if must_be_filled and (empty := model._unfilled_inputs()):
+        raise InvalidValueError(f"expected data in every input, got none in {empty}: call setData")
     model._fill_outputs()
 
 
-def run(model: Model, inputs: Sequence[Tensor] | Mapping[str, Tensor] | None) -> list[Tensor]:
+@in_callers_mode
+def run(
+    model: Model, inputs: Sequence[Tensor] | Mapping[str, Any] | None, parameters: Mapping[str, Tensor] | None
+) -> list[Tensor]:
     """Go from the caller's tensors to new ones."""
-    return model.predict(inputs or ())
+    return [each for each in model.predict(inputs or (), parameters=parameters) if isinstance(each, Tensor)]
+
+
+@in_callers_mode
+def run_values(model: Model, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """`run` with the ports of strings too."""
+    return dict(zip(model.output_shapes, model.predict(inputs), strict=True))
 
 
 def free(model: Model) -> None:
@@ -111,9 +166,13 @@ def free(model: Model) -> None:
 
 
 def runner(path: str, workers: int, threads: int, device_types: Array) -> tuple[Held, int]:
-    """A runner, and how many calls it takes at once."""
-    made = Runner(as_source(path), workers, threads, _providers(device_types))
+    """A runner with the settings of a `RunnerConfig`, and how many calls it takes at once."""
+    made = Runner(as_source(path), workers, checked_settings(_providers(device_types), None, threads))
     return Held(made), made.workers
+
+
+def runner_warm_up(runner: Runner, shapes: Mapping[str, Array]) -> None:
+    runner.warm_up(shapes)
 
 
 def runner_tensors(runner: Runner, of_inputs: bool) -> list[Tensor]:

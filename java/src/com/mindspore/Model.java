@@ -9,11 +9,8 @@ import com.mindspore.internal.Calls;
 import com.mindspore.internal.Handle;
 import com.mindspore.internal.Refusals;
 import java.io.File;
-import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.MappedByteBuffer;
-import java.nio.file.FileSystems;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -24,7 +21,8 @@ import java.util.Map;
 import java.util.concurrent.atomic.AtomicReference;
 
 /**
- * A {@code .ms}, {@code .mindir} or ONNX model on ONNX Runtime. The file's bytes tell its format.
+ * A {@code .ms}, {@code .mindir} or ONNX model, on mstensor's engine or on ONNX Runtime. The file's bytes tell its
+ * format.
  *
  * <p>The methods that MindSpore Lite has never throw for bad input: they log the cause and answer false, null or an
  * empty list. All the others throw {@link MSTensorException}.
@@ -37,6 +35,8 @@ public class Model implements AutoCloseable {
 
     private final AtomicReference<Handle> handle = new AtomicReference<>();
     private volatile boolean mayLackInputs;
+    /** Null unless the model was built by MindSpore Lite's rules. */
+    private volatile LiteInputs liteInputs;
 
     /** Makes a model that is yet to be built. */
     public Model() {
@@ -46,15 +46,29 @@ public class Model implements AutoCloseable {
     public Model(long modelPtr) {
     }
 
-    /** Opens a model file, to run on the CPU with as many threads as ONNX Runtime sees fit. */
+    /**
+     * Opens a model file, to run on the CPU.
+     *
+     * @param path the file, which may lie in a jar or any other file system
+     * @return the model, to be closed
+     * @throws ModelFileException if the file is missing, or is no model that can run here
+     */
     public static Model load(Path path) {
         return load(path, new ModelOptions());
     }
 
-    /** Opens a model file, which may lie in a jar or any other file system. */
+    /**
+     * Opens a model file. Any files of weights must lie in its folder or below it.
+     *
+     * @param path the file, which may lie in a jar or any other file system
+     * @param options where and how it is to run
+     * @return the model, to be closed
+     * @throws ModelFileException if the file is missing, or is no model that can run here
+     * @throws TensorArgumentException if an option does not fit the model
+     */
     public static Model load(Path path, ModelOptions options) {
         Model model = new Model();
-        model.replaceWith(Bridge.call(Calls.MODEL_LOAD, sourceOf(path), Arguments.required(options, "options").values));
+        model.replaceWith(ModelFiles.load(path, Arguments.required(options, "options").values()));
         return model;
     }
 
@@ -97,11 +111,14 @@ public class Model implements AutoCloseable {
     /** Computes the model's outputs from its inputs. Returns whether that worked. */
     public boolean predict() {
         return REFUSALS.attempt("predict", false, () -> {
-            if (mayLackInputs) {
-                Bridge.call(Calls.MODEL_CHECK_FILLED, live());
-                mayLackInputs = false;
+            Handle model = live();
+            LiteInputs inputs = liteInputs;
+            if (inputs != null) {
+                inputs.refresh();
             }
-            return Bridge.call(Calls.MODEL_PREDICT, live()) == null;
+            Bridge.callInterruptibly(Calls.MODEL_PREDICT, model, mayLackInputs);
+            mayLackInputs = false;
+            return true;
         });
     }
 
@@ -114,33 +131,99 @@ public class Model implements AutoCloseable {
      * Computes new tensors from the caller's, and leaves the model's own alone. Any shape that the model allows will
      * do, and several threads may run at once.
      *
+     * <p>Gradients and compiled functions pass through it, and an interrupt or a {@link Deadline} stops it.
+     *
      * @param inputs in the order of the model's inputs, or in any order if each has its input's name
+     * @return the outputs, in their order
+     * @throws TensorArgumentException if the inputs do not fit the model
+     * @throws CancelledException if the thread is interrupted or its time is up
      */
     public List<MSTensor> run(MSTensor... inputs) {
-        return Bridge.call(Calls.MODEL_RUN, live(), inputs);
+        return GraphMode.callInterruptibly(Calls.MODEL_RUN, live(), inputs, null);
     }
 
-    /** Runs on tensors by the names of the inputs, and returns new ones by the names of the outputs, in their order. */
+    /**
+     * Runs on tensors by name, as {@link #run(MSTensor...)} does by position.
+     *
+     * @param inputs by their names; one that has a default value in the file may be left out
+     * @return the outputs by their names, in their order
+     * @throws TensorArgumentException if the inputs do not fit the model
+     * @throws CancelledException if the thread is interrupted or its time is up
+     */
     public Map<String, MSTensor> run(Map<String, MSTensor> inputs) {
-        Arguments.required(inputs, "inputs").values().forEach(Arguments::tensor);
-        Map<String, MSTensor> outputs = new LinkedHashMap<>();
-        for (MSTensor output : Bridge.<List<MSTensor>>call(Calls.MODEL_RUN, live(), inputs)) {
-            outputs.put(output.tensorName(), output);
-        }
-        return outputs;
+        return runByName(inputs, null);
+    }
+
+    /**
+     * Runs with other weights for this one call, on mstensor's engine. The model's own stay as they are.
+     *
+     * @param inputs by their names
+     * @param parameters some or all of the weights, by the names of {@link #getParameters}
+     * @return the outputs by their names, in their order
+     * @throws TensorArgumentException if the inputs or the weights do not fit the model
+     * @throws ModelFileException if the model has an op that the engine lacks
+     */
+    public Map<String, MSTensor> run(Map<String, MSTensor> inputs, Map<String, MSTensor> parameters) {
+        Arguments.required(parameters, "parameters").values().forEach(Arguments::tensor);
+        return runByName(inputs, parameters);
+    }
+
+    /**
+     * Runs a model that has ports of strings, which no tensor can hold.
+     *
+     * @param inputs by their names: an {@link MSTensor}, or for strings a {@code List} with a level for each dimension
+     * @return all the outputs by their names, in the same forms
+     * @throws TensorArgumentException if the inputs do not fit the model
+     */
+    public Map<String, Object> runValues(Map<String, ?> inputs) {
+        return GraphMode.callInterruptibly(Calls.MODEL_RUN_VALUES, live(), Arguments.required(inputs, "inputs"));
+    }
+
+    /**
+     * Returns new handles on the float weights. A write to one changes the model, and closing one does not.
+     *
+     * @return the weights by the file's names, in its order
+     * @throws ModelFileException if the model has an op that mstensor's engine lacks
+     */
+    public Map<String, MSTensor> getParameters() {
+        return Bridge.call(Calls.MODEL_PARAMETERS, live());
+    }
+
+    /**
+     * Writes the model with its present weights, in the format that was opened. On an error the file stays as it was.
+     *
+     * @param path a file of the default file system
+     * @throws ModelFileException if the file cannot be written
+     */
+    public void save(Path path) {
+        Bridge.call(Calls.MODEL_SAVE, live(), Arguments.path(path));
     }
 
     /**
      * Gives some inputs new shapes, all or none, and returns whether that worked. ONNX allows what it declares as
-     * dynamic, and the other formats whatever their graph can take. A dynamic dimension starts as 1.
+     * dynamic, and the other formats whatever their graph can take. Until then a dynamic dimension has the length
+     * 1, which after MindSpore Lite's {@code build} reads as -1.
      */
     public boolean resize(List<MSTensor> inputs, int[][] dims) {
-        return REFUSALS.attempt("resize", false, () -> Bridge.call(Calls.MODEL_RESIZE, live(), inputs, dims) == null);
+        return REFUSALS.attempt("resize", false, () -> {
+            int[] positions = Bridge.callInterruptibly(Calls.MODEL_RESIZE, live(), inputs, dims);
+            LiteInputs own = liteInputs;
+            if (own != null) {
+                own.resized(positions);
+            }
+            return true;
+        });
     }
 
     /** Returns new handles on the inputs. */
     public List<MSTensor> getInputs() {
-        return REFUSALS.attempt("getInputs", new ArrayList<>(), () -> Bridge.call(Calls.MODEL_TENSORS, live(), true));
+        return REFUSALS.attempt("getInputs", new ArrayList<>(), () -> {
+            List<MSTensor> inputs = new ArrayList<>();
+            for (MSTensor each : Bridge.<List<MSTensor>>call(Calls.MODEL_TENSORS, live(), true)) {
+                inputs.add(asInput(each, inputs.size()));
+            }
+            return inputs;
+        });
     }
 
     /** Returns new handles on the outputs. */
@@ -150,14 +233,12 @@ public class Model implements AutoCloseable {
 
     /** Returns a new handle on an input, or null if none has this name. */
     public MSTensor getInputByTensorName(String tensorName) {
-        return REFUSALS.attempt("getInputByTensorName", null,
-            () -> Bridge.call(Calls.MODEL_NAMED, live(), true, tensorName));
+        return REFUSALS.attempt("getInputByTensorName", null, () -> named(true, tensorName));
     }
 
     /** Returns a new handle on an output, or null if none has this name. */
     public MSTensor getOutputByTensorName(String tensorName) {
-        return REFUSALS.attempt("getOutputByTensorName", null,
-            () -> Bridge.call(Calls.MODEL_NAMED, live(), false, tensorName));
+        return REFUSALS.attempt("getOutputByTensorName", null, () -> named(false, tensorName));
     }
 
     /** Returns new handles on those of the outputs that a node gives, or null for a null name. */
@@ -187,7 +268,7 @@ public class Model implements AutoCloseable {
         return Bridge.call(Calls.MODEL_METADATA, live());
     }
 
-    /** Returns ONNX Runtime's providers that the model really has. An op runs on the first one that can run it. */
+    /** Returns what a plain run computes on: {@code mstensor}, or the providers of ONNX Runtime that it really has. */
     public List<String> getProviders() {
         return Bridge.call(Calls.MODEL_PROVIDERS, live());
     }
@@ -267,19 +348,7 @@ public class Model implements AutoCloseable {
     /** Refuses a context that leaves no device but Ascend. */
     static void refuseAscend(MSContext context) {
         if (Arrays.equals(context.getDeviceTypes(), new int[] {DeviceType.DT_ASCEND})) {
-            throw new MSTensorException("expected DT_CPU or DT_GPU, got only DT_ASCEND: Ascend is not supported");
-        }
-    }
-
-    /** Returns a path that Python can open, or else the file's bytes. */
-    private static Object sourceOf(Path path) {
-        if (Arguments.required(path, "a path").getFileSystem() == FileSystems.getDefault()) {
-            return path.toString();
-        }
-        try {
-            return Files.readAllBytes(path);
-        } catch (IOException e) {
-            throw new MSTensorException("expected a model in " + path.toUri() + ", got: " + e);
+            throw new TensorArgumentException("expected DT_CPU or DT_GPU, got only DT_ASCEND: Ascend is not supported");
         }
     }
 
@@ -292,34 +361,55 @@ public class Model implements AutoCloseable {
         return REFUSALS.refuse(method, "training from a model file is not supported");
     }
 
+    private Map<String, MSTensor> runByName(Map<String, MSTensor> inputs, Map<String, MSTensor> parameters) {
+        Arguments.required(inputs, "inputs").values().forEach(Arguments::tensor);
+        List<MSTensor> made = GraphMode.callInterruptibly(Calls.MODEL_RUN, live(), inputs, parameters);
+        Map<String, MSTensor> outputs = new LinkedHashMap<>();
+        made.forEach(output -> outputs.put(output.tensorName(), output));
+        return outputs;
+    }
+
+    private MSTensor named(boolean isInput, String name) {
+        int position = Bridge.<Long>call(Calls.MODEL_PLACE, live(), isInput, name).intValue();
+        MSTensor tensor = Bridge.call(Calls.MODEL_TENSOR_AT, live(), isInput, position);
+        return isInput ? asInput(tensor, position) : tensor;
+    }
+
+    private MSTensor asInput(MSTensor tensor, int position) {
+        LiteInputs inputs = liteInputs;
+        return inputs == null ? tensor : inputs.adopt(tensor, position);
+    }
+
     private boolean open(Object source, int modelType, MSContext context) {
         if (source == null || context == null) {
-            throw new MSTensorException("expected a model and a context, got null");
+            throw new TensorArgumentException("expected a model and a context, got null");
         }
         if (modelType != ModelType.MT_ONNX) {
             checkAsLiteDoes(modelType, context);
         }
         replaceWith(Bridge.call(Calls.MODEL_BUILD, source, context.getThreadNum(), context.getDeviceTypes()));
         mayLackInputs = modelType != ModelType.MT_ONNX;
+        liteInputs = mayLackInputs ? new LiteInputs(live()) : null;
         return true;
     }
 
     private void checkAsLiteDoes(int modelType, MSContext context) {
         if (modelType < ModelType.MT_MINDIR || modelType > ModelType.MT_MINDIR_LITE) {
-            throw new MSTensorException("expected a model type from " + ModelType.MT_MINDIR + " to "
+            throw new TensorArgumentException("expected a model type from " + ModelType.MT_MINDIR + " to "
                 + ModelType.MT_MINDIR_LITE + ", got " + modelType);
         }
         if (context.getDeviceTypes().length == 0) {
-            throw new MSTensorException("expected a context with a device, got none: call addDeviceInfo");
+            throw new TensorArgumentException("expected a context with a device, got none: call addDeviceInfo");
         }
         refuseAscend(context);
         if (handle.get() != null) {
-            throw new MSTensorException("expected a model that is yet to be built, got a built one: free it first");
+            throw new TensorStateException("expected a model that is yet to be built, got a built one: free it first");
         }
     }
 
     private void replaceWith(Handle next) {
         Handle previous = handle.getAndSet(next);
+        liteInputs = null;
         if (previous != null) {
             Bridge.call(Calls.MODEL_FREE, previous);
             previous.release();
@@ -329,7 +419,7 @@ public class Model implements AutoCloseable {
     private Handle live() {
         Handle current = handle.get();
         if (current == null) {
-            throw new MSTensorException("expected a built model, got one that was freed or never built");
+            throw new TensorStateException("expected a built model, got one that was freed or never built");
         }
         return current;
     }

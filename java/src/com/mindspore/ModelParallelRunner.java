@@ -4,10 +4,13 @@ import com.mindspore.config.MSContext;
 import com.mindspore.config.RunnerConfig;
 import com.mindspore.internal.Bridge;
 import com.mindspore.internal.Calls;
+import com.mindspore.internal.Cancellation;
 import com.mindspore.internal.Handle;
 import com.mindspore.internal.Refusals;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
@@ -15,16 +18,20 @@ import java.util.function.Supplier;
 
 /**
  * One model for many threads, as in MindSpore Lite. Its workers share one set of weights and compute at once, and
- * further calls wait their turn. Its methods never throw for bad input: they log the cause and answer false or an empty
- * list.
+ * further calls wait their turn. The methods that Lite has never throw for bad input: they log the cause and answer
+ * false or an empty list.
  */
 public class ModelParallelRunner {
     private static final Refusals REFUSALS = new Refusals(ModelParallelRunner.class);
+    private static final String NO_MODEL = "expected a runner with a model, got one that was freed or never given one";
 
     /** Calls share it, so that {@link #free} waits for them. */
     private final ReadWriteLock lifetime = new ReentrantReadWriteLock();
     private volatile Handle handle;
     private Semaphore workers;
+    /** A permit for each call that may compute or wait. */
+    private Semaphore places;
+    private Duration timeout;
 
     /** Makes a runner that is yet to be given a model. */
     public ModelParallelRunner() {
@@ -64,17 +71,33 @@ public class ModelParallelRunner {
      */
     public boolean predict(List<MSTensor> inputs, List<MSTensor> outputs) {
         return whileLive("predict", false, () -> {
-            List<MSTensor> made;
-            workers.acquireUninterruptibly();
-            try {
-                made = Bridge.call(Calls.MODEL_RUNNER_PREDICT, handle, Arguments.tensors(inputs),
-                    Arguments.tensors(outputs));
-            } finally {
-                workers.release();
-            }
-            made.forEach(outputs::add);
+            compute(Arguments.tensors(inputs), Arguments.tensors(outputs)).forEach(outputs::add);
             return true;
         });
+    }
+
+    /**
+     * Computes new tensors as {@link #predict} does, but throws the cause of a failure.
+     *
+     * @param inputs a tensor for each input, in order, of any shape that the model can take
+     * @return the outputs, in their order
+     * @throws TensorArgumentException if the inputs do not fit the model
+     * @throws TensorStateException if the queue is full, or the runner has no model
+     * @throws CancelledException if the thread is interrupted or its time is up, while it waits or computes
+     */
+    public List<MSTensor> run(MSTensor... inputs) {
+        return withModel(() -> compute(Arguments.tensors(inputs), List.of()));
+    }
+
+    /**
+     * Runs once on ones, so that the first request of these shapes finds the model ready.
+     *
+     * @param shapes by the inputs' names; an input that is left out has its declared shape, with 1 where dynamic
+     * @throws TensorArgumentException if the model cannot take these shapes
+     */
+    public void warmUp(Map<String, int[]> shapes) {
+        withModel(() ->
+            Bridge.callInterruptibly(Calls.MODEL_RUNNER_WARM_UP, handle, Arguments.required(shapes, "shapes")));
     }
 
     /** Returns new tensors of zeros with the inputs' names, types and shapes. They are the caller's own. */
@@ -106,20 +129,48 @@ public class ModelParallelRunner {
         Model.refuseAscend(context);
         List<Object> made = Bridge.call(Calls.MODEL_RUNNER, modelPath, config.getWorkersNum(), context.getThreadNum(),
             context.getDeviceTypes());
-        workers = new Semaphore(((Long) made.get(1)).intValue(), true);
+        int count = ((Long) made.get(1)).intValue();
+        workers = new Semaphore(count, true);
+        places = new Semaphore((int) Math.min(Integer.MAX_VALUE, (long) count + config.getQueueLimit()));
+        timeout = config.getTimeout().orElse(null);
         handle = (Handle) made.get(0);
     }
 
-    private <T> T whileLive(String method, T refusal, Supplier<T> action) {
+    @SuppressWarnings("try")
+    private List<MSTensor> compute(List<MSTensor> inputs, List<MSTensor> outputs) {
+        if (!places.tryAcquire()) {
+            throw new TensorStateException("expected room in the runner's queue, got " + workers.getQueueLength()
+                + " calls that wait already");
+        }
+        try (Deadline deadline = timeout == null ? null : Deadline.after(timeout)) {
+            Cancellation.acquire(workers);
+            try {
+                return Bridge.callInterruptibly(Calls.MODEL_RUNNER_PREDICT, handle, inputs, outputs);
+            } finally {
+                workers.release();
+            }
+        } finally {
+            places.release();
+        }
+    }
+
+    private <T> T withModel(Supplier<T> action) {
         lifetime.readLock().lock();
         try {
             if (handle == null) {
-                REFUSALS.refuse(method, "expected a runner with a model, got one that was freed or never given one");
-                return refusal;
+                throw new TensorStateException(NO_MODEL);
             }
-            return REFUSALS.attempt(method, refusal, action);
+            return action.get();
         } finally {
             lifetime.readLock().unlock();
         }
+    }
+
+    private <T> T whileLive(String method, T refusal, Supplier<T> action) {
+        if (handle == null) { // No need to start Python for this.
+            REFUSALS.refuse(method, NO_MODEL);
+            return refusal;
+        }
+        return REFUSALS.attempt(method, refusal, () -> withModel(action));
     }
 }

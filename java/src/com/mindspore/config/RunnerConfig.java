@@ -1,13 +1,16 @@
 package com.mindspore.config;
 
+import com.mindspore.TensorArgumentException;
 import com.mindspore.internal.Refusals;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Optional;
 
 /**
- * How a {@link com.mindspore.ModelParallelRunner} is to run, as in MindSpore Lite. The workers and the context count.
- * The other settings are for MindSpore Lite's own runtime, and change nothing.
+ * How a {@link com.mindspore.ModelParallelRunner} is to run, as in MindSpore Lite. The workers, the context, the
+ * queue's limit and the timeout count. The other settings are for MindSpore Lite's own runtime, and change nothing.
  */
 public class RunnerConfig {
     private static final Refusals REFUSALS = new Refusals(RunnerConfig.class);
@@ -15,6 +18,8 @@ public class RunnerConfig {
     private long pointer;
     private MSContext context = new MSContext();
     private int workersNum;
+    private int queueLimit = Integer.MAX_VALUE;
+    private Duration timeout;
     private String configPath = "";
     private List<Integer> deviceIds = List.of();
 
@@ -35,6 +40,8 @@ public class RunnerConfig {
         pointer = Pointers.next();
         context = msContext.copy();
         workersNum = 0;
+        queueLimit = Integer.MAX_VALUE;
+        timeout = null;
         configPath = "";
         deviceIds = List.of();
         return true;
@@ -53,6 +60,50 @@ public class RunnerConfig {
     /** Returns how many calls compute at once. */
     public int getWorkersNum() {
         return workersNum;
+    }
+
+    /**
+     * Bounds the queue. A call that finds it full is refused at once.
+     *
+     * @param queueLimit how many calls may wait for a worker; by default, any number
+     * @throws TensorArgumentException if it is negative
+     */
+    public void setQueueLimit(int queueLimit) {
+        if (queueLimit < 0) {
+            throw new TensorArgumentException("expected a queue limit of 0 or more, got " + queueLimit);
+        }
+        this.queueLimit = queueLimit;
+    }
+
+    /**
+     * Returns the queue's bound.
+     *
+     * @return how many calls may wait for a worker
+     */
+    public int getQueueLimit() {
+        return queueLimit;
+    }
+
+    /**
+     * Limits the time of each call, with its wait for a worker.
+     *
+     * @param timeout more than zero
+     * @throws TensorArgumentException if it is null or not positive
+     */
+    public void setTimeout(Duration timeout) {
+        if (timeout == null || timeout.isNegative() || timeout.isZero()) {
+            throw new TensorArgumentException("expected a timeout of more than zero, got " + timeout);
+        }
+        this.timeout = timeout;
+    }
+
+    /**
+     * Returns the limit on each call's time.
+     *
+     * @return the timeout, if one was set
+     */
+    public Optional<Duration> getTimeout() {
+        return Optional.ofNullable(timeout);
     }
 
     /** Logs that the settings are ignored. */

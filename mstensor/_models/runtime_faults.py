@@ -1,0 +1,140 @@
+"""What ONNX Runtime (1.32) gets wrong on the CPU, or ends the process on."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import onnx.inliner
+from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
+
+from mstensor._base.shapes import Shape
+from mstensor._models.onnx_file import OnnxFile, all_graphs, all_nodes, types_in
+
+_STANDARD = "", "ai.onnx"
+_DIVISIONS = "Div", "Mod"
+_TRAPPING_TYPES = {TensorProto.INT32: np.int32, TensorProto.INT64: np.int64}
+# For the axes of steps, batch and features, the length that is fatal. -1 is none.
+_FATAL_LENGTHS = {"GRU": [0, 0, -1], "LSTM": [-1, 0, -1]}
+
+
+def wrong_ops(model: OnnxFile) -> list[str]:
+    """The ops whose results are not those of ONNX's own tests."""
+    return sorted({fault for node in all_nodes(model.proto) if node.domain in _STANDARD and (fault := _fault(node))})
+
+
+def may_not_fit(model: OnnxFile, shapes: Mapping[str, Shape]) -> bool:
+    """Whether ONNX's shape inference has anything against these shapes of the inputs."""
+    with suppress(Exception):  # Its errors have no base of their own.
+        model.inferred(shapes, strict=True)
+        return False
+    return True
+
+
+def guarded(model: OnnxFile) -> OnnxFile:
+    """The model with a guard on each op that could end the process. It is the same object if it needs none.
+
+    A GRU or an LSTM aborts on an empty batch, and a GRU on an empty sequence. The processor traps when the least
+    integer is divided by -1.
+    """
+    if any(_is(node, *_DIVISIONS, *_FATAL_LENGTHS) for each in model.proto.functions for node in each.node):
+        with suppress(Exception):  # ONNX Runtime says better what is wrong with a function.
+            inlined = onnx.inliner.inline_local_functions(model.proto)
+            model = model.changed()
+            model.proto = inlined
+    divisions = _integer_divisions(model)
+    if not divisions and not any(_is(node, *_FATAL_LENGTHS) for node in all_nodes(model.proto)):
+        return model
+    model, numbers = model.changed(), itertools.count()
+    for graph in all_graphs(model.proto):
+        for at in reversed(range(len(graph.node))):
+            node, add = graph.node[at], _adder(graph, at, numbers)
+            if _is(node, *_FATAL_LENGTHS):
+                _refuse_empty(node, add)
+            elif _is(node, *_DIVISIONS) and node.output[0] in divisions:
+                _divide_by_one(node, divisions[node.output[0]], add)
+    return model
+
+
+def _fault(node: NodeProto) -> str | None:
+    if node.op_type not in ("AveragePool", "LpPool", "MaxPool", "Attention"):
+        return None
+    given = {each.name: each for each in node.attribute}
+    is_set = {name for name, each in given.items() if each.i}
+    if node.op_type == "Attention":
+        is_wrong = "is_causal" in is_set and any(node.input[4:5]) and any(node.output[3:4])
+        return "causal Attention with a cache and its scores as an output" if is_wrong else None
+    if "dilations" not in given or set(given["dilations"].ints) <= {1}:
+        return None
+    if "auto_pad" in given and given["auto_pad"].s.startswith(b"SAME"):
+        return f"{node.op_type} with dilations and SAME padding"
+    return f"{node.op_type} with dilations and ceil_mode" if {"ceil_mode", "count_include_pad"} <= is_set else None
+
+
+def _is(node: NodeProto, *ops: str) -> bool:
+    return node.op_type in ops and node.domain in _STANDARD and len(node.input) > 1 and len(node.output) > 0
+
+
+def _integer_divisions(model: OnnxFile) -> dict[str, int]:
+    """By its output, the element type of each division that could trap."""
+    nodes = all_nodes(model.proto)
+    stored = {each.name: each for graph in all_graphs(model.proto) for each in graph.initializer}
+    for node in nodes:
+        if node.op_type == "Constant" and node.attribute and node.output and node.attribute[0].HasField("t"):
+            stored[node.output[0]] = node.attribute[0].t
+    for port in model.proto.graph.input:  # A caller may give another value.
+        stored.pop(port.name, None)
+    doubtful = [node for node in nodes if _is(node, *_DIVISIONS) and not _is_safe(stored.get(node.input[1]))]
+    if not doubtful:
+        return {}
+    inferred = model.proto
+    with suppress(Exception):
+        inferred = model.inferred()
+    types = {
+        name: each.tensor_type.elem_type for graph in all_graphs(inferred) for name, each in types_in(graph).items()
+    }
+    found = {node.output[0]: max(types.get(name, 0) for name in (*node.input, *node.output)) for node in doubtful}
+    return {name: code for name, code in found.items() if code in _TRAPPING_TYPES}
+
+
+def _is_safe(divisor: TensorProto | None) -> bool:
+    if divisor is None or divisor.data_type not in _TRAPPING_TYPES:
+        return divisor is not None
+    return divisor.data_location != TensorProto.EXTERNAL and -1 not in numpy_helper.to_array(divisor)
+
+
+def _adder(graph: GraphProto, at: int, numbers: Iterator[int]) -> Callable[..., str]:
+    """A function that puts a node before the one that is now at `at`, and gives its output. Arrays become constants."""
+    places = itertools.count(at)
+
+    def add(op: str, *inputs: Any, label: str = "", **attributes: Any) -> str:
+        names = [
+            x if isinstance(x, str) else add("Constant", value=numpy_helper.from_array(np.array(x))) for x in inputs
+        ]
+        output = f"mstensor/guard_{next(numbers)}"
+        graph.node.insert(next(places), helper.make_node(op, names, [output], f"{output}{label}", **attributes))
+        return output
+
+    return add
+
+
+def _refuse_empty(layer: NodeProto, add: Callable[..., str]) -> None:
+    """An index that is out of bounds for an empty input. Otherwise its zeros make a reshape that keeps every length."""
+    is_fatal = add("Equal", add("Shape", layer.input[0]), np.int64(_FATAL_LENGTHS[layer.op_type]))  # type: ignore[arg-type]
+    index = add("Cast", is_fatal, to=TensorProto.INT64)
+    zeros = add(
+        "Gather",
+        np.zeros(1, np.int64),
+        index,
+        label=f": expected inputs that leave the {layer.op_type} something to read",
+    )
+    layer.input[0] = add("Reshape", layer.input[0], zeros)
+
+
+def _divide_by_one(division: NodeProto, code: int, add: Callable[..., str]) -> None:
+    """Where the divisor is -1, both operands change their sign. The least integer then wraps, as in our own ops."""
+    number = _TRAPPING_TYPES[code]  # type: ignore[index]
+    is_fatal = add("Cast", add("Equal", division.input[1], number(-1)), to=code)
+    sign = add("Sub", number(1), add("Add", is_fatal, is_fatal))
+    division.input[:] = [add("Mul", each, sign) for each in list(division.input)]

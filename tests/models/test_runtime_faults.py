@@ -1,0 +1,96 @@
+"""What ONNX Runtime by itself gets wrong, or ends the process on."""
+
+import numpy as np
+import onnx.parser
+import pytest
+from models.lite.op_cases import RECORDED
+from models.lite.writing import write
+from models.onnx_models import parsed
+
+import mstensor as mst
+from mstensor._models.lite import flatbuffer
+
+
+def recurrent(op, gates):
+    """Batch first, as exporters leave it, and with a cache that is put before the steps."""
+    text = f"""<ir_version: 8, opset_import: ["" : 17]>
+    f (float[b,c,1] cache, float[b,s,1] x) => (float[t,1,b,1] y)
+    <float[1,{gates},1] w = {{{",".join("1" * gates)}}}> {{
+        all = Concat<axis=1>(cache, x)
+        steps = Transpose<perm=[1,0,2]>(all)
+        y = {op}<hidden_size=1>(steps, w, w)
+    }}"""
+    return mst.Model(onnx.parser.parse_model(text).SerializeToString(), device="cpu")
+
+
+def ones(*shape):
+    return np.ones(shape, np.float32)
+
+
+@pytest.mark.parametrize(("op", "gates", "shape"), [("GRU", 3, (0, 2)), ("GRU", 3, (2, 0)), ("LSTM", 4, (0, 2))])
+def test_a_recurrent_layer_with_nothing_to_read_is_refused(op, gates, shape):
+    with pytest.raises(ValueError, match=f"leave the {op} something to read"):
+        recurrent(op, gates).predict([ones(*shape, 1)] * 2)
+
+
+def test_an_empty_cache_is_no_empty_layer():
+    model = recurrent("GRU", 3)
+    with_cache, without = (model.predict([ones(1, n, 1), ones(1, 3 - n, 1)])[0] for n in (1, 0))
+    np.testing.assert_array_equal(without.numpy(), with_cache.numpy())
+
+
+def test_a_lite_file_that_declares_an_empty_sequence():
+    root = flatbuffer.read(RECORDED["gru"].bytes())
+    root["allTensors"][0]["dims"][0] = 0
+    with pytest.raises(ValueError, match="leave the GRU something to read"):
+        mst.Model(write(root), device="cpu").predict()
+
+
+def test_an_empty_layer_behind_a_value_and_within_a_branch_is_refused():
+    text = """(float[s,2,1] x, bool[2] wanted, bool flag) => (float[s,1,b,1] y) <float[1,3,1] w = {1,1,1}> {
+        some = Compress<axis=1>(x, wanted)
+        y = If(flag) <
+            then_branch = a () => (float[s,1,b,1] z) { z = GRU<hidden_size=1>(some, w, w) },
+            else_branch = b () => (float[s,1,b,1] z) { z = GRU<hidden_size=1>(x, w, w) }>
+    }"""
+    model = mst.Model(parsed(text), device="cpu")
+    with pytest.raises(ValueError, match="leave the GRU something to read"):
+        model.predict([ones(3, 2, 1), [False, False], True])
+    assert model.predict([ones(3, 2, 1), [False, True], True])[0].shape == (3, 1, 1, 1)
+
+
+@pytest.mark.parametrize("provider", ["CPUExecutionProvider", "mstensor"])
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_the_least_integer_divided_by_minus_one_wraps(dtype, provider):
+    least = int(np.iinfo(dtype).min)
+    text = f"""({dtype}[4] a, {dtype}[4] b) => ({dtype}[4] q, {dtype}[4] r, {dtype}[4] c) <{dtype} k = {{-1}}> {{
+        inner = Identity(b)  q = Div(a, inner)  r = Mod(a, inner)  c = Div(a, k)
+    }}"""
+    model = mst.Model(parsed(text), device="cpu", providers=provider)
+    found = model.predict([np.array([least, 7, -7, least], dtype), np.array([-1, -1, 2, 2], dtype)])
+    assert [each.tolist() for each in found] == [[least, -7, -3, least // 2], [0, 0, 1, 0], [least, -7, 7, least]]
+
+
+def test_a_division_within_a_function_is_guarded_too():
+    text = """<ir_version: 9, opset_import: ["" : 17, "own" : 1]>
+    f (int32[1] a, int32[1] b) => (int32[1] q) { q = own.ratio(a, b) }
+    <domain: "own", opset_import: ["" : 17]> ratio (x, y) => (z) { z = Div(x, y) }"""
+    model = mst.Model(onnx.parser.parse_model(text).SerializeToString(), device="cpu")
+    assert model.predict([np.int32([-(2**31)]), np.int32([-1])])[0].tolist() == [-(2**31)]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_our_engine_takes_a_file_that_onnx_runtime_runs_wrongly():
+    pool = 'AveragePool<auto_pad="SAME_LOWER", dilations=[2], kernel_shape=[3], strides=[2]>'
+    file = parsed(f"(float[1,1,6] x) => (float[1,1,n] y) {{ y = {pool}(x) }}", opset=22)
+    model = mst.Model(file, device="cpu")
+    # The windows are (pad, 1, 3), (1, 3, 5) and (3, 5, pad).
+    assert model.predict(np.float32([[[1, 2, 3, 4, 5, 6]]]))[0].tolist() == [[[2, 3, 4]]]
+    assert model.providers == ["mstensor"]
+    with pytest.raises(ValueError, match="wrong values for AveragePool with dilations"):
+        mst.Model(file, providers="CPUExecutionProvider")
+
+
+def test_our_engine_takes_a_file_that_onnx_runtime_has_no_kernel_for():
+    model = mst.Model(parsed("(double[1] x) => (double[1] y) { y = Acosh(x) }"), device="cpu")
+    assert model.predict(np.array([2.0]))[0].tolist() == pytest.approx([np.arccosh(2)])
