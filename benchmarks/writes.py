@@ -1,7 +1,6 @@
 """Writes, and compiled functions that read outside values, on `cpu`."""
 
 import itertools
-import operator
 import os
 import tracemalloc
 from collections.abc import Callable
@@ -78,9 +77,9 @@ def _update() -> Contest:
     def check(*_: Any) -> None:
         assert p._host().ctypes.data == address, "the update made a second copy"
         before = p.numpy()
-        agree(operator.isub(p, 0.1 * g).numpy(), before - 0.1 * gradient)
+        agree(p.__isub__(0.1 * g).numpy(), before - 0.1 * gradient)
 
-    return Contest(lambda: operator.isub(p, 0.1 * g), lambda: operator.isub(theirs, 0.1 * gradient), check)
+    return Contest(lambda: p.__isub__(0.1 * g), lambda: theirs.__isub__(0.1 * gradient), check)
 
 
 def _writing(x: mst.Tensor) -> mst.Tensor:
