@@ -70,7 +70,7 @@ class ImportedModel:
                 weight.name, weight._is_parameter, weight._requires_grad = name, True, name not in frozen
                 self.parameters[name] = weight
         self._weights = {name: (each, each._value().spec) for name, each in self.parameters.items()}
-        self._plans = Plans()
+        self._plans = Plans(model.graph.name)
 
     def __call__(
         self,

@@ -14,6 +14,7 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 from mstensor._backends.cpu.device import CPU
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
+from mstensor._functions.generator import Generator
 from mstensor._ir.device import Device
 from mstensor._models.importer import ops  # noqa: F401  # It fills the table of rules.
 from mstensor._models.importer.element_types import CODES, TYPES, type_name, wider_type
@@ -187,6 +188,8 @@ class Parser:
     def _attribute(self, attribute: AttributeProto) -> Any:
         if attribute.type == AttributeProto.TENSOR:
             return self._stored(attribute.t)
+        if attribute.name == "seed":  # The node's draws go on from one call to the next.
+            return Generator(attribute.i % 2**64 or int(np.float32(attribute.f).view(np.uint32)), device=self._device)
         try:
             value = helper.get_attribute_value(attribute)
         except ValueError as error:

@@ -13,7 +13,9 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from mstensor._base.caches import Cache
+from mstensor._base.events import span
 from mstensor._base.sizes import planning
+from mstensor._base.stats import counters
 from mstensor._engine.programs import Program
 from mstensor._ir.device import Device
 from mstensor._ir.node import Node, given
@@ -55,7 +57,8 @@ class Stage(NamedTuple):
 class Plans:
     """What the calls of one model have worked out."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self.name = name
         self.schedules: Cache[Hashable, Schedule] = Cache(_MOST_GRAPHS)
         self.stages: Cache[Hashable, Stage] = Cache(_MOST_STAGES)
 
@@ -108,11 +111,16 @@ class Runner(Tracer):
         """Equal blocks share a plan, but each has its own copy of the program, which keeps the work on its weights."""
         key = block.form, start, *map(key_of, values), *[each.spec for each in weights]
         in_use: Cache[Hashable, Stage] = block.in_use[start]
-        if (stage := in_use.get(key)) is None:
-            stages = self._plans.stages
-            stage = stages.get(key) or stages.put(key, self._traced(block, start, values, weights))
-            stage = in_use.put(key, stage._replace(program=copy(stage.program)))
-        return stage
+        if (stage := in_use.get(key)) is not None:
+            counters.plan_cache_hits += 1
+            return stage
+        if (stage := self._plans.stages.get(key)) is not None:
+            counters.plan_cache_hits += 1
+        else:
+            counters.plan_cache_misses += 1
+            with span("trace", self._plans.name):
+                stage = self._plans.stages.put(key, self._traced(block, start, values, weights))
+        return in_use.put(key, stage._replace(program=copy(stage.program)))
 
     def _traced(self, block: Block, start: int, values: Sequence[Value], weights: Sequence[Node]) -> Stage:
         stand_ins = [replaced(each, Node, lambda node: given(node.spec)) for each in values]

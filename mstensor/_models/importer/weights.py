@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from mstensor._base.dtypes import KINDS
 from mstensor._ir.device import Device
 from mstensor._models.importer.graph import Graph, Step
+from mstensor._models.importer.placing import derived
 from mstensor._models.importer.rules import SETTINGS, Rule
 from mstensor._models.importer.values import spec_like
 
@@ -14,8 +15,7 @@ _STATISTICS = {"running_mean", "running_variance"}
 
 def float_weights(graph: Graph, stored: list[str], device: Device) -> list[str]:
     """Those of `stored` that are floats, but for single numbers such as an epsilon, and settings such as scales."""
-    settings = {name for name, (_, form) in _uses(graph) if form in SETTINGS}
-    found = []
+    settings, found = _settings(graph), []
     for name in stored:
         value = graph.constants.get(name)
         if value is not None and not isinstance(value, list) and name not in settings:
@@ -23,6 +23,19 @@ def float_weights(graph: Graph, stored: list[str], device: Device) -> list[str]:
             if KINDS[spec.dtype] == "f" and spec.shape and spec.size:
                 found.append(name)
     return found
+
+
+def _settings(graph: Graph) -> set[str]:
+    """The names that a rule reads on the host, and those that they follow from if no input's value has a part."""
+    names, steps = {name for name, (_, form) in _uses(graph) if form in SETTINGS}, list(_all_steps(graph))
+    stored = [
+        name for each in (graph, *(g for step in steps for g in step.subgraphs.values())) for name in each.constants
+    ]
+    known = derived(steps, stored, through_shapes=True)
+    for step in reversed(steps):
+        if any(name in names and name in known for name in step.outputs if name):
+            names.update(name for at, name in enumerate(step.inputs) if step.action.form(at) != "Spec")
+    return names
 
 
 def statistics(graph: Graph) -> set[str]:

@@ -6,7 +6,7 @@ from models.importer.node_cases import cases, passes
 from models.importer.op_cases import CASES
 from models.importer.running import assert_as_in_onnx_runtime
 from models.lite.test_samples import NAMES
-from support import on_the_adapter
+from support import counting
 
 
 @pytest.mark.parametrize("stored", [False, True])
@@ -20,8 +20,10 @@ def test_the_node_tests_pass_or_are_refused(device, stored):
 @pytest.mark.parametrize("name", CASES)
 def test_a_node_gives_onnx_runtimes_values_on_gpu(name):
     model, feed, tolerance = CASES[name]
-    with on_the_adapter("gpu"):
+    with counting() as growth:
         assert_as_in_onnx_runtime(model, feed, "gpu", tolerance)
+    assert growth.host_fallbacks == 0
+    assert growth.gpu_dispatches or name in ("Squeeze-0", "Unsqueeze-0", "Dropout-0")  # These are views.
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -77,3 +77,10 @@ def test_check_ends_an_endless_loop():
     feed = {"x": normal(4), "most": np.array(2**62), "limit": np.float32(np.inf)}
     with pytest.raises(TimeoutError):
         opened(LOOP, "cpu")(tensors(feed, "cpu"), None, check)
+
+
+def test_stored_floats_that_make_up_a_setting_are_no_parameters():
+    text = 'g (float[1, 1, 2, 2] x) => (y) { s = Concat<axis = 0>(ones, twos) m = Mul(x, w) y = Resize(m, "", s) }'
+    model = opened(parsed(text, ones=np.float32([1, 1]), twos=np.float32([2, 2]), w=normal(2)), "cpu")
+    assert list(model.parameters) == ["w"]
+    assert mst.compile(lambda x: model({"x": x})["y"])(mst.ones((1, 1, 2, 2))).shape == (1, 1, 4, 4)
