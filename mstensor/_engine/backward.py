@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from threading import get_ident
+from typing import NamedTuple
 
 from mstensor._base.dtypes import KINDS
 from mstensor._base.errors import InvalidValueError
@@ -11,11 +12,38 @@ from mstensor._ops.elementwise import convert, filled
 from mstensor._ops.movement import GATHER
 from mstensor._ops.putting import GET, Place, get_at, put_at, unplaced
 from mstensor._ops.reductions import SUM, reduce
+from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.term import Term
 
 _SMALL_PART = 8
+_WHERE = ELEMENTWISE["where"]
+_SELECTIONS = _WHERE, ELEMENTWISE["maximum"], ELEMENTWISE["minimum"]
+_MOST_MASKS = 4
 
 open_gradients: dict[int, list[Node]] = {}  # Each recording thread's `mode.targets`.
+
+
+class _Masked(NamedTuple):
+    """A gradient that is `inner` where each condition has its value, and 0 elsewhere.
+
+    The masks wait until the elementwise ops before a selection have been passed, since a 0 that went through them
+    would be multiplied by the NaN or the infinity of a branch that was not taken.
+    """
+
+    inner: Node
+    masks: tuple[tuple[Node, bool], ...] = ()
+
+    @property
+    def node(self) -> Node:
+        term = Term(self.inner)
+        for condition, value in reversed(self.masks):
+            term = Term(condition).where(*((term, 0) if value else (0, term)))
+        return term.node
+
+    def plus(self, other: "_Masked") -> "_Masked":
+        shared = tuple(each for each in self.masks if each in other.masks)
+        a, b = (_Masked(inner, tuple(each for each in masks if each not in shared)) for inner, masks in (self, other))
+        return _Masked((Term(a.node) + Term(b.node)).node, shared)
 
 
 def tangent_zero(node: Node) -> Node:
@@ -48,19 +76,23 @@ def backward(result: Node, targets: Sequence[Node]) -> list[Node]:
     """The gradients of a one-element `result` with respect to each of `targets`, not yet evaluated."""
     dependent = dependents(result, targets)
     path = list(dependent)[len(targets) :]
-    gradients = {result: filled(1, result.shape, result.dtype, result.device)}
+    gradients = {result: _Masked(filled(1, result.shape, result.dtype, result.device))}
     for node in reversed(path):
         if node not in gradients:
             continue
         g = gradients.pop(node)
-        if node.op in (GATHER, GET) and (whole := node.inputs[0]) in gradients and _SMALL_PART * g.size <= whole.size:
-            gradients[whole] = _added_in_place(gradients[whole], g, node)
+        if (
+            node.op in (GATHER, GET)
+            and (whole := node.inputs[0]) in gradients
+            and _SMALL_PART * node.size <= whole.size
+        ):
+            gradients[whole] = _Masked(_added_in_place(gradients[whole].node, g.node, node))
             continue
         for operand, gradient in zip(node.inputs, _pull_back(g, node), strict=False):
             if gradient is not None and operand in dependent:
                 part = _fit(gradient, operand)
-                gradients[operand] = (Term(gradients[operand]) + Term(part)).node if operand in gradients else part
-    return [gradients.get(target) or tangent_zero(target) for target in targets]
+                gradients[operand] = gradients[operand].plus(part) if operand in gradients else part
+    return [gradients[target].node if target in gradients else tangent_zero(target) for target in targets]
 
 
 def _added_in_place(total: Node, g: Node, part: Node) -> Node:
@@ -69,17 +101,30 @@ def _added_in_place(total: Node, g: Node, part: Node) -> Node:
     return put_at(total, Place(window), (Term(get_at(total, window, start)) + Term(g)).node, start)
 
 
-def _pull_back(g: Node, node: Node) -> Sequence[Node | None]:
+def _pull_back(g: _Masked, node: Node) -> Sequence[_Masked | None]:
     if not isinstance(node.op, Elementwise):
-        return node.op.gradient(g, node)  # type: ignore[attr-defined, no-any-return]
-    return [None if each is None else each.node for each in node.op.gradient(*map(Term, (g, node, *node.inputs)))]
+        return [each and _Masked(each) for each in node.op.gradient(g.node, node)]  # type: ignore[attr-defined]
+    if len(g.masks) == _MOST_MASKS:  # A long chain of selections would take quadratic time.
+        g = _Masked(_Masked(g.inner, g.masks[:1]).node, g.masks[1:])
+    parts = [
+        each and _Masked(each.node, g.masks) for each in node.op.gradient(*map(Term, (g.inner, node, *node.inputs)))
+    ]
+    return [each and _with_own_mask(each) for each in parts] if node.op in _SELECTIONS else parts
 
 
-def _fit(gradient: Node, operand: Node) -> Node:
+def _with_own_mask(g: _Masked) -> _Masked:
+    """A selection's rule gives `where(condition, g, 0)` or `where(condition, 0, g)`."""
+    condition, first, second = g.inner.inputs
+    value = second.spec.is_scalar
+    return _Masked(first if value else second, (*g.masks, (condition, value)))
+
+
+def _fit(gradient: _Masked, operand: Node) -> _Masked:
     """Undo broadcasting and promotion, once for all rules."""
-    extra = len(gradient.shape) - len(operand.shape)
-    padded = (1,) * extra + operand.shape
-    axes = [axis for axis, dim in enumerate(padded) if dim != gradient.shape[axis]]
-    if axes:
-        gradient = reduce(SUM, gradient, axes, keepdims=True)
-    return convert(reshape(gradient, operand.shape), operand.dtype)
+    if gradient.inner.shape == operand.shape:
+        return _Masked(convert(gradient.inner, operand.dtype), gradient.masks)
+    total = gradient.node
+    padded = (1,) * (len(total.shape) - len(operand.shape)) + operand.shape
+    if axes := [axis for axis, dim in enumerate(padded) if dim != total.shape[axis]]:
+        total = reduce(SUM, total, axes, keepdims=True)
+    return _Masked(convert(reshape(total, operand.shape), operand.dtype))

@@ -9,7 +9,7 @@ from mstensor._ops.rows.notation import FLOAT, PAIR, PART, SAME, Term, X
 
 def _share(g: Term, loses: Term, ties: Term) -> Term:
     # Nothing loses to NaN, so a NaN never hides behind a gradient of zeros.
-    return ties.where(g * 0.5, loses.where(0, g))
+    return loses.where(0, ties.where(g * 0.5, g))
 
 
 def _power_gradient(g: Term, y: Term, a: Term, b: Term) -> tuple[Term, Term]:
