@@ -17,8 +17,8 @@ from mstensor._functions.manipulation import matrix_transpose
 from mstensor._ir.node import Node
 from mstensor._ops import contractions, matrices, norms, rearranging
 from mstensor._ops.reductions import float_types
-from mstensor._tensor.operands import any_operand, array_operands, operand
-from mstensor._tensor.tensor import Tensor
+from mstensor._tensor.operands import any_operand, array_operands, real_operand
+from mstensor._tensor.tensor import Tensor, checked_tensor
 
 __all__ = [
     "cholesky",
@@ -93,7 +93,7 @@ def det(x: Tensor, /) -> Tensor:
 
 def diagonal(x: Tensor, /, offset: int = 0) -> Tensor:
     """Pick the diagonal that lies some way above the main one."""
-    return Tensor(apply(rearranging.diagonal, operand(x), offset))
+    return checked_tensor(x)._rearranged(rearranging.diagonal, offset).copy()
 
 
 def eigh(x: Tensor, /) -> EighResult:
@@ -124,7 +124,7 @@ def matrix_power(x: Tensor, n: int, /) -> Tensor:
     """Multiply a square matrix, or for a negative power its inverse, by itself."""
     if (count := as_integer(n, "power")) < 0:
         return matrix_power(inv(x), -count)
-    return Tensor(apply(matrices.power, operand(x), count))
+    return Tensor(apply(matrices.power, real_operand(x), count))
 
 
 def matrix_rank(x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor:
@@ -169,21 +169,21 @@ def svdvals(x: Tensor, /) -> Tensor:
 
 def trace(x: Tensor, /, offset: int = 0, *, dtype: DTypeLike | None = None) -> Tensor:
     """Add up the diagonal that lies some way above the main one."""
-    return Tensor(apply(matrices.trace, operand(x), offset, None if dtype is None else as_dtype(dtype)))
+    return Tensor(apply(matrices.trace, real_operand(x), offset, None if dtype is None else as_dtype(dtype)))
 
 
 def vector_norm(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2) -> Tensor:
     """Find the norm of some order, by default Euclid's, over some axes or all. Order 0 counts what is not zero."""
-    return Tensor(apply(norms.vector_norm, operand(x), axis, keepdims, ord))
+    return Tensor(apply(norms.vector_norm, real_operand(x), axis, keepdims, ord))
 
 
 def _run(name: str, x: Tensor, *others: object) -> list[Tensor]:
-    found = apply(matrices.in_floats, name, operand(x), *others)
+    found = apply(matrices.in_floats, name, real_operand(x), *others)
     return [Tensor(found)] if isinstance(found, Node) else list(map(Tensor, found))
 
 
 def _tolerance(x: Tensor, rtol: float | Tensor | None) -> Node | complex:
-    like = operand(x)
+    like = real_operand(x)
     if rtol is None:
         return max(like.shape[-2:], default=0) * float(np.finfo(NUMPY_TYPES[float_types(like)[0]]).eps)
     return any_operand(rtol, like)

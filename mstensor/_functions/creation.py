@@ -21,8 +21,9 @@ from mstensor._functions.composed import astype
 from mstensor._functions.makers import filled_with_symbol, like, refusing_loose_sizes
 from mstensor._functions.manipulation import stack
 from mstensor._ir.mode import mode, refuse_in_trace
-from mstensor._ir.node import leaf, reshape
+from mstensor._ir.node import leaf
 from mstensor._ir.symbol import is_symbol
+from mstensor._tensor import codes
 from mstensor._tensor.conversion import as_array, as_cast_array, from_bytes
 from mstensor._tensor.exports import borrow
 from mstensor._tensor.operands import number_class, operand
@@ -60,19 +61,23 @@ def tensor(
     if data is first:
         _check_fit(first, stored or first.dtype)
         result = astype(first, stored or first.dtype, device=device)
+        result._quantization = first._quantization if result.dtype is first.dtype else None
         layout = first._layout if layout is None and shape is None and first.ndim == 4 else layout
     else:
         result = _stacked(tensor, data, stored, device, first)
+    result = result if shape is None else result.reshape(shape)
     node = operand(result)
-    if shape is not None:
-        node = reshape(node, reshaped(node.shape, shape, node.dtype))
     if mode.lazy and mode.capture is None and all(each.is_concrete for each in leaves_of(data) if type(each) is Tensor):
         (node,) = values([node])  # As every maker's result does, it has a value in graph mode too.
-    return Tensor(node)._labelled(name, layout)
+    made = Tensor(node)
+    made._quantization = result._quantization
+    return made._labelled(name, layout)
 
 
 def _check_fit(source: Tensor, dtype: DataType) -> None:
     """Refuse what `as_array` would refuse of a tensor's elements. A float that has no value yet may overflow."""
+    if source._quantization is not None and KINDS[dtype] in "fc":
+        raise codes.refusal("a quantised tensor")
     own = NUMPY_TYPES[source.dtype]
     as_array(np.zeros(min(source.size, 1), own), dtype)
     if np.can_cast(own, NUMPY_TYPES[dtype]):

@@ -1,6 +1,6 @@
 """Functions that rearrange elements. Those that only reshape, reorder or split axes give views."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from mstensor._base.dtypes import Array
@@ -10,7 +10,8 @@ from mstensor._engine.eager import apply
 from mstensor._ir.node import Node
 from mstensor._ops import movement, rearranging, taking
 from mstensor._ops.elementwise import describe
-from mstensor._tensor.operands import array_operand, operand
+from mstensor._tensor import codes
+from mstensor._tensor.operands import array_operand, operand, real_tensor
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
 
@@ -45,7 +46,7 @@ def broadcast_arrays(*arrays: Tensor) -> list[Tensor]:
 
 def broadcast_to(x: Tensor, /, shape: ShapeLike) -> Tensor:
     """Repeat the elements along new axes and axes of length 1."""
-    return checked_tensor(x)._result(movement.broadcast_to, shape)
+    return checked_tensor(x)._picked(movement.broadcast_to, shape)
 
 
 def squeeze(x: Tensor, /, axis: int | Sequence[int] | None = None) -> Tensor:
@@ -60,19 +61,20 @@ def expand_dims(x: Tensor, /, axis: int | Sequence[int] = 0) -> Tensor:
 
 def concat(arrays: Sequence[Tensor], /, axis: int | None = 0) -> Tensor:
     """Join tensors along an axis that they have, or flattened if `axis` is None."""
-    _, *others = _parts("concat", arrays)
-    return arrays[0]._result(_joined, axis, *others)
+    result = _joined("concat", _concatenated, axis, arrays)
+    result._layout = arrays[0]._layout if result.ndim == 4 else None
+    return result
 
 
-def _joined(first: Node, axis: int | None, *others: Node) -> Node:
+def _concatenated(axis: int | None, *parts: Node) -> Node:
     if axis is None:
-        return movement.concat([rearranging.flattened(part) for part in (first, *others)], 0)
-    return movement.concat([first, *others], axis)
+        return movement.concat([rearranging.flattened(part) for part in parts], 0)
+    return movement.concat(parts, axis)
 
 
 def stack(arrays: Sequence[Tensor], /, axis: int = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
-    return Tensor(apply(_stacked, axis, *_parts("stack", arrays)))
+    return _joined("stack", _stacked, axis, arrays)
 
 
 def _stacked(axis: int, *parts: Node) -> Node:
@@ -90,7 +92,7 @@ def take(x: Tensor, indices: Tensor | Array | Sequence[int], /, axis: int | None
 
 def take_along_axis(x: Tensor, indices: Tensor, /, axis: int = -1) -> Tensor:
     """Pick from each line along an axis the elements that the matching line of indices names."""
-    return checked_tensor(x)._result(taking.take_along_axis, array_operand(indices, operand(x)), axis)
+    return checked_tensor(x)._picked(taking.take_along_axis, array_operand(indices, operand(x)), axis)
 
 
 def unstack(x: Tensor, /, axis: int = 0) -> tuple[Tensor, ...]:
@@ -108,7 +110,7 @@ def flip(x: Tensor, /, axis: Axes = None) -> Tensor:
 
 def roll(x: Tensor, /, shift: int | Sequence[int], axis: Axes = None) -> Tensor:
     """Shift the elements along some axes, or through the flattened tensor. What leaves one end enters at the other."""
-    return checked_tensor(x)._result(rearranging.roll, shift, axis)
+    return checked_tensor(x)._picked(rearranging.roll, shift, axis)
 
 
 def repeat(x: Tensor, repeats: int | Tensor, /, axis: int | None = None) -> Tensor:
@@ -118,17 +120,17 @@ def repeat(x: Tensor, repeats: int | Tensor, /, axis: int | None = None) -> Tens
 
 def tile(x: Tensor, repetitions: Sequence[int], /) -> Tensor:
     """Put copies side by side, so many along each of the last axes."""
-    return checked_tensor(x)._result(rearranging.tile, repetitions)
+    return checked_tensor(x)._picked(rearranging.tile, repetitions)
 
 
 def tril(x: Tensor, /, k: int = 0) -> Tensor:
     """Zero each matrix above the diagonal that lies k above the main one."""
-    return checked_tensor(x)._result(rearranging.triangle, k, True)
+    return real_tensor(x)._result(rearranging.triangle, k, True)
 
 
 def triu(x: Tensor, /, k: int = 0) -> Tensor:
     """Zero each matrix below the diagonal that lies k above the main one."""
-    return checked_tensor(x)._result(rearranging.triangle, k, False)
+    return real_tensor(x)._result(rearranging.triangle, k, False)
 
 
 def meshgrid(*arrays: Tensor, indexing: Literal["xy", "ij"] = "xy") -> list[Tensor]:
@@ -142,10 +144,14 @@ def meshgrid(*arrays: Tensor, indexing: Literal["xy", "ij"] = "xy") -> list[Tens
     return broadcast_arrays(*(each.reshape([each.size] + [1] * (len(axes) - axis - 1)) for each, axis in lines))
 
 
-def _parts(name: str, arrays: Sequence[Tensor]) -> list[Node]:
+def _joined(name: str, build: Callable[..., Node], axis: int | None, arrays: Sequence[Tensor]) -> Tensor:
     if not isinstance(arrays, Sequence):
         raise InvalidTypeError(f"{name} expected a list or tuple of tensors, got {type(arrays).__name__}")
     parts = [operand(each) for each in arrays]
     if not parts:
         raise InvalidValueError(f"{name} expected at least one tensor, got none")
-    return parts
+    result = Tensor(apply(build, axis, *parts))
+    if any(each._quantization for each in arrays):
+        sources = [(each._quantization, part) for each, part in zip(arrays, parts, strict=True)]
+        result._quantization = codes.moved(lambda *labels: build(axis, *labels), sources)
+    return result

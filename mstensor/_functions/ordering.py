@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from mstensor._engine.eager import apply
 from mstensor._ops import sorting
+from mstensor._tensor import codes
 from mstensor._tensor.operands import operand
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
@@ -27,4 +28,7 @@ def argsort(x: Tensor, /, axis: int | None = -1, *, descending: bool = False, st
 
 def top_k(x: Tensor, /, k: int, *, axis: int = -1, largest: bool = True) -> TopK:
     """Find the `k` largest or smallest elements along an axis, best first, and their int64 positions."""
-    return TopK(*map(Tensor, apply(sorting.top_k, operand(x), k, axis, largest)))
+    best = TopK(*map(Tensor, apply(sorting.top_k, operand(x), k, axis, largest)))
+    codes.refuse_ordering(x._quantization, axis, x.ndim)
+    best.values._quantization = x._quantization
+    return best

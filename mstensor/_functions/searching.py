@@ -16,8 +16,9 @@ from mstensor._ops.elementwise import convert, describe
 from mstensor._ops.searching import search
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.taking import take
+from mstensor._tensor import codes
 from mstensor._tensor.conversion import as_array
-from mstensor._tensor.operands import Operand, array_operand, operand, refuse_lost_gradient
+from mstensor._tensor.operands import Operand, array_operand, operand, real_operand, refuse_lost_gradient
 from mstensor._tensor.selecting import read
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
@@ -74,7 +75,7 @@ def searchsorted(
 
     `sorter` has the indices that sort `x1`, if it is not sorted itself.
     """
-    node = operand(x1)
+    node = real_operand(x1)
     if KINDS[node.dtype] in "iu" and not isinstance(x2, Tensor):
         refuse_lost_gradient(x2)
         x2 = as_array(x2, python_floats=float64)  # float32 would move them past their neighbours.
@@ -110,6 +111,7 @@ def unique_all(x: Tensor, /) -> UniqueAll:
 
 def _unique(x: Tensor, *, index: bool, inverse: bool, counts: bool) -> list[Tensor]:
     node = operand(x)
+    codes.refuse_ordering(x._quantization, None, x.ndim)
     # The values are picked from `x` where they need a gradient. Finding their positions takes a slower sort.
     needs_positions = index or mode.recording
     array = read(node, "unique")
@@ -120,4 +122,5 @@ def _unique(x: Tensor, *, index: bool, inverse: bool, counts: bool) -> list[Tens
         arrays[1 + needs_positions] = arrays[1 + needs_positions].reshape(node.shape)
     counters.host_fallbacks += node.device.kind != "cpu"
     values, *others = (Tensor._from_host(each, node.device) for each in arrays)
+    values._quantization = x._quantization
     return [x.take(others[0]), *others[not index :]] if mode.recording else [values, *others]

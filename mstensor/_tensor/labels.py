@@ -7,10 +7,10 @@ from mstensor._base.dtypes import KINDS
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.layout import Format, LayoutLike, as_format
 from mstensor._base.records import Quantization, QuantParam, SharedBuffer, TensorDescriptor
-from mstensor._base.shapes import Shape, with_dim
+from mstensor._base.shapes import Shape
 from mstensor._ir.device import Device
 from mstensor._ir.node import unreshaped
-from mstensor._ir.window import Window, compose, repeated
+from mstensor._tensor import codes
 from mstensor._tensor.storage import Storage
 
 
@@ -135,23 +135,8 @@ class Labels(Storage):
         return self
 
     def _shape_changed(self, old: Shape, new: Shape) -> None:
+        if self._quantization is not None:
+            self._quantization = codes.reshaped(self._quantization, old, new)
         self._is_none = self._is_none and old == new
         if len(new) != 4:
             self._layout = None
-        axis = None if self._quantization is None else self._quantization.axis
-        # Parameters along an axis survive only if that axis does, and all before it.
-        if axis is not None and old[: axis + 1] != new[: axis + 1]:
-            self._quantization = None
-
-
-def quantization_in(window: Window, quantization: Quantization, shape: Shape) -> Quantization:
-    """The parameters of what a window shows of a quantised tensor of `shape`."""
-    params, axis = quantization
-    if axis is None or 0 in window.shape:
-        return Quantization(params[:1], None)
-    chosen = compose(window, repeated(with_dim((1,) * len(shape), axis, len(params)), shape))
-    assert chosen is not None  # A slice moves along the tensor's own axes.
-    for at, (dim, stride) in enumerate(zip(chosen.shape, chosen.strides, strict=True)):
-        if stride:
-            return Quantization(tuple(params[chosen.offset + stride * each] for each in range(dim)), at)
-    return Quantization((params[chosen.offset],), None)

@@ -8,7 +8,8 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, WIDTHS, DTypeLike, as_dtype, float64, summed_in
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.layout import Format
-from mstensor._base.shapes import Axes, ShapeLike, as_integer
+from mstensor._base.records import Quantization
+from mstensor._base.shapes import Axes, ShapeLike, as_integer, checked_axis
 from mstensor._engine.eager import apply
 from mstensor._engine.settings import UnkeyedError, key_of
 from mstensor._ir.node import Node, given
@@ -19,8 +20,8 @@ from mstensor._ops import clipping, contractions, movement, rearranging, reducti
 from mstensor._ops.elementwise import convert
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.term import Term
-from mstensor._tensor import selecting
-from mstensor._tensor.operands import Operand, any_operand, array_operand, operand
+from mstensor._tensor import codes, selecting
+from mstensor._tensor.operands import Operand, any_operand, array_operand, array_operands, operand
 from mstensor._tensor.protocols import Protocols
 
 _MOST_WINDOWS = 1024
@@ -76,11 +77,23 @@ class Methods(Protocols):
 
     def take(self, indices: Any, axis: int | None = None) -> Self:
         """Pick slices along an axis, or elements of the flattened tensor."""
-        return self._result(_taken, array_operand(indices, operand(self)), axis)
+        chosen = array_operand(indices, operand(self))
+        own = None if self._quantization is None else self._quantization.axis
+        if own is None or axis is None or own == (axis := checked_axis(axis, self.ndim)):
+            return self._picked(_taken, chosen, axis)
+        # The parameters do not depend on these indices, which a compiled function does not know.
+        result = self._result(_taken, chosen, axis)
+        result._quantization = Quantization(self.quant_params, own if own < axis else own + len(chosen.shape) - 1)
+        return result
 
     def repeat(self, repeats: Any, axis: int | None = None) -> Self:
         """Repeat each slice along an axis, or each element of the flattened tensor."""
-        return self._in_own_layout(selecting.repeat(operand(self), repeats, axis))
+        result = self._in_own_layout(selecting.repeat(node := operand(self), repeats, axis))
+        if self._quantization is not None:
+            result._quantization = codes.moved(
+                lambda x: selecting.repeat(x, repeats, axis), [(self._quantization, node)]
+            )
+        return result
 
     def nonzero(self) -> tuple[Self, ...]:
         """For each axis, the int64 indices of the elements that are not zero."""
@@ -107,8 +120,7 @@ class Methods(Protocols):
 
     def dot(self, other: Any, /) -> Self:
         """Sum the products over the last axis and the other's second last, or only, axis."""
-        node = operand(self)
-        return self._moved(_dot, array_operand(other, node))
+        return type(self)(apply(_dot, *array_operands(self, other)))
 
     def sum(self, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False) -> Self:
         """Add up the elements."""
@@ -148,19 +160,19 @@ class Methods(Protocols):
 
     def max(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
         """Find the largest element."""
-        return self._reduced(reductions.MAX, axis, keepdims)
+        return self._compared(reductions.MAX, axis, keepdims)
 
     def min(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
         """Find the smallest element."""
-        return self._reduced(reductions.MIN, axis, keepdims)
+        return self._compared(reductions.MIN, axis, keepdims)
 
     def argmax(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
         """Find the position of the first largest element."""
-        return self._reduced(reductions.ARGMAX, axis, keepdims)
+        return self._compared(reductions.ARGMAX, axis, keepdims)
 
     def argmin(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
         """Find the position of the first smallest element."""
-        return self._reduced(reductions.ARGMIN, axis, keepdims)
+        return self._compared(reductions.ARGMIN, axis, keepdims)
 
     def any(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
         """Test whether some element is not zero."""
@@ -186,7 +198,7 @@ class Methods(Protocols):
 
     def sort(self, axis: int = -1, kind: str | None = None, *, descending: bool = False, stable: bool = True) -> None:
         """Sort this tensor itself along an axis. The sort is stable, whatever its `kind`."""
-        self[...] = self._result(sorting.sort, axis, descending)
+        self[...] = self._ordered(sorting.sort, as_integer(axis, "axis"), descending)
 
     def fill(self, value: complex) -> None:
         """Assign one number to every element."""
@@ -197,8 +209,15 @@ class Methods(Protocols):
         return isinstance(matches, Methods) and bool(matches.any())
 
     def _ordered(self, build: Callable[..., Node], axis: int | None, descending: bool) -> Self:
-        x = self._moved(rearranging.flattened) if axis is None else self
-        return x._result(build, 0 if axis is None else axis, descending)
+        codes.refuse_ordering(self._quantization, axis, self.ndim)
+        x = self._picked(rearranging.flattened) if axis is None else self
+        return (x._picked if build is sorting.sort else x._result)(build, 0 if axis is None else axis, descending)
+
+    def _compared(self, op: Reduction, axis: Axes, keepdims: bool) -> Self:
+        if self._quantization is None:
+            return self._result(_reduce, op, axis, keepdims, None)
+        codes.refuse_ordering(self._quantization, axis, self.ndim)
+        return (self._result if op.gives_index else self._picked)(_reduce, op, axis, keepdims, None)
 
     def _in_floats(self, dtype: DTypeLike | None) -> Self:
         if dtype is None:
@@ -225,10 +244,6 @@ class Methods(Protocols):
         except UnkeyedError:
             window = _window_of(build, spec, settings)
         return self._sliced(window)
-
-    def _moved(self, build: Callable[..., Node], *others: object) -> Self:
-        """`build(node, *others)` for an op after which the axes mean something else."""
-        return type(self)(apply(build, operand(self), *others))
 
 
 _windows: Cache[Hashable, Window] = shared_cache(_MOST_WINDOWS)

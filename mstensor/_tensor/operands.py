@@ -1,6 +1,6 @@
 """Turns what users pass to an op into nodes and numbers."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,10 +12,13 @@ from mstensor._engine.backward import dependents, open_gradients, refuse_other_t
 from mstensor._ir.mode import mode
 from mstensor._ir.node import Node, leaf
 from mstensor._ir.symbol import Symbol
+from mstensor._tensor import codes
 from mstensor._tensor.conversion import as_array
 from mstensor._tensor.labels import Labels
 
 Operand: TypeAlias = Labels | bool | int | float | complex | np.generic | Array
+
+AnyTensor = TypeVar("AnyTensor", bound=Labels)
 
 SCALARS = (bool, int, float, complex)
 
@@ -30,9 +33,25 @@ def operand(tensor: object) -> Node:
     return node
 
 
+def real_tensor(tensor: AnyTensor) -> AnyTensor:
+    """`tensor`, for an op that has no meaning on the codes of a quantised one."""
+    if not isinstance(tensor, Labels):
+        raise InvalidTypeError(f"expected a Tensor, got {type(tensor).__name__}")
+    if tensor._quantization is not None:
+        raise codes.refusal("a quantised tensor")
+    return tensor
+
+
+def real_operand(tensor: Any) -> Node:
+    """The `operand` of a `real_tensor`."""
+    return operand(real_tensor(tensor))
+
+
 def array_operand(data: object, like: Node) -> Node:
     """A tensor's node, or host data brought to the device of `like`."""
     if isinstance(data, Labels):
+        if data._quantization is not None:
+            codes.refuse_floats([like])
         return operand(data)
     refuse_lost_gradient(data)
     # Python's floats have no width of their own, and float32 would cost a float64 tensor its digits.
@@ -58,9 +77,11 @@ def is_differentiated(tensor: Labels) -> bool:
 
 
 def array_operands(first: object, second: object) -> tuple[Node, Node]:
-    """The nodes of two operands, of which at least one is a tensor."""
-    like = operand(first if isinstance(first, Labels) else second)
-    return array_operand(first, like), array_operand(second, like)
+    """The nodes of two operands that stand for real values. At least one is a tensor."""
+    if not isinstance(first, Labels):
+        return array_operand(first, like := real_operand(second)), like
+    like = real_operand(first)
+    return like, real_operand(second) if isinstance(second, Labels) else array_operand(second, like)
 
 
 def any_operand(value: object, like: Node) -> Node | complex:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,17 +14,16 @@ from mstensor._ir.mode import mode, retaining_threads
 from mstensor._ir.node import LEAF, Node, given
 from mstensor._ir.op import Elementwise
 from mstensor._ir.window import Window
-from mstensor._ops.elementwise import elementwise, with_scalar_nodes
+from mstensor._ops.elementwise import cast, elementwise, with_scalar_nodes
 from mstensor._ops.indexing import basic_window, index
 from mstensor._ops.matmul import matmul
 from mstensor._ops.table import ELEMENTWISE
-from mstensor._tensor.labels import Labels, quantization_in
-from mstensor._tensor.operands import SCALARS, Operand, any_operand, array_operand, operand
+from mstensor._tensor import codes
+from mstensor._tensor.labels import Labels
+from mstensor._tensor.operands import SCALARS, AnyTensor, Operand, any_operand, array_operands
 from mstensor._tensor.selecting import Index, as_indices, is_plain, split_key
 from mstensor._tensor.storage import result_tensor
 from mstensor._tensor.writes import assign, source_for, update
-
-AnyTensor = TypeVar("AnyTensor", bound=Labels)
 
 _READY = frozenset({Node, *SCALARS})
 _NOT_READY: Any = None, None
@@ -47,7 +46,11 @@ def _binary(name: str) -> Callable[[AnyTensor, Operand], AnyTensor]:
     def method(self: Any, other: Any) -> Any:
         cls = type(self)
         # The commonest call goes straight to its plan, as sorting out its operands would cost more than the op.
-        if type(other) is cls and self._layout is other._layout is None and not retaining_threads:
+        if (
+            type(other) is cls
+            and self._layout is other._layout is self._quantization is other._quantization is None
+            and not retaining_threads
+        ):
             a, b = self._node, other._node
             if a is not None and b is not None and a.data is not None and b.data is not None:
                 run, spec = find((elementwise, op, a.spec, b.spec)) or _NOT_READY
@@ -74,11 +77,20 @@ def _in_place(name: str, symbol: str) -> Callable[[AnyTensor, Operand], AnyTenso
         if not isinstance(other, _OPERANDS):
             return NotImplemented
         like = given(self._value().spec)
+        is_quantized = self._quantization or getattr(other, "_quantization", None)
         other = source_for(self, other) if isinstance(other, Labels) else any_operand(other, like)
+        if is_quantized:
+            codes.refuse_floats([like, other])
         update(self, symbol, _combined, op, with_scalar_nodes(op, [like, other], like.device)[1])
         return self
 
     return method
+
+
+def _by_last_axes(tensor: Labels) -> object:
+    """A quantised tensor's parameters in a form that broadcasting does not change."""
+    params, axis = tensor._quantization or ((), None)
+    return params[0] if len(set(params)) == 1 else (params, (axis or 0) - tensor.ndim)
 
 
 def _combined(x: Node, op: Elementwise, other: Any) -> Node:
@@ -95,7 +107,7 @@ class Operators(Labels):
     def _apply(cls, op: Elementwise, *operands: Any) -> Self:
         """An elementwise op's result, which has the layout of its operands."""
         inputs: Any = []
-        layout, like, has_others = None, None, False
+        layout, like, has_others, has_codes = None, None, False, False
         retains = mode.retains
         for each in operands:
             if isinstance(each, Labels):
@@ -103,6 +115,8 @@ class Operators(Labels):
                 inputs.append(like)
                 if each._layout is not None:
                     layout = each._layout
+                if each._quantization is not None:
+                    has_codes = True
             else:
                 inputs.append(each)
                 has_others = True
@@ -111,6 +125,9 @@ class Operators(Labels):
             raise InvalidTypeError(f"{op.name} expected a Tensor among its operands, got {kinds}")
         if has_others:
             inputs = [each if type(each) in _READY else any_operand(each, like) for each in inputs]
+        if has_codes:
+            codes.refuse_floats([*inputs, elementwise(op, *inputs)])
+        if has_others:
             inputs = with_scalar_nodes(op, inputs, like.spec.device)
         result = cls(apply(elementwise, op, *inputs))
         if layout is not None:
@@ -139,8 +156,7 @@ class Operators(Labels):
     def __matmul__(self, other: Operand) -> Self:
         if not isinstance(other, _ARRAYS):
             return NotImplemented
-        node = operand(self)
-        return type(self)(apply(matmul, node, array_operand(other, node)))
+        return type(self)(apply(matmul, *array_operands(self, other)))
 
     __iadd__, __isub__ = _in_place("add", "+"), _in_place("subtract", "-")
     __imul__, __itruediv__ = _in_place("multiply", "*"), _in_place("divide", "/")
@@ -152,14 +168,13 @@ class Operators(Labels):
     def __imatmul__(self, other: Operand) -> Self:
         if not isinstance(other, _ARRAYS):
             return NotImplemented
-        update(self, "@", matmul, array_operand(other, given(self._value().spec)))
+        update(self, "@", matmul, array_operands(self, other)[1])
         return self
 
     def __rmatmul__(self, other: Operand) -> Self:
         if not isinstance(other, _ARRAYS):
             return NotImplemented
-        node = operand(self)
-        return type(self)(apply(matmul, array_operand(other, node), node))
+        return type(self)(apply(matmul, *array_operands(other, self)))
 
     def __getitem__(self, key: Index) -> Self:
         node = self._node or self._value()
@@ -167,14 +182,22 @@ class Operators(Labels):
             return self._selected(basic_window(node.spec.shape, key), key)
         items, arrays = split_key(key, node)
         if arrays:
-            return self._result(index, items, *map(as_indices, arrays))
+            return self._picked(index, items, *map(as_indices, arrays))
         view = self._selected(basic_window(node.shape, items), items)
         # A tensor as an index is an array, which copies, even where it is one number.
         has_tensor = any(isinstance(each, Labels) for each in (key if isinstance(key, tuple) else (key,)))
         return view._independent() if has_tensor else view
 
     def __setitem__(self, key: Index, values: Operand | Sequence[Any]) -> None:
+        self._check_meaning(values, key)
         assign(self, key, values)
+
+    def _check_meaning(self, source: object, key: Index = ...) -> None:
+        """Refuse to write codes where they would stand for other values."""
+        if isinstance(source, Labels) and source._quantization is not None:
+            codes.refuse_floats([self._value()])
+            if self._quantization is not None and _by_last_axes(self[key]) != _by_last_axes(source):
+                raise codes.refusal("a tensor with other quant_params", "codes that keep their meaning")
 
     def _selected(self, window: Window, key: object) -> Self:
         view = self._sliced(window)
@@ -187,7 +210,7 @@ class Operators(Labels):
     def _sliced(self, window: Window) -> Self:
         view = self._slice(window)
         if self._quantization is not None:
-            view._quantization = quantization_in(window, self._quantization, self.shape)
+            view._quantization = codes.in_window(window, self._quantization, self.shape)
         return view
 
     def _independent(self) -> Self:
@@ -197,11 +220,21 @@ class Operators(Labels):
         return result._labelled_like(self)
 
     def __pos__(self) -> Self:
-        return self._result(index, ...)
+        return self._picked(index, ...)
 
     def _result(self, build: Callable[..., Node], *others: object) -> Self:
         """`build(node, *others)` for an op that leaves this tensor's axes in their order, and so keeps its layout."""
-        return self._in_own_layout(apply(build, self._kept() if mode.retains else self._node or self._value(), *others))
+        node = apply(build, self._kept() if mode.retains else self._node or self._value(), *others)
+        if self._quantization is not None and build is not cast:
+            codes.refuse_floats([node, *others])
+        return self._in_own_layout(node)
+
+    def _picked(self, build: Callable[..., Node], *others: object) -> Self:
+        """`_result` for an op that only moves or picks elements, and so keeps the quantisation too."""
+        result = self._result(build, *others)
+        if self._quantization is not None:
+            result._quantization = codes.moved(lambda x: build(x, *others), [(self._quantization, self._value())])
+        return result
 
     def _in_own_layout(self, node: Node) -> Self:
         result = type(self)(node)

@@ -105,7 +105,6 @@ def test_parameters_travel(device):
     assert nhwc.layout == "NHWC"
     assert_array_equal(nhwc.numpy(), real.transpose(0, 2, 3, 1))
     assert_array_equal(mst.dequantize(q.reshape(2, 3, 9)).numpy(), real.reshape(2, 3, 9))
-    assert q.flatten().quant_params == ()
 
 
 UNIT = QuantParam(8, 0, 1.0)
