@@ -7,12 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from mstensor._base.dtypes import KINDS, float64
 from mstensor._base.errors import InvalidTypeError
 from mstensor._engine.eager import apply, ready_ops
 from mstensor._engine.evaluation import finish
 from mstensor._ir.mode import mode, retaining_threads
 from mstensor._ir.node import LEAF, Node, given
-from mstensor._ir.op import Elementwise
+from mstensor._ir.op import Elementwise, Rule
+from mstensor._ir.spec import spec_of
 from mstensor._ir.window import Window
 from mstensor._ops.elementwise import cast, elementwise, with_scalar_nodes
 from mstensor._ops.indexing import basic_window, index
@@ -124,6 +126,9 @@ class Operators(Labels):
             kinds = " and ".join(type(each).__name__ for each in operands)
             raise InvalidTypeError(f"{op.name} expected a Tensor among its operands, got {kinds}")
         if has_others:
+            if op.rule is Rule.TEST and list in map(type, inputs) and KINDS[like.dtype] in "iu":
+                # float32 would round the list's floats.
+                like = given(spec_of((), float64, like.device))
             inputs = [each if type(each) in _READY else any_operand(each, like) for each in inputs]
         if has_codes:
             codes.refuse_floats([*inputs, elementwise(op, *inputs)])

@@ -25,6 +25,7 @@ def test_comparisons_agree_with_numpy(dtype, device):
         for number in 1.7e9, 1_700_000_004.5, -0.5, 1e30, np.inf, np.nan:
             assert_matches(compare(x, number), compare(times, number))
             assert_matches(compare(number, x), compare(number, times))
+    assert_matches(x == [1_700_000_001.0], times == 1_700_000_001)
     for floats in np.float32([1.7e9]), np.float16([60_000]):
         for result in in_every_mode(operator.gt, x, mst.tensor(floats, device=device)):
             assert_matches(result, times > floats)

@@ -15,7 +15,6 @@ from mstensor._backends.gpu.shader import BeyondAdapterError, Binding, Shader
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import WIDTHS
 from mstensor._ir.task import Call, Kernel, picker
-from mstensor._ir.window import Window
 
 _THREADS = 256
 _SMALL = 1 << 14  # Up to so many elements, a launch costs more than its work.
@@ -79,11 +78,6 @@ def _batches(parts: Sequence[Part], size: int) -> Iterator[Sequence[Part]]:
         place, source, target = each[-1]
         each.extend([Part(place, source._replace(shape=(0,)), target)] * (-len(each) % size))
         yield from (each[at : at + size] for at in range(0, len(each), size))
-
-
-def placing(context: Context, dtype: DataType, source: Window, target: Window) -> Launch:
-    """Copies a window of one array into a window of another, of the same shape."""
-    return _placing(context, dtype, [Part(0, source, target)])
 
 
 def _placing(context: Context, dtype: DataType, parts: Sequence[Part]) -> Launch:
