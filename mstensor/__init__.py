@@ -149,6 +149,7 @@ from mstensor._functions.searching import (
 from mstensor._functions.trees import tree_map
 from mstensor._io.files import NpyFile, load, save
 from mstensor._io.printing import log_tensor, print
+from mstensor._io.profiles import Profile, profile
 from mstensor._io.sharing import from_descriptor, share
 from mstensor._io.weights import load_weights, save_weights
 from mstensor._tensor.protocols import API_VERSIONS as _API_VERSIONS
@@ -200,6 +201,7 @@ __all__ = [
     "InitType",
     "MSTensorError",
     "NpyFile",
+    "Profile",
     "QuantParam",
     "SharedBuffer",
     "Tensor",
@@ -342,6 +344,7 @@ __all__ = [
     "pow",
     "print",
     "prod",
+    "profile",
     "quantize",
     "random_normal",
     "real",

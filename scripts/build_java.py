@@ -29,7 +29,7 @@ def build_jar(folder: Path) -> Path:
             [_javac(), "--release", "11", "-encoding", "UTF-8", "-g", "-XDstringConcat=inline", "-d", classes, *sources]
         )
         entries = {
-            "META-INF/MANIFEST.MF": b"Manifest-Version: 1.0\r\nAutomatic-Module-Name: com.mindspore\r\n\r\n",
+            "META-INF/MANIFEST.MF": b"Manifest-Version: 1.0\r\n\r\n",
             "com/mindspore/internal/version.txt": version.encode(),
         }
         for path in sorted(Path(classes).rglob("*.class")):

@@ -232,6 +232,10 @@ JNIEXPORT void JNICALL Java_com_mindspore_internal_core_Interpreter_keepThreadSt
     }
 }
 
+JNIEXPORT void JNICALL Java_com_mindspore_internal_core_Interpreter_forceCollection(JNIEnv *env, jclass type) {
+    (*jvmti)->ForceGarbageCollection(jvmti);
+}
+
 JNIEXPORT void JNICALL Java_com_mindspore_internal_core_Interpreter_bindLoadedPython(
     JNIEnv *env, jclass type, jlong libpython) {
     bind_runtimes(env, (void *)(intptr_t)libpython);
@@ -256,6 +260,7 @@ JNIEXPORT void JNICALL Java_com_mindspore_internal_EmbeddedPython_registerNative
     JNINativeMethod methods[] = {
         {"launch", "(Ljava/lang/Thread;[B[BLjava/lang/ClassLoader;Ljava/lang/String;Z)V", (void *)launch},
         {"keepThreadState", "()V", (void *)Java_com_mindspore_internal_core_Interpreter_keepThreadState},
+        {"forceCollection", "()V", (void *)Java_com_mindspore_internal_core_Interpreter_forceCollection},
     };
     (*env)->RegisterNatives(env, interpreter, methods, sizeof methods / sizeof *methods);
 }

@@ -2,7 +2,10 @@
 
 import ctypes
 import gc
+import logging
+import sys
 import threading
+import warnings
 from collections.abc import Callable
 
 import mstensor as mst
@@ -83,3 +86,12 @@ def work_until_cancelled(started: Callable[[], object]) -> None:
 
 def fail_with(name: str) -> None:
     raise getattr(errors, name)("as asked")
+
+
+def make_noise() -> None:
+    warnings.warn("a warning", stacklevel=1)
+    logging.getLogger("acme").error("%d {0} errors", 2)
+    print("a line", file=sys.stderr)
+    thread = threading.Thread(target=divmod, args=(1, 0), name="worker")
+    thread.start()
+    thread.join()

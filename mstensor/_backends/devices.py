@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self, TypeAlias
 from weakref import WeakValueDictionary
 
 from mstensor._backends.cpu.device import CPU
-from mstensor._base.errors import DeviceError, InvalidValueError
+from mstensor._base.errors import DeviceError, InvalidTypeError, InvalidValueError
 from mstensor._ir.device import Device
 
 if TYPE_CHECKING:
@@ -24,10 +24,15 @@ _why_default = ""  # Empty if the user named the default.
 
 
 class GPUContext:
-    """A GPU device of its own, to pass as `device=`. Closing it frees every tensor on it."""
+    """A GPU device of its own, to pass as `device=`. Closing it frees every tensor on it.
 
-    def __init__(self) -> None:
-        self._gpu = _open_gpu("context")
+    `adapter` is a number from `mstensor doctor` or part of a name. Without it, the context is on the adapter of `gpu`.
+    """
+
+    def __init__(self, adapter: int | str | None = None) -> None:
+        if isinstance(adapter, bool) or not isinstance(adapter, int | str | None):
+            raise InvalidTypeError(f"expected an adapter's number or name, got {type(adapter).__name__}")
+        self._gpu = _open_gpu("context", adapter)
         self._gpu.tensors = WeakValueDictionary()
 
     @property
@@ -82,9 +87,9 @@ def default_summary() -> str:
 
 
 def adapter_summaries() -> list[str]:
-    """One line for each adapter that wgpu finds, the one that `gpu` would take first."""
+    """One line for each adapter that wgpu finds, the best first, with its number."""
     adapters = _adapters()
-    return [adapters.summary(adapter) for adapter in adapters.ranked()]
+    return [f"{place}: {adapters.summary(adapter)}" for place, adapter in enumerate(adapters.ranked())]
 
 
 def _choose_default() -> Device:
@@ -132,8 +137,8 @@ def _gpu() -> Gpu:
     return _shared_gpu
 
 
-def _open_gpu(role: str) -> Gpu:
+def _open_gpu(role: str, adapter: int | str | None = None) -> Gpu:
     _adapters()
     from mstensor._backends.gpu.device import Gpu
 
-    return Gpu(role)
+    return Gpu(role, wanted=adapter)

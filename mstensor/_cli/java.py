@@ -57,9 +57,9 @@ def run(args: argparse.Namespace) -> int:
     hooks = jpype.JClass("java.lang.ApplicationShutdownHooks").class_.getDeclaredField("hooks")
     hooks.setAccessible(True)
     jpype.JClass("java.lang.Runtime").getRuntime().removeShutdownHook(_newest(hooks.get(None).keySet()))
-    launcher = connect().java_class("internal.Launcher")
-    behave_as_guest()
-    launcher.run(program.main_class, program.arguments)
+    engine = connect()
+    behave_as_guest(engine)
+    engine.java_class("internal.Launcher").run(program.main_class, program.arguments)
     return 0
 
 

@@ -5,7 +5,7 @@ import sys
 
 from mstensor._base.errors import MSTensorError
 from mstensor._base.version import __version__
-from mstensor._cli import classify, classpath, convert, detect, doctor, info, java
+from mstensor._cli import classify, classpath, convert, detect, doctor, info, java, profile
 
 _COMMANDS = {
     "classify": classify,
@@ -15,6 +15,7 @@ _COMMANDS = {
     "doctor": doctor,
     "info": info,
     "java": java,
+    "profile": profile,
 }
 
 

@@ -41,9 +41,12 @@ class Runtime:
     Raises `DeviceError` if the first of `providers` does not start.
     """
 
-    def __init__(self, model: OnnxFile | Content, threads: int, providers: Sequence[Provider]) -> None:
+    def __init__(
+        self, model: OnnxFile | Content, threads: int, providers: Sequence[Provider], profile: str = ""
+    ) -> None:
         self._on_webgpu = self._is_out_of_reach = False
-        self.session = open_session(model, threads, providers)
+        self.opened_with = threads, providers
+        self.session = open_session(model, threads, providers, profile)
         self.providers: list[str] = self.session.get_providers()
         self._on_webgpu = WEBGPU in self.providers
         if providers[0].name not in self.providers:
@@ -88,8 +91,11 @@ class Runtime:
         self._is_out_of_reach = self.providers != [CPU]
 
 
-def open_session(model: OnnxFile | Content, threads: int, providers: Sequence[Provider]) -> Any:
-    """The first provider must be there. Of the others, those that are not are left out."""
+def open_session(model: OnnxFile | Content, threads: int, providers: Sequence[Provider], profile: str = "") -> Any:
+    """The first provider must be there. Of the others, those that are not are left out.
+
+    With `profile`, it times its kernels into a file whose path starts so.
+    """
     available = onnx_runtime().get_available_providers()
     if providers[0].name not in (WEBGPU, *available):
         raise DeviceError(f"the installed ONNX Runtime has only {available}")
@@ -102,8 +108,8 @@ def open_session(model: OnnxFile | Content, threads: int, providers: Sequence[Pr
                 raise UnsupportedError(f"ONNX Runtime gives wrong values for {', '.join(wrong)}")
             model = guarded(model)
         if providers[0].name == WEBGPU:
-            return _open_on_webgpu(model, _options(threads), providers)
-        return _session(model, _options(threads), providers)
+            return _open_on_webgpu(model, _options(threads, profile), providers)
+        return _session(model, _options(threads, profile), providers)
     except (MSTensorError, Warning):  # The program may have made warnings errors.
         raise
     except Exception as error:  # ONNX Runtime's errors have no base of their own.
@@ -150,8 +156,10 @@ def _webgpu_devices() -> list[Any]:
     return listed()
 
 
-def _options(threads: int) -> Any:
+def _options(threads: int, profile: str) -> Any:
     options = onnx_runtime().SessionOptions()
+    if profile:
+        options.enable_profiling, options.profile_file_prefix = True, profile
     # Left to itself it takes the machine's physical cores, whatever this process may use of them.
     options.intra_op_num_threads = threads or REQUESTED or (CORES if (os.cpu_count() or 1) > CORES else 0)
     options.log_severity_level = _FATAL_ONLY

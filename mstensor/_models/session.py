@@ -127,7 +127,7 @@ class Session:
         try:
             if self._webgpu_graph is not None:
                 self._check_fit(self._webgpu_graph, ports, arrays)
-            return runtime.run(self._output_names, inputs)
+            return (self._profiled(runtime) if events.kernel_logs else runtime).run(self._output_names, inputs)
         except MSTensorError:
             raise
         except Exception as error:  # ONNX Runtime's errors have no base of their own.
@@ -211,6 +211,17 @@ class Session:
             raise InvalidValueError(
                 f"expected shapes that the model can run on, got {list(shapes)}: {error.__cause__ or error}"
             ) from error
+
+    def _profiled(self, runtime: Runtime) -> Runtime:
+        from mstensor._models.runtime import Runtime
+        from mstensor._models.runtime_profile import profiled
+
+        def reopen(path: str) -> Runtime:
+            source = self.source
+            model = source.content if isinstance(source, OrtFormat) else self._translated(trainable=False).file
+            return Runtime(model, *runtime.opened_with, path)
+
+        return profiled(runtime, reopen)
 
     def _translated(self, *, trainable: bool) -> Translated:
         return self.source.translated(self.settings.outputs, self.settings.shapes, trainable=trainable)

@@ -14,7 +14,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from math import prod
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, NoReturn, Protocol, Self, TypeVar
 from weakref import WeakValueDictionary, ref
 
 from mstensor._backends.cpu.memory import host_empty
@@ -55,7 +55,7 @@ if hasattr(os, "register_at_fork"):
 def _count_out(node: Node) -> None:
     counters.live_tensors -= 1
     if node.data is not None:
-        counters.live_bytes -= node.spec.nbytes
+        node.spec.device.tally.nbytes -= node.spec.nbytes
 
 
 class Region(Protocol):
@@ -111,16 +111,25 @@ class Storage:
             if mode.capture is not None:
                 self._trace = mode.capture.adopt(self)
         if node.data is not None:
-            counters.live_bytes += node.spec.nbytes
+            tally = node.spec.device.tally
+            tally.nbytes += node.spec.nbytes
+            if tally.nbytes > tally.limit:
+                self._refuse(node.spec)
         if node.spec.device.tensors is not None:
             node.spec.device.tensors[id(self)] = self
+
+    def _refuse(self, spec: Spec) -> NoReturn:
+        """Give up a new tensor that is past the memory limit, at once: the error's traceback keeps this object."""
+        error = spec.device.tally.refusal(spec.nbytes)
+        self.free()
+        raise error
 
     def __del__(self, counters: Any = counters) -> None:  # Bound early, as globals go first at exit.
         node = self._node
         if node is not None:  # `_count_out`, without the cost of a call.
             counters.live_tensors -= 1
             if node.data is not None:
-                counters.live_bytes -= node.spec.nbytes
+                node.spec.device.tally.nbytes -= node.spec.nbytes
 
     @classmethod
     def _from_host(cls, array: Array, device: Device) -> Self:
@@ -343,7 +352,7 @@ class Storage:
             if _claims.get(id(self)) is claim:
                 node = self._node = claim.node
                 if before is not None and before[0]() is not node:
-                    counters.live_bytes += node.spec.nbytes * ((node.data is not None) - before[1])
+                    node.spec.device.tally.nbytes += node.spec.nbytes * ((node.data is not None) - before[1])
                     self._made_as_zeros = False
                     self._leave_slices(claim.heir)
                 del _claims[id(self)]
@@ -429,7 +438,10 @@ def result_tensor(cls: type[AnyStorage], spec: Spec, data: object) -> AnyStorage
     node.private = True
     tensor._node = node
     counters.live_tensors += 1
-    counters.live_bytes += spec.nbytes
+    tally = spec.device.tally
+    tally.nbytes += spec.nbytes
+    if tally.nbytes > tally.limit:
+        tensor._refuse(spec)
     if spec.device.tensors is not None:
         spec.device.tensors[id(tensor)] = tensor
     return tensor

@@ -14,6 +14,7 @@ import jpype
 from mstensor._base.errors import MissingDependencyError
 from mstensor.java._engine import Engine
 from mstensor.java._installation import JNI_LIBRARY
+from mstensor.java._logs import send_to_java
 
 
 def start() -> None:
@@ -31,8 +32,7 @@ def start() -> None:
         library.mstensor_restore_hooks()
     if sys.flags.isolated:
         _add_users_packages()
-    Engine(jpype.JClass("java.lang.Thread").currentThread().getThreadGroup())
-    behave_as_guest()
+    behave_as_guest(Engine(jpype.JClass("java.lang.Thread").currentThread().getThreadGroup()))
 
 
 def _add_users_packages() -> None:
@@ -43,11 +43,11 @@ def _add_users_packages() -> None:
     sys.path += filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
 
 
-def behave_as_guest() -> None:
+def behave_as_guest(engine: Engine) -> None:
     """Adapt a Python that will never be finalised, and whose host's pauses matter."""
-    for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(line_buffering=True)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
+    send_to_java(engine.core)
     # JPype has each side's collector set off the other's. The host's heap is not ours to collect at every growth of
     # the process, and Python's turn is brief once it can skip what start-up made.
     gc.callbacks.remove(_jpype._collect)

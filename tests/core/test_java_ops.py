@@ -27,7 +27,7 @@ BY_HAND = {
 NO_OPS = {"__array_namespace_info__", "can_cast", "finfo", "iinfo", "isdtype", "result_type"}
 NO_OPS |= {"from_descriptor", "from_dlpack", "share"}
 # Java has a class for each of these.
-NO_OPS |= {"deadline"}
+NO_OPS |= {"deadline", "profile"}
 # These take Python's functions and trees.
 NO_OPS |= {"custom_gradient", "tree_map", "vmap"}
 

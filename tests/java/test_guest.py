@@ -71,6 +71,13 @@ def test_tensors_work_after_the_host_runs_out(run_java, device, resource, answer
     assert done.stdout.endswith("then 42.0\n"), done.stderr
 
 
+@pytest.mark.parametrize("option", ["-XX:+DisableExplicitGC", "-XX:-DisableExplicitGC"])
+def test_forgotten_tensors_are_found_before_a_memory_limit(run_java, option):
+    done = run_java(option, "-Dmstensor.memory.limit=400m", "Hoarder")
+    assert done.returncode == 0, done.stderr
+    assert int(done.stdout.split()[-1]) <= 400
+
+
 def test_a_host_that_collects_by_itself_is_not_asked_again(run_java):
     done = run_java("-Xlog:gc", "-XX:+UseSerialGC", "-Xmn8m", "Forgetful")
     assert done.returncode == 0, done.stderr
@@ -87,7 +94,7 @@ def test_a_short_soak_stays_flat(run_java, device):
     ("option", "collections", "warning"),
     [
         ("-Dmstensor.collect=true", True, "One was made at Hoarder.main(Hoarder.java:"),
-        ("-XX:+DisableExplicitGC", False, "ignores System.gc()"),
+        ("-XX:+DisableExplicitGC", False, "One was made at Hoarder.main(Hoarder.java:"),
         ("-Dmstensor.collect=false", False, None),
     ],
 )
@@ -96,3 +103,4 @@ def test_forgotten_tensors_get_one_warning(run_java, option, collections, warnin
     assert ("System.gc()" in done.stdout) == collections
     assert done.stderr.count("TensorScope") == (warning is not None), done.stderr
     assert warning is None or warning in done.stderr
+    assert (int(done.stdout.rpartition("most MiB: ")[2].split()[0]) < 1536) == (warning is not None)

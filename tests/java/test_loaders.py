@@ -30,7 +30,8 @@ def test_loaders_race_take_turns_and_are_collected_with_their_tensors(run_java, 
 
 def test_the_list_of_the_cores_classes_is_whole():
     source = (Path(__file__).parents[2] / "java/src/com/mindspore/internal/EmbeddedPython.java").read_text()
-    listed = re.findall(r"([\w.]+)\.class", source.split("CORE = ")[1].split(";")[0])
+    listed = re.findall(r"([\w.]+)\.class", source.split("CORE =")[1].split(";")[0])
+    listed += re.findall(r"define\((\w+)\.class", source)
     with zipfile.ZipFile(jar()) as archive:
         built = {Path(name).stem.replace("$", ".") for name in archive.namelist() if "/internal/core/" in name}
     assert built - {"package-info"} == set(listed)

@@ -6,6 +6,7 @@ from mstensor._backends.cpu.reads import viewer
 from mstensor._base.copying import copy
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import NUMPY_TYPES, Array
+from mstensor._base.limits import on_cpu
 from mstensor._base.shapes import Shape
 from mstensor._ir.device import Device, Held
 from mstensor._ir.spec import Spec
@@ -20,6 +21,7 @@ class Cpu(Device):
 
     def __init__(self) -> None:
         self.tensors = None  # Each new tensor looks, and Python finds an instance's attribute sooner than its class's.
+        self.tally = on_cpu
 
     def __reduce__(self) -> str:
         return "CPU"

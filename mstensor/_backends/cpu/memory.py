@@ -1,5 +1,7 @@
 """Host memory. Large arrays come from a pool, because the page faults of a fresh one cost more than filling it."""
 
+import sys
+import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
@@ -9,6 +11,7 @@ import numpy as np
 
 from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.errors import OutOfMemoryError
+from mstensor._base.limits import HOST, NONE, Tally, on_cpu, refusal
 from mstensor._base.pool import Pool, clear_pools, size_class
 from mstensor._base.shapes import Shape
 from mstensor._ir.spec import Spec
@@ -21,6 +24,8 @@ _SMALLEST_POOLED = 256 << 10
 _PAGE = 4096
 
 pool: Pool[tuple[Array, int]] = Pool(POOL_LIMIT)
+# Under a memory limit: the arrays that were made here, which include those of graphs, plans and Java's new tensors.
+_allocated = Tally()
 
 
 class _Lease:
@@ -40,13 +45,32 @@ class _Lease:
 def host_empty(shape: Shape, dtype: np.dtype[Any]) -> Array:
     """An uninitialised contiguous array."""
     nbytes = prod(shape) * dtype.itemsize
+    is_limited = on_cpu.limit < NONE
+    if is_limited and (used := max(on_cpu.nbytes, _allocated.nbytes)) + nbytes > on_cpu.limit:
+        raise refusal(HOST, on_cpu.limit, used, nbytes)
     try:
         if nbytes < _SMALLEST_POOLED:
-            return np.empty(shape, dtype)
-        size = size_class(nbytes) if nbytes <= POOL_LIMIT else nbytes
-        return np.asarray(_Lease(pool.take(size) or _aligned_block(size), size, shape, dtype))
+            array = np.empty(shape, dtype)
+        else:
+            size = size_class(nbytes) if nbytes <= POOL_LIMIT else nbytes
+            array = np.asarray(_Lease(pool.take(size) or _aligned_block(size), size, shape, dtype))
     except (MemoryError, ValueError):  # NumPy calls a size beyond the address space a ValueError.
         raise OutOfMemoryError(f"the host has no room for {nbytes} more bytes") from None
+    if is_limited:
+        _count_while_alive(array)
+    return array
+
+
+def _count_while_alive(array: Array) -> None:
+    """Its views keep it alive. Idle memory makes way for it."""
+    _allocated.nbytes += array.nbytes
+    weakref.finalize(array, _count_out, array.nbytes)
+    if _allocated.nbytes + pool.nbytes > on_cpu.limit:
+        pool.clear()
+
+
+def _count_out(nbytes: int) -> None:
+    _allocated.nbytes -= nbytes
 
 
 def allocator(spec: Spec) -> Callable[[], Array]:
@@ -62,7 +86,9 @@ def results_of(loop: Loop) -> Callable[[Sequence[Array]], list[Array]]:
 
 
 def no_room(result: Spec) -> OutOfMemoryError:
-    """The error of a kernel that ran out of memory."""
+    """The error of a kernel that ran out of memory, for an `except` block. A limit is named."""
+    if isinstance(error := sys.exception(), OutOfMemoryError) and on_cpu.limit < NONE:
+        return OutOfMemoryError(*error.args)
     return OutOfMemoryError(f"the host has no room for an op to give {result.nbytes} bytes")
 
 

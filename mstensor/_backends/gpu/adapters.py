@@ -13,7 +13,8 @@ from wgpu.backends.wgpu_native.extras import set_instance_extras
 from mstensor._backends.gpu import glibc
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, WIDTHS
-from mstensor._base.errors import DeviceError
+from mstensor._base.errors import DeviceError, InvalidValueError
+from mstensor._base.settings import setting, source_of
 from mstensor._base.threads import REQUESTED, environment_defaults
 
 PAGE_ALIGNMENT = 256
@@ -93,8 +94,11 @@ def ranked() -> list[wgpu.GPUAdapter]:
         return _enumerate()
 
 
-def best() -> wgpu.GPUAdapter:
-    adapters = ranked()
+def best(wanted: int | str | None = None) -> wgpu.GPUAdapter:
+    """The adapter at a place in `ranked`, or the first with some text in its summary. None leaves it to the setting."""
+    adapters, text = ranked(), setting("adapter") if wanted is None else str(wanted)
+    if text:
+        return _named(adapters, text, source_of("adapter") if wanted is None else "adapter")
     if not adapters:
         raise DeviceError(
             "expected a Vulkan, Metal or Direct3D 12 adapter for device 'gpu', found none: install your card's driver "
@@ -104,7 +108,8 @@ def best() -> wgpu.GPUAdapter:
 
 
 def has_hardware() -> bool:
-    return any(adapter.info["adapter_type"] != "CPU" for adapter in ranked())
+    """Whether `gpu` is a hardware adapter."""
+    return bool(ranked() or setting("adapter")) and best().info["adapter_type"] != "CPU"
 
 
 def summary(adapter: wgpu.GPUAdapter) -> str:
@@ -131,6 +136,17 @@ def _enumerate() -> list[wgpu.GPUAdapter]:
         found = wgpu.gpu.enumerate_adapters_sync()
     usable = [adapter for adapter in found if not adapter.info["backend_type"].startswith("OpenGL")]
     return sorted(usable, key=lambda adapter: _rank(adapter.info["adapter_type"]))
+
+
+def _named(adapters: list[wgpu.GPUAdapter], text: str, source: str) -> wgpu.GPUAdapter:
+    is_place = text.isdecimal() and len(text) <= 2  # A longer number is part of a name, such as 4090.
+    for place, adapter in enumerate(adapters):
+        if int(text) == place if is_place else text.casefold() in summary(adapter).casefold():
+            return adapter
+    listing = "; ".join(f"{place}: {summary(adapter)}" for place, adapter in enumerate(adapters)) or "there is none"
+    raise InvalidValueError(
+        f"expected {source} to be an adapter's number or part of its name ({listing}), got {text!r}"
+    )
 
 
 def _rank(kind: str) -> int:

@@ -20,6 +20,7 @@ from mstensor._backends.gpu.transfers import Transfers
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import Array, float32, from_numpy
 from mstensor._base.errors import DeviceError
+from mstensor._base.limits import on_gpu
 from mstensor._base.shapes import Shape
 from mstensor._base.sizes import sizes_vary
 from mstensor._base.stats import counters
@@ -32,12 +33,13 @@ _WORTH_A_SHADER = 1 << 18
 
 
 class Context(Device):
-    """A wgpu device on the best adapter. `overrides` replace its traits, so that any adapter can run every form."""
+    """A wgpu device on one adapter. `overrides` replace its traits, so that any adapter can run every form."""
 
     kind = "gpu"
+    tally = on_gpu
 
-    def __init__(self, **overrides: Any) -> None:
-        adapter = adapters.best()
+    def __init__(self, wanted: int | str | None = None, **overrides: Any) -> None:
+        adapter = adapters.best(wanted)
         self.name: str = adapter.info["device"]
         self.traits = replace(adapters.traits_of(adapter), **overrides)
         try:

@@ -12,6 +12,7 @@ import wgpu
 
 from mstensor._backends.gpu.adapters import Traits
 from mstensor._backends.gpu.queue import Queue, is_out_of_memory
+from mstensor._base import limits
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import WIDTHS
 from mstensor._base.errors import MSTensorError, OutOfMemoryError
@@ -95,6 +96,7 @@ class Memory:
     """One device's buffers."""
 
     def __init__(self, queue: Queue, traits: Traits) -> None:
+        self._limit = limits.limit_of(limits.GPU)
         self.queue = queue
         self.traits = traits
         # Bind groups recur as pooled buffers do. They also keep their buffers alive, so they go when any buffer does.
@@ -102,9 +104,10 @@ class Memory:
         # A tensor in a garbage cycle returns its slab to the pool. Without this root, the collector would finalise the
         # buffer in the same pass, and the pool would hand out a released one.
         self._slabs: set[Slab] = set()
-        self.pool: Pool[Slab] = Pool(traits.pool_limit, self.forget, self._reclaim)
+        self._nbytes = 0  # Of `_slabs`.
         self._has_forgotten = False
         self.on_sweep: list[Callable[[], None]] = []
+        self.pool: Pool[Slab] = Pool(traits.pool_limit, self.forget, self._reclaim)
         self._always_fits = min(traits.page_bytes, traits.max_buffer)
         self.usage = _USAGE.STORAGE | _USAGE.COPY_SRC | _USAGE.COPY_DST
         if traits.mappable:
@@ -121,13 +124,21 @@ class Memory:
 
         def allocate() -> GpuArray:
             self.queue.check()
-            slab = self.pool.take(room)
-            if slab is None:
-                slab = Slab(self.create(room, self.usage), room)
-                self._slabs.add(slab)
-            return GpuArray(slab, size, self)
+            return GpuArray(self.pool.take(room) or self._new_slab(room), size, self)
 
         return allocate
+
+    def _new_slab(self, size: int) -> Slab:
+        with self.queue:
+            if self._nbytes + size > self._limit:
+                self.pool.clear()
+                if self._nbytes + size > self._limit:
+                    raise limits.refusal(limits.GPU, self._limit, self._nbytes, size)
+                self.queue.wait()  # Queued work keeps released buffers alive.
+            slab = Slab(self.create(size, self.usage), size)
+            self._slabs.add(slab)
+            self._nbytes += size
+        return slab
 
     def check_size(self, count: int, dtype: DataType) -> None:
         """Refuse what no buffer of this adapter can hold."""
@@ -139,7 +150,9 @@ class Memory:
 
     def forget(self, slab: Slab) -> None:
         """Let a slab's buffer be released."""
-        self._slabs.discard(slab)
+        with suppress(KeyError):
+            self._slabs.remove(slab)
+            self._nbytes -= slab.size
         self.bind_groups.clear()
         self._has_forgotten = True
 

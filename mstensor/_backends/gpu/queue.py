@@ -13,7 +13,7 @@ from typing import Any
 import wgpu
 from wgpu.backends.wgpu_native._ffi import ffi, lib
 
-from mstensor._backends.gpu import adapters
+from mstensor._backends.gpu import adapters, loss
 from mstensor._base import cancellation
 from mstensor._base.errors import DeviceError, FreedError, MSTensorError, OutOfMemoryError
 from mstensor._base.interrupts import uninterrupted
@@ -35,6 +35,7 @@ class Queue:
         self._lock = threading.RLock()
         self._failure: tuple[type[MSTensorError], str] | None = None
         self._forked = False
+        self._losses_heard = loss.reports
         self._commands: list[tuple[Any, Any, int, int, int]] = []
         self._writes = 0
         self._heavy: Any = None
@@ -57,10 +58,20 @@ class Queue:
             adapters.refuse_if_forked()
         # Destroying a device is all that stops its poller.
         if self._failure is None and self.device._poller is None:
-            self._failure = DeviceError, "the gpu device was lost: it was destroyed"
+            self._lose("it was destroyed")
+        if self._failure is None and self._losses_heard != loss.reports:
+            self._losses_heard = loss.reports
+            if loss.is_lost(self.device):
+                self._lose("its driver reset or removed it")
         if self._failure is not None:
             error, message = self._failure
             raise error(message)
+
+    def _lose(self, cause: str) -> None:
+        if self._failure is None:
+            self._failure = DeviceError, f"the gpu device was lost: {cause}"
+            # Releasing it would wait for it once more, and a failed wait ends the process.
+            _keep_for_good((self.device, self._promises))
 
     def __enter__(self) -> None:
         if not self._lock.acquire(False):
@@ -74,6 +85,9 @@ class Queue:
     def __exit__(self, _: object, error: BaseException | None, traceback: object) -> None:
         self._lock.release()
         if isinstance(error, wgpu.GPUError):
+            if loss.is_loss(error):
+                self._lose("its driver reset or removed it")
+                self.check()
             if is_out_of_memory(error):
                 raise OutOfMemoryError(f"the gpu has no room: {error}") from error
             raise DeviceError(f"the gpu refused the work: {error}") from error
@@ -102,7 +116,7 @@ class Queue:
                 self._submit(copy)
         except wgpu.GPUError as error:
             # Tensors already stand for this batch's results, so none of them can be trusted.
-            self._failure = DeviceError, f"the gpu device was lost: {error}"
+            self._lose(str(error))
             self.check()
         if self.has_new_pipeline:
             self.has_new_pipeline = False
@@ -137,6 +151,7 @@ class Queue:
         commands = encoder.finish()
         self._commands, self._params, self._writes = [], bytearray(), 0
         self.batch += 1
+        self.check()
         self.device.queue.submit([commands])
 
     def wait(self) -> None:
@@ -164,12 +179,13 @@ class Queue:
             if interrupts is not None:
                 cancellation.check()
             if time.monotonic() > deadline:
-                _keep_for_good((self.device, promise, self._promises))  # Releasing the device would wait again.
-                self._failure = DeviceError, f"the gpu device was lost: it gave no answer in {LONGEST_WAIT} seconds"
+                self._promises.append(promise)
+                self._lose(f"it gave no answer in {LONGEST_WAIT} seconds")
                 self.check()
         promise.sync_wait()
 
     def _work_done(self) -> Any:
+        self.check()
         promise = self.device.queue.on_submitted_work_done_async()
         self._promises = [*(each for each in self._promises if not each._thread_event.is_set()), promise]
         return promise

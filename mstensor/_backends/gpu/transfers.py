@@ -10,6 +10,7 @@ from mstensor._backends.gpu.memory import GpuArray, Memory
 from mstensor._base.copying import copy
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import DeviceError, MSTensorError
+from mstensor._base.events import span
 from mstensor._base.interrupts import uninterrupted
 from mstensor._base.pool import Pool
 
@@ -34,7 +35,7 @@ class Transfers:
     def upload(self, source: Array, target: GpuArray) -> None:
         """Copy a contiguous array into fresh device memory."""
         data, slab, queue = source.reshape(-1).view(np.uint8), target.slab, self._queue
-        with queue:
+        with span("transfer", "cpu to gpu", data.size), queue:
             if slab.batch == queue.batch:  # The batch still reads what the buffer held before.
                 queue.flush()
             if data.size <= _SMALL_WRITE:
@@ -53,7 +54,7 @@ class Transfers:
     def download(self, source: GpuArray, target: Array) -> None:
         """Copy device memory into a contiguous array."""
         data, buffer, queue = target.reshape(-1).view(np.uint8), source.slab.buffer, self._queue
-        with queue:
+        with span("transfer", "gpu to cpu", data.size), queue:
             if self._memory.traits.mappable:
                 queue.flush(even_if_empty=True)  # A user may have queued a write to a lent buffer.
                 self._read(buffer, data)

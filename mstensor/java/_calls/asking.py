@@ -1,6 +1,6 @@
 """What Java asks of a tensor beyond the metadata that it remembers, and the counters."""
 
-from dataclasses import astuple
+from dataclasses import asdict
 
 from mstensor._base import stats
 from mstensor._base.dtypes import Array, as_dtype, int64
@@ -49,6 +49,6 @@ def quant_axis(tensor: Tensor) -> int | None:
     return tensor.describe().quant_axis
 
 
-def counters() -> tuple[int, ...]:
-    """The fields of `mstensor.stats()`, in order."""
-    return astuple(stats.stats())
+def counters() -> dict[str, int]:
+    """The fields of `mstensor.stats()`."""
+    return asdict(stats.stats())

@@ -1,38 +1,122 @@
 package com.mindspore;
 
-import java.util.List;
+import java.util.Collections;
+import java.util.Map;
 
-/** The process's counters at one moment, for both languages together, from {@link Tensors#stats}. */
+/**
+ * The process's counters at one moment, for both languages together, from {@link Tensors#stats}. The MXBean
+ * {@code com.mindspore:type=Engine} has the same ones.
+ */
 public final class Stats {
-    private final List<Long> counters;
+    private final Map<String, Long> counters;
 
-    Stats(List<Long> counters) {
+    Stats(Map<String, Long> counters) {
         this.counters = counters;
     }
 
-    /** Returns how many tensors are neither freed nor collected. Views do not count. */
+    /**
+     * Counts the tensors that are neither freed nor collected.
+     *
+     * @return their number, without views
+     */
     public long liveTensors() {
-        return counters.get(0);
+        return counters.get("live_tensors");
     }
 
-    /** Returns the size of the live tensors' values. */
+    /**
+     * Measures the live tensors.
+     *
+     * @return the size of their values
+     */
     public long liveBytes() {
-        return counters.get(1);
+        return counters.get("live_bytes");
     }
 
-    /** Returns how many kernels were launched on any adapter so far. */
+    /**
+     * Measures the live tensors on one kind of device.
+     *
+     * @param device where they lie
+     * @return the size of their values
+     */
+    public long liveBytes(Device device) {
+        return counters.get(Arguments.required(device, "a device") + "_bytes");
+    }
+
+    /**
+     * Counts the models and runners that are open.
+     *
+     * @return their number
+     */
+    public long liveModels() {
+        return counters.get("live_models");
+    }
+
+    /**
+     * Counts the calls of compiled functions, and of models on our engine, that found a plan for their shapes.
+     *
+     * @return their number so far
+     */
+    public long planCacheHits() {
+        return counters.get("plan_cache_hits");
+    }
+
+    /**
+     * Counts the calls that had to trace a plan.
+     *
+     * @return their number so far
+     */
+    public long planCacheMisses() {
+        return counters.get("plan_cache_misses");
+    }
+
+    /**
+     * Counts the native kernels that were read from the disk cache.
+     *
+     * @return their number so far
+     */
+    public long diskCacheHits() {
+        return counters.get("disk_cache_hits");
+    }
+
+    /**
+     * Counts the native kernels that the disk cache lacked, and that were compiled.
+     *
+     * @return their number so far
+     */
+    public long diskCacheMisses() {
+        return counters.get("disk_cache_misses");
+    }
+
+    /**
+     * Counts the kernels that were launched on any adapter.
+     *
+     * @return their number so far
+     */
     public long gpuDispatches() {
-        return counters.get(2);
+        return counters.get("gpu_dispatches");
     }
 
-    /** Returns how many ops on {@code gpu} tensors ran on the host so far, because the adapter cannot run them. */
+    /**
+     * Counts the ops on {@code gpu} tensors that ran on the host, because the adapter cannot run them.
+     *
+     * @return their number so far
+     */
     public long hostFallbacks() {
-        return counters.get(3);
+        return counters.get("host_fallbacks");
+    }
+
+    /**
+     * Gives every counter, for a metrics library.
+     *
+     * @return an unmodifiable map, by names such as {@code live_bytes}
+     */
+    public Map<String, Long> asMap() {
+        return Collections.unmodifiableMap(counters);
     }
 
     @Override
     public String toString() {
         return "Stats(liveTensors=" + liveTensors() + ", liveBytes=" + liveBytes() + ", gpuDispatches="
-            + gpuDispatches() + ", hostFallbacks=" + hostFallbacks() + ")";
+            + gpuDispatches() + ", hostFallbacks=" + hostFallbacks() + ", liveModels=" + liveModels() + ")";
     }
 }

@@ -13,8 +13,12 @@ import com.mindspore.internal.Wrappers;
  * }
  * }</pre>
  *
- * <p>Scopes nest, and belong to the thread that opened them. Closing one kills its {@code MSTensor} objects and
- * gives their memory back at once, except memory that a kept view, another wrapper or Python code still uses.
+ * <p>Scopes nest. Closing one kills its {@code MSTensor} objects and gives their memory back at once, except memory
+ * that a kept view, another wrapper or Python code still uses.
+ *
+ * <p>A task that shares its thread or moves between threads, as a coroutine does, calls {@link #detach} when it is
+ * suspended and {@link #attach} when it resumes. A scope that is closed out of order or on another thread closes no
+ * other, and leaves its tensors to the enclosing scope if that is still open.
  */
 public final class TensorScope implements AutoCloseable {
     private final Scope scope = Scope.open();
@@ -25,7 +29,7 @@ public final class TensorScope implements AutoCloseable {
     /**
      * Opens a scope on the current thread.
      *
-     * @return the scope, which the same thread must close
+     * @return the scope, to be closed
      */
     public static TensorScope open() {
         return new TensorScope();
@@ -63,6 +67,20 @@ public final class TensorScope implements AutoCloseable {
     public <F extends CompiledFunction> F keep(F function) {
         scope.keep(function == null ? null : function.plans);
         return function;
+    }
+
+    /**
+     * Makes this the current thread's innermost scope again, and takes it from the thread that had it.
+     *
+     * @throws TensorStateException if the scope is closed
+     */
+    public void attach() {
+        scope.attach();
+    }
+
+    /** Takes this scope off its thread, so that nothing joins it until {@link #attach}. Its tensors stay alive. */
+    public void detach() {
+        scope.detach();
     }
 
     /** Frees every tensor of this scope that was not kept. Closing again does nothing. */

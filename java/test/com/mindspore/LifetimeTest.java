@@ -110,15 +110,64 @@ class LifetimeTest {
     }
 
     @Test
-    void aScopeBelongsToItsThread() {
+    void aScopeTakesOnlyItsThreadsTensors() {
         MSTensor foreign;
         try (TensorScope scope = TensorScope.open()) {
-            foreign = CompletableFuture.supplyAsync(() -> {
-                assertRefused(scope::close, "thread");
-                return floats(1);
-            }, task -> new Thread(task).start()).join();
+            foreign = CompletableFuture.supplyAsync(() -> floats(1), task -> new Thread(task).start()).join();
         }
         assertArrayEquals(new float[] {1}, foreign.getFloatData());
+    }
+
+    @Test
+    void scopesThatOverlapFreeOnlyTheirOwnTensors() {
+        TensorScope first = TensorScope.open();
+        MSTensor ofFirst = floats(1);
+        TensorScope second = TensorScope.open();
+        MSTensor ofSecond = floats(2);
+        MSTensor keptBySecond = second.keep(floats(3));
+        MSTensor keptByFirst = first.keep(floats(4));
+        first.close();
+        assertDead(ofFirst);
+        MSTensor later = ofSecond.add(keptBySecond);
+        assertArrayEquals(new float[] {5}, later.getFloatData());
+        second.close();
+        assertDead(ofSecond);
+        assertDead(later);
+        assertArrayEquals(new float[] {7}, keptBySecond.add(keptByFirst).getFloatData());
+    }
+
+    @Test
+    void aScopeThatEndsElsewhereLeavesWhatMayBeAnothers() {
+        MSTensor ambiguous;
+        try (TensorScope staying = TensorScope.open()) {
+            TensorScope moving = TensorScope.open();
+            ambiguous = floats(1);
+            CompletableFuture.runAsync(moving::close, task -> new Thread(task).start()).join();
+            assertArrayEquals(new float[] {1}, ambiguous.getFloatData());
+        }
+        assertDead(ambiguous);
+        TensorScope alone = TensorScope.open();
+        MSTensor own = floats(2);
+        CompletableFuture.runAsync(alone::close, task -> new Thread(task).start()).join();
+        assertDead(own);
+    }
+
+    @Test
+    void aScopeFollowsItsTaskFromThreadToThread() {
+        TensorScope task = TensorScope.open();
+        MSTensor before = floats(1);
+        task.detach();
+        MSTensor strangers = floats(2);
+        MSTensor after = CompletableFuture.supplyAsync(() -> {
+            try (task) {
+                task.attach();
+                return before.neg();
+            }
+        }, each -> new Thread(each).start()).join();
+        assertDead(before);
+        assertDead(after);
+        assertArrayEquals(new float[] {2}, strangers.getFloatData());
+        assertRefused(task::attach, "closed");
     }
 
     @Test

@@ -16,8 +16,8 @@ final class Bundle implements Unpacker.Source {
     /** The jars' classifier for this machine. */
     static final String PLATFORM = platform();
     /** On the module path, a class would look only in its own jar. */
-    private static final ClassLoader LOADER = Objects.requireNonNullElse(Bundle.class.getClassLoader(),
-        ClassLoader.getSystemClassLoader());
+    private static final ClassLoader LOADER = Modules.withRuntimes(
+        Objects.requireNonNullElse(Bundle.class.getClassLoader(), ClassLoader.getSystemClassLoader()));
     private static final List<String> ARTIFACTS = List.of("mstensor-runtime-full", "mstensor-runtime");
 
     final String artifact;

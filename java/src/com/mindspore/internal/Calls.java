@@ -88,6 +88,10 @@ public final class Calls {
     public static final String OPS_QUANTIZE = "ops.quantize";
     public static final String OPS_QUANTIZE_CALIBRATED = "ops.quantize_calibrated";
     public static final String OPS_TO = "ops.to";
+    public static final String PROFILING_SAVE = "profiling.save";
+    public static final String PROFILING_START = "profiling.start";
+    public static final String PROFILING_STOP = "profiling.stop";
+    public static final String PROFILING_TABLE = "profiling.table";
     public static final String RANDOM_DRAW = "random.draw";
     public static final String RANDOM_DROPOUT = "random.dropout";
     public static final String RANDOM_GET_STATE = "random.get_state";

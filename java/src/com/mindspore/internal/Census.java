@@ -17,7 +17,8 @@ final class Census {
     private static final int LEAST_ROOM = 64;
     private static final Map<Long, Entry> NUMBERED = new ConcurrentHashMap<>();
     private static final AtomicLong NEXT_ID = new AtomicLong(Bridge.<Long>call(Calls.HOST_RESERVE_HANDLES));
-    private static final long[] TOTALS = new long[2];
+    /** The tensors, their bytes on cpu, and their bytes on gpu. */
+    private static final long[] TOTALS = new long[3];
     /** Python must see only the JDK's classes, and this is one. Python holds it weakly. */
     private static final Callable<long[]> COUNTER = Executors.callable(Census::count, TOTALS);
 
@@ -35,10 +36,10 @@ final class Census {
     static void start() {
     }
 
-    static Entry add(Handle handle, long bytes) {
+    static Entry add(Handle handle, Metadata metadata) {
         int index = (int) Thread.currentThread().getId() & (STRIPES.length - 1);
         Census stripe = STRIPES[index];
-        Entry entry = new Entry(handle, bytes);
+        Entry entry = new Entry(handle, metadata);
         (stripe == null ? newStripe(index) : stripe).append(entry);
         return entry;
     }
@@ -59,14 +60,14 @@ final class Census {
 
     private static void count() {
         Handle.finishFreeing();
-        long[] totals = new long[2];
+        long[] totals = new long[3];
         synchronized (Census.class) {
             for (Census stripe : STRIPES) {
                 if (stripe != null) {
                     stripe.addTo(totals);
                 }
             }
-            System.arraycopy(totals, 0, TOTALS, 0, 2);
+            System.arraycopy(totals, 0, TOTALS, 0, TOTALS.length);
         }
     }
 
@@ -81,7 +82,7 @@ final class Census {
         prune();
         totals[0] += size;
         for (int i = 0; i < size; i++) {
-            totals[1] += entries[i].bytes;
+            totals[entries[i].isOnCpu ? 1 : 2] += entries[i].bytes;
         }
     }
 
@@ -104,12 +105,14 @@ final class Census {
     /** One tensor. Its lock guards all changes but those after it has gone. */
     static final class Entry extends WeakReference<Handle> {
         private final long bytes;
+        private final boolean isOnCpu;
         private volatile long id;
         private boolean ended;
 
-        Entry(Handle handle, long bytes) {
+        Entry(Handle handle, Metadata metadata) {
             super(handle);
-            this.bytes = bytes;
+            bytes = metadata.bytes;
+            isOnCpu = Metadata.CPU.equals(metadata.device);
         }
 
         /** Returns 0 until {@link #number} is called. */

@@ -3,7 +3,10 @@ package com.mindspore.internal;
 import com.mindspore.MSTensorException;
 import com.mindspore.internal.core.Collector;
 import com.mindspore.internal.core.Core;
+import com.mindspore.internal.core.EngineMXBean;
+import com.mindspore.internal.core.FlightEvents;
 import com.mindspore.internal.core.Interpreter;
+import com.mindspore.internal.core.Metrics;
 import com.mindspore.internal.core.Watch;
 import java.io.IOException;
 import java.io.InputStream;
@@ -11,8 +14,9 @@ import java.util.List;
 
 /** Starts Python when Java is the host, under a copy of the core that belongs to no application's class loader. */
 final class EmbeddedPython {
-    /** Every class of the core. Naming them also keeps them in a jar that is minimised. */
-    private static final List<Class<?>> CORE = List.of(Core.class, Watch.class, Collector.class, Interpreter.class);
+    /** The classes of the core that any JVM can load. Naming them also keeps them in a jar that is minimised. */
+    private static final List<Class<?>> CORE =
+        List.of(Core.class, Watch.class, Collector.class, Interpreter.class, EngineMXBean.class, Metrics.class);
 
     private EmbeddedPython() {
     }
@@ -25,6 +29,7 @@ final class EmbeddedPython {
             throw new MSTensorException("this process already has a Python, which has not connected to these classes. "
                 + "If Python is the host, call mstensor.java.start() before Java uses a tensor.");
         }
+        Modules.shareNativeAccess(python.jpypeJar);
         Engine engine = new Engine(defineCore());
         engine.embed(python);
         return engine;
@@ -42,15 +47,22 @@ final class EmbeddedPython {
     private static ThreadGroup defineCore() {
         try {
             for (Class<?> type : CORE) {
-                try (InputStream file = type.getResourceAsStream("/" + type.getName().replace('.', '/') + ".class")) {
-                    defineInBootLoader(file.readAllBytes());
-                }
+                define(type);
+            }
+            if (Core.hasModule("jdk.jfr")) {
+                define(FlightEvents.class);
             }
             registerNatives(Class.forName(Interpreter.class.getName(), false, null));
             return (ThreadGroup) Class.forName(Core.class.getName(), true, null).getConstructor(String.class)
                 .newInstance(Host.version());
         } catch (IOException | ReflectiveOperationException | LinkageError e) {
             throw new MSTensorException("could not share mstensor's core between class loaders: " + e, e);
+        }
+    }
+
+    private static void define(Class<?> type) throws IOException {
+        try (InputStream file = type.getResourceAsStream("/" + type.getName().replace('.', '/') + ".class")) {
+            defineInBootLoader(file.readAllBytes());
         }
     }
 

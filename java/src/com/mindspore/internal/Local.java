@@ -56,7 +56,7 @@ final class Local {
                 Copies.put(Copies.view(nested.kind, row), rest);
             }
         }
-        entry = Census.add(handle, metadata.bytes);
+        entry = Census.add(handle, metadata);
     }
 
     /** Describes a tensor that is plainly valid and can be local, or else returns null. */

@@ -11,6 +11,9 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.WeakHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.ReadWriteLock;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
 import java.util.function.BiFunction;
 import java.util.function.BooleanSupplier;
 import java.util.function.LongConsumer;
@@ -31,11 +34,25 @@ public final class Core extends ThreadGroup {
     private volatile BiFunction<String, Object[], Object> python;
     private volatile String failure;
     private Collector collector;
+    /** Its readers are the JVM's own threads in a call to Python, for which Python's exit waits. */
+    private final ReadWriteLock running = new ReentrantReadWriteLock();
+    private boolean exiting;
+    private Thread registrar;
 
     public Core(String version) {
         super(root(), "mstensor");
         this.version = version;
         kept = this;
+        if (hasModule("java.management") && !"false".equalsIgnoreCase(System.getProperty("mstensor.jmx"))) {
+            // The platform's server takes a while to start, which Python's own start can hide.
+            registrar = thread("mstensor-jmx", () -> Metrics.register(this));
+            registrar.start();
+        }
+    }
+
+    /** Returns whether this JVM has a module, which one that was made with jlink may not. */
+    public static boolean hasModule(String name) {
+        return ModuleLayer.boot().findModule(name).isPresent();
     }
 
     /** Starts Python inside this JVM. A process gets one attempt, and {@link #join} reports a failed one. */
@@ -49,9 +66,21 @@ public final class Core extends ThreadGroup {
     }
 
     /** Called by Python, whichever side started the process. */
-    public void attach(BiFunction<String, Object[], Object> engine, LongConsumer release) {
-        collector = new Collector(release);
+    public void attach(BiFunction<String, Object[], Object> engine, LongConsumer release, long memoryLimit)
+        throws InterruptedException {
+        collector = new Collector(this, release, memoryLimit);
         python = engine;
+        if (hasModule("jdk.jfr")) {
+            FlightEvents.listen(this);
+        }
+        if (registrar != null) {
+            registrar.join(TimeUnit.SECONDS.toMillis(2)); // It may need a lock that the starting thread holds.
+        }
+    }
+
+    /** Called by Python. {@code level} is the name of a {@link System.Logger.Level}. */
+    public void log(String logger, String level, String message) {
+        System.getLogger(logger).log(System.Logger.Level.valueOf(level), message);
     }
 
     /** Called by a Python that started the process, if it has the JNI library, which makes calls cheaper. */
@@ -64,6 +93,9 @@ public final class Core extends ThreadGroup {
         return thread("mstensor-closer", () -> {
             members().forEach(Runnable::run);
             collector.close();
+            running.writeLock().lock();
+            exiting = true;
+            running.writeLock().unlock();
         });
     }
 
@@ -111,6 +143,16 @@ public final class Core extends ThreadGroup {
     /** Calls a method of {@code Engine} in {@code mstensor/java/_engine.py}, with arguments of the JDK's types. */
     public Object ask(String method, Object... arguments) {
         return python.apply(method, arguments);
+    }
+
+    /** As {@link #ask}, for the JVM's own threads. It gives null before Python's start and after its end. */
+    Object askIfRunning(String method, Object argument) {
+        running.readLock().lock();
+        try {
+            return python == null || exiting ? null : ask(method, new Object[] {argument});
+        } finally {
+            running.readLock().unlock();
+        }
     }
 
     public BooleanSupplier watch(Object owner, long id, long bytes) {

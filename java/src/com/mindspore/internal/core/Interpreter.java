@@ -48,6 +48,13 @@ public final class Interpreter {
         }
     }
 
+    /** Collects garbage even where {@code System.gc()} is disabled, if the JNI library is there. */
+    static void collectGarbage() {
+        if (bound) {
+            forceCollection();
+        }
+    }
+
     /** Called from C. The thread stays, so that Python never takes a later thread for its main one. */
     private static void reportAndPark(byte[] failure) {
         REPORT.complete(new String(failure, StandardCharsets.UTF_8));
@@ -65,6 +72,8 @@ public final class Interpreter {
         String jpypeJar, boolean isolated) throws IOException;
 
     private static native void keepThreadState();
+
+    private static native void forceCollection();
 
     private static native void bindLoadedPython(long libpython) throws IOException;
 }
