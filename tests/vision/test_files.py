@@ -130,7 +130,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch, module, extra, c
 def test_a_missing_model_extra_gives_the_install_command(samples):
     program = """
         import sys, mstensor as mst
-        sys.modules["onnxruntime"] = None
+        sys.modules["onnxruntime"] = sys.modules["onnx"] = None
         try:
             mst.Model("detector.onnx")
         except ImportError as error:
