@@ -124,7 +124,7 @@ class ImportedModel:
                     error = InvalidValueError if node.dtype is spec.dtype else InvalidTypeError
                     raise error(f"expected {spec} for the parameter {name!r}, got {node.spec}")
                 node = transfer(node, self.device)
-            scope[name] = node
+            scope[name] = node if node.data is not None or mode.retains else values([node])[0]
         return scope
 
     def _tensors(self, tracer: Tracer, scope: Scope) -> list[Any]:

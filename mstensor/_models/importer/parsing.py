@@ -247,9 +247,14 @@ def _standard_body(call: bytes, opset: int, types: tuple[tuple[int, tuple[int, .
         protos = [helper.make_tensor_type_proto(*each) if each else onnx.TypeProto() for each in types]
         protos += [onnx.TypeProto()] * (len(node.input) - len(protos))
         version = _nearest(schema.context_dependent_function_opset_versions, opset)
-        text = schema.get_context_dependent_function_with_opset_version(
-            version, call, [each.SerializeToString() for each in protos]
-        )
+        try:
+            text = schema.get_context_dependent_function_with_opset_version(
+                version, call, [each.SerializeToString() for each in protos]
+            )
+        except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError) as error:
+            raise InvalidValueError(
+                f"expected inputs and attributes for which ONNX defines the op, got: {error}"
+            ) from error
     else:
         text = schema.get_function_with_opset_version(_nearest(schema.function_opset_versions, opset))
     if not text:
