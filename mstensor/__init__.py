@@ -170,6 +170,7 @@ _LAZY = {
     "linalg": "mstensor.linalg",
     "java": "mstensor.java",
     "nn": "mstensor.nn",
+    "optim": "mstensor.optim",
     "random": "mstensor.random",
     "vision": "mstensor.vision",
     "Model": "mstensor._models.model",
@@ -181,6 +182,7 @@ if _typing.TYPE_CHECKING:
     from mstensor import java as java
     from mstensor import linalg as linalg
     from mstensor import nn as nn
+    from mstensor import optim as optim
     from mstensor import random as random
     from mstensor import vision as vision
     from mstensor._models.model import Model as Model

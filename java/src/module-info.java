@@ -11,6 +11,7 @@ module com.mindspore {
     exports com.mindspore;
     exports com.mindspore.config;
     exports com.mindspore.text;
+    exports com.mindspore.train;
     exports com.mindspore.vision;
 
     // Python and JMX call these by reflection.

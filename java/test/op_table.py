@@ -1,5 +1,6 @@
-"""The op table's rows and the thread's mode, for the JUnit tests."""
+"""The op table's rows, the thread's mode and the count of traces, for the JUnit tests."""
 
+from mstensor._base.stats import counters
 from mstensor._ir.mode import mode
 from mstensor._ir.op import Reduction
 from mstensor._ops import reductions as rows
@@ -16,3 +17,7 @@ def reductions() -> list[str]:
 
 def thread_is_lazy() -> bool:
     return mode.lazy
+
+
+def traces() -> int:
+    return counters.plan_cache_misses

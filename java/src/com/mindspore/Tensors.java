@@ -290,6 +290,32 @@ public final class Tensors extends TensorFunctions {
     }
 
     /**
+     * As {@link #valueAndGrad(Function, List)}, for tensors by name, such as a model's parameters.
+     *
+     * @param function gets a stand-in for each tensor, under its name, and returns a float tensor of one element
+     * @param at the float tensors
+     * @return the function's result, and each gradient under its tensor's name
+     * @throws MSTensorException if a tensor or the result is not as described
+     */
+    public static ValueAndGrad<Map<String, MSTensor>> valueAndGrad(Function<Map<String, MSTensor>, MSTensor> function,
+        Map<String, MSTensor> at) {
+        return ValueAndGrad.of(Arguments.required(function, "a function"), Arguments.required(at, "a map of tensors"));
+    }
+
+    /**
+     * Returns the gradients that {@link #valueAndGrad(Function, Map)} describes.
+     *
+     * @param function gets a stand-in for each tensor, under its name, and returns a float tensor of one element
+     * @param at the float tensors
+     * @return each gradient under its tensor's name
+     * @throws MSTensorException if a tensor or the result is not as described
+     */
+    public static Map<String, MSTensor> grad(Function<Map<String, MSTensor>, MSTensor> function,
+        Map<String, MSTensor> at) {
+        return valueAndGrad(function, at).gradAlone();
+    }
+
+    /**
      * Compiles a function. It is traced once for each shape, type and device of its argument, and from then on its ops
      * are replayed as fused kernels, in one call to Python. Any number of threads may share it.
      *

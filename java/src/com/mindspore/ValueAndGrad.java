@@ -2,13 +2,17 @@ package com.mindspore;
 
 import com.mindspore.internal.Callback;
 import com.mindspore.internal.Calls;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Function;
 
 /**
  * A function's result and its gradient, from {@link Tensors#valueAndGrad}. The caller owns the tensors.
  *
- * @param <G> the form of the function's argument: a tensor, or a list of them
+ * @param <G> the form of the function's argument: a tensor, or a list or a map of them
  */
 public final class ValueAndGrad<G> {
     private final MSTensor value;
@@ -28,6 +32,22 @@ public final class ValueAndGrad<G> {
             results.forEach(scope::keep);
             return new ValueAndGrad<>(results.get(0), List.copyOf(results.subList(1, results.size())));
         }
+    }
+
+    static ValueAndGrad<Map<String, MSTensor>> of(Function<Map<String, MSTensor>, MSTensor> function,
+        Map<String, MSTensor> at) {
+        List<String> names = new ArrayList<>(at.keySet());
+        ValueAndGrad<List<MSTensor>> result =
+            of(traced -> function.apply(named(names, traced)), new ArrayList<>(at.values()));
+        return new ValueAndGrad<>(result.value, named(names, result.grad));
+    }
+
+    private static Map<String, MSTensor> named(List<String> names, List<MSTensor> tensors) {
+        Map<String, MSTensor> map = new LinkedHashMap<>();
+        for (int at = 0; at < names.size(); at++) {
+            map.put(names.get(at), tensors.get(at));
+        }
+        return Collections.unmodifiableMap(map);
     }
 
     /** Returns the function's result. */

@@ -88,6 +88,16 @@ public final class Calls {
     public static final String OPS_QUANTIZE = "ops.quantize";
     public static final String OPS_QUANTIZE_CALIBRATED = "ops.quantize_calibrated";
     public static final String OPS_TO = "ops.to";
+    public static final String OPTIM_CLIP_GRAD_NORM = "optim.clip_grad_norm";
+    public static final String OPTIM_CONFIGURE = "optim.configure";
+    public static final String OPTIM_GET_LR = "optim.get_lr";
+    public static final String OPTIM_GET_STATE = "optim.get_state";
+    public static final String OPTIM_LOAD = "optim.load";
+    public static final String OPTIM_MINIMIZE = "optim.minimize";
+    public static final String OPTIM_OPEN_OPTIMIZER = "optim.open_optimizer";
+    public static final String OPTIM_SAVE = "optim.save";
+    public static final String OPTIM_SET_STATE = "optim.set_state";
+    public static final String OPTIM_STEP = "optim.step";
     public static final String PROFILING_SAVE = "profiling.save";
     public static final String PROFILING_START = "profiling.start";
     public static final String PROFILING_STOP = "profiling.stop";

@@ -1,0 +1,2 @@
+/** Training. See {@link com.mindspore.train.Optimizer}. */
+package com.mindspore.train;
