@@ -10,6 +10,8 @@ import numpy as np
 
 from mstensor._backends.cpu.device import CPU
 from mstensor._base.dtypes import Array
+from mstensor._functions.creation import tensor
+from mstensor._functions.manipulation import take
 from mstensor._ir.mode import mode
 from mstensor._ir.node import Node
 from mstensor._tensor.tensor import Tensor
@@ -79,12 +81,19 @@ class Table:
             if table.flags.c_contiguous:
                 return table.reshape(-1, table.shape[2]).take(numbers, axis=0)
             return table[np.divmod(numbers, self.boxes)]
-        # Rounded up to a power of two, the count has few values, and so few plans.
-        images, boxes = np.divmod(np.resize(numbers, 1 << (len(numbers) - 1).bit_length()), self.boxes)
         output = Tensor(self._output)
-        rows: Array = (output[images, :, boxes] if self.in_columns else output[images, boxes]).evaluate().numpy()
-        return rows[: len(numbers)]
+        if not self.in_columns:
+            return _taken(output.reshape((-1, self.shape[2])), numbers, 0)
+        images, boxes = np.divmod(numbers, self.boxes)
+        return np.hstack([_taken(output[at], boxes[images == at], 1) for at in np.unique(images).tolist()]).T
 
     def _host_table(self) -> Array:
         array: Array = self._output.data
         return array.transpose(0, 2, 1) if self.in_columns else array
+
+
+def _taken(table: Tensor, indices: Array, axis: int) -> Array:
+    """Some rows or columns, on the host. Rounded up to a power of two, their count has few values, and so few plans."""
+    padded = np.resize(indices, 1 << (len(indices) - 1).bit_length()).astype(np.int32)
+    taken: Array = take(table, tensor(padded, device=table.device), axis=axis).evaluate().numpy()
+    return taken.take(np.arange(len(indices)), axis)
