@@ -20,6 +20,13 @@ def linear(xp, x, w, b):
     return xp.maximum(x @ flipped(xp, w) + b, 0) if xp is np else mst.relu(x @ flipped(xp, w) + b)
 
 
+def pointwise(xp, x, w):
+    if xp is np:
+        products = w.reshape(2, -1, w.shape[1]) @ x.reshape(len(x), 2, w.shape[1], -1)
+        return products.reshape(len(x), -1, *x.shape[2:]) + 1
+    return mst.nn.conv2d(x, w, groups=2) + 1
+
+
 def distances(xp, points, centres):
     return xp.sum((points[:, None, :] - centres[None, :, :]) ** 2, axis=-1)
 
@@ -49,6 +56,8 @@ WORKS = {
     "chunks": (chunked, [(5000, 6), (6,)], 2),
     "index of a sum": (lambda xp, a, b: xp.argmax(a + b), [(70_001,), (70_001,)], 2),
     "rotated halves": (lambda xp, x, s: xp.concat([x[:, 32:], x[:, :32]], axis=1) * s + x, [(300, 64), (64,)], 1),
+    "pointwise convolution": (pointwise, [(2, 24, 5, 7), (10, 12, 1, 1)], 1),
+    "pointwise convolution in slices": (pointwise, [(1, 16_400, 1, 2), (4, 8200, 1, 1)], 2),
     "a roll": (lambda xp, x: xp.roll(x, 3, axis=1) - x, [(300, 61)], 1),
     "padding": (lambda xp, x: xp.pad(x[::-1], ((1, 2), (3, 0))) * 2 + 1, [(31, 7)], 1),
     "a lookup": (lambda xp, x, b: xp.take(x, xp.asarray([3, -1, 0], device=x.device), axis=0) + b, [(9, 7), (7,)], 2),

@@ -33,3 +33,15 @@ def test_a_slices_gradient_is_found_from_the_result(key):
     with on_the_adapter("gpu"):
         for form in gradient, mst.compile(gradient):
             assert_same_bits(form(mst.tensor(array, device="gpu")), expected)
+
+
+@pytest.mark.parametrize("width", [8, 5])
+def test_scattered_rows_add_up_and_go_on_into_an_epilogue(width, any_form):
+    table, rows = small_numbers((40, width)), small_numbers((300, width), seed=1)
+    places = np.random.default_rng(0).integers(-40, 40, 300)
+    places[:100] = 3
+    expected = table.copy()
+    np.add.at(expected, places, rows)
+    step = mst.compile(lambda t, at, g: t + mst.grad(lambda t: (t[at] * g).sum())(t))
+    with on_the_adapter(any_form):
+        assert_same_bits(step(*[mst.tensor(each, device=any_form) for each in (table, places, rows)]), expected)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from mstensor._backends.gpu import expressions
 from mstensor._backends.gpu.adapters import Traits
 from mstensor._backends.gpu.context import Context
+from mstensor._backends.gpu.kernels import matmul
 from mstensor._backends.gpu.kernels.epilogue import kernel_of
 from mstensor._backends.gpu.kernels.patches import position, sliding_params
 from mstensor._backends.gpu.launch import Span
@@ -18,7 +19,10 @@ from mstensor._backends.gpu.shader import Binding, Shader
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS
 from mstensor._base.shapes import Shape
-from mstensor._ir.task import Call, Kernel
+from mstensor._ir.spec import spec_of
+from mstensor._ir.task import Call, Kernel, Read
+from mstensor._ir.window import repeated, whole
+from mstensor._ops.matmul import MATMUL
 from mstensor._ops.sliding import Slide
 
 _MOST_UNROLLED_TAPS = 7
@@ -55,6 +59,8 @@ def _even_share(count: int, most: int) -> int:
 def prepare(context: Context, call: Call) -> Kernel:
     (pictures, weights), result = (each.window.shape for each in call.reads), call.result
     (batch, channels, height, width), groups = result.shape, pictures[1] // weights[1]
+    if all((each.taps, each.stride, each.padding) == (1, 1, 0) for each in call.params) and weights[1] > 1:
+        return _pointwise(context, call, groups)
     tile = _choose(context.traits, result.shape, groups, call.params[1])
     per_group, per_row, depth = channels // groups, -(-width // tile.pixels), prod(weights[1:])
     blocks, strips = -(-per_group // tile.channels), batch * height * per_row
@@ -76,6 +82,19 @@ def prepare(context: Context, call: Call) -> Kernel:
 
     shader, count = _shader(result.dtype, tile, call.params[1]), -(-strips // tile.threads) * groups * blocks
     return kernel_of(context, call, shader, count, params, reach, work=result.size * depth)
+
+
+def _pointwise(context: Context, call: Call, groups: int) -> Kernel:
+    """A kernel of one tap is a matrix product, whose tiles need far fewer loads."""
+    (x, weight), (batch, channels, height, width) = call.reads, call.result.shape
+    sources, matrices = weight.window.shape[1], (groups, channels // groups)
+    reads = (
+        Read(weight.spec, repeated((*matrices, sources), (batch, *matrices, sources))),
+        Read(x.spec, whole((batch, groups, sources, height * width))),
+    )
+    result = spec_of((batch, *matrices, height * width), call.result.dtype, context)
+    product = matmul.prepare(context, Call(MATMUL, None, reads, result, call.epilogue, call.exact))
+    return lambda pictures, weights, *others: product(weights, pictures, *others)
 
 
 def _shader(dtype: DataType, tile: _Tile, across: Slide) -> Shader:

@@ -196,7 +196,7 @@ def prepare(context: Context, call: Call, skipping: Skipping | None = None) -> K
     groups, work = tiling.groups(slices * batch, m, n), result.size * k
     if slices == 1:
         return kernel_of(context, call, shader, groups, params, reach, work=work)
-    products = spec_of((slices, *result.shape), result.dtype, context)
+    products = spec_of((slices, *(call.epilogue or result).shape), result.dtype, context)
     first = kernel_of(context, call._replace(result=products, epilogue=None), shader, groups, params, reach, work=work)
     second = reduction.prepare(context, _summing(call, products))
     count = len(stacks)

@@ -58,7 +58,7 @@ PRIMITIVES: dict[Op, Row] = {
     PUT: Row(putting.prepare, takes_windows=True),
     SEARCH: Row(positions.search),
     TAKE: Row(taking.take, takes_epilogue=True),
-    UNTAKE: Row(taking.untake),
+    UNTAKE: Row(taking.untake, takes_epilogue=True),
     CUMULATIVE_SUM: Row(scans.prepare),
     CUMULATIVE_PROD: Row(products.prepare),
     PRODUCT: Row(products.prepare),

@@ -3,15 +3,14 @@
 from math import isqrt
 
 from mstensor._backends.gpu.context import Context
-from mstensor._backends.gpu.expressions import wgsl_type
 from mstensor._backends.gpu.kernels import indices, sorting
-from mstensor._backends.gpu.kernels.allocating import allocating
 from mstensor._backends.gpu.kernels.elementwise import bits_of
 from mstensor._backends.gpu.kernels.epilogue import kernel_of
 from mstensor._backends.gpu.memory import GpuArray
 from mstensor._backends.gpu.shader import Binding, Shader
 from mstensor._base.dtypes import uint32
 from mstensor._base.shapes import around_axis
+from mstensor._ir.spec import spec_of
 from mstensor._ir.task import Call, Kernel
 
 _THREADS = 256
@@ -51,33 +50,35 @@ def untake(context: Context, call: Call) -> Kernel:
     """
     result, chosen = call.result, call.reads[1].spec
     outer, dim, inner = around_axis(result.shape, call.params)
-    block = isqrt(chosen.size)
-    blocks = chosen.size // block
-    params = {"dim": dim, "inner": inner, "taken": chosen.size, "block": block, "blocks": blocks}
-    slices, sums = (Binding(name, result.dtype) for name in ("slices", "sums"))
+    width, block = 1 if inner % 4 else 4, isqrt(chosen.size)
+    blocks, terms = chosen.size // block, call.reads[0].spec.size
+    params = {"dim": dim, "inner": inner // width, "taken": chosen.size, "block": block, "blocks": blocks}
+    slices, sums, out = (Binding(name, result.dtype, quads=width == 4) for name in ("slices", "sums", "out"))
     positions, order, starts = (Binding(name, uint32) for name in ("positions", "order", "starts"))
 
-    def kernel(inputs: list[Binding], output: Binding, count: int, body: str, work: int) -> Kernel:
-        start = f"if thread >= params.count {{ return; }} var total = {wgsl_type(result.dtype)}(0);"
-        launch = context.launch(
+    def kernel(inputs: list[Binding], output: Binding, size: int, body: str, work: int) -> Kernel:
+        start = f"if thread >= params.count {{ return; }} var total = {out.value_type}();"
+        each = 4 if output.quads else 1
+        own = call if output is out else call._replace(result=spec_of((size,), output.dtype, context), epilogue=None)
+        return kernel_of(
+            context,
+            own,
             Shader(inputs, [output], _THREADS, start + body),
-            -(-count // _THREADS),
-            {**params, "count": count},
-            lambda first, stop: [*[None] * len(inputs), (_THREADS * first, _THREADS * stop)],
-            work=count + work,
+            -(-size // (each * _THREADS)),
+            {**params, "count": size // each},
+            lambda first, stop: [*[None] * len(inputs), (each * _THREADS * first, each * _THREADS * stop)],
+            work=size + work,
         )
-        return allocating(context, launch, count, output.dtype)
 
     check = indices.positions(context, chosen, dim, call.exact)
     sort = sorting.ordering(context, uint32, 1, chosen.size, chosen.size, descending=False, positions=uint32)
-    terms = call.reads[0].spec.size
     find_runs = kernel([positions, order], starts, dim + 1, _FIND_RUN, dim * chosen.size.bit_length())
     sum_blocks = kernel([slices, positions, order], sums, outer * blocks * inner, _SUM_BLOCK, terms)
-    sum_runs = kernel([slices, sums, order, starts], Binding("out", result.dtype), result.size, _SUM_RUN, terms)
+    sum_runs = kernel([slices, sums, order, starts], out, result.size, _SUM_RUN, terms)
 
-    def run(data: GpuArray, unchecked: GpuArray) -> object:
+    def run(data: GpuArray, unchecked: GpuArray, *others: object) -> object:
         ranked = sort(places := check(unchecked))
-        return sum_runs(data, sum_blocks(data, places, ranked), ranked, find_runs(places, ranked))
+        return sum_runs(data, sum_blocks(data, places, ranked), ranked, find_runs(places, ranked), *others)
 
     return run
 
