@@ -31,11 +31,11 @@ def _findings(case: Case, device: Any) -> Iterator[tuple[str, str | None]]:
         return found
 
     eager = result(case.function, case.arrays, device)
-    yield "eager mode", _difference(case, eager, result(case.function, case.arrays, "cpu"), "smallest_subnormal")
-    yield "graph mode", _difference(case, result(mst.graph_mode()(case.function), case.arrays, device), eager, None)
+    yield "eager mode", difference(case, eager, result(case.function, case.arrays, "cpu"), "smallest_subnormal")
+    yield "graph mode", difference(case, result(mst.graph_mode()(case.function), case.arrays, device), eager, None)
     plain = [_without_tiny_numbers(each) for each in case.arrays]
     compiled = result(mst.compile(case.function), plain, device)
-    yield "compile", _difference(case, compiled, result(case.function, plain, "cpu"), "smallest_normal")
+    yield "compile", difference(case, compiled, result(case.function, plain, "cpu"), "smallest_normal")
 
 
 def _without_tiny_numbers(array: Array) -> Array:
@@ -43,7 +43,7 @@ def _without_tiny_numbers(array: Array) -> Array:
     return np.where((array != 0) & (np.abs(array) < 1e-30), 1, array) if array.dtype.kind == "f" else array
 
 
-def _difference(case: Case, actual: Array, expected: Array, step: str | None) -> str | None:
+def difference(case: Case, actual: Array, expected: Array, step: str | None) -> str | None:
     """`step` names the type's number below which an error does not count. With None, there may be no error at all."""
     if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
         return f"expected {expected.dtype}{list(expected.shape)}, got {actual.dtype}{list(actual.shape)}"

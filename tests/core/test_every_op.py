@@ -3,9 +3,12 @@
 import os
 import zlib
 
+import numpy as np
 import pytest
+from oracles import Either
 from support import counting, run_python
 
+import mstensor as mst
 from mstensor._cli import cases, verify
 from mstensor._ops.table import ELEMENTWISE
 
@@ -22,6 +25,21 @@ DOCTOR = """
 
 def test_every_row_of_the_op_table_has_a_case():
     assert {each.op for each in cases.cases(0)} >= set(ELEMENTWISE)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(1, 2 + ROUNDS))
+def test_the_reference_agrees_with_other_libraries(seed, monkeypatch):
+    """The adapter is held against `cpu`, whose forms of many ops are our own."""
+    monkeypatch.setattr(cases, "mst", Either(mst))
+    monkeypatch.setattr(cases, "nn", Either(mst.nn))
+    wrong = []
+    for case in cases.cases(seed):
+        found = case.function(*[mst.tensor(each, device="cpu") for each in case.arrays]).numpy()
+        expected = np.asarray(case.function(*[each.copy() for each in case.arrays])).astype(found.dtype)
+        if finding := verify.difference(case._replace(zeros_have_signs=False), found, expected, "smallest_subnormal"):
+            wrong.append(f"{case.op} of {[each.dtype.name for each in case.arrays]}: {finding}")
+    assert not wrong
 
 
 def test_the_adapter_agrees_with_numpy():

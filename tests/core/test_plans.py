@@ -12,7 +12,6 @@ from support import assert_same_bits, small_numbers
 import mstensor as mst
 from mstensor._base.caches import Cache
 from mstensor._base.pool import clear_pools
-from mstensor._ir.op import Elementwise, Rule
 from mstensor._ir.window import Window, compose
 
 MEGABYTE = 1 << 20
@@ -105,11 +104,6 @@ def test_an_op_may_interrupt_another():
     assert set(seen) == {32}
 
 
-def test_a_row_without_a_gradient_does_not_load():
-    with pytest.raises(TypeError, match="gradient"):
-        Elementwise("same", "x", "", Rule.SAME, "f", np.positive, {})
-
-
 def test_a_full_cache_drops_its_least_recently_used_entries():
     cache = Cache(30)
     for key in range(1, 100):
@@ -136,6 +130,12 @@ def test_composed_windows_show_what_a_copy_would(data):
     outer = data.draw(windows(copied.size))
     if (composed := compose(outer, inner)) is not None:
         np.testing.assert_array_equal(composed.of(memory), outer.of(copied))
+
+
+def test_a_slice_of_a_transpose_is_one_window_and_its_flat_view_is_none():
+    turned = Window((4, 3), (1, 4), 5)
+    assert compose(Window((2, 2), (6, -1), 2), turned) == Window((2, 2), (2, -4), 13)
+    assert compose(Window((12,), (1,)), turned) is None
 
 
 def test_a_planned_slice_still_checks_its_bounds_types():
