@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from mstensor._base.caches import Cache, shared_cache
 from mstensor._base.cancellation import cancelled, check
+from mstensor._engine.batching import Batched
 from mstensor._engine.donation import Schedule, schedule, undoing
 from mstensor._engine.fusion import Placed, fuse
 from mstensor._engine.outline import Outline
@@ -100,11 +101,16 @@ def _plan(outline: Outline) -> Plan:
     steps, has_writes = slots.steps, bool(outline.donations)
 
     def runner(steps: Sequence[Step]) -> Kernel:
-        if has_writes:
-            return transaction(steps, given_count, results, undos, first_final)
-        return replay(steps, given_count, results)
+        batched = Batched(
+            steps, given_count, [*results, *(slot for each in undos for slot in each.inputs)], first_final
+        )
+        moved = [batched.slots[each] for each in results]
+        if not has_writes:
+            return replay(batched.steps, given_count, moved)
+        undoing = [Undo(kernel, [batched.slots[each] for each in inputs]) for kernel, inputs in undos]
+        return transaction(batched.steps, given_count, moved, undoing, batched.boundary)
 
-    profiled = cache(lambda: runner([each._replace(kernel=timed(each.kernel, each.task)) for each in steps]))
+    profiled = cache(lambda: runner([Step(timed(each.kernel, each.task), *each[1:3]) for each in steps]))
     owners = [slots.of[value] for value in roots]
     aliases = tuple(slot if slot < given_count else None for slot in owners)
     is_private = tuple(alias is None and owners.count(slot) == 1 for alias, slot in zip(aliases, owners, strict=True))

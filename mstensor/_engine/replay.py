@@ -17,7 +17,7 @@ class Step(NamedTuple):
     kernel: Kernel
     inputs: Sequence[int]
     outputs: int  # They take the next free slots.
-    task: Task | None = None  # For a profile.
+    task: Task | None = None  # With one, it can be timed and batched.
 
 
 class Undo(NamedTuple):

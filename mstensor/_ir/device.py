@@ -11,6 +11,7 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import Array
 from mstensor._base.limits import Tally
 from mstensor._base.shapes import Shape
+from mstensor._ir.batch import Batch, Share
 from mstensor._ir.op import Op
 from mstensor._ir.spec import Spec
 from mstensor._ir.task import Kernel, Task
@@ -97,6 +98,14 @@ class Device(ABC):
     @abstractmethod
     def prepare(self, task: Task) -> Kernel:
         """Do all that depends only on specs. Any thread may call the kernel at any time. No result is empty."""
+
+    def share_of_batch(self, kernel: Kernel) -> Share | None:
+        """What one of its kernels takes of a batch, or None if it must run alone."""
+        return None
+
+    def batched(self, batch: Batch) -> Kernel:
+        """One kernel for several that have a share."""
+        return batch.one_by_one
 
     def synchronize(self) -> None:  # noqa: B027
         """Wait for all the work so far."""

@@ -184,6 +184,7 @@ class Storage:
         with _lock:
             if before is None or root._node is not before or self._root() is not root:
                 return False
+            self._shape_changed(node.shape, dims)
             if root is self:
                 self._leave_slices(self._heir(before))
             if resized is not None:
@@ -196,7 +197,6 @@ class Storage:
                 self._windows = narrowed(self._windows, whole(dims))
             else:
                 self._view_shape = dims
-            self._shape_changed(node.shape, dims)
         return True
 
     def _resized(self, shape: Shape) -> Node:

@@ -78,6 +78,7 @@ class Tensor(Methods):
         tensor that was sliced. On an error nothing changes.
         """
         if isinstance(data, Tensor):
+            self._check_meaning(data)
             if mode.capture is not None or is_differentiated(data):
                 self._set_from(operand(data))
                 return

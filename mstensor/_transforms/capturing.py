@@ -1,13 +1,12 @@
 """The tensors that a traced function reaches without an argument, and whether its plan still suits them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
-from typing import NamedTuple
 from weakref import WeakValueDictionary, ref
 
 from mstensor._engine.evaluation import values
+from mstensor._ir.mode import mode
 from mstensor._ir.node import Node, given, keep
-from mstensor._ir.spec import Spec
 from mstensor._tensor.storage import Base
 from mstensor._tensor.tensor import Tensor
 from mstensor._tensor.windows import with_value
@@ -22,8 +21,10 @@ class Shadow:
 
     def __init__(self, source: Tensor) -> None:
         self.source = ref(source)
-        self.labels = labels_of(source)
         self.first = source._value()
+        # All that can change about a tensor, but for its elements.
+        self.state = self.first.spec, source._layout, source._quantization, source._requires_grad
+        self.was_made = source._trace is mode.capture.token
         self.stand_in = given(self.first.spec)
         self.tensor = Tensor(self.stand_in)._labelled_like(source)
         self.tensor.name = ""
@@ -32,6 +33,10 @@ class Shadow:
     @property
     def is_written(self) -> bool:
         return self.tensor._node not in (self.stand_in, None)
+
+    @property
+    def is_alive(self) -> bool:
+        return is_alive(self.source())
 
     @property
     def is_replaced(self) -> bool:
@@ -120,33 +125,41 @@ class Capturer:
         return shadow if shadow is not None and shadow.source() is root else None
 
 
-class Captures(NamedTuple):
-    """Each tensor comes with what it was like in the trace."""
+class Captures:
+    """The tensors whose values a plan takes at each call, and all else that it takes for granted of tensors.
 
-    tensors: Sequence[tuple[Callable[[], Tensor | None], Spec, object]]  # The plan takes their values at each call.
-    views: Sequence[tuple[ref[Tensor], object]]
-    # The plan takes these for its own, as it does all that the function made. That holds once they are gone.
-    kept: Sequence[ref[Tensor]]
+    The plan has the windows of `views` built in. It takes those in `kept` for its own, as it does all that the function
+    made, which holds once they are gone.
+    """
+
+    def __init__(
+        self, shadows: Sequence[Shadow], views: Sequence[tuple[ref[Tensor], object]], kept: Sequence[ref[Tensor]]
+    ) -> None:
+        self._references = [each.source for each in shadows]
+        self._states = [each.state for each in shadows]
+        self._views, self._kept = views, kept
 
     @property
     def are_gone(self) -> bool:
         """Whether no call can suit the plan any more."""
-        return not all(is_alive(reference()) for reference, _, _ in self.tensors)
+        return not all(is_alive(each()) for each in self._references)
 
     def add_to(self, tensors: list[Tensor], nodes: list[Node]) -> bool:
         """Add the tensors and their values, and say whether all are still what the plan was made for."""
-        for reference, spec, labels in self.tensors:
+        for reference, (spec, layout, quantization, requires_grad) in zip(self._references, self._states):  # noqa: B905
             if (tensor := reference()) is None:
                 return False
             node = tensor._node or (None if tensor._is_freed else tensor._value())
-            if node is None or node.spec is not spec or labels_of(tensor) != labels:
+            if node is None or node.spec is not spec or tensor._requires_grad is not requires_grad:
+                return False
+            if tensor._layout is not layout or tensor._quantization is not quantization:
                 return False
             tensors.append(tensor)
             nodes.append(evaluated(node) if node.data is None else node)
-        for reference, state in self.views:
+        for reference, state in self._views:
             if (view := reference()) is not None and (view._is_freed or _state_of_view(view) != state):
                 return False
-        return not (self.kept and any(is_alive(each()) for each in self.kept))
+        return not (self._kept and any(is_alive(each()) for each in self._kept))
 
 
 def is_alive(tensor: Tensor | None) -> bool:

@@ -2,25 +2,20 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, NamedTuple
 from weakref import ref
 
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.trees import map_leaves
 from mstensor._engine.outline import outline_of
-from mstensor._engine.programs import Program
 from mstensor._ir.mode import mode
-from mstensor._ir.node import Node, keep
-from mstensor._ir.symbol import Symbol
-from mstensor._ir.task import picker
 from mstensor._tensor.tensor import Tensor
-from mstensor._transforms.capturing import Capturer, Captures, Shadow, evaluated, is_alive
+from mstensor._transforms.assembling import Assembler, new_values
+from mstensor._transforms.capturing import Capturer, Shadow, evaluated, is_alive
 from mstensor._transforms.rebuilding import Outputs
-from mstensor._transforms.replaying import UNSUITED, Effect, Trace, shared_roots
+from mstensor._transforms.replaying import UNSUITED, Effect, Rebuild, Trace, shared_roots
 from mstensor._transforms.state import matchers, slots
 from mstensor._transforms.state.changes import Change, changes_in, has_changed_in_place, restore, without_tallies
-from mstensor._transforms.state.guards import Guards
 from mstensor._transforms.state.reach import Reach
 from mstensor._transforms.state.slots import Slot
 from mstensor._transforms.state.watching import watching
@@ -56,8 +51,7 @@ class Tracer:
         self._reach = Reach(self._inputs.add, varying)
         self._slots: list[Slot] = []
         self._changes: list[Change] = []
-        self._effects: list[Effect] = []
-        self._holders: list[Slot] = []
+        self._effects: list[tuple[Slot, Effect]] = []  # Each with the slot of its holder.
         self._heirs: dict[Shadow, int] = {}  # The results that earlier slices of a replaced tensor are to show.
         self._is_reusable = True
 
@@ -66,6 +60,8 @@ class Tracer:
         try:
             with self._tracing():
                 outputs, rebuild = self._record(f)
+                if not self._is_reusable:
+                    self._complete_kept_tensors(outputs)
         except Exception as error:
             if self._inputs.numbers and type(error) is not SharedElementsError:
                 raise NumberNeededError from error
@@ -81,7 +77,7 @@ class Tracer:
         finally:
             mode.capture = None
 
-    def _record(self, f: Callable[..., Any]) -> tuple[Outputs, Any]:
+    def _record(self, f: Callable[..., Any]) -> tuple[Outputs, Rebuild]:
         reach = self._reach
         try:
             args, kwargs = reach.start(f, map_leaves(self._stand_in, self._call.arguments)).held
@@ -103,7 +99,7 @@ class Tracer:
         stand_in = self._capturer.add_input(leaf)
         return leaf if id(leaf._root()) in self._pinned else stand_in
 
-    def _interpret(self, result: object) -> tuple[Outputs, Any]:
+    def _interpret(self, result: object) -> tuple[Outputs, Rebuild]:
         """Note what the function returned and stored, and refuse what no replay could do."""
         reach = self._reach
         if self._inputs.numbers and reach.names.asks_type:
@@ -127,14 +123,14 @@ class Tracer:
         for slot, value in own:
             assert slot.parent is not None
             assert slot.access.write is not None
-            self._holders.append(slot.parent)
-            self._effects.append(Effect(slot.access.write, 0, slot.key, outputs.stored(value, not self._is_reusable)))
+            stored = outputs.stored(value, once=not self._is_reusable)
+            self._effects.append((slot.parent, Effect(slot.access.write, 0, slot.key, stored)))
         rebuild = outputs.result(result)
         self._heirs = {each: outputs.add(each.base.owner) for each in self._shadows() if each.has_written_heir}
         self._refuse_shared_elements()
         # A symbol in an op's settings becomes an assumption when it is hashed.
         if self._inputs.numbers:
-            hash(outline_of([*outputs.roots, *self._new_values(self._shadows())], (), exact=False)[0])
+            hash(outline_of([*outputs.roots, *new_values(self._shadows())], (), exact=False)[0])
         return outputs, rebuild
 
     def _shadows(self) -> list[Shadow]:
@@ -151,94 +147,35 @@ class Tracer:
         if roots := shared_roots([tensor for tensor, _ in pairs], written, self._unused()):
             raise SharedElementsError(roots)
 
-    def _first_call(self, outputs: Outputs, rebuild: Any) -> tuple[Trace | None, Any]:
-        capturer = self._capturer
-        if not self._is_reusable:
-            self._complete_kept_tensors(outputs)
-        alive = [each for each in capturer.captured if is_alive(each.source())]
-        self._inputs.rely_on_captures({id(each.source()) for each in alive})
-        guards = Guards(self._slots, [*self._holders, *outputs.wanted, *self._inputs.tensors, *self._inputs.numbers])
-        place = guards.place_of
-        outputs.places += map(place, outputs.wanted)
-        effects = [each._replace(holder=place(slot)) for each, slot in zip(self._effects, self._holders, strict=True)]
-        values = guards.first_values(self._slots, self._call.given)
+    def _complete_kept_tensors(self, outputs: Outputs) -> None:
+        """Give their values to the tensors that the function computed and that objects of its making hold."""
+        for tensor in list(self._capturer.made.values()):
+            if tensor._node is not None and tensor._node.data is None:
+                self._effects.append((self._slots[0], Effect(_take_value, 0, ref(tensor), outputs.result(tensor))))
 
-        lasting = [each for each in alive if each.source()._trace is not capturer.token]  # type: ignore[union-attr]
-        kept = [each.source for each in alive if each not in set(lasting)]
-        # What the function made and still holds must get its writes, though the plan takes it for its own.
-        first_takes = alive if any(each.is_written for each in alive if each not in set(lasting)) else lasting
-
-        def built(captured: Sequence[Shadow]) -> Trace:
-            program, scalars, order, constants = self._program(outputs.roots, captured)
-            taken = [*capturer.inputs, *order]
-            return Trace(
-                guards,
-                list(map(place, self._inputs.tensors)),
-                picker(list(map(place, self._inputs.numbers))) if self._inputs.numbers else None,
-                self._inputs.assumptions,
-                [(each.params.formula, each.spec) for each in scalars],
-                _captures([(each.source, each.stand_in.spec, each.labels) for each in order], capturer.views(), ()),
-                self._unused(),
-                program,
-                constants,
-                [(at, each.is_replaced) for at, each in enumerate(taken) if each.is_written],
-                [(at, self._heirs[each]) for at, each in enumerate(taken) if each in self._heirs],
-                outputs.labels,
-                rebuild,
-                effects,
-            )
-
-        first = built(first_takes)
-        later = None if not self._is_reusable else first if first_takes is lasting else built(lasting)
-        if later is not None and kept:
-            later = replace(later, captures=(later.captures or Captures((), (), ()))._replace(kept=kept))
+    def _first_call(self, outputs: Outputs, rebuild: Rebuild) -> tuple[Trace | None, Any]:
+        captured = [each for each in self._capturer.captured if each.is_alive]
+        self._inputs.rely_on_captures({id(each.source()) for each in captured})
+        assembler = Assembler(
+            self._capturer, self._inputs, outputs, rebuild, self._slots, self._effects, self._heirs, self._unused()
+        )
+        outside, made = ([each for each in captured if each.was_made is side] for side in (False, True))
+        later = assembler.trace(outside, made) if self._is_reusable else None
+        # What the function made and still holds must get its writes, though later calls take it for their own.
+        first = later if later is not None and not made else assembler.trace(captured if new_values(made) else outside)
+        values = first.guards.first_values(self._slots, self._call.given)
         self._slots.clear()
-        capturer.forget_values()
+        self._capturer.forget_values()
         tensors = list(self._call.tensors)
         result = first.call(values, tensors, [evaluated(each._value()) for each in tensors])
         if result is UNSUITED:
             raise InvalidValueError("compile expected tensors that keep their shapes and labels while it traces")
         return later, result
 
-    def _complete_kept_tensors(self, outputs: Outputs) -> None:
-        """Give their values to the tensors that the function computed and that objects of its making hold."""
-        with self._tracing():
-            for tensor in list(self._capturer.made.values()):
-                if tensor._node is not None and tensor._node.data is None:
-                    self._holders.append(self._slots[0])
-                    at = outputs.add(tensor)
-                    self._effects.append(Effect(_take_value, 0, ref(tensor), lambda found, *_, at=at: found[at]))
-
-    def _program(
-        self, results: Sequence[Node], captured: Sequence[Shadow]
-    ) -> tuple[Program, list[Node], list[Shadow], list[Node]]:
-        """Also its scalars, `captured` in the order that it takes them, and the other captured tensors' values."""
-        written, read = ([each for each in captured if each.is_written is side] for side in (True, False))
-        own = [each for each in self._capturer.captured if each not in set(captured)]
-        arguments = [*self._capturer.inputs, *written]
-        roots = [*self._new_values(arguments), *results]
-        scalars = [each for each in outline_of(roots, (), exact=False)[1] if type(each.params) is Symbol]
-        places = [len(scalars) + at for at, each in enumerate(arguments) if each.is_written]
-        program = Program(
-            roots,
-            [*scalars, *(each.stand_in for each in arguments)],
-            [each.stand_in for each in (*read, *own)],
-            dict(enumerate(places)),
-        )
-        return program, scalars, [*written, *read], [keep(evaluated(each.first)) for each in own]
-
-    @staticmethod
-    def _new_values(shadows: Sequence[Shadow]) -> list[Node]:
-        return [each.tensor._value() for each in shadows if each.is_written]
-
 
 def _has_grown(slot: Slot, content: Any) -> bool:
     """A trace would never suit the next call."""
     return slot.access in slots.CONTENTS and len(content) != len(slot.value) and not slot.is_argument
-
-
-def _captures(tensors: Any, views: Any, kept: Any) -> Captures | None:
-    return Captures(tensors, views, kept) if tensors or views or kept else None
 
 
 def _take_value(_: object, reference: Callable[[], Tensor | None], result: Tensor) -> None:

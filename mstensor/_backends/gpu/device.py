@@ -10,10 +10,12 @@ from mstensor._backends.gpu.context import Context
 from mstensor._backends.gpu.kernels import elementwise, reduction
 from mstensor._backends.gpu.kernels.table import PRIMITIVES
 from mstensor._backends.gpu.memory import GpuArray
+from mstensor._backends.gpu.recording import Recorded
 from mstensor._backends.gpu.shader import BeyondAdapterError
 from mstensor._backends.gpu.unfusing import step_by_step
 from mstensor._base.caches import Cache, clear_caches
 from mstensor._base.stats import counters
+from mstensor._ir.batch import Batch, Share
 from mstensor._ir.device import Fusing, Held
 from mstensor._ir.node import given
 from mstensor._ir.spec import Spec
@@ -24,6 +26,7 @@ from mstensor._ir.window import whole
 _MOST_BUFFERS = 29
 _MOST_WRITES = 4
 _MOST_COPIERS = 256
+_MOST_IN_A_BATCH = 32
 
 
 class Gpu(Context):
@@ -78,6 +81,12 @@ class Gpu(Context):
                 return fallback()(*data)
 
         return run
+
+    def share_of_batch(self, kernel: Kernel) -> Share:
+        return Share(None, 1 / _MOST_IN_A_BATCH)
+
+    def batched(self, batch: Batch) -> Kernel:
+        return Recorded(self.memory, batch)
 
     def close(self) -> None:
         """Free the tensors, and release the device with all its memory."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 from mstensor._backends.gpu.adapters import PAGE_ALIGNMENT
 from mstensor._backends.gpu.memory import GpuArray, Slab, inherited
 from mstensor._backends.gpu.pipelines import Pipeline, Pipelines
-from mstensor._backends.gpu.queue import PARAMS_WINDOW
+from mstensor._backends.gpu.queue import PARAMS_WINDOW, Command
 from mstensor._backends.gpu.shader import BeyondAdapterError, Source
 from mstensor._base.dtypes import WIDTHS
 from mstensor._base.stats import counters
@@ -38,11 +38,12 @@ class Launch:
         self._memory = pipelines.memory
         self._source = source
         self._bindings = [*source.shader.inputs, *source.shader.outputs]
+        self.inputs = len(source.shader.inputs)
         self._groups = groups
         self._reach = reach
         self._params = _words(params)
         self._page_bytes = self._memory.traits.page_bytes
-        self._worth_a_submit = _WORTH_A_CARDS_SUBMIT if self._memory.traits.cooperative else _WORTH_A_SUBMIT
+        self.worth_a_submit = _WORTH_A_CARDS_SUBMIT if self._memory.traits.cooperative else _WORTH_A_SUBMIT
         self._most_groups = max(1, groups * self._memory.traits.max_work // work)
         self._is_heavy = work >= self._memory.traits.max_work // 16
         # What the usual launch needs, which is one dispatch on whole buffers.
@@ -61,23 +62,30 @@ class Launch:
         queue = self._memory.queue
         with queue:
             if largest <= self._page_bytes and not (is_lent or self._is_heavy):
-                self._dispatch_whole(slabs, late)
+                self._dispatch(self.command(slabs, monotonic()), slabs, self._head + late)
+                if queue.on_launch is not None:
+                    queue.on_launch(self, arrays, late)
             else:
                 for first, stop, pages in list(self._split(slabs, 0, self._groups)):
                     self._dispatch_part(slabs, first, stop, pages, late)
             # A user may write a lent buffer at any time, so work on it cannot wait.
-            if largest >= self._worth_a_submit or is_lent:
+            if largest >= self.worth_a_submit or is_lent:
                 queue.flush()
         if is_doubted:
             doubts = inherited(arrays)
-            for output in arrays[len(self._source.shader.inputs) :]:
+            for output in arrays[self.inputs :]:
                 output.doubts = doubts
 
-    def _dispatch_whole(self, slabs: Sequence[Slab], late: bytes) -> None:
+    def params(self, late: bytes) -> bytes:
+        """Those of one dispatch on whole buffers."""
+        return self._head + late
+
+    def command(self, slabs: Sequence[Slab], now: float) -> Command:
+        """One dispatch on whole buffers. Hold the queue."""
         pipeline, memory = self._pipeline, self._memory
         if pipeline.compiled is None:
             pipeline = self._pipeline = self._pipelines.get(self._source, (0,) * len(slabs))
-        pipeline.last_used = monotonic()
+        pipeline.last_used = now
         key = (pipeline.layout, *slabs)
         bind_group = memory.bind_groups.get(key)
         if bind_group is None:
@@ -85,7 +93,7 @@ class Launch:
                 memory.bind_groups.clear()
             bind_group = self._bind_group(pipeline, [(slab.buffer, 0, slab.size) for slab in slabs])
             memory.bind_groups[key] = bind_group
-        self._dispatch(pipeline, bind_group, slabs, self._head + late, self._grid)
+        return pipeline.compiled, bind_group, self._grid
 
     def _dispatch_part(self, slabs: Sequence[Slab], first: int, stop: int, plan: Sequence[_Pages], late: bytes) -> None:
         windows, bases = [], []
@@ -96,17 +104,15 @@ class Launch:
                 bases.append(start // binding.cell_bytes)
         pipeline = self._pipelines.get(self._source, tuple(each.pages for each in plan))
         params = _words([0, first, stop - first]) + self._params + late + _words(bases)
-        self._dispatch(pipeline, self._bind_group(pipeline, windows), slabs, params, _grid(stop - first))
+        self._dispatch((pipeline.compiled, self._bind_group(pipeline, windows), _grid(stop - first)), slabs, params)
         if self._is_heavy:
             self._memory.queue.flush_heavy()
 
-    def _dispatch(
-        self, pipeline: Pipeline, bind_group: Any, slabs: Sequence[Slab], params: bytes, grid: tuple[int, int]
-    ) -> None:
+    def _dispatch(self, command: Command, slabs: Sequence[Slab], params: bytes) -> None:
         queue = self._memory.queue
         for slab in slabs:
             slab.batch = queue.batch
-        queue.dispatch(pipeline.compiled, bind_group, params, grid)
+        queue.dispatch(command, params)
         counters.gpu_dispatches += 1
 
     def _bind_group(self, pipeline: Pipeline, windows: Sequence[tuple[Any, int, int]]) -> Any:

@@ -6,6 +6,7 @@ import mmap
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from copy import copy
+from functools import partial
 from typing import Any
 
 import wgpu
@@ -122,11 +123,12 @@ class Memory:
             room = min(room, size + -size % self.traits.page_bytes)
             room = room if room <= min(self.traits.max_buffer, self.traits.pool_limit) else size
 
-        def allocate() -> GpuArray:
-            self.queue.check()
-            return GpuArray(self.pool.take(room) or self._new_slab(room), size, self)
+        return partial(self.array, room, size)
 
-        return allocate
+    def array(self, room: int, size: int) -> GpuArray:
+        """`size` uninitialised bytes in a slab of `room`."""
+        self.queue.check()
+        return GpuArray(self.pool.take(room) or self._new_slab(room), size, self)
 
     def _new_slab(self, size: int) -> Slab:
         with self.queue:

@@ -6,9 +6,10 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Sized
+from collections.abc import Callable, Sequence, Sized
 from contextlib import suppress
-from typing import Any
+from itertools import accumulate
+from typing import Any, TypeAlias
 
 import wgpu
 from wgpu.backends.wgpu_native._ffi import ffi, lib
@@ -20,9 +21,12 @@ from mstensor._base.interrupts import uninterrupted
 
 PARAMS_WINDOW = 4096
 LONGEST_WAIT = 600
-_BATCH = 64
+BATCH = 64
 # A program that never reads would otherwise queue work without bound.
 _SUBMITS_BETWEEN_WAITS = 32
+
+# A pipeline, a bind group and a grid.
+Command: TypeAlias = tuple[Any, Any, tuple[int, int]]
 
 
 class Queue:
@@ -32,11 +36,14 @@ class Queue:
         self.device = device
         # Counts submits, so that a buffer can tell whether the batch being gathered uses it.
         self.batch = 0
+        # With these two, a recording sees each plain launch, and whether the device was used for anything else.
+        self.on_launch: Callable[..., None] | None = None
+        self.entries = 0
         self._lock = threading.RLock()
         self._failure: tuple[type[MSTensorError], str] | None = None
         self._forked = False
         self._losses_heard = loss.reports
-        self._commands: list[tuple[Any, Any, int, int, int]] = []
+        self._commands: list[Command] = []
         self._writes = 0
         self._heavy: Any = None
         self._last_waited_for = 0  # A batch.
@@ -46,10 +53,10 @@ class Queue:
         # A software driver compiles a shader at its first use, on its own thread, and crashes if the process exits
         # meanwhile. A JVM exits without telling Python, so such a batch is waited for.
         self.has_new_pipeline = False
-        self._params = bytearray()
+        self._params: list[bytes] = []
         self._alignment = device.limits["min-uniform-buffer-offset-alignment"]
         usage = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_DST
-        self.params_buffer = device.create_buffer(size=(_BATCH + 1) * PARAMS_WINDOW, usage=usage)
+        self.params_buffer = device.create_buffer(size=(BATCH + 2) * PARAMS_WINDOW, usage=usage)
         _queues.add(self)
 
     def check(self) -> None:
@@ -76,6 +83,7 @@ class Queue:
     def __enter__(self) -> None:
         if not self._lock.acquire(False):
             cancellation.wait(self._lock.acquire)
+        self.entries += 1
         try:
             self.check()
         except BaseException:
@@ -92,19 +100,28 @@ class Queue:
                 raise OutOfMemoryError(f"the gpu has no room: {error}") from error
             raise DeviceError(f"the gpu refused the work: {error}") from error
 
-    def dispatch(self, pipeline: Any, bind_group: Any, params: bytes, grid: tuple[int, int]) -> None:
+    def dispatch(self, command: Command, params: bytes) -> None:
         """Add a dispatch to the batch."""
-        offset = len(self._params)
-        self._params += params + bytes(-len(params) % self._alignment)
-        self._commands.append((pipeline, bind_group, offset, *grid))
-        if len(self._commands) >= _BATCH:
+        self._commands.append(command)
+        self._params.append(self.padded(params))
+        if len(self._commands) >= BATCH:
             self.flush()
+
+    def dispatch_all(self, commands: Sequence[Command], params: Sequence[bytes]) -> None:
+        """Add at most `BATCH` dispatches, whose parameters are `padded`. They are not submitted yet."""
+        if len(self._commands) + len(commands) > BATCH:
+            self.flush()
+        self._commands += commands
+        self._params += params
+
+    def padded(self, params: bytes) -> bytes:
+        return params + bytes(-len(params) % self._alignment)
 
     def write(self, buffer: wgpu.GPUBuffer, data: Any) -> None:
         """Write a buffer ahead of the batch, which therefore must not use it."""
         self.device.queue.write_buffer(buffer, 0, data)
         self._writes += 1
-        if self._writes >= _BATCH:  # wgpu holds each write's staging memory until a submit.
+        if self._writes >= BATCH:  # wgpu holds each write's staging memory until a submit.
             self.flush()
 
     def flush(self, copy: tuple[Any, int, Any, int, int] | None = None, even_if_empty: bool = False) -> None:
@@ -136,11 +153,12 @@ class Queue:
     def _submit(self, copy: tuple[Any, int, Any, int, int] | None) -> None:
         encoder = self.device.create_command_encoder()
         if self._commands:
-            self.device.queue.write_buffer(self.params_buffer, 0, self._params)
+            self.device.queue.write_buffer(self.params_buffer, 0, b"".join(self._params))
             compute = encoder.begin_compute_pass()
             # These calls only record, so their errors come later. wgpu's wrappers would cost twice as much as they do.
             native, current, offsets = compute._internal, None, ffi.new("uint32_t[1]")
-            for pipeline, bind_group, offsets[0], width, height in self._commands:
+            starts = accumulate(map(len, self._params), initial=0)
+            for (pipeline, bind_group, (width, height)), offsets[0] in zip(self._commands, starts, strict=False):
                 if pipeline is not current:
                     lib.wgpuComputePassEncoderSetPipeline(native, (current := pipeline)._internal)
                 lib.wgpuComputePassEncoderSetBindGroup(native, 0, bind_group._internal, 1, offsets)
@@ -149,7 +167,7 @@ class Queue:
         if copy is not None:
             encoder.copy_buffer_to_buffer(*copy)
         commands = encoder.finish()
-        self._commands, self._params, self._writes = [], bytearray(), 0
+        self._commands, self._params, self._writes = [], [], 0
         self.batch += 1
         self.check()
         self.device.queue.submit([commands])

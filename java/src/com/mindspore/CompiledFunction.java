@@ -31,7 +31,7 @@ public abstract class CompiledFunction implements AutoCloseable {
         this.function = function;
         watcher = new Watcher(source, StackWalker.getInstance(StackWalker.Option.RETAIN_CLASS_REFERENCE)
             .walk(frames -> frames.dropWhile(each -> each.getDeclaringClass() != Tensors.class).skip(1).findFirst())
-            .orElse(null));
+            .orElse(null), CompiledFunction.class);
     }
 
     /** Frees the plans. Closing again does nothing. */

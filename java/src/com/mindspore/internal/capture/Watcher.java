@@ -1,6 +1,5 @@
 package com.mindspore.internal.capture;
 
-import com.mindspore.CompiledFunction;
 import com.mindspore.TensorArgumentException;
 import java.lang.reflect.Array;
 import java.lang.reflect.Field;
@@ -31,6 +30,7 @@ public final class Watcher {
     private static final int MOST_VALUES = 1 << 18;
 
     private final Object function;
+    private final Class<?> wrapper;
     private final Reads reads = new Reads();
     private final Map<Class<?>, List<Field>> fields = new HashMap<>();
     private final Map<List<Object>, Long> numbers = new LinkedHashMap<>(MOST_STATES, 0.75f, true);
@@ -41,8 +41,10 @@ public final class Watcher {
      *
      * @param function a lambda, or an object with an {@code apply} method
      * @param caller the call that it was passed to, which tells a lambda from others of its class
+     * @param wrapper the class of compiled functions, which may call one another
      */
-    public Watcher(Object function, StackWalker.StackFrame caller) {
+    public Watcher(Object function, StackWalker.StackFrame caller, Class<?> wrapper) {
+        this.wrapper = wrapper;
         this.function = function;
         reads.meet(function.getClass(), caller);
     }
@@ -175,8 +177,8 @@ public final class Watcher {
         }
     }
 
-    private static boolean holdsFunctions(Class<?> type) {
-        return Reads.isLambda(type) || CompiledFunction.class.isAssignableFrom(type);
+    private boolean holdsFunctions(Class<?> type) {
+        return Reads.isLambda(type) || wrapper.isAssignableFrom(type);
     }
 
     private static boolean isPlain(Class<?> type) {
