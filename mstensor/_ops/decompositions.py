@@ -23,6 +23,8 @@ from mstensor._ops.rearranging import identity, triangle
 from mstensor._ops.reductions import SUM, reduce
 from mstensor._ops.term import Term
 
+_TIE = 4  # Values within so many rounding steps count as equal.
+
 
 class MatrixError(InvalidValueError, np.linalg.LinAlgError):
     """A matrix has no such decomposition. Libraries catch it as NumPy's error."""
@@ -107,6 +109,21 @@ def _reciprocal_or_zero(x: Term) -> Term:
     return x.equal(0).where(0, 1 / x.equal(0).where(1, x))
 
 
+def _without_ties(turns: Array, values: Array) -> Array:
+    """Vectors whose values tie may be any basis of their space, so they have no derivative."""
+    across, down = np.abs(values), np.abs(values.mT)
+    is_tied = np.abs(values - values.mT) <= _TIE * np.finfo(values.dtype).eps * np.maximum(across, down)
+    if (is_tied & (turns != 0) & ~np.eye(values.shape[-1], dtype=bool)).any():
+        raise np.linalg.LinAlgError("a result that depends on vectors of equal values")
+    return turns
+
+
+def _turns(vectors: Term, g: Term, values: Term) -> Term:
+    """How much the result changes as each vector turns towards each other one."""
+    turns = _times(_t(vectors), g).node
+    return Term(_call(WITHOUT_TIES, turns.shape[-2:], turns, _row(values).node))
+
+
 def _with_complement(basis: Term, g: Term, rank: int) -> tuple[Term, Term]:
     """The first columns of an orthogonal matrix, and their gradient. The others turn only to stay orthogonal."""
     first, g_first = _columns(basis, None, rank), _columns(g, None, rank)
@@ -154,7 +171,7 @@ def _cholesky_gradient(g: Node, node: Node) -> tuple[Node]:
 def _eigh_gradient(g: Node, node: Node) -> tuple[Node]:
     n = node.inputs[0].shape[-1]
     values, vectors, g_values, g_vectors = _real_parts(g, node, [(n,), (n, n)])
-    turning = _reciprocal_or_zero(_row(values) - _t(_row(values))) * _times(_t(vectors), g_vectors)
+    turning = _reciprocal_or_zero(_row(values) - _t(_row(values))) * _turns(vectors, g_vectors, values)
     return (_symmetric(_times(vectors, turning + _eye(vectors) * _row(g_values), _t(vectors))).node,)
 
 
@@ -173,7 +190,8 @@ def _svd_gradient(g: Node, node: Node) -> tuple[Node]:
     u, values, vh, g_u, g_values, g_vh = _real_parts(g, node, _svd_shapes(node.inputs[0], *node.params))
     rank, s = values.node.shape[-1], _row(values)
     (u, g_u), (v, g_v) = _with_complement(u, g_u, rank), _with_complement(_t(vh), _t(g_vh), rank)
-    left, right, gaps = _times(_t(u), g_u), _times(_t(v), g_v), _reciprocal_or_zero(s.square() - _t(s).square())
+    left, right = _turns(u, g_u, values), _turns(v, g_v, values)
+    gaps = _reciprocal_or_zero(s.square() - _t(s).square())
     inner = gaps * ((left - _t(left)) * s + _t(s) * (right - _t(right))) + _eye(u) * _row(g_values)
     # What leaves the span of the vectors.
     out_left, out_right = ((b - _times(a, c)) * _reciprocal_or_zero(s) for a, b, c in ((u, g_u, left), (v, g_v, right)))
@@ -227,6 +245,7 @@ _FINITE = "finite matrices"
 SOLVE = _lapack("solve", np.linalg.solve, _solve_gradient, "invertible matrices")
 DET = _lapack("det", np.linalg.det, _det_gradient, _FINITE)
 COFACTORS = _lapack("det's gradient", _finite(_cofactors), _cofactors_gradient, _FINITE)
+WITHOUT_TIES = _lapack("the gradient of eigh or svd", _without_ties, lambda g, _: (g,), "distinct values")
 SLOGDET = _lapack("slogdet", np.linalg.slogdet, _slogdet_gradient, _FINITE)
 CHOLESKY = _lapack("cholesky", np.linalg.cholesky, _cholesky_gradient, "positive definite matrices")
 EIGH = _lapack("eigh", np.linalg.eigh, _eigh_gradient, _FINITE)

@@ -7,14 +7,14 @@ from numbers import Integral, Real
 import numpy as np
 
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import KINDS, NUMPY_TYPES, float32, summed_in
+from mstensor._base.dtypes import KINDS, NUMPY_TYPES, float32, float64, summed_in
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.promotion import promote
 from mstensor._base.shapes import Axes, Shape, ShapeLike, as_integers, checked_axes
 from mstensor._ir.node import Node, reshape
 from mstensor._ops.elementwise import common_device, convert, describe
 from mstensor._ops.movement import stop_gradient
-from mstensor._ops.reductions import MAX, mean, reduce, total
+from mstensor._ops.reductions import MAX, has_wide_integers, mean, reduce, total
 from mstensor._ops.statistics import centred
 from mstensor._ops.term import Term
 
@@ -34,6 +34,14 @@ def float_type_of(name: str, *operands: Node | None) -> DataType:
 def widened(x: Node, dtype: DataType) -> Term:
     """`x` in the type that a result of `dtype` is computed in."""
     return Term(convert(x, summed_in(dtype)))
+
+
+def _shiftable(x: Node, dtype: DataType, axes: Sequence[int]) -> Term:
+    """`widened` for an op that no shift along some axes changes. Close integers such as timestamps stay apart."""
+    if has_wide_integers(x):
+        exact = Term(convert(x, float64))
+        x = (exact - peak(exact, axes)).node
+    return widened(x, dtype)
 
 
 def checked_number(name: str, what: str, value: float, low: float = -inf, high: float = inf) -> float:
@@ -69,7 +77,7 @@ def logsumexp(x: Node, axis: Axes, keepdims: bool) -> Node:
 def log_softmax(x: Node, axis: Axes) -> Node:
     """The logarithm of softmax, which stays finite where softmax rounds to 0."""
     dtype, axes = float_type_of("log_softmax", x), checked_axes(axis, len(x.shape))
-    values = widened(x, dtype)
+    values = _shiftable(x, dtype, axes)
     shifted = values - peak(values, axes)
     return convert((shifted - _log_total(shifted, axes)).node, dtype)
 
@@ -151,7 +159,9 @@ def group_norm(x: Node, groups: int, weight: Node | None, bias: Node | None, eps
             f"group_norm expected num_groups that divides the {x.shape[1]} channels, got {groups!r}"
         )
     grouped = reshape(x, (x.shape[0], int(groups), prod(x.shape[1:]) // int(groups)))
-    result = Term(reshape(_rescaled("group_norm", centred(widened(grouped, dtype), -1), -1, eps).node, x.shape))
+    result = Term(
+        reshape(_rescaled("group_norm", centred(_shiftable(grouped, dtype, [-1]), -1), -1, eps).node, x.shape)
+    )
     result = result if weight is None else result * _by_channel(weight, x, dtype)
     return convert((result if bias is None else result + _by_channel(bias, x, dtype)).node, _own_type(x, dtype))
 
@@ -160,7 +170,7 @@ def layer_norm(x: Node, normalized_shape: ShapeLike, weight: Node | None, bias: 
     """The last axes standardised by their own statistics, then scaled and shifted."""
     dtype = float_type_of("layer_norm", x, weight, bias)
     axes = _last_axes("layer_norm", x, normalized_shape, weight=weight, bias=bias)
-    result = _rescaled("layer_norm", centred(widened(x, dtype), axes), axes, eps)
+    result = _rescaled("layer_norm", centred(_shiftable(x, dtype, axes), axes), axes, eps)
     result = result if weight is None else result * widened(weight, dtype)
     return convert((result if bias is None else result + widened(bias, dtype)).node, _own_type(x, dtype))
 

@@ -59,6 +59,8 @@ def test_statistics_of_close_integers(device):
     x, offsets = mst.tensor(TIMES, device=device), np.arange(10.0)
     assert_matches(x - x.mean(), offsets - 4.5)
     assert_matches(mst.softmax(x), (np.exp(offsets) / np.exp(offsets).sum()).astype("f"))
+    assert_matches(mst.nn.log_softmax(x), (offsets - np.log(np.exp(offsets).sum())).astype("f"))
+    assert_matches(mst.nn.layer_norm(x, 10, eps=0), ((offsets - 4.5) / offsets.std()).astype("f"))
     assert mst.tensor([1, 2], "int16", device=device).mean().dtype == mst.float32
 
 
