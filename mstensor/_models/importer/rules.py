@@ -94,7 +94,6 @@ class Limits(NamedTuple):
     without: Sequence[int] = ()  # The positions of inputs that it cannot take.
     # Attributes that it takes only with some values. It is not given those that it does not name.
     values: Mapping[str, Container[object]] = {}
-    other: Callable[[Step], str | None] = lambda _: None
 
 
 _NO_LIMITS = Limits()
@@ -119,13 +118,13 @@ class Rule(NamedTuple):
 
     def lacks(self, step: Step) -> list[str]:
         """What a node has that the rule does not cover."""
-        outputs, without, values, other = self.limits
+        outputs, without, values = self.limits
         given = step.attributes | step.subgraphs
         found = [f"the attribute {name}" for name in given if name not in self.attributes and name not in values]
         found += [f"{name}={given[name]}" for name in values if name in given and given[name] not in values[name]]
         found += [f"input {at}" for at, name in enumerate(step.inputs) if name and (at in without or not self.form(at))]
         found += [f"output {at}" for at, name in enumerate(step.outputs) if name and outputs and at >= outputs]
-        return [*found, *filter(None, [other(step)])]
+        return found
 
 
 RULES: dict[tuple[str | None, str], Rule] = {}

@@ -11,10 +11,9 @@ from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import Shape, checked_shape, contiguous_strides
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Primitive
-from mstensor._models.importer.graph import Step
 from mstensor._models.importer.ops.reductions import limits
 from mstensor._models.importer.ops.windows import STILL, Placement, ends_of, placed, slides_of, spread
-from mstensor._models.importer.rules import Context, Ints, Limits, rule
+from mstensor._models.importer.rules import Context, Ints, rule
 from mstensor._ops.counting import iota
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.indexing import Pick
@@ -89,16 +88,7 @@ def _first_largest(x: Node, largest: Node, placement: Placement, is_column_major
     return (Term(planes) * prod(area) + first).node
 
 
-def _is_disputed(step: Step) -> str | None:
-    """ONNX's own test counts what rounding up adds past the padding here, and ONNX Runtime does not."""
-    settings = step.attributes
-    is_disputed = (
-        settings.get("ceil_mode") and settings.get("count_include_pad") and max(settings.get("dilations", [1])) > 1
-    )
-    return "dilations, ceil_mode and count_include_pad together" if is_disputed else None
-
-
-@rule("AveragePool", limits=Limits(other=_is_disputed))
+@rule("AveragePool")
 def average_pool(
     context: Context,
     x: Node,
@@ -111,12 +101,17 @@ def average_pool(
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Node:
-    """The mean of each patch. What rounding up adds past the padding never counts."""
+    """The mean of each patch.
+
+    What `ceil_mode` adds past the padding does not count, as in PyTorch. With dilations, which PyTorch lacks, it counts
+    as padding, as in ONNX's own test.
+    """
     placement = placed(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     totals = _pooled(SUM_POOL, convert(x, summed_in(x.dtype)), placement)
-    counts = np.ones((), np.int64)
+    counts, is_dilated = np.ones((), np.int64), max(dilations or [1]) > 1
     for length, slide, outputs, after in zip(x.shape[2:], *placement, strict=True):
-        low, high = (-slide.padding, length + after) if count_include_pad else (0, length)
+        padded_end = slide.reach(outputs) if is_dilated else length + after
+        low, high = (-slide.padding, padded_end) if count_include_pad else (0, length)
         starts = np.arange(outputs) * slide.stride - slide.padding
         first, stop = (np.clip(-((starts - end) // slide.dilation), 0, slide.taps) for end in (low, high))
         own = np.maximum(stop - first, 1)
