@@ -1,9 +1,10 @@
 """Spreads work that lets go of the GIL over the cores."""
 
+import ctypes
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from queue import SimpleQueue
 from typing import TypeVar
@@ -15,6 +16,24 @@ from mstensor._base.threads import THREADS
 WORK_PER_THREAD = 1 << 19
 
 Item = TypeVar("Item")
+
+# Each thread's limit lies in the C API's thread-specific storage, where native code can read it without the GIL.
+_word = ctypes.c_size_t
+LIMIT_KEY: int = ctypes.PYFUNCTYPE(_word)(("PyThread_tss_alloc", ctypes.pythonapi))()
+ctypes.PYFUNCTYPE(ctypes.c_int, _word)(("PyThread_tss_create", ctypes.pythonapi))(LIMIT_KEY)
+_get_limit = ctypes.PYFUNCTYPE(_word, _word)(("PyThread_tss_get", ctypes.pythonapi))
+_set_limit = ctypes.PYFUNCTYPE(ctypes.c_int, _word, _word)(("PyThread_tss_set", ctypes.pythonapi))
+
+
+@contextmanager
+def limited(threads: int) -> Iterator[None]:
+    """Spread this thread's work over at most so many threads within the block. 0 sets no limit."""
+    before = _get_limit(LIMIT_KEY)
+    _set_limit(LIMIT_KEY, threads)
+    try:
+        yield
+    finally:
+        _set_limit(LIMIT_KEY, before)
 
 
 class _Offer:
@@ -58,7 +77,7 @@ def _offers(process: int) -> SimpleQueue[_Offer] | None:  # Keyed by process, be
 
 def together(work: Callable[[], None], threads: int) -> None:
     """Run `work` on this thread and on up to `threads` in all. It must leave nothing undone when it returns."""
-    helpers, offered = min(threads, THREADS) - 1, []
+    helpers, offered = min(threads, THREADS, _get_limit(LIMIT_KEY) or THREADS) - 1, []
     try:
         if helpers > 0 and (offers := _offers(os.getpid())) is not None:
             for _ in range(helpers):

@@ -1,16 +1,19 @@
 """Cuts a simplified graph into tasks, in an order that keeps few results alive."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping, Sequence
+from math import prod
 from typing import NamedTuple
 
 from mstensor._engine.group import Group, Use
 from mstensor._engine.simplify import Simplified, Value
 from mstensor._ir.op import Elementwise, Reduction
 from mstensor._ir.spec import Spec
-from mstensor._ir.task import Call, Loop, Read, Step, Task, Write
-from mstensor._ir.window import Window, whole
+from mstensor._ir.task import MOST_PROLOGUES, Call, Loop, Read, Step, Task, Write
+from mstensor._ir.window import Window, compose, whole
 
 _COSTLY_BYTES = 256 << 10
+_MOST_PARTS = 4
 _CHEAP = {"add", "subtract", "multiply", "negative", "convert"}
 
 
@@ -22,18 +25,20 @@ class Placed(NamedTuple):
     outputs: Sequence[Value]
 
 
-def fuse(graph: Simplified, exact: bool) -> tuple[list[Placed], dict[Value, Spec]]:
-    """The tasks, and the spec that each value is stored in."""
-    groups = _grouped(graph)
+def fuse(graph: Simplified, exact: bool, replaced: Mapping[Value, Value]) -> tuple[list[Placed], dict[Value, Spec]]:
+    """The tasks, and the spec that each value is stored in. `replaced` has the leaf that a root is written over."""
+    groups = _grouped(graph, replaced)
     specs = {value: value.spec for value in (*graph.leaves, *graph.computed)}
     # A loop can write a root in the shape that it is wanted in.
     written = {value for group in groups if group.members for value in group.stored}
     specs.update((value, spec) for value, spec in graph.roots if value in written)
     tasks = [_placed(group, specs, exact) for group in reversed(groups)]
+    if not exact:
+        tasks = _with_prologues(tasks, {value for value, _ in graph.roots})
     return list(_deepest_first(tasks, [value for value, _ in graph.roots])), specs
 
 
-def _grouped(graph: Simplified) -> list[Group]:
+def _grouped(graph: Simplified, replaced: Mapping[Value, Value]) -> list[Group]:
     """Groups, each before those that it reads from."""
     roots, costly = {value for value, _ in graph.roots}, _costly(graph.computed)
     uses: dict[Value, list[Use]] = {value: [] for value in (*graph.leaves, *graph.computed)}
@@ -43,6 +48,9 @@ def _grouped(graph: Simplified) -> list[Group]:
     def absorbs(use: Use, is_stored: bool) -> bool:
         if use.value.is_constant and use.group not in constant_groups:
             return False
+        # A loop that updates a donated leaf runs in place only while it stays elementwise.
+        if not isinstance(use.value.op, Elementwise) and use.group.updates(replaced):
+            return False
         added = use.group.absorb(use, is_stored)
         for each in added or ():
             uses[each.value].append(each)
@@ -51,7 +59,8 @@ def _grouped(graph: Simplified) -> list[Group]:
     for value in reversed(graph.computed):
         needs = list({(each.group, each.window, each.is_operand): each for each in uses[value]}.values())
         is_root = value in roots
-        if not is_root and _is_better_repeated(value) and not any(each.is_operand for each in needs):
+        is_repeated = _is_better_repeated(value) or _is_read_in_parts(value, needs)
+        if not is_root and is_repeated and not any(each.is_operand for each in needs):
             is_done = all([absorbs(each, is_stored=False) for each in needs])  # noqa: C419
         elif needs:
             # Only the first group to run can give the value to the others.
@@ -79,6 +88,14 @@ def _is_better_repeated(value: Value) -> bool:
     return (
         is_stored_anyway and value.op.name in _CHEAP and value.spec.nbytes >= max(large[0].spec.nbytes, _COSTLY_BYTES)
     )
+
+
+def _is_read_in_parts(value: Value, needs: Sequence[Use]) -> bool:
+    """Whether one group reads a few slices of a value, which together are no more work than the whole."""
+    if not isinstance(value.op, Elementwise) or not 1 < len(needs) <= _MOST_PARTS:
+        return False
+    points = sum(prod(each.window.shape) for each in needs)
+    return points <= value.spec.size and all(each.group is needs[0].group for each in needs)
 
 
 def _costly(computed: Sequence[Value]) -> set[Value]:
@@ -125,6 +142,46 @@ def _loop(group: Group, specs: Mapping[Value, Spec], exact: bool) -> tuple[Loop,
     writes = tuple(Write(specs[value], results[value]) for value in group.stored)
     seen = tuple(Read(specs[value], window) for value, window in reads.values())
     return Loop(group.shape, group.axes, seen, tuple(program), writes, exact), [value for value, _ in reads.values()]
+
+
+def _with_prologues(tasks: Sequence[Placed], roots: Container[Value]) -> list[Placed]:
+    """Moves into a call each loop whose one result only that call reads, if the device takes that."""
+    readers = Counter(value for each in tasks for value in each.inputs)
+    loops = {
+        each.outputs[0]: each
+        for each in tasks
+        if isinstance(each.task, Loop) and not each.task.axes and len(each.outputs) == readers[each.outputs[0]] == 1
+    }
+    moved: set[Value] = set()
+
+    def with_own(placed: Placed) -> Placed:
+        call, inputs, outputs = placed
+        if (
+            isinstance(call, Loop)
+            or call.op not in call.result.device.fusing.prologues
+            or len(call.reads) > MOST_PROLOGUES
+        ):
+            return placed
+        prologues: list[Loop | None] = []
+        arguments: list[Value] = []
+        for read, value in zip(call.reads, inputs, strict=False):
+            can_move = value in loops and value not in roots and value.is_constant is outputs[0].is_constant
+            prologues.append(_seen_through(loops[value].task, read) if can_move else None)  # type: ignore[arg-type]
+            arguments += loops[value].inputs if prologues[-1] else [value]
+            moved.update([value] if prologues[-1] else [])
+        if not any(prologues):
+            return placed
+        return Placed(call._replace(prologues=tuple(prologues)), [*arguments, *inputs[len(call.reads) :]], outputs)
+
+    return [each for each in list(map(with_own, tasks)) if each.outputs[0] not in moved]
+
+
+def _seen_through(loop: Loop, read: Read) -> Loop | None:
+    """The loop over the points of a read that takes its whole result in order, if windows can show its own reads."""
+    reads = [
+        Read(spec, seen) for spec, window in loop.reads if read.is_whole and (seen := compose(read.window, window))
+    ]
+    return loop._replace(shape=read.window.shape, reads=tuple(reads)) if len(reads) == len(loop.reads) else None
 
 
 def _deepest_first(tasks: Sequence[Placed], roots: Sequence[Value]) -> Iterator[Placed]:

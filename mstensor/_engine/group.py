@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from math import prod
 
 from mstensor._base.shapes import Shape
@@ -53,6 +53,10 @@ class Group:
         if not value.spec.is_scalar:
             self._reads.add((value, window))
         return self._uses[-1]
+
+    def updates(self, replaced: Mapping[Value, Value]) -> bool:
+        """Whether it stores a value that takes the place of a leaf which it reads."""
+        return any((replaced.get(each), whole(self.shape)) in self._reads for each in self.stored)
 
     def absorb(self, use: Use, is_stored: bool) -> Sequence[Use] | None:
         """Compute a value here instead of reading it, if that fits. Gives the uses that this adds."""

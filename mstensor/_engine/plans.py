@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from mstensor._base.caches import Cache, shared_cache
 from mstensor._base.cancellation import cancelled, check
+from mstensor._engine.arranging import Arranged
 from mstensor._engine.batching import Batched
 from mstensor._engine.donation import Schedule, schedule, undoing
 from mstensor._engine.fusion import Placed, fuse
 from mstensor._engine.outline import Outline
 from mstensor._engine.replay import Step, Undo, replay, transaction
-from mstensor._engine.simplify import EMPTY, Simplified, Value
+from mstensor._engine.simplify import EMPTY, Value
 from mstensor._engine.timing import timed
 from mstensor._ir.node import given
 from mstensor._ir.spec import Spec
@@ -78,9 +79,10 @@ class _Slots:
 
 
 def _plan(outline: Outline) -> Plan:
-    graph = Simplified(outline)
-    tasks, specs = fuse(graph, outline.exact)
+    graph = Arranged(outline)
     roots = [value for value, _ in graph.roots]
+    replaced = {roots[root]: graph.leaves[leaf] for root, leaf in outline.donations}
+    tasks, specs = fuse(graph, outline.exact, replaced)
     constant, varying = ([each for each in tasks if each.outputs[0].is_constant is side] for side in (True, False))
 
     early, prelude = _Slots(graph.leaves), []
@@ -92,7 +94,7 @@ def _plan(outline: Outline) -> Plan:
 
     slots = _Slots([*graph.leaves, *derived])
     given_count = len(slots.of)
-    order = schedule(varying, roots, {roots[root]: graph.leaves[leaf] for root, leaf in outline.donations})
+    order = schedule(varying, roots, replaced)
     undos, first_final = _add_steps(order, roots, slots, has_writes=bool(outline.donations))
     results = [
         slots.of[value] if specs[value].shape == spec.shape else slots.add(_reshaper(spec), [value], [None])

@@ -17,6 +17,13 @@ from mstensor._ir.spec import Spec
 from mstensor._ir.task import Kernel, Task
 
 
+class Packing(NamedTuple):
+    """How a device wants weights packed."""
+
+    width: Callable[[int, DataType], int]  # Of a panel, for so many columns and for sums of a type.
+    has_byte_dots: bool  # Whether it multiplies bytes in fours.
+
+
 class Fusing(NamedTuple):
     """How much a device takes in one task."""
 
@@ -27,8 +34,9 @@ class Fusing(NamedTuple):
     longest_row: int  # Of a rowwise loop.
     windowed: Container[Op]  # The primitives that read operands through any window. Others get them whole.
     epilogues: Container[Op]  # The primitives that take one.
-    # The lanes of its vectors, if it has products that read packed weights and channels-last pictures; else 0.
-    lanes: Callable[[], int] = int
+    prologues: Container[Op] = ()  # Those that compute the operands which only they read.
+    narrow: Container[Op] = ()  # Those that can widen a second operand of float16, int8 or uint8 as they read it.
+    packing: Callable[[], Packing | None] = lambda: None  # If it has kernels for the ops of `_ops/packed.py`.
 
 
 class Held(Protocol):

@@ -13,6 +13,8 @@ from mstensor._ir.window import Window, folded, whole
 
 # Takes the data of a task's reads, and gives fresh data for its one result, or a sequence for several.
 Kernel: TypeAlias = Callable[..., Any]
+# A call with more reads than this has no prologues.
+MOST_PROLOGUES = 16
 
 
 class Read(NamedTuple):
@@ -114,6 +116,9 @@ class Call(NamedTuple):
     epilogue: Loop | None
     exact: bool
     donated: bool = False  # Whether the result may take the memory of the first read.
+    # None at all, or for each read a loop without folds that gives it, or None. The loop's reads take that one's place
+    # among the kernel's arguments.
+    prologues: tuple[Loop | None, ...] = ()
 
 
 Task: TypeAlias = Loop | Call
@@ -168,6 +173,15 @@ def then_epilogue(call: Call, core: Kernel, epilogue: Kernel) -> Kernel:
     """Runs the kernels of a call without its epilogue, and of the epilogue, one after the other."""
     count = len(call.reads)
     return lambda *data: epilogue(core(*data[:count]), *data[count:])
+
+
+def after_prologues(call: Call, rest: Kernel, prepare: Callable[[Loop], Kernel]) -> Kernel:
+    """Runs the kernels of a call's prologues, and then that of the call without them."""
+    parts, first = [], 0
+    for each in call.prologues:
+        count = 1 if each is None else len(each.reads)
+        parts.append((each and prepare(each), slice(first, first := first + count)))
+    return lambda *data: rest(*[run(*data[own]) if run else data[own.start] for run, own in parts], *data[first:])
 
 
 def picker(places: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]]:

@@ -1,53 +1,75 @@
-"""Reads and writes of a kernel's arguments, which are NumPy arrays in one tuple."""
+"""Reads and writes of memory."""
 
-import ctypes
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from mstensor._backends.cpu.native import forms
-from mstensor._backends.cpu.native.code import BOOL, I64, Code, Index, Vector
+from mstensor._backends.cpu.native.code import BOOL, I64, Code, Vector
+from mstensor._backends.cpu.native.integers import Index
 from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import WIDTHS
 
-# Where a tuple keeps its items, and an array the address of its elements. NumPy's binary interface fixes the second.
-_ITEMS, _DATA = tuple.__basicsize__, object.__basicsize__
 MOST_SKIPPED = 4
 
 
-class Argument:
-    """One of the arrays. Within a partial turn of a loop, only the lanes in use touch memory."""
+class Memory:
+    """Elements of one type from an address on. Within a partial turn of a loop, only the lanes in use touch them."""
 
-    def __init__(self, code: Code, place: int, dtype: DataType) -> None:
-        self._code, self._dtype, self._element = code, dtype, forms.stored_element(dtype)
-        offset = _ITEMS + place * ctypes.sizeof(ctypes.c_void_p)
-        array = code.value(f"load ptr, ptr {code.value(f'getelementptr i8, ptr %arrays, i64 {offset}')}")
-        self._start = code.value(f"load ptr, ptr {code.value(f'getelementptr i8, ptr {array}, i64 {_DATA}')}")
+    def __init__(self, code: Code, address: Index, dtype: DataType) -> None:
+        self.address, self.dtype, self.width = address, dtype, WIDTHS[dtype]
+        self._code, self._element = code, forms.stored_element(dtype)
+        self._start = code.value(f"inttoptr i64 {address} to ptr")
 
-    def load(self, position: Index, lanes: int = 1, stride: int = 1) -> Vector:
+    def after(self, count: Index) -> Memory:
+        """The elements that follow the first `count`."""
+        return Memory(self._code, self.address + count * self.width, self.dtype)
+
+    def prefetch(self, position: Index) -> None:
+        """Begin to bring an element, which need not exist, into the second-level cache."""
+        self._code.call("llvm.prefetch.p0", "void", f"ptr {self._address(position)}", "i32 0", "i32 2", "i32 1")
+
+    def gather(self, positions: Vector) -> Vector:
+        code, lanes = self._code, positions.lanes
+        zeros, mask = code.constant(0, self._element, lanes), code.lanes_in_use or code.constant(1, BOOL, lanes)
+        each = code.value(f"getelementptr {self._element}, ptr {self._start}, {positions}")
+        arguments = f"<{lanes} x ptr> {each}", "i32 1", f"{mask}", f"{zeros}"
+        name = code.call(f"llvm.masked.gather.{zeros.suffix}.v{lanes}p0", zeros.type, *arguments)
+        return Vector(code, name, self._element, lanes).to(forms.element_of(self.dtype))
+
+    def load(self, position: Index, lanes: int = 1, stride: Index = 1) -> Vector:
         code, address = self._code, self._address(position)
         zeros, mask = code.constant(0, self._element, lanes), code.lanes_in_use
         if lanes == 1 or (stride == 1 and mask is None):
             name = code.value(f"load {zeros.type}, ptr {address}, align 1")
-        elif 1 < stride <= MOST_SKIPPED:
-            with self._skipping(lanes, stride) as places:
-                every = self.load(position, len(places))
-            return every.shuffled(range(0, lanes * stride, stride))
         elif stride == 1:
             name = code.call(
                 f"llvm.masked.load.{zeros.suffix}.p0", zeros.type, f"ptr {address}", "i32 1", f"{mask}", f"{zeros}"
             )
+        elif isinstance(stride, int) and 0 < abs(stride) <= MOST_SKIPPED:
+            with self._skipping(lanes, stride) as places:
+                every = self.load(position + min(stride, 0) * (lanes - 1), len(places))
+            return every.shuffled(list(map(places.index, range(lanes))))
         else:
-            each = code.value(f"getelementptr {self._element}, ptr {address}, {code.counting(I64, lanes, stride)}")
-            rest = "i32 1", f"{mask or code.constant(1, BOOL, lanes)}", f"{zeros}"
-            name = code.call(
-                f"llvm.masked.gather.{zeros.suffix}.v{lanes}p0", zeros.type, f"<{lanes} x ptr> {each}", *rest
-            )
-        return Vector(code, name, self._element, lanes).to(forms.element_of(self._dtype))
+            return self.after(position).gather(code.counting(I64, lanes) * code.of_index(stride))
+        return Vector(code, name, self._element, lanes).to(forms.element_of(self.dtype))
 
-    def store(self, position: Index, value: Vector, stride: int = 1) -> None:
-        """Write elements that are at most `MOST_SKIPPED` apart."""
-        if stride > 1 and value.lanes > 1:
+    def pick(self, position: Index, offsets: Sequence[int]) -> Vector:
+        """The elements at offsets that lie close together."""
+        code, low = self._code, min(offsets)
+        span = range(low, max(offsets) + 1)
+        users = [offsets.index(each) if each in offsets else len(offsets) for each in span]
+        with code.using(code.lanes_in_use and code.lanes_in_use.shuffled(users)):
+            return self.load(position + low, len(span)).shuffled([each - low for each in offsets])
+
+    def store(self, position: Index, value: Vector, stride: Index = 1) -> None:
+        if stride != 1 and value.lanes > 1:
+            if not isinstance(stride, int) or abs(stride) > MOST_SKIPPED:
+                self._scatter(position, value.to(self._element), stride)
+                return
             with self._skipping(value.lanes, stride) as places:
-                self.store(position, value.shuffled(places))
+                self.store(position + min(stride, 0) * (value.lanes - 1), value.shuffled(places))
             return
         code, address, stored = self._code, self._address(position), value.to(self._element)
         if value.lanes == 1 or code.lanes_in_use is None:
@@ -62,14 +84,26 @@ class Argument:
                 f"{code.lanes_in_use}",
             )
 
+    def _scatter(self, position: Index, stored: Vector, stride: Index) -> None:
+        code, lanes = self._code, stored.lanes
+        steps = code.counting(I64, lanes) * code.of_index(stride)
+        each = code.value(f"getelementptr {self._element}, ptr {self._address(position)}, {steps}")
+        arguments = (
+            f"{stored}",
+            f"<{lanes} x ptr> {each}",
+            "i32 1",
+            f"{code.lanes_in_use or code.constant(1, BOOL, lanes)}",
+        )
+        code.call(f"llvm.masked.scatter.{stored.suffix}.v{lanes}p0", "void", *arguments)
+
     @contextmanager
     def _skipping(self, lanes: int, stride: int) -> Iterator[list[int]]:
         """Use every `stride`th lane of a wider vector, which beats a gather. Gives the lane that each holds."""
-        code, mask, span = self._code, self._code.lanes_in_use, lanes << (stride - 1).bit_length()
-        places = [at // stride if at % stride == 0 and at < lanes * stride else lanes for at in range(span)]
-        code.lanes_in_use = (mask or code.constant(1, BOOL, lanes)).shuffled(places)
-        yield places
-        code.lanes_in_use = mask
+        code, step = self._code, abs(stride)
+        places = [lanes] * (lanes << (step - 1).bit_length())
+        places[: lanes * step : step] = range(lanes)[:: stride // step]
+        with code.using((code.lanes_in_use or code.constant(1, BOOL, lanes)).shuffled(places)):
+            yield places
 
     def _address(self, position: Index) -> str:
         return self._code.value(f"getelementptr {self._element}, ptr {self._start}, i64 {position}")

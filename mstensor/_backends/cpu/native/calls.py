@@ -2,23 +2,48 @@
 
 from collections.abc import Callable
 
-from mstensor._backends.cpu.native import convolution, pooling, stacks
-from mstensor._ir.task import Call, Kernel, in_place, then_epilogue
+from mstensor._backends.cpu.native import attention, convolution, joining, loops, products, stencils, taking
+from mstensor._backends.cpu.native.launching import Launch, kernel_of
+from mstensor._ir.op import Op
+from mstensor._ir.task import Call, Kernel, Loop, in_place, then_epilogue
+from mstensor._ops import packed
+from mstensor._ops.blocked_attention import ATTEND, ATTEND_BACKWARD
 from mstensor._ops.convolution import CONVOLVE
 from mstensor._ops.matmul import MATMUL
+from mstensor._ops.movement import ASSEMBLE
 from mstensor._ops.pooling import MAX_POOL, SUM_POOL
+from mstensor._ops.taking import TAKE, UNTAKE
+
+# Each gives None for a call that it cannot run.
+_LAUNCHERS: dict[Op, Callable[[Call], Launch | None]] = {
+    MATMUL: products.matmul,
+    ATTEND: attention.forward,
+    ATTEND_BACKWARD: attention.backward,
+    TAKE: taking.take,
+    UNTAKE: taking.untake,
+    CONVOLVE: stencils.channels_first,
+    MAX_POOL: stencils.channels_first,
+    SUM_POOL: stencils.channels_first,
+    packed.PACKED_MATMUL: products.packed_matmul,
+    packed.PACKED_CONVOLVE: convolution.prepare,
+    packed.DEPTHWISE: stencils.channels_last,
+    packed.LAST_MAX_POOL: stencils.channels_last,
+    packed.LAST_SUM_POOL: stencils.channels_last,
+}
 
 
-def prepare(call: Call, prepare_loop: Callable[..., Kernel]) -> Kernel | None:
+def prepare(call: Call, in_numpy: Callable[[Call], Kernel], prepare_loop: Callable[[Loop], Kernel]) -> Kernel | None:
     """The kernel of a call and its epilogue, if there is a native one."""
-    if call.op in (MAX_POOL, SUM_POOL) and pooling.can_run(call):
-        return pooling.prepare(call, prepare_loop)
-    if call.op is MATMUL and stacks.can_run(call):
-        core = stacks.prepare(call, prepare_loop)
-        return core if call.epilogue is None else then_epilogue(call, core, prepare_loop(in_place(call.epilogue)))
-    if call.op is CONVOLVE and convolution.can_run(call):
-        # The epilogue, or else a copy, leaves the idle columns behind.
-        core, result = convolution.prepare(call)
-        loop = call.epilogue or stacks.copying(result, call.result)
-        return then_epilogue(call, core, prepare_loop(loop._replace(reads=(result, *loop.reads[1:]))))
-    return None
+    if call.op is ASSEMBLE:
+        return joining.prepare(call, lambda: in_numpy(call))
+    if not all(each.spec.size for each in call.reads):
+        return None
+    if call.op not in _LAUNCHERS or not loops.can_hold([call.result.dtype, *(each.spec.dtype for each in call.reads)]):
+        return None
+    if call.epilogue is not None and not loops.can_run(call.epilogue):
+        core = prepare(call._replace(epilogue=None), in_numpy, prepare_loop)
+        return core and then_epilogue(call, core, prepare_loop(in_place(call.epilogue)))
+    if (launch := _LAUNCHERS[call.op](call)) is None:
+        return None
+    results = [call.result] if call.epilogue is None else [each.spec for each in call.epilogue.writes]
+    return kernel_of(launch, results, lambda: in_numpy(call))

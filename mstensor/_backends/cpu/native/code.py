@@ -5,7 +5,10 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import NamedTuple, TypeAlias
+
+from mstensor._backends.cpu.native.integers import Condition, Index, Integer
 
 
 class Element(NamedTuple):
@@ -21,19 +24,27 @@ class Element(NamedTuple):
 BOOL, I32, I64, F32, F64 = Element("b", 1), Element("i", 32), Element("i", 64), Element("f", 32), Element("f", 64)
 
 Number: TypeAlias = "Vector | float"
-Index: TypeAlias = str | int  # A plain i64: a register's name or a constant.
 
 
 class Code:
-    """The body of one function. What changes lives in variables, which LLVM turns into registers."""
+    """The body of one function of integers. What changes lives in variables, which LLVM turns into registers."""
 
-    def __init__(self) -> None:
+    def __init__(self, parameters: int) -> None:
+        self.parameters = [Integer(self, f"%p{at}") for at in range(parameters)]
         self.variables: list[str] = []
         self.lines: list[str] = []
         self.declarations: dict[str, None] = {}
         self.lanes_in_use: Vector | None = None  # In the last, partial turn of a loop over vectors.
         self.may_give_up = False
         self._names = 0
+
+    def text(self) -> str:
+        """A module that defines the function as `main`. That gives 1 if it gave up, and otherwise 0."""
+        parameters = ", ".join(f"i64 {each}" for each in self.parameters)
+        head = f'define i32 @main({parameters}) nounwind "min-legal-vector-width"="512" {{'
+        return "\n".join(
+            [head, *self.variables, *self.lines, "ret i32 0", "failure:", "ret i32 1", "}", *self.declarations]
+        )
 
     def name(self) -> str:
         self._names += 1
@@ -63,26 +74,6 @@ class Code:
     def of_index(self, index: Index) -> Vector:
         return self.vector(f"bitcast i64 {index} to <1 x i64>", I64, 1)
 
-    def index(self, *terms: tuple[Index, int]) -> Index:
-        """The sum of indices times factors."""
-        total: Index = sum(index * factor for index, factor in terms if isinstance(index, int))
-        for index, factor in terms:
-            if isinstance(index, str) and factor:
-                term = index if factor == 1 else self.value(f"mul i64 {index}, {factor}")
-                total = self.value(f"add i64 {term}, {total}") if total else term
-        return total
-
-    def coordinates(self, index: Index, shape: Sequence[int]) -> list[Index]:
-        """Where a row-major index lies."""
-        found: list[Index] = []
-        for dim in shape[:0:-1]:
-            found.append(self.value(f"urem i64 {index}, {dim}"))
-            index = self.value(f"udiv i64 {index}, {dim}")
-        return [index, *reversed(found)]
-
-    def least(self, first: Index, second: Index) -> str:
-        return self.call("llvm.smin.i64", "i64", f"i64 {first}", f"i64 {second}")
-
     def call(self, function: str, result: str, *arguments: str) -> str:
         """Call an intrinsic. Each argument starts with its type."""
         types = [each[: each.index(">") + 1] if each[0] == "<" else each.split()[0] for each in arguments]
@@ -94,24 +85,44 @@ class Code:
         return self.value(text)
 
     @contextmanager
-    def loop(self, start: Index, stop: Index, step: int = 1) -> Iterator[Index]:
+    def loop(self, start: Index, stop: Index, step: Index = 1) -> Iterator[Index]:
         """Repeat the block for each index of a range."""
-        if isinstance(start, int) and isinstance(stop, int) and 0 < stop - start <= step:
+        if isinstance(start, int) and isinstance(stop, int) and isinstance(step, int) and 0 < stop - start <= step:
             yield start
             return
         name = self.name()
         self.variables.append(f"%{name} = alloca i64")
         self.lines += [f"store i64 {start}, ptr %{name}", f"br label %{name}.test", f"{name}.test:"]
-        index = self.value(f"load i64, ptr %{name}")
-        with self.when(self.value(f"icmp slt i64 {index}, {stop}"), then=f"{name}.test"):
+        index = Integer(self, self.value(f"load i64, ptr %{name}"))
+        with self.when(index < stop, then=f"{name}.test"):
             yield index
             self.lines.append(f"store i64 {self.value(f'add nsw i64 {index}, {step}')}, ptr %{name}")
 
+    def in_vectors(self, start: Index, stop: Index, lanes: int, is_ragged: bool = True) -> Iterator[Index]:
+        """Write the body of a Python loop for each whole vector of a range, and again for the lanes that are left."""
+        last = start + ((stop - start) & -lanes) if is_ragged else stop
+        with self.loop(start, last, lanes) as index:
+            yield index
+        if is_ragged:
+            with self.when(last < stop), self.using(self.first_lanes(stop - last, lanes)):
+                yield last
+
+    def first_lanes(self, count: Index, lanes: int) -> Vector:
+        """Which lanes are among the first `count`."""
+        return self.counting(I32, lanes) < self.of_index(count).to(I32)
+
     @contextmanager
-    def when(self, condition: str, then: str = "") -> Iterator[None]:
-        """Run the block if an i1 holds, and go on after it or at the label `then`."""
+    def using(self, lanes: Vector | None) -> Iterator[None]:
+        """Let only these lanes touch memory within the block, or all of them."""
+        before, self.lanes_in_use = self.lanes_in_use, lanes
+        yield
+        self.lanes_in_use = before
+
+    @contextmanager
+    def when(self, condition: Condition, then: str = "") -> Iterator[None]:
+        """Run the block if the condition holds, and go on after it or at the label `then`."""
         name = self.name()
-        self.lines += [f"br i1 {condition}, label %{name}.yes, label %{name}.end", f"{name}.yes:"]
+        self.lines += [f"br i1 {str(condition).lower()}, label %{name}.yes, label %{name}.end", f"{name}.yes:"]
         yield
         self.lines += [f"br label %{then or f'{name}.end'}", f"{name}.end:"]
 
@@ -120,8 +131,7 @@ class Code:
         self.may_give_up = True
         if self.lanes_in_use is not None:
             condition &= self.lanes_in_use
-        bits = self.value(f"bitcast {condition} to i{condition.lanes}")
-        with self.when(self.value(f"icmp ne i{condition.lanes} {bits}, 0"), then="failure"):
+        with self.when(condition.any(), then="failure"):
             pass
 
 
@@ -179,10 +189,19 @@ class Vector:
     def like(self, instruction: str) -> Vector:
         return self.code.vector(instruction, self.element, self.lanes)
 
-    def shuffled(self, places: Sequence[int]) -> Vector:
-        """The lanes at `places`, with 0 for a place past the last."""
+    def shuffled(self, places: Sequence[int], more: Vector | None = None) -> Vector:
+        """The lanes at `places`. Past the last come those of `more`, or zeros."""
         mask = f"<{len(places)} x i32> <{', '.join(f'i32 {each}' for each in places)}>"
-        return self.code.vector(f"shufflevector {self}, {self.type} zeroinitializer, {mask}", self.element, len(places))
+        second = more or f"{self.type} zeroinitializer"
+        return self.code.vector(f"shufflevector {self}, {second}, {mask}", self.element, len(places))
+
+    def followed_by(self, others: Sequence[Vector]) -> Vector:
+        """The lanes of vectors that are as long as this one, after its own. Some zeros may follow."""
+        parts = [self, *others]
+        while len(parts) > 1:
+            both = range(2 * parts[0].lanes)
+            parts = [a.shuffled(both, b) for a, b in zip_longest(parts[::2], parts[1::2])]
+        return parts[0]
 
     def spread(self, lanes: int) -> Vector:
         if self.lanes == lanes or self.name.startswith("splat"):
@@ -214,6 +233,15 @@ class Vector:
     def __abs__(self) -> Vector:
         return self.intrinsic("fabs") if self.element.kind == "f" else (self < 0).choose(-self, self)
 
+    def any(self) -> Integer:
+        """Whether any lane of a truth holds."""
+        bits = self.code.value(f"bitcast {self} to i{self.lanes}")
+        return Integer(self.code, self.code.value(f"icmp ne i{self.lanes} {bits}, 0"))
+
+    def as_index(self) -> Integer:
+        """The first lane of integers."""
+        return Integer(self.code, self.code.value(f"extractelement {self.to(I64)}, i64 0"))
+
     def is_nan(self) -> Vector:
         return self.unequal(self)
 
@@ -236,6 +264,11 @@ class Vector:
     def reinterpreted(self, kind: str) -> Vector:
         """The same bits as another kind."""
         return self._converted("bitcast", Element(kind, self.element.bits))
+
+    def regrouped(self, element: Element) -> Vector:
+        """The same bits in lanes of another width."""
+        lanes = self.lanes * self.element.bits // element.bits
+        return self.code.vector(f"bitcast {self} to <{lanes} x {element}>", element, lanes)
 
     def to(self, element: Element) -> Vector:
         """The value in another type, as C converts it."""

@@ -1,119 +1,90 @@
-"""Convolution without copying out patches.
+"""Convolution of pictures whose channels lie last, as a product whose left operand is never copied out.
 
-The pictures are padded, and split by the remainder of each coordinate over its stride. Then every tap reads a run of
-neighbours for a run of outputs, even from one row into the next, at the price of a few idle columns in each row.
+Each output pixel is a row, and for each tap the table of rows has the address of the pixel that the tap reads. For
+padding it has that of some zeros.
 """
 
-from collections.abc import Callable, Sequence
-from itertools import product
 from math import prod
-from typing import NamedTuple
 
-import numpy as np
+from mstensor._backends.cpu.native import forms
+from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.code import I64, Vector
+from mstensor._backends.cpu.native.integers import Index, coordinates, dot, least, most
+from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher, threads_for
+from mstensor._backends.cpu.native.multiplying import DEEPEST, RowTable, even_part, row_block
+from mstensor._backends.cpu.native.products import Block, operand, packed_tile, work_of
+from mstensor._backends.cpu.native.tiles import MOST_ROWS
+from mstensor._ir.task import Call
 
-from mstensor._backends.cpu.memory import allocator
-from mstensor._backends.cpu.native import jit, tiles
-from mstensor._backends.cpu.native.arrays import Argument
-from mstensor._backends.cpu.native.code import Code, Index, Vector
-from mstensor._base.dtypes import Array, float32, int64
-from mstensor._ir.spec import spec_of
-from mstensor._ir.task import Call, Kernel, Read
-from mstensor._ir.window import Window
-from mstensor._ops.sliding import Slide
-
-
-class _Split(NamedTuple):
-    """One axis of the pictures, split by remainder."""
-
-    length: int  # Of each part.
-    parts: list[tuple[slice, slice]]  # Where each part holds elements, and which.
-    taps: list[tuple[int, int]]  # The part that each tap reads, and how far ahead of its output.
+_TALLEST, _MOST_TAPS = 144, 32
+# Weights of more bytes than this are not read again for each block of pixels.
+_CACHED_BYTES = 512 << 10
 
 
-def _split(slide: Slide, length: int, outputs: int) -> _Split:
-    shifts = [divmod(tap * slide.dilation, slide.stride) for tap in range(slide.taps)]
-    remainders, size = sorted({remainder for _, remainder in shifts}), outputs + shifts[-1][0]
-    nothing = 0, slice(0), slice(0)
-    parts = [
-        next(Slide(1, slide.stride, slide.padding - each, 1).overlaps(length, size), nothing) for each in remainders
-    ]
-    return _Split(size, [each[1:] for each in parts], [(remainders.index(each), ahead) for ahead, each in shifts])
+class _Patches:
+    """Fills a table with where the taps of some output pixels read."""
+
+    def __init__(self, code: KernelCode, call: Call, table: RowTable, zeros: Memory) -> None:
+        self._code, self._table, self._zeros = code, table, code.of_index(zeros.address)
+        (_, *area, _), (*strides, _), _ = call.reads[0].window
+        self._area, self._strides = [code.size(each) for each in area], [code.size(each) for each in strides]
+        self._outputs = [code.size(each) for each in call.result.shape[1:3]]
+        self._down, self._across = ([code.size(each) for each in slide] for slide in call.params)
+
+    def fill(self, x: Memory, top: Index, rows: Index, first_tap: Index, taps: Index) -> None:
+        code, table, (height, width) = self._code, self._table, self._outputs
+        (_, down, above, down_dilation), (taps_across, across, before, across_dilation) = self._down, self._across
+        first_line, last_line = top // width, (top + rows - 1) // width
+        with code.loop(0, taps) as tap:
+            i, j = coordinates(first_tap + tap, [0, taps_across])
+            starts = table.starts.after(tap * table.pitch)
+            with code.loop(first_line, last_line + 1) as line:
+                picture, output_row = coordinates(line, [0, height])
+                y, begins = output_row * down + i * down_dilation - above, line * width - top
+                origin = code.of_index(x.after(dot([picture, y], self._strides[:2])).address)
+                # Each line's last vector runs into the next line's entries, which are written later.
+                with code.loop(most(begins, 0), least(begins + width, rows), MOST_ROWS) as row:
+                    columns = (code.counting(I64, MOST_ROWS) + code.of_index(row - begins)) * code.of_index(across)
+                    columns += code.of_index(j * across_dilation - before)
+                    is_inside = _is_below(columns, self._area[1]) & _is_below(code.of_index(y), self._area[0])
+                    addresses = columns * code.of_index(self._strides[2] * x.width) + origin
+                    starts.store(row, is_inside.choose(addresses, self._zeros))
+            starts.store(rows, self._zeros.spread(MOST_ROWS))
 
 
-def can_run(call: Call) -> bool:
-    return call.result.dtype is float32 and prod(call.reads[1].window.shape[1:]) <= tiles.LONGEST_SUM
+def _is_below(positions: Vector, length: Index) -> Vector:
+    return positions.reinterpreted("u") < positions.code.of_index(length).reinterpreted("u")
 
 
-def prepare(call: Call) -> tuple[Kernel, Read]:
-    """A kernel, and where the result lies in what it gives."""
-    (batch, inputs, *size), (channels, each_inputs, *_) = (each.window.shape for each in call.reads)
-    down, across = map(_split, call.params, size, call.result.shape[2:])
-    height, width = call.result.shape[2:]
-    groups, pitch, lanes = inputs // each_inputs, across.length, jit.processor().lanes
-    pixels = (height - 1) * pitch + width
-    tile = tiles.best_tile(channels // groups, pixels + -pixels % lanes)
-    plane = pixels + -pixels % tile.width
-
-    parts_shape = batch, inputs, len(down.parts), len(across.parts), down.length, pitch
-    places = product(range(each_inputs), down.taps, across.taps)
-    starts = np.array(
-        [np.ravel_multi_index((c, i, j, row, column), parts_shape[1:]) for c, (i, row), (j, column) in places]
+def prepare(call: Call) -> Launch:
+    code, (types, tile), (*pixels, channels) = KernelCode(), packed_tile(call), call.result.shape
+    groups, panels, *kernel, depth, _, _ = call.reads[1].window.shape
+    rows, columns, taps = prod(pixels), channels // groups, prod(kernel)
+    work = groups * work_of(rows, taps * depth, columns)
+    height = row_block(rows, groups * panels, threads_for(work), tile, _TALLEST, overhead=4)
+    step = even_part(depth, DEEPEST)
+    some_taps = even_part(taps, min(max(DEEPEST // depth, 1), _MOST_TAPS))
+    x, weights, block = operand(code, call, 0), operand(code, call, 1), Block(code, call, height, tile.width)
+    table, zeros = (
+        RowTable(code, types, tile, height, some_taps),
+        Memory(code, code.scratch(x.width * (step + 16)), x.dtype),
     )
-    split = _splitter(call, parts_shape, down, across, slack=tile.width)
-    code, units = _code((batch, groups, channels // groups, plane), len(starts), prod(parts_shape[1:]) // groups, tile)
-    launch = jit.launcher(code, units, 1, batch * channels * plane * len(starts) // 4)
-    spec = spec_of((batch, channels, plane), float32, call.result.device)
-    allocate = allocator(spec)
-
-    def run(x: Array, weight: Array) -> Array:
-        launch((split(x), weight, starts, out := allocate()))
-        return out
-
-    return run, Read(spec, Window(call.result.shape, (channels * plane, plane, pitch, 1)))
-
-
-def _splitter(call: Call, shape: tuple[int, ...], down: _Split, across: _Split, slack: int) -> Callable[[Array], Array]:
-    """The last tile reads on past the end, by at most `slack`."""
-    size, pictures = prod(shape), call.reads[0].window.shape
-    allocate = allocator(spec_of((size + slack,), float32, call.result.device))
-    moves = [
-        ((..., i, j, rows, columns), (..., from_rows, from_columns))
-        for (i, (rows, from_rows)), (j, (columns, from_columns)) in product(
-            enumerate(down.parts), enumerate(across.parts)
-        )
-    ]
-
-    def split(x: Array) -> Array:
-        memory = allocate()
-        memory.fill(0)
-        parts, x = memory[:size].reshape(shape), x.reshape(pictures)
-        for target, source in moves:
-            parts[target] = x[source]
-        return memory
-
-    return split
-
-
-def _code(shape: tuple[int, int, int, int], depth: int, group_size: int, tile: tiles.Tile) -> tuple[Code, int]:
-    """The kernel that gives `shape` from `group_size` elements for each group, and how many tiles it has."""
-    code, (batch, groups, channels, plane) = Code(), shape
-    parts, weights, starts, out = (Argument(code, *each) for each in enumerate([float32, float32, int64, float32]))
-    runs, blocks = plane // tile.width, -(-channels // tile.rows)
-    with code.loop("%start", "%stop") as unit:
-        # The larger operand is read once, and the smaller one again and again from the cache.
-        if channels * depth < group_size:
-            picture, group, run, block = code.coordinates(unit, (batch, groups, runs, blocks))
-        else:
-            picture, group, block, run = code.coordinates(unit, (batch, groups, blocks, runs))
-        # The last block overlaps the one before.
-        first = code.index((group, channels), (code.least(code.index((block, tile.rows)), channels - tile.rows), 1))
-        origin = code.index((picture, groups * group_size), (group, group_size), (run, tile.width))
-
-        def factors(term: Index) -> tuple[Sequence[Vector], Sequence[Vector]]:
-            start = code.index((origin, 1), (code.value(f"extractelement {starts.load(term)}, i64 0"), 1))
-            pixels = [parts.load(code.index((start, 1), (at, tile.lanes)), tile.lanes) for at in range(tile.vectors)]
-            return [weights.load(code.index((first, depth), (term, 1), (at, depth))) for at in range(tile.rows)], pixels
-
-        corner = code.index((picture, groups * channels * plane), (first, plane), (run, tile.width))
-        tiles.multiply(code, tile, depth, factors, out, corner, plane)
-    return code, batch * groups * runs * blocks
+    with code.loop(0, code.size(step), tile.lanes) as at:
+        zeros.store(at, code.constant(0, forms.element_of(x.dtype), tile.lanes))
+    patches, blocks = _Patches(code, call, table, zeros), -(-rows // height)
+    has_large_weights = call.reads[1].spec.nbytes > max(_CACHED_BYTES, call.reads[0].spec.nbytes)
+    all_taps, all_terms, taps_at_once, terms_at_once = map(code.size, (taps, depth, some_taps, step))
+    with code.loop(code.start, code.stop) as unit:
+        number = unit // code.size(1 if has_large_weights else groups * panels) % code.size(blocks)
+        panel = unit // code.size(blocks if has_large_weights else 1) % code.size(groups * panels)
+        group, own = coordinates(panel, [0, code.size(panels)])
+        top, first = number * block.height, own * tile.width
+        size = least(code.size(rows) - top, block.height), least(code.size(columns) - first, tile.width)
+        with code.loop(0, all_taps, taps_at_once) as tap, code.loop(0, all_terms, terms_at_once) as term:
+            sizes = size[0], least(all_taps - tap, taps_at_once), least(all_terms - term, terms_at_once)
+            patches.fill(x.after(group * all_terms + term), top, size[0], tap, sizes[1])
+            start = weights.after(((panel * all_taps + tap) * all_terms + term) * tile.width).address
+            right, out = (start, tile.width, all_terms * tile.width), (block.sums.address, tile.width)
+            table.multiply(sizes, 1, right, out, tap + term, is_packed=True)
+        block.finish((top, group * code.size(columns) + first), size, columns)
+    return launcher(code, blocks * groups * panels, work)

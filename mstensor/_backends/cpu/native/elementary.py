@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mstensor._backends.cpu.native.code import F32, F64, Vector
+from mstensor._backends.cpu.native.code import F32, F64, I32, Variable, Vector
 
 
 class _Format(NamedTuple):
@@ -71,6 +71,14 @@ def exp(x: Vector) -> Vector:
     return vanishes.choose(0, part.times_plus(scale, scale) * _two_to(exponent - half))
 
 
+def decay(x: Vector) -> Vector:
+    """`exp` of float32 that is at most 0, in fewer steps. What would be subnormal is 0."""
+    vanishes = x < -87
+    exponent, part = _reduced_exp(vanishes.choose(0, x))
+    scale = _two_to(exponent)
+    return vanishes.choose(0, part.times_plus(scale, scale))
+
+
 def _moderate_expm1(x: Vector) -> Vector:
     exponent, part = _reduced_exp(x)
     scale = _two_to(exponent)
@@ -112,6 +120,30 @@ def log1p(x: Vector) -> Vector:
 
 
 def power(x: Vector, y: Vector) -> Vector:
+    """Of float32. One exponent for all lanes is usually a small whole number or a half, which needs no logarithm."""
+    if y.lanes > 1 or x.lanes == 1:
+        return _any_power(x, y)
+    result, is_simple = Variable(x), (y * 2).intrinsic("floor").equal(y * 2) & (abs(y) < 8)
+    with x.code.when(is_simple.any()):
+        result.set(_simple_power(x, y))
+    with x.code.when((~is_simple).any()):
+        result.set(_any_power(x, y))
+    return result.get()
+
+
+def _simple_power(x: Vector, y: Vector) -> Vector:
+    code, base, is_half = x.code, Variable(x), y.intrinsic("floor").unequal(y)
+    with code.when(is_half.any()):
+        base.set(x.equal(-math.inf).choose(math.inf, x + 0).intrinsic("sqrt"))
+    with code.when((y < 0).any()):
+        base.set(1 / base.get())
+    count, result = abs(is_half.choose(y * 2, y)).to(I32), Variable(code.constant(1, F32, x.lanes))
+    with code.loop(0, count.as_index()):
+        result.set(result.get() * base.get())
+    return result.get()
+
+
+def _any_power(x: Vector, y: Vector) -> Vector:
     """Of float32, which float64 gives the spare digits that the exponent magnifies."""
     size = exp(y.to(F64) * log(abs(x).to(F64))).to(F32)
     is_whole = y.intrinsic("floor").equal(y)

@@ -9,11 +9,13 @@ from typing import NamedTuple
 from mstensor._backends.cpu.native import elementary
 from mstensor._backends.cpu.native.code import BOOL, F32, F64, Element, Vector
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import KINDS, WIDTHS, bool_, float16, float64
+from mstensor._base.dtypes import KINDS, WIDTHS, bool_, float16, float64, int8, int16, int32, int64
 from mstensor._ir.op import Elementwise
 from mstensor._ops.table import CONVERT
 
 _HALF = Element("f", 16)
+# By their width, the types that move any other's bits unchanged.
+BITS = {1: int8, 2: int16, 4: int32, 8: int64}
 
 
 class _Form(NamedTuple):

@@ -1,121 +1,99 @@
-"""Compiles a function's text for this processor, and runs it on the engine's threads."""
+"""Compiles LLVM's text for this processor, and links it into the process."""
 
-import ctypes
 import itertools
-from collections.abc import Callable
-from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+import sys
+from collections.abc import Mapping
+from functools import cache, partial
+from typing import Any, NamedTuple
 
+import llvmlite
 import llvmlite.binding as llvm
 
-from mstensor._backends.cpu.native.code import Code
 from mstensor._base.caches import Cache, shared_cache
-from mstensor._base.dtypes import Array
-from mstensor._base.threads import THREADS
-from mstensor._base.workers import together
-
-# Takes the arrays, and tells whether it gave up.
-Launch: TypeAlias = Callable[[tuple[Array, ...]], int]
+from mstensor._base.disk_cache import cached
 
 _MOST_FUNCTIONS = 512
-# In steps on one element: what is worth letting go of the GIL for, and what is worth another thread.
-_WORTH_THE_GIL, _WORTH_A_THREAD = 1 << 17, 1 << 20
-_SHARES_PER_THREAD = 8
-_SIGNATURE = ctypes.c_int, ctypes.py_object, ctypes.c_int64, ctypes.c_int64
-# Threads draw shares from a counter, so that none needs the GIL until the work is done.
-_DRAW = """
-define i32 @main(ptr %function, ptr %arrays, ptr %counter, i64 %count, i64 %share) {
-  br label %next
-next:
-  %start = atomicrmw add ptr %counter, i64 %share monotonic
-  %has_work = icmp slt i64 %start, %count
-  br i1 %has_work, label %work, label %done
-work:
-  %end = add i64 %start, %share
-  %stop = call i64 @llvm.smin.i64(i64 %end, i64 %count)
-  %gave_up = call i32 %function(ptr %arrays, i64 %start, i64 %stop)
-  %is_fine = icmp eq i32 %gave_up, 0
-  br i1 %is_fine, label %next, label %done
-done:
-  %result = phi i32 [0, %next], [1, %work]
-  ret i32 %result
-}
-declare i64 @llvm.smin.i64(i64, i64)"""
 
 
 class Processor(NamedTuple):
     lanes: int  # How many float32 a register holds.
     registers: int
     has_half: bool
+    has_byte_dots: bool  # Whether one instruction adds four products of unsigned and signed bytes to each int32.
 
 
-class _Library(NamedTuple):
-    address: int
-    owner: object  # The code lives as long as this.
+class Library(NamedTuple):
+    """Compiled code, which lives as long as this does."""
+
+    addresses: Any  # By the names of its functions.
+    linker: object
 
 
-_libraries: Cache[str, _Library] = shared_cache(_MOST_FUNCTIONS)
+class _Compiler(NamedTuple):
+    machine: Any
+    linker: Any
+    processor: Processor
+    key: str  # All that decides the machine code of a text.
+
+
+_libraries: Cache[str, Library] = shared_cache(_MOST_FUNCTIONS)
 _numbers = itertools.count()
 
 
 @cache
-def _compiler() -> tuple[Any, Any, Processor]:
+def _compiler() -> _Compiler:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    features, target = llvm.get_host_cpu_features(), llvm.Target.from_triple(llvm.get_process_triple())
+    features, triple = llvm.get_host_cpu_features(), llvm.get_process_triple()
     options = {"cpu": llvm.get_host_cpu_name(), "features": features.flatten(), "opt": 2, "jit": True}
     is_arm, is_wide = bool(features.get("neon")), bool(features.get("avx512f"))
-    lanes = 16 if is_wide else 8 if features.get("avx") else 4
-    found = Processor(lanes, 32 if is_wide or is_arm else 16, is_arm or bool(features.get("f16c")))
-    return target.create_target_machine(**options), llvm.create_lljit_compiler(), found
+    found = Processor(
+        lanes=16 if is_wide else 8 if features.get("avx") else 4,
+        registers=32 if is_wide or is_arm else 16,
+        has_half=is_arm or bool(features.get("f16c")),
+        has_byte_dots=bool(features.get("avx512vnni" if is_wide else "avxvnni")),
+    )
+    # The older linker can place sections farther apart than ARM's code reaches, and then aborts. Windows has no other.
+    uses_jit_link = sys.platform != "win32"
+    if uses_jit_link:
+        options |= {"reloc": "pic", "codemodel": "small"}
+    machine = llvm.Target.from_triple(triple).create_target_machine(**options)
+    key = repr((llvmlite.__version__, llvm.llvm_version_info, triple, options))
+    return _Compiler(machine, llvm.create_lljit_compiler(use_jit_link=uses_jit_link), found, key)
 
 
 def processor() -> Processor:
-    return _compiler()[2]
+    return _compiler().processor
 
 
-def _library(text: str) -> _Library:
-    if (known := _libraries.get(text)) is not None:
-        return known
-    machine, linker, _ = _compiler()
+def library(text: str) -> Library:
+    """The code of a text that defines `main`."""
+    return _libraries.get(text) or _libraries.put(text, linked(text, ("main",), {}))
+
+
+def linked(text: str, exports: tuple[str, ...], imports: Mapping[str, int]) -> Library:
+    """A fresh copy of a text's code. The text holds no address, so that it serves the next process too."""
+    compiler = _compiler()
+    image = cached(f"{compiler.key}\n{text}", partial(_image, text))
+    parts = llvm.JITLibraryBuilder().add_object_img(image).add_current_process()
+    for name in exports:
+        parts.export_symbol(name)
+    for name, address in imports.items():
+        parts.import_symbol(name, address)
+    return Library(parts.link(compiler.linker, f"kernel{next(_numbers)}"), compiler.linker)
+
+
+def _image(text: str) -> bytes:
+    machine = _compiler().machine
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
         # The code comes vectorised and hoisted, so LLVM's whole pipeline would only cost time.
         with llvm.create_new_module_pass_manager() as passes, llvm.create_pipeline_tuning_options() as tuning:
+            passes.add_always_inliner_pass()
             passes.add_sroa_pass()
             passes.add_instruction_combine_pass()
             passes.add_loop_rotate_pass()
             with llvm.create_pass_builder(machine, tuning) as builder:
                 passes.run(module, builder)
-        image = machine.emit_object(module)
-    parts = llvm.JITLibraryBuilder().add_object_img(image).add_current_process().export_symbol("main")
-    owner = parts.link(linker, f"kernel{next(_numbers)}")
-    return _libraries.put(text, _Library(owner["main"], (owner, linker)))
-
-
-@cache
-def _drawer() -> tuple[Any, _Library]:
-    library, pointer, number = _library(_DRAW), ctypes.c_void_p, ctypes.c_int64
-    return ctypes.CFUNCTYPE(ctypes.c_int, pointer, ctypes.py_object, pointer, number, number)(library.address), library
-
-
-def launcher(code: Code, count: int, grain: int, work: int) -> Launch:
-    """Runs `code`, which sees `%arrays`, `%start` and `%stop`, over `range(count)`, cut at multiples of `grain`."""
-    head = 'define i32 @main(ptr %arrays, i64 %start, i64 %stop) nounwind "min-legal-vector-width"="512" {'
-    ending = "ret i32 0", "failure:", "ret i32 1", "}"
-    library = _library("\n".join([head, *code.variables, *code.lines, *ending, *code.declarations]))
-    threads = min(THREADS, work // _WORTH_A_THREAD, count // grain)
-    if threads < 2:
-        function = (ctypes.PYFUNCTYPE if work < _WORTH_THE_GIL else ctypes.CFUNCTYPE)(*_SIGNATURE)(library.address)
-        function.library = library  # type: ignore[attr-defined]
-        start, stop = ctypes.c_int64(0), ctypes.c_int64(count)
-        return lambda arrays: function(arrays, start, stop)
-    draw, share = _drawer()[0], -(-count // (threads * _SHARES_PER_THREAD * grain)) * grain
-
-    def launch(arrays: tuple[Array, ...]) -> int:
-        counter, outcomes = ctypes.byref(ctypes.c_int64()), []
-        together(lambda: outcomes.append(draw(library.address, arrays, counter, count, share)), threads)
-        return any(outcomes)
-
-    return launch
+        return bytes(machine.emit_object(module))

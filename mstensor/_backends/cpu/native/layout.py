@@ -14,6 +14,7 @@ _LONGEST_ALONG, _LONGEST_ACROSS = 1 << 15, 1024
 # Folding across distant rows reads this many at a time, which a processor can still prefetch.
 _MOST_STREAMS, _NEAR = 32, 512
 _ENOUGH_SHARES = 32
+_MOST_WOVEN = 15
 
 
 class Axis(NamedTuple):
@@ -35,6 +36,10 @@ class Layout(NamedTuple):
     kept: int
     along: int  # A kept axis, or the last of all.
     piece: Piece | None = None
+    # Short axes after all the others, which have no loop: a vector holds all their points for each of its own.
+    woven: Sequence[Axis] = ()
+    # The reads that lie along the last axis and not along the vectors, so that they are transposed a block at a time.
+    staged: Sequence[int] = ()
 
     @property
     def shared(self) -> int:
@@ -47,10 +52,11 @@ class Layout(NamedTuple):
         return 1 if self.piece is None else prod(each.length for each in self.axes[: self.piece.axis + 1])
 
 
-def layout_of(loop: Loop) -> Layout:
+def layout_of(loop: Loop, place: Window | None = None) -> Layout:
+    """`place` is where the writes lie, if they are part of larger results."""
     rows = repeated(folded(loop.shape, loop.axes), loop.shape)
     windows = [each.window for each in loop.reads]
-    windows += [whole(loop.shape) if each.spec.size == loop.size else rows for each in loop.writes]
+    windows += [place or whole(loop.shape) if each.spec.size == loop.size else rows for each in loop.writes]
     kept = _merged(windows, [axis for axis in range(len(loop.shape)) if axis not in loop.axes])
     if not loop.axes:
         return _without_folds(kept, len(loop.reads))
@@ -70,13 +76,16 @@ def layout_of(loop: Loop) -> Layout:
 def _without_folds(axes: list[Axis], reads: int) -> Layout:
     """Vectors lie along the last axis, as results do. Another loop may go inside, to use whole cache lines."""
     *outer, last = axes
-    if outer and last.length <= MOST_SKIPPED and outer[-1].length >= 16:
-        return Layout(axes, len(axes), len(axes) - 2)
+    count = next(at for at in range(len(axes)) if prod(each.length for each in axes[at + 1 :]) <= _MOST_WOVEN) + 1
+    points = prod(each.length for each in axes[count:])
+    if points > 1 and axes[count - 1].length >= 4 and set(axes[count - 1].strides[reads:]) == {points}:
+        return Layout(axes[:count], count, count - 1, woven=axes[count:])
     distant = [at for at in range(reads) if abs(last.strides[at]) > MOST_SKIPPED]
     near = next((axis for axis in outer if any(axis.strides[at] == 1 for at in distant)), None)
     if near is None:
         return Layout(axes, len(axes), len(axes) - 1)
-    return Layout([*(axis for axis in outer if axis is not near), last, near], len(axes), len(axes) - 2)
+    staged = [at for at in distant if near.strides[at] == 1 and min(near.length, last.length) > MOST_SKIPPED]
+    return Layout([*(axis for axis in outer if axis is not near), last, near], len(axes), len(axes) - 2, staged=staged)
 
 
 def _merged(windows: Sequence[Window], axes: Sequence[int]) -> list[Axis]:

@@ -1,25 +1,30 @@
 """Prepares a loop as native code."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from mstensor._backends.cpu.memory import allocator, results_of
 from mstensor._backends.cpu.native import forms, jit
-from mstensor._backends.cpu.native.layout import layout_of
+from mstensor._backends.cpu.native.launching import Launch, kernel_of, launcher
+from mstensor._backends.cpu.native.layout import Layout, layout_of
 from mstensor._backends.cpu.native.nest import Nest
-from mstensor._base.dtypes import KINDS, Array, float16
+from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import KINDS, WIDTHS, Array, float16
 from mstensor._ir.op import Elementwise
-from mstensor._ir.spec import spec_of
+from mstensor._ir.spec import Spec, spec_of
 from mstensor._ir.task import Kernel, Loop, Read, Step, Write, split_at_fold
 from mstensor._ir.window import whole
+
+
+def can_hold(dtypes: Sequence[DataType]) -> bool:
+    """Whether the processor's vectors take these types."""
+    return all(KINDS[each] in "biuf" for each in dtypes) and (float16 not in dtypes or jit.processor().has_half)
 
 
 def can_run(loop: Loop) -> bool:
     """Whether each step has a native form that is good enough for the loop."""
     dtypes = [*(each.spec.dtype for each in loop.reads), *(step.dtype for step in loop.program)]
-    if any(KINDS[each] not in "biuf" for each in dtypes) or (float16 in dtypes and not jit.processor().has_half):
-        return False
-    if loop.is_copy and dtypes[0] is float16:  # Widening would change a signalling NaN.
+    if not can_hold(dtypes):
         return False
 
     def has_form(step: Step) -> bool:
@@ -33,14 +38,28 @@ def can_run(loop: Loop) -> bool:
     return all(map(has_form, loop.program))
 
 
+def as_bits(spec: Spec) -> Spec:
+    """For elements that only move. Widening float16 would change a signalling NaN."""
+    return spec_of(spec.shape, forms.BITS[WIDTHS[spec.dtype]], spec.device, is_scalar=spec.is_scalar)
+
+
+def launch_of(loop: Loop, layout: Layout, start: int = 0) -> tuple[Launch, bool]:
+    """Also whether it may give up."""
+    if loop.is_copy:
+        (read,), writes = loop.reads, tuple(each._replace(spec=as_bits(each.spec)) for each in loop.writes)
+        step = loop.program[0]._replace(dtype=writes[0].spec.dtype)
+        loop = loop._replace(reads=(read._replace(spec=as_bits(read.spec)),), program=(step,), writes=writes)
+    nest = Nest(loop, layout, jit.processor().lanes, start)
+    grain = nest.lanes if layout.shared == layout.along else 1
+    work = loop.size * (len(loop.program) + sum(not each.spec.is_scalar for each in loop.reads))
+    return launcher(nest.code, layout.axes[layout.shared].length, work, grain), nest.code.may_give_up
+
+
 def prepare(loop: Loop, in_numpy: Callable[[Loop], Kernel]) -> Kernel:
     layout = layout_of(loop)
     if layout.piece is not None and loop.goes_on_from_fold:
         return split_at_fold(loop, lambda part: prepare(part, in_numpy))
-    nest = Nest(loop, layout, jit.processor().lanes)
-    grain = nest.lanes if layout.shared == layout.along else 1
-    work = loop.size * (len(loop.program) + sum(not each.spec.is_scalar for each in loop.reads))
-    launch = jit.launcher(nest.code, layout.axes[layout.shared].length, grain, work)
+    launch, may_give_up = launch_of(loop, layout)
     fallback = cache(lambda: in_numpy(loop))
     spec = loop.writes[0].spec
 
@@ -52,17 +71,16 @@ def prepare(loop: Loop, in_numpy: Callable[[Loop], Kernel]) -> Kernel:
             allocator(partials),
             (in_numpy if spec.size == 1 else lambda each: prepare(each, in_numpy))(rest),
         )
-        return lambda *data: fallback()(*data) if launch((*data, out := allocate())) else finish(out)
+        return lambda *data: fallback()(*data) if launch(*data, out := allocate()) else finish(out)
 
-    if len(loop.writes) > 1 or loop.donated:
+    if loop.donated:
         # NumPy must find the operands as they were, if it has to take over.
-        results = results_of(loop._replace(donated=()) if nest.code.may_give_up else loop)
+        results = results_of(loop._replace(donated=()) if may_give_up else loop)
 
         def run(*data: Array) -> object:
             outs = results(data)
-            return fallback()(*data) if launch((*data, *outs)) else outs if len(outs) > 1 else outs[0]
+            return fallback()(*data) if launch(*data, *outs) else outs if len(outs) > 1 else outs[0]
 
         return run
 
-    allocate = allocator(spec)
-    return lambda *data: fallback()(*data) if launch((*data, out := allocate())) else out
+    return kernel_of(launch, [each.spec for each in loop.writes], fallback)

@@ -5,15 +5,22 @@ from math import prod
 from typing import NamedTuple
 
 from mstensor._backends.cpu.native import forms
-from mstensor._backends.cpu.native.arrays import Argument
-from mstensor._backends.cpu.native.code import I32, I64, Code, Index, Vector
+from mstensor._backends.cpu.native.arrays import MOST_SKIPPED, Memory
+from mstensor._backends.cpu.native.code import I64, Vector
+from mstensor._backends.cpu.native.integers import Index, dot, least
+from mstensor._backends.cpu.native.launching import KernelCode
 from mstensor._backends.cpu.native.layout import Layout
+from mstensor._backends.cpu.native.panels import Lying, packer
+from mstensor._backends.cpu.native.tiles import Tile, Types
 from mstensor._backends.cpu.native.totals import Total
+from mstensor._backends.cpu.native.weaving import Weave
+from mstensor._base.dtypes import WIDTHS
 from mstensor._ir.op import Elementwise, Reduction
 from mstensor._ir.task import Loop, Step
 
 # Several running totals hide the wait for each addition, unless other work does.
 _MOST_UNROLLED, _FEW_STEPS = 4, 8
+_STAGED_ROWS = 64
 _WORTH_KEEPING = {"exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "pow", "sin", "cos"}
 
 
@@ -29,15 +36,25 @@ class _Point(NamedTuple):
 
 
 class Nest:
-    """`code` does the part of `loop` that has the shared axis from `%start` to `%stop`."""
+    """`code` does the part of `loop` that has the shared axis from its `start` to its `stop`.
 
-    def __init__(self, loop: Loop, layout: Layout, register_lanes: int) -> None:
-        self.code = Code()
+    The writes begin so many elements into their results as the `start` given here.
+    """
+
+    def __init__(self, loop: Loop, layout: Layout, register_lanes: int, start: int = 0) -> None:
+        self.code = code = KernelCode()
         self._loop, self._layout, self._register_lanes = loop, layout, register_lanes
         self._count = len(loop.reads)
         self._dtypes = [*(each.spec.dtype for each in loop.reads), *(step.dtype for step in loop.program)]
         dtypes = [*self._dtypes[: self._count], *(each.spec.dtype for each in loop.writes)]
-        self._arguments = [Argument(self.code, place, dtype) for place, dtype in enumerate(dtypes)]
+        offsets = [*(each.window.offset for each in loop.reads), *(start for _ in loop.writes)]
+        self._arguments = [
+            Memory(code, code.argument(place), dtype).after(code.size(offset, 0))
+            for place, (dtype, offset) in enumerate(zip(dtypes, offsets, strict=True))
+        ]
+        self._lengths = [code.size(axis.length, MOST_SKIPPED) for axis in layout.axes]
+        self._strides = [[code.size(each, MOST_SKIPPED) for each in axis.strides] for axis in layout.axes]
+        self._weave = Weave(code, layout) if layout.woven else None
         self._kept, self._folded = range(layout.kept), range(layout.kept, len(layout.axes))
         self._fits_one_vector = (
             loop.is_rowwise and layout.along == layout.kept and layout.axes[-1].length <= 2 * register_lanes
@@ -64,7 +81,9 @@ class Nest:
         if self._fits_one_vector:
             # The row stays in registers from one round to the next, so its one turn is entered only once.
             point = point.entering(self._layout.along, 0, 1 << (length - 1).bit_length())
-            self.code.lanes_in_use = None if length == point.lanes else self.code.counting(I32, point.lanes) < length
+            self.code.lanes_in_use = (
+                None if length == point.lanes else self.code.first_lanes(self._lengths[-1], point.lanes)
+            )
         for nth in range(1, max(self._rounds) + 1):
             self._fold([each for each in self._loop.folds if self._rounds[each] == nth], point)
         places = list(enumerate(self._loop.writes, self._count))
@@ -79,10 +98,9 @@ class Nest:
     def _write(self, writes: Sequence[tuple[int, int]], point: _Point) -> None:
         self._compute([value for _, value in writes], point)
         for place, value in writes:
-            stride = self._layout.axes[self._layout.along].strides[place]
-            self._arguments[place].store(
-                self._position(place, point), point.known[value].spread(point.lanes if stride else 1), stride
-            )
+            stride = 1 if self._weave else self._strides[self._layout.along][place]
+            vector = point.known[value].spread(1 if stride == 0 else point.lanes)
+            self._arguments[place].store(self._position(place, point), vector, stride)
 
     def _fold(self, folds: Sequence[int], point: _Point) -> None:
         """One pass over a row. Its results join what `point` knows."""
@@ -135,6 +153,14 @@ class Nest:
         steps = [self._step(each) for each in values if each >= self._count]
         is_light = len(steps) <= _FEW_STEPS and not any(each.op.name in _WORTH_KEEPING for each in steps)
         lanes = self._register_lanes
+        if self._weave:
+            return self._weave.turn
+        if not self._folded:  # Narrow types fill a register too, and a transposition moves several lines at a time.
+            lanes *= (
+                _MOST_UNROLLED
+                if self._layout.staged and is_light
+                else max(4 // max(map(WIDTHS.__getitem__, self._dtypes)), 1)
+            )
         if self._folded and is_light and length >= _MOST_UNROLLED * lanes and self._loop.size > 1 << 14:
             return _MOST_UNROLLED * lanes
         return min(lanes, 1 << (length - 1).bit_length())
@@ -148,28 +174,48 @@ class Nest:
             return
         axis, code = axes[0], self.code
         start, stop = self._bounds(axis, point)
+        if self._layout.staged and len(axes) == 1:
+            self._staging(point, (start, stop), lambda inner: self._nest(axes[1:], inner, wanted, lanes, body))
+            return
         if axis != self._layout.along or lanes == 1:
             with code.loop(start, stop) as index:
                 self._nest(axes[1:], point.entering(axis, index, point.lanes), wanted, lanes, body)
             return
         length, is_cut = self._layout.axes[axis].length, self._layout.piece is not None and axis == self._folded[0]
-        last: Index = stop - stop % lanes if isinstance(stop, int) else code.value(f"and i64 {stop}, {-lanes}")
+        last = stop & -lanes
+        points = self._weave.points if self._weave else 1
         if length >= lanes:
             with code.loop(start, last, lanes) as index:
-                self._nest(axes[1:], point.entering(axis, index, lanes), wanted, lanes, body)
+                self._nest(axes[1:], point.entering(axis, index, lanes * points), wanted, lanes, body)
         if length % lanes or is_cut:
-            with code.when(code.value(f"icmp slt i64 {last}, {stop}")):
-                code.lanes_in_use = code.counting(I32, lanes) < code.of_index(code.index((stop, 1), (last, -1))).to(I32)
-                self._nest(axes[1:], point.entering(axis, last, lanes), wanted, lanes, body)
-                code.lanes_in_use = None
+            with code.when(last < stop), code.using(code.first_lanes((stop - last) * points, lanes * points)):
+                self._nest(axes[1:], point.entering(axis, last, lanes * points), wanted, lanes, body)
+
+    def _staging(self, point: _Point, bounds: tuple[Index, Index], body: Callable[[_Point], None]) -> None:
+        """The last loop, in which the staged reads come from transposed blocks."""
+        code, along, axis, lanes = self.code, self._layout.along, len(self._layout.axes) - 1, point.lanes
+        square = min(lanes, self._register_lanes)
+        tile, columns = Tile(0, lanes // square, square), self._lengths[along] - point.indices[along]
+        with code.loop(*bounds, _STAGED_ROWS) as top:
+            rows, blocks = least(bounds[1] - top, _STAGED_ROWS), {}
+            for place in self._layout.staged:
+                source = self._arguments[place].after(self._position(place, point.entering(axis, top, lanes)))
+                blocks[place] = Memory(code, code.scratch(_STAGED_ROWS * lanes * source.width), source.dtype)
+                routine = packer(Types(*[forms.BITS[source.width]] * 3), tile, Lying.BY_COLUMNS)
+                code.invoke(
+                    routine, source.address, 1, self._strides[along][place], rows, columns, blocks[place].address
+                )
+            with code.loop(0, rows) as row:
+                inner = point.entering(axis, top + row, lanes)
+                inner.known.update({place: each.load(row * lanes, lanes) for place, each in blocks.items()})
+                body(inner)
 
     def _bounds(self, axis: int, point: _Point) -> tuple[Index, Index]:
-        layout, length = self._layout, self._layout.axes[axis].length
+        layout, length = self._layout, self._lengths[axis]
         if axis == layout.shared:
-            return "%start", "%stop"
+            return self.code.start, self.code.stop
         if layout.piece is not None and axis == self._folded[0]:
-            left = self.code.index((layout.piece.total, 1), (point.indices[layout.piece.axis], -length))
-            return 0, self.code.least(left, length)
+            return 0, least(self.code.size(layout.piece.total) - point.indices[layout.piece.axis] * length, length)
         return 0, length
 
     def _compute(self, wanted: Iterable[int], point: _Point) -> None:
@@ -188,10 +234,10 @@ class Nest:
                 known[value] = forms.apply(op, [known[arg] for arg in args], dtype)
 
     def _load(self, place: int, point: _Point) -> Vector:
-        stride = self._layout.axes[self._layout.along].strides[place]
-        return self._arguments[place].load(self._position(place, point), point.lanes if stride else 1, stride)
+        stride = self._strides[self._layout.along][place]
+        if self._weave:
+            return self._weave.load(self._arguments[place], place, self._position(place, point), stride)
+        return self._arguments[place].load(self._position(place, point), 1 if stride == 0 else point.lanes, stride)
 
     def _position(self, place: int, point: _Point) -> Index:
-        offset = self._loop.reads[place].window.offset if place < self._count else 0
-        terms = [(index, self._layout.axes[axis].strides[place]) for axis, index in point.indices.items()]
-        return self.code.index((offset, 1), *terms)
+        return dot(point.indices.values(), [self._strides[axis][place] for axis in point.indices])

@@ -1,6 +1,7 @@
 """The running result of a reduction, in the lanes of a vector."""
 
 import math
+from collections.abc import Callable
 
 from mstensor._backends.cpu.native import forms
 from mstensor._backends.cpu.native.code import I64, Code, Element, Variable, Vector
@@ -17,7 +18,7 @@ class Total:
         self._code, self._op, self._result = code, op, forms.element_of(dtype)
         self._dtype = float64 if op is SUM and dtype is float32 and turns > LONGEST_SERIAL_SUM else dtype
         element = forms.element_of(self._dtype)
-        self._value = Variable(code.constant(_neutral(op.combine.name, element), element, lanes))
+        self._value = Variable(code.constant(neutral(op.combine.name, element), element, lanes))
         self._place = Variable(code.constant(0, I64, lanes)) if op.gives_index else None
 
     def add(self, term: Vector, places: Vector) -> None:
@@ -38,27 +39,25 @@ class Total:
         return self._value.get().to(self._result) if self._place is None else self._place.get()
 
     def of_all_lanes(self) -> Vector:
-        values = best = self._value.get()
-        while best.lanes > 1:
-            best = self._combined(*_halves(best))
+        values = self._value.get()
+        best = across_lanes(values, self._combined)
         if self._place is None:
             return best.to(self._result)
-        first = (values.equal(best) | values.is_nan()).choose(self._place.get(), 2**63 - 1)
-        while first.lanes > 1:
-            low, high = _halves(first)
-            first = low.intrinsic("smin", high)
-        return first
+        places = (values.equal(best) | values.is_nan()).choose(self._place.get(), 2**63 - 1)
+        return across_lanes(places, lambda low, high: low.intrinsic("smin", high))
 
     def _combined(self, first: Vector, second: Vector) -> Vector:
         return forms.apply(self._op.combine, [first, second], self._dtype)
 
 
-def _halves(vector: Vector) -> tuple[Vector, Vector]:
-    half = vector.lanes // 2
-    return vector.shuffled(range(half)), vector.shuffled(range(half, 2 * half))
+def across_lanes(vector: Vector, combine: Callable[[Vector, Vector], Vector]) -> Vector:
+    """All the lanes folded into one."""
+    while (half := vector.lanes // 2) > 0:
+        vector = combine(vector.shuffled(range(half)), vector.shuffled(range(half, 2 * half)))
+    return vector
 
 
-def _neutral(combine: str, element: Element) -> float:
+def neutral(combine: str, element: Element) -> float:
     if combine in ("add", "multiply"):
         return int(combine == "multiply")
     half = 1 << element.bits - 1

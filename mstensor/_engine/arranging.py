@@ -1,0 +1,202 @@
+"""Arranges the operands of products and convolutions as a device's kernels want them.
+
+Every arrangement is a copy through windows, so that a constant's is made once. A convolution leaves its result with the
+channels last, behind a window that shows the shape it was asked for. The ops that follow keep that order, and so a
+network transposes only at its ends.
+"""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import WIDTHS, float16, float32, int8, int32, uint8
+from mstensor._base.shapes import Shape, contiguous_strides
+from mstensor._engine.outline import Outline
+from mstensor._engine.simplify import Seen, Simplified, Value
+from mstensor._ir.device import Packing
+from mstensor._ir.op import Elementwise, Op
+from mstensor._ir.spec import Spec, spec_of
+from mstensor._ir.window import Window, compose, whole
+from mstensor._ops import packed
+from mstensor._ops.convolution import CONVOLVE
+from mstensor._ops.matmul import MATMUL
+from mstensor._ops.movement import ASSEMBLE
+from mstensor._ops.pooling import MAX_POOL, SUM_POOL
+from mstensor._ops.table import CONVERT
+
+_NARROW = {float32: (float16, int8, uint8), int32: (int8, uint8)}
+_CHANNELS_LAST = 0, 2, 3, 1
+_POOLS: dict[Op, Op] = {MAX_POOL: packed.LAST_MAX_POOL, SUM_POOL: packed.LAST_SUM_POOL}
+# Fewer channels than this would leave most lanes idle, so the vectors lie along the lines of such pictures.
+_FEWEST_CHANNELS = 5
+# With more rows than this, a product that packs as it goes loses too little to be worth a second copy of the weights.
+_MOST_PACKED_ROWS = 256
+
+
+class Arranged(Simplified):
+    def __init__(self, outline: Outline) -> None:
+        self._exact = outline.exact
+        self._turned: set[Value] = set()  # The values whose order their users follow.
+        super().__init__(outline)
+
+    def _lower(self, op: Op, spec: Spec, params: Any, inputs: list[Seen]) -> Seen:
+        fusing, found = spec.device.fusing, None
+        if not spec.size:
+            return super()._lower(op, spec, params, inputs)
+        if op in fusing.narrow and spec.shape[-1] > 1:
+            inputs = [inputs[0], _before_widening(inputs[1])]
+        if isinstance(op, Elementwise):
+            found = self._following(op, spec, inputs)
+        elif op is ASSEMBLE:
+            found = self._assembled(spec, params, inputs)
+        elif not self._exact and op in (MATMUL, CONVOLVE, *_POOLS) and (packing := fusing.packing()) is not None:
+            if op is MATMUL:
+                found = self._product(packing, spec, *inputs)
+            elif op is CONVOLVE:
+                found = self._convolution(packing, spec, params, *inputs)
+            elif inputs[0].value in self._turned and inputs[0].window.strides[1] == 1:
+                found = self._on_pixels(_POOLS[op], spec, params, inputs[0])
+        return found or super()._lower(op, spec, params, inputs)
+
+    def _order_of(self, inputs: Sequence[Seen], shape: Shape | None = None) -> list[int] | None:
+        """The axes from the slowest to the fastest, as they lie in the first input that is to be followed."""
+        for value, (dims, strides, _) in inputs:
+            long = [axis for axis, dim in enumerate(dims) if dim > 1]
+            if value in self._turned and shape in (None, dims) and all(strides[axis] for axis in long):
+                ordered = iter(sorted(long, key=lambda axis: -abs(strides[axis])))
+                return [next(ordered) if dim > 1 else axis for axis, dim in enumerate(dims)]
+        return None
+
+    def _following(self, op: Op, spec: Spec, inputs: list[Seen]) -> Seen | None:
+        if (order := self._order_of(inputs, spec.shape)) is None:
+            return None
+        # Leading axes of length 1 make broadcasting work the same in any order.
+        ranked = [_with_rank(each, len(order)) for each in inputs]
+        found = super()._lower(op, _like(spec, _picked(spec.shape, order)), None, [_permuted(x, order) for x in ranked])
+        return self._turned_back(found, order)
+
+    def _assembled(self, spec: Spec, windows: Sequence[Window], parts: list[Seen]) -> Seen | None:
+        order = self._order_of(parts)
+        if order is None or {len(each.shape) for each in windows} != {len(spec.shape)}:
+            return None
+        stored = _like(spec, _picked(spec.shape, order))
+        shown = _permuted_window(whole(stored.shape), _inverse(order))
+        places = [each for window in windows if (each := compose(_permuted_window(window, order), shown))]
+        if len(places) < len(windows) or not all(prod(each.shape) for each in windows):
+            return None
+        return self._turned_back(
+            super()._lower(ASSEMBLE, stored, tuple(places), [_permuted(x, order) for x in parts]), order
+        )
+
+    def _turned_back(self, found: Seen, order: Sequence[int]) -> Seen:
+        self._turned.add(found.value)
+        return _permuted(found, _inverse(order))
+
+    def _product(self, packing: Packing, spec: Spec, a: Seen, b: Seen) -> Seen | None:
+        if len(spec.shape) > 2 or spec.dtype not in packed.SUMMED or spec.shape[1] == 1 or not b.value.is_constant:
+            return None
+        codes = _before_widening(a)
+        if packing.has_byte_dots and spec.dtype is int32 and WIDTHS[_type(codes)] == WIDTHS[_type(b)] == 1:
+            return self._byte_product(packing, spec, codes, b)
+        if not packed.THIN < spec.shape[0] <= _MOST_PACKED_ROWS or a.value.is_constant or a.value.spec.is_scalar:
+            return None
+        return self._result(
+            packed.PACKED_MATMUL, spec, None, [a, self._panels(b, packing.width(spec.shape[1], spec.dtype))]
+        )
+
+    def _byte_product(self, packing: Packing, spec: Spec, a: Seen, b: Seen) -> Seen:
+        """The instruction takes terms in fours."""
+        (rows, depth), width = a.window.shape, packing.width(spec.shape[1], spec.dtype)
+        if depth % 4:
+            a = self._padded(a, (rows, depth + -depth % 4))
+            b = self._padded(b, (depth + -depth % 4, spec.shape[1]))
+        a = a if a.window.strides[1] == 1 else self._stored(a)
+        return self._result(packed.PACKED_MATMUL, spec, None, [a, self._panels(b, width, group=4)])
+
+    def _convolution(self, packing: Packing, spec: Spec, sliding: Any, x: Seen, weight: Seen) -> Seen | None:
+        (channels, depth, *taps), groups = weight.window.shape, x.window.shape[1] // weight.window.shape[1]
+        is_last = x.value in self._turned and x.window.strides[1] == 1
+        if spec.dtype not in packed.SUMMED or (channels < _FEWEST_CHANNELS and not (is_last and depth > 1)):
+            return None
+        if channels == groups and depth == 1:
+            (own, _, *steps), offset = weight.window.strides, weight.window.offset
+            kernels = Seen(weight.value, Window((*taps, channels), (*steps, own), offset))
+            return self._on_pixels(packed.DEPTHWISE, spec, sliding, x, self._stored(kernels))
+        (own, inner, *steps), offset, each = weight.window.strides, weight.window.offset, channels // groups
+        matrices = Window((groups, *taps, depth, each), (own * each, *steps, inner, own), offset)
+        panels = self._panels(Seen(weight.value, matrices), packing.width(each, spec.dtype), stacked=1)
+        return self._on_pixels(packed.PACKED_CONVOLVE, spec, sliding, x, panels)
+
+    def _on_pixels(self, op: Op, spec: Spec, sliding: Any, x: Seen, *weights: Seen) -> Seen:
+        pixels = _permuted(x, _CHANNELS_LAST)
+        if pixels.window.strides[3] != 1:
+            pixels = self._stored(pixels)
+        found = self._result(op, _like(spec, _picked(spec.shape, _CHANNELS_LAST)), sliding, [pixels, *weights])
+        return self._turned_back(found, _CHANNELS_LAST)
+
+    def _panels(self, matrix: Seen, width: int, group: int = 1, stacked: int = 0) -> Seen:
+        """Panels of the last axis, whose own axis comes after the first `stacked`."""
+        (*outer, depth, columns), (*steps, down, across), offset = matrix.window
+
+        def part(first: int, count: int, own: int) -> Seen:
+            shape = *outer[:stacked], count, *outer[stacked:], depth // group, own, group
+            strides = *steps[:stacked], width * across, *steps[stacked:], down * group, across, down
+            return Seen(matrix.value, Window(shape, _plain(shape, strides), offset + first * width * across))
+
+        full, rest = divmod(columns, width)
+        if not rest:
+            return self._stored(part(0, full, width))
+        shape = part(0, full + 1, width).window.shape
+        strides = contiguous_strides(shape)
+        parts = [part(0, full, width)] * (full > 0) + [part(full, 1, rest)]
+        starts = [0] * (full > 0) + [full * strides[stacked]]
+        windows = tuple(Window(each.window.shape, strides, at) for each, at in zip(parts, starts, strict=True))
+        return super()._lower(ASSEMBLE, _like(matrix.value.spec, shape), windows, parts)
+
+    def _padded(self, x: Seen, shape: Shape) -> Seen:
+        return super()._lower(
+            ASSEMBLE, _like(x.value.spec, shape), (Window(x.window.shape, contiguous_strides(shape)),), [x]
+        )
+
+
+def _before_widening(x: Seen) -> Seen:
+    """The narrow elements that a cast gives `x` from, or else `x`."""
+    value = x.value
+    if value.op is not CONVERT or _type(source := value.sources[0]) not in _NARROW.get(value.spec.dtype, ()):
+        return x
+    window = compose(x.window, source.window)
+    return x if window is None or source.value.spec.is_scalar else Seen(source.value, window)
+
+
+def _type(x: Seen) -> DataType:
+    return x.value.spec.dtype
+
+
+def _like(spec: Spec, shape: Shape) -> Spec:
+    return spec_of(shape, spec.dtype, spec.device)
+
+
+def _picked(numbers: Sequence[int], order: Sequence[int]) -> Shape:
+    return tuple(numbers[axis] for axis in order)
+
+
+def _inverse(order: Sequence[int]) -> list[int]:
+    return [order.index(axis) for axis in range(len(order))]
+
+
+def _plain(shape: Shape, strides: Sequence[int]) -> tuple[int, ...]:
+    return tuple(stride if dim > 1 else 0 for dim, stride in zip(shape, strides, strict=True))
+
+
+def _permuted_window(window: Window, order: Sequence[int]) -> Window:
+    return Window(_picked(window.shape, order), _picked(window.strides, order), window.offset)
+
+
+def _permuted(x: Seen, order: Sequence[int]) -> Seen:
+    return Seen(x.value, _permuted_window(x.window, order))
+
+
+def _with_rank(x: Seen, rank: int) -> Seen:
+    (shape, strides, offset), extra = x.window, rank - len(x.window.shape)
+    return Seen(x.value, Window((1,) * extra + shape, (0,) * extra + strides, offset))

@@ -1,0 +1,53 @@
+"""Products, convolutions and pools on operands that are arranged for a processor's vectors.
+
+The planner puts these in place of the plain ops, after any gradient is taken. Pictures have the shape
+(batch, height, width, channels). A packed matrix is cut into panels of a few columns, and has the shape
+(panels, terms / group, columns of a panel, group), with zeros past its ends.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mstensor._base.dtypes import Array, float32, float64, int32, int64
+from mstensor._ir.op import Primitive, flat
+from mstensor._ops.convolution import CONVOLVE
+from mstensor._ops.pooling import MAX_POOL, SUM_POOL
+from mstensor._ops.sliding import Sliding
+
+# The types of their sums.
+SUMMED = float32, float64, int32, int64
+# A product of so few rows only waits for memory, and gains nothing from packing.
+THIN = 4
+
+
+def _multiply(_: None, out: Array, a: Array, panels: Array) -> None:
+    matrix = panels.transpose(1, 3, 0, 2).reshape(panels.shape[1] * panels.shape[3], -1)
+    np.matmul(a, matrix[:, : out.shape[1]], out, dtype=out.dtype)
+
+
+def _channels_first(op: Primitive, unpack: Callable[..., Array] | None = None) -> Callable[..., None]:
+    def run(sliding: Sliding, out: Array, x: Array, *weights: Array) -> None:
+        kernels = [unpack(each, out.shape[3]).astype(out.dtype, "C") for each in weights if unpack]
+        result = np.empty(np.moveaxis(out, 3, 1).shape, out.dtype)
+        op.numpy(sliding, result, np.ascontiguousarray(np.moveaxis(x, 3, 1)), *kernels)
+        np.copyto(out, np.moveaxis(result, 1, 3))
+
+    return run
+
+
+def _kernels(panels: Array, channels: int) -> Array:
+    groups, _, down, across, depth, _, _ = panels.shape
+    padded = panels[..., 0].transpose(0, 1, 5, 4, 2, 3).reshape(groups, -1, depth, down, across)
+    return padded[:, : channels // groups].reshape(channels, depth, down, across)
+
+
+# Inputs: a matrix and a packed one.
+PACKED_MATMUL = Primitive("packed_matmul", _multiply, flat)
+# The others' params are the sliding. Inputs: pictures, and weights of shape (groups, panels, *taps, terms, columns, 1).
+PACKED_CONVOLVE = Primitive("packed_conv2d", _channels_first(CONVOLVE, _kernels), flat)
+# Inputs: pictures, and weights of shape (*taps, channels).
+DEPTHWISE = Primitive("depthwise_conv2d", _channels_first(CONVOLVE, lambda w, _: w.transpose(2, 0, 1)[:, None]), flat)
+LAST_MAX_POOL = Primitive("max_pool2d_channels_last", _channels_first(MAX_POOL), flat)
+LAST_SUM_POOL = Primitive("avg_pool2d_channels_last", _channels_first(SUM_POOL), flat)
+ARRANGED = PACKED_MATMUL, PACKED_CONVOLVE, DEPTHWISE, LAST_MAX_POOL, LAST_SUM_POOL

@@ -1,0 +1,66 @@
+"""The native convolutions and pools against torch, on whole numbers whose sums are exact in any order."""
+
+import numpy as np
+import pytest
+import torch
+from support import assert_matches, assert_same_bits, small_numbers
+
+import mstensor as mst
+
+ARRANGED = {"conv2d", "packed_conv2d", "depthwise_conv2d", "max_pool2d", "max_pool2d_channels_last"}
+
+
+def on_cpu(array):
+    return mst.tensor(array, device="cpu")
+
+
+def random_layer(rng):
+    """The shapes of pictures and of weights, and the settings."""
+    kinds = [(1, *rng.integers(1, 70, 2)), (3, *rng.integers(1, 20, 2)), (rng.integers(2, 99), 1, 1), (1, 600, 9)]
+    groups, inputs, outputs = map(int, [*kinds, (1, *rng.integers(1, 5, 2))][rng.integers(5)])
+    taps, stride, dilation, padding = (
+        tuple(rng.integers(*bounds, 2).tolist()) for bounds in ((1, 7 if inputs < 30 else 4), (1, 4), (1, 3), (0, 4))
+    )
+    area = rng.integers(11, 90 if groups * inputs < 9 else 20, 2).tolist()
+    shapes = (int(rng.integers(1, 3)), groups * inputs, *area), (groups * outputs, inputs, *taps)
+    return *shapes, (stride, padding, dilation, groups)
+
+
+def check_random_layer(seed):
+    pictures, kernels, settings = random_layer(np.random.default_rng(seed))
+    dtype = "f8" if seed % 5 == 4 else "f4"
+    arrays = [small_numbers(shape, dtype, seed) for shape in (pictures, kernels, kernels[:1])]
+
+    def f(nn, join, x, weight, bias):
+        y = nn.conv2d(x, weight, bias, *settings).clip(-5, None) if seed % 2 else nn.conv2d(x, weight, None, *settings)
+        both = join([y, y * 2], 1)
+        return y, nn.max_pool2d(both, 3, 2, 1, 1, seed % 3 == 0), nn.avg_pool2d(y, (3, 2), 1, 1)
+
+    expected = f(torch.nn.functional, torch.cat, *map(torch.from_numpy, arrays))
+    x, *weights = map(on_cpu, arrays)
+    actual = mst.compile(lambda x: f(mst.nn, lambda parts, axis: mst.concat(parts, axis=axis), x, *weights))(x)
+    for ours, theirs in zip(actual, expected, strict=True):
+        assert_matches(ours, theirs.numpy())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_layer_agrees_with_torch(seed, processor, numpy_calls):
+    check_random_layer(seed)
+    assert not ARRANGED.intersection(numpy_calls)
+
+
+@pytest.mark.parametrize("groups", [1, 2, 8])
+def test_an_epilogue_that_gives_up_leaves_the_arranged_layer_to_numpy(groups, numpy_calls):
+    x, weight = small_numbers((2, 8, 6, 7)) * np.float32(2**30), small_numbers((8, 8 // groups, 3, 2))
+    f = mst.compile(lambda x, w: mst.nn.max_pool2d(mst.sin(mst.nn.conv2d(x, w, None, 1, 1, 1, groups)), 2))
+    sums = torch.nn.functional.conv2d(torch.from_numpy(x), torch.from_numpy(weight), None, 1, 1, 1, groups)
+    expected = torch.nn.functional.max_pool2d(sums.sin(), 2).numpy()
+    np.testing.assert_allclose(f(on_cpu(x), on_cpu(weight)).numpy(), expected, atol=1e-6)
+    assert ARRANGED.intersection(numpy_calls)
+
+
+def test_integers_are_convolved_exactly():
+    x, weight = (np.random.default_rng(0).integers(-3000, 3000, shape, "i4") for shape in ((1, 6, 9, 9), (7, 6, 2, 2)))
+    expected = torch.nn.functional.conv2d(torch.from_numpy(x).double(), torch.from_numpy(weight).double(), padding=1)
+    actual = mst.compile(lambda x, w: mst.nn.conv2d(x, w, padding=1))(on_cpu(x), on_cpu(weight))
+    assert_same_bits(actual, expected.numpy().astype("i4"))

@@ -1,0 +1,88 @@
+"""Native joins, takes and scattered sums, and loops over awkward layouts, against NumPy."""
+
+import numpy as np
+import pytest
+from support import assert_same_bits, random_bits, small_numbers
+
+import mstensor as mst
+
+LENGTHS = [1, 2, 3, 4, 5, 7, 12, 17, 33, 70]
+JOINS = [
+    lambda xp, x, y, axis: x + y,
+    lambda xp, x, y, axis: xp.where(x > y, x, y),
+    lambda xp, x, y, axis: xp.roll(x, 2, axis=axis) - y,
+    lambda xp, x, y, axis: xp.concat([x * 2, x, x + y], axis=axis) + 1,
+    lambda xp, x, y, axis: xp.stack([x + y, x], axis=-1),
+    lambda xp, x, y, axis: xp.pad(x * y, [(axis, 1)] * x.ndim) + 1,
+    lambda xp, x, y, axis: xp.take(x, xp.asarray([0, -1, 0], device="cpu"), axis=axis) * 2,
+]
+
+
+def on_cpu(array):
+    return mst.tensor(array, device="cpu")
+
+
+def check_random_layout(seed):
+    rng = np.random.default_rng(seed)
+    shape, dtype = rng.choice(LENGTHS, rng.integers(1, 5)).tolist(), rng.choice(["f4", "f4", "f2", "u1", "i8"])
+    order, steps = rng.permutation(len(shape)).tolist(), rng.choice([1, 1, 1, -1, 2, -3, 5], len(shape)).tolist()
+    order = order if rng.integers(2) else sorted(order)
+    x = small_numbers([shape[order.index(at)] * abs(steps[order.index(at)]) for at in range(len(shape))], dtype, seed)
+    y, axis = small_numbers([dim if rng.integers(2) else 1 for dim in shape], dtype), int(rng.integers(len(shape)))
+
+    def f(xp, x, y):
+        seen = xp.permute_dims(x, tuple(order))[tuple(slice(None, None, step) for step in steps)]
+        return JOINS[seed % len(JOINS)](xp, seen, y, axis)
+
+    assert_same_bits(mst.compile(lambda x, y: f(mst, x, y))(on_cpu(x), on_cpu(y)), f(np, x, y))
+
+
+@pytest.mark.parametrize("seed", range(49))
+def test_any_layout(seed, processor, numpy_calls):
+    check_random_layout(seed)
+    assert not numpy_calls
+
+
+@pytest.mark.parametrize("dtype", ["bool", "float16", "float64"])
+def test_elements_that_only_move_keep_their_bits(dtype):
+    x, rows = random_bits((70, 90), dtype), np.arange(69, -70, -3)
+    found = mst.compile(lambda x, at: (mst.reshape(x.T, (-1,)), mst.concat([x, x]), mst.take(x, at, axis=1)))
+    for ours, expected in zip(
+        found(on_cpu(x), on_cpu(rows)), (x.T.ravel(), np.concat([x, x]), x[:, rows]), strict=True
+    ):
+        assert_same_bits(ours, expected)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize(("bad", "dtype"), [(20, "int32"), (-21, "int8"), (2**64 - 1, "uint64")])
+def test_a_bad_index_is_named(bad, dtype, axis):
+    indices, x = on_cpu(np.array([0] * 40 + [bad], dtype)), mst.ones((20, 20), device="cpu")
+    for f in mst.compile(mst.take), mst.compile(mst.grad(lambda x, at, axis: mst.sum(mst.take(x, at, axis=axis)))):
+        with pytest.raises(IndexError, match=f"from -20 to 19, got {bad}"):
+            f(x, indices, axis=axis)
+
+
+@pytest.mark.parametrize(("shape", "axis", "count"), [((9,), 0, 50), ((3000, 70), 0, 2100), ((3, 50, 2, 3), 1, 33)])
+def test_the_gradient_of_take_adds_each_slice_where_it_came_from(shape, axis, count, numpy_calls):
+    indices = np.random.default_rng(0).integers(-shape[axis], shape[axis], count)
+    g, expected = small_numbers(np.zeros(shape).take(indices, axis).shape), np.zeros(shape, "f")
+    np.add.at(expected.swapaxes(0, axis), indices, g.swapaxes(0, axis))
+    f = mst.compile(mst.grad(lambda x, at, g: mst.sum(mst.take(x, at, axis=axis) * g)))
+    assert_same_bits(f(on_cpu(expected), on_cpu(indices), on_cpu(g)), expected)
+    assert not numpy_calls
+
+
+def test_many_terms_for_one_slice_do_not_drift():
+    f = mst.compile(mst.grad(lambda x, at: mst.sum(mst.take(x, at, axis=0)) * 0.1))
+    np.testing.assert_allclose(f(mst.ones(2, device="cpu"), on_cpu(np.zeros(3_000_000, "u1"))).numpy(), [3e5, 0], 1e-6)
+
+
+@pytest.mark.parametrize("exponent", [0, 1, -1, 3, -2, 0.5, -0.5, -1.5, 7.5, 0.3, 8])
+def test_one_exponent_for_all_agrees_with_numpy(exponent):
+    sizes = np.array([0, 1e-44, 1e-30, 1e-6, 0.3, 1, 7, 1e13, 1e26, 3e38, np.inf, np.nan], "f")
+    x = np.concat([sizes, -sizes])
+    with np.errstate(all="ignore"):
+        expected = np.power(x.astype(float), np.full(x.shape, np.float32(exponent), float)).astype("f")
+    actual = mst.compile(mst.pow)(on_cpu(x), on_cpu(np.float32(exponent))).numpy()
+    np.testing.assert_allclose(actual, expected, 1e-5, 2e-45)
+    np.testing.assert_array_equal(np.signbit(actual[expected == 0]), np.signbit(expected[expected == 0]))
