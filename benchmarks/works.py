@@ -1,6 +1,6 @@
 """The works that are compiled, written once for any module of the array API standard."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,21 +11,34 @@ from mstensor._base.dtypes import Array
 MEGA = 1 << 20
 
 
+class Whole(NamedTuple):
+    """An array of whole numbers from 0 up to `stop`."""
+
+    shape: tuple[int, ...]
+    stop: int
+    dtype: str = "int32"
+
+
 class Work(NamedTuple):
-    """`function(xp, *arrays)`, on float32 arrays of `shapes` with values from `low` to 1."""
+    """`function(xp, *arrays)`. A plain shape stands for float32 with values from `low` to 1."""
 
     name: str
     function: Callable[..., Any]
-    shapes: list[tuple[int, ...]]
+    shapes: Sequence[tuple[int, ...] | Whole]
     low: float = -1
 
     def arrays(self) -> list[Array]:
         source = np.random.default_rng(0)
-        return [source.uniform(self.low, 1, shape).astype(np.float32) for shape in self.shapes]
+        return [
+            source.integers(each.stop, size=each.shape).astype(each.dtype)
+            if isinstance(each, Whole)
+            else source.uniform(self.low, 1, each).astype(np.float32)
+            for each in self.shapes
+        ]
 
     def expected(self) -> Any:
         """The result in float64."""
-        return self.function(np, *(each.astype(np.float64) for each in self.arrays()))
+        return self.function(np, *(each.astype(float) if each.dtype.kind == "f" else each for each in self.arrays()))
 
 
 def softmax(xp: Any, x: Any) -> Any:
@@ -53,6 +66,63 @@ def mean_pooling(xp: Any, tokens: Any, noise: Any) -> Any:
     return pooled / xp.sqrt(xp.sum(pooled * pooled, axis=-1, keepdims=True))
 
 
+def box_overlaps(xp: Any, a: Any, b: Any) -> Any:
+    sides = xp.minimum(a[:, None, 2:] + 1, b[None, :, 2:] + 1) - xp.maximum(a[:, None, :2], b[None, :, :2])
+    shared = xp.prod(xp.maximum(sides, 0.0), axis=-1)
+    first, second = (xp.prod(each[:, 2:] + 1 - each[:, :2], axis=-1) for each in (a, b))
+    return shared / (first[:, None] + second[None, :] - shared)
+
+
+def to_bgr(xp: Any, picture: Any) -> Any:
+    return picture[..., ::-1]
+
+
+def normalised(xp: Any, picture: Any, mean: Any, deviation: Any) -> Any:
+    return (xp.astype(picture, mean.dtype) / 255 - mean) / deviation
+
+
+def under_a_mask(xp: Any, picture: Any, mask: Any, colour: Any) -> Any:
+    return xp.where(mask[..., None], colour, picture)
+
+
+def looked_up(xp: Any, table: Any, codes: Any) -> Any:
+    return xp.take(table, codes, axis=0) * 2 + 1
+
+
+def column_losses(xp: Any, x: Any, y: Any) -> Any:
+    return xp.mean(xp.maximum(x, 0.0) - x * y + xp.log1p(xp.exp(-xp.abs(x))), axis=0)
+
+
+def rotated(xp: Any, x: Any, cos: Any, sin: Any) -> Any:
+    return x * cos + xp.concat([-x[..., 32:], x[..., :32]], axis=-1) * sin
+
+
+def laplacian(xp: Any, x: Any) -> Any:
+    return xp.roll(x, 1, axis=0) + xp.roll(x, -1, axis=0) + xp.roll(x, 1, axis=1) + xp.roll(x, -1, axis=1) - 4 * x
+
+
+def padded_differences(xp: Any, x: Any) -> Any:
+    wide = xp.pad(x, 1)
+    return wide[2:, 1:-1] + wide[:-2, 1:-1] + wide[1:-1, 2:] + wide[1:-1, :-2] - 4 * x
+
+
+_PICTURE = Whole((1080, 1920, 3), 256, "uint8")
+# Works whose shapes or ops are awkward for vectors.
+AWKWARD = [
+    Work("Overlaps of 2,000 boxes with 2,000", box_overlaps, [(2000, 4), (2000, 4)], low=0),
+    Work("A 1080p picture from RGB to BGR", to_bgr, [_PICTURE]),
+    Work("That picture, normalised", normalised, [_PICTURE, (3,), (3,)], low=0.2),
+    Work(
+        "That picture under a mask", under_a_mask, [_PICTURE, Whole((1080, 1920), 2, "bool"), Whole((3,), 256, "uint8")]
+    ),
+    Work("4M codes through a table of 256", looked_up, [(256,), Whole((4 * MEGA,), 256)]),
+    Work("Column means of a logistic loss of 65,536×40", column_losses, [(65_536, 40)] * 2),
+    Work("`x ** -1.5` of 4M floats", lambda xp, x: x**-1.5, [(4 * MEGA,)], low=0.01),
+    Work("Rotary embedding of 32×1024×64, by `concat`", rotated, [(32, 1024, 64), (1024, 64), (1024, 64)]),
+    Work("A Laplacian of 2048×2048, by `roll`", laplacian, [(2048, 2048)]),
+    Work("A Laplacian of 2048×2048, by `pad`", padded_differences, [(2048, 2048)]),
+    Work("A 2048×2048 matrix plus its transpose", lambda xp, x: x + x.T, [(2048, 2048)]),
+]
 LARGE = [
     Work("Ten elementwise ops on 8M floats", chain, [(8 * MEGA,)] * 2, low=0),
     Work("Softmax of 4096×1024", softmax, [(4096, 1024)]),
