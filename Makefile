@@ -8,7 +8,7 @@ WITH_ADAPTER := scripts/with-adapter
 NAGA := $(or $(shell command -v naga),.tools/bin/naga)
 ARITHMETIC := $(patsubst %,tests/core/test_%.py,elementwise reductions) tests/features/test_quantization.py
 FUZZ := tests/core/test_every_op.py tests/core/test_random_graphs.py
-ON_A_CARD := $(ARITHMETIC) $(patsubst %,tests/vision/test_%.py,preprocess decode) \
+ON_A_CARD := $(ARITHMETIC) tests/models/test_engine.py $(patsubst %,tests/vision/test_%.py,preprocess decode) \
 	$(patsubst %,tests/core/test_%.py,every_op gpu_device gpu_fusion matmul movement nn random_graphs sorting)
 
 .PHONY: soak installs demo test lint test-python test-webgpu test-drivers test-java card bench bench-java setup clean
@@ -85,6 +85,7 @@ soak: setup
 	$(WITH_ADAPTER) $(BIN)/pytest --capture=no tests/java/soak.py
 	$(BIN)/python tests/models/lite/fuzz.py 1000 30000
 	$(WITH_ADAPTER) $(BIN)/pytest --capture=no tests/models/importer/soak.py
+	$(WITH_ADAPTER) $(BIN)/pytest --capture=no tests/models/soak.py
 	$(WITH_ADAPTER) $(BIN)/pytest tests/vision/soak.py tests/text/soak.py
 	FUZZ_ROUNDS=5 $(WITH_ADAPTER) $(BIN)/pytest $(FUZZ)
 	FUZZ_ROUNDS=5 scripts/with-mesa26 $(BIN)/pytest $(FUZZ) -k 'not cpu'

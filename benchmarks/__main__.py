@@ -10,7 +10,7 @@ from importlib import metadata
 from itertools import chain
 from pathlib import Path
 
-from benchmarks import compiled, growth, model_files, networks, report, rows, starting, writes
+from benchmarks import compiled, engine_models, growth, model_files, networks, report, rows, starting, writes
 from benchmarks.measuring import Result, Row, measure, with_mean
 from mstensor._backends.gpu import adapters
 
@@ -25,7 +25,7 @@ def main() -> None:
     parser.add_argument(
         "sections",
         nargs="*",
-        help="any of cpu, compiled, writes, networks, gpu, files, java, starting and growth (default: all)",
+        help="any of cpu, compiled, writes, networks, gpu, models, files, java, starting and growth (default: all)",
     )
     parser.add_argument("--rows", help="measure only the rows that match this pattern, and write nothing")
     arguments = parser.parse_args()
@@ -35,6 +35,7 @@ def main() -> None:
         "writes",
         "networks",
         "gpu",
+        "models",
         "files",
         "java",
         "starting",
@@ -77,6 +78,9 @@ def main() -> None:
         publish("networks", f"{on_adapter} {_machine()}", report.HEADER, map(report.cells, timed))
     if "gpu" in wanted:
         compare("hardware" if adapters.has_hardware() else "software", adapters.summary(adapter))
+    if "models" in wanted:
+        on_engine = engine_models.results(arguments.rows or "", adapters.has_hardware())
+        publish("models", f"{on_adapter} {_machine()}", report.HEADER, map(report.cells, on_engine))
     if "files" in wanted:
         publish("files", _machine(), report.HEADER, model_files.table(arguments.rows or ""))
     if "java" in wanted and not arguments.rows:

@@ -101,9 +101,8 @@ class Engine:
         try:
             found = self.imported(inputs, parameters, cancellation.check)
             results = [found[port.onnx_name] for port in self._ports.outputs]
-            if self.device.kind == "gpu" and not mode.lazy:
-                for each in results:  # A kernel there only notes a bad index. This waits if one of them took any.
-                    each._value().data.clear_doubts()
+            if mode.recording and not mode.lazy:  # As a plain call does. A GPU's kernel only notes a bad index.
+                self.device.raise_faults([each._value().data for each in results])
         except InvalidIndexError as error:
             raise BadIndexError(*error.args) from None
         for port, each in zip(self._ports.outputs, results, strict=True):
