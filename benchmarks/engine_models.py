@@ -131,7 +131,9 @@ def _memory() -> Result:
 
 def _new_length() -> Result:
     """The mean over lengths in a random order, so that a rare long stall counts."""
-    model, peer, first, again = _ours("minilm", "cpu"), session("minilm"), [], []
+    model, peer = _ours("minilm", "cpu"), session("minilm")
+    first: list[float] = []
+    again: list[float] = []
     for length in np.random.default_rng(0).permutation(range(5, 160))[:24].tolist():
         inputs = pretrained.tokens(length)
         for times in (first, again):

@@ -1,4 +1,4 @@
-"""An ONNX model whose weights stay in their files until a back end asks for them. Importing this imports `onnx`."""
+"""An ONNX model whose weights stay in their files until a back end asks for them."""
 
 import copy
 import difflib
@@ -8,14 +8,11 @@ from math import prod
 from pathlib import Path
 from typing import Any, Self
 
-import onnx
-from google.protobuf.message import DecodeError
-from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, helper, numpy_helper
-
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError, ModelFileError
 from mstensor._base.shapes import Shape
 from mstensor._models.files import Content, HeldBytes, HeldFile
+from mstensor._models.onnx_messages import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto
 from mstensor._models.skeleton import skeleton
 
 _OWN_FILE = ""
@@ -29,6 +26,8 @@ class OnnxFile:
 
     def __init__(self, content: Content) -> None:
         """Raises `ValueError` if the content is no ONNX."""
+        from google.protobuf.message import DecodeError
+
         try:
             with content.whole() as data:
                 self.proto = ModelProto.FromString(skeleton(data))
@@ -71,6 +70,8 @@ class OnnxFile:
 
     def read(self, tensor: TensorProto) -> Array:
         """The value of a stored tensor, which nobody may change."""
+        from onnx import helper, numpy_helper
+
         if tensor.data_location != TensorProto.EXTERNAL:
             return numpy_helper.to_array(tensor)
         content, offset, length = self._place(tensor)
@@ -99,6 +100,8 @@ class OnnxFile:
 
     def with_outputs(self, names: Sequence[str]) -> Self:
         """The part of the model that computes these values."""
+        import onnx
+
         other, declared = self.changed(), {each.name: each for each in self.proto.graph.output}
         graph = other.proto.graph
         makers = {name: at for at, node in enumerate(graph.node) for name in node.output if name}
@@ -125,6 +128,8 @@ class OnnxFile:
 
     def inferred(self, shapes: Mapping[str, Shape] | None = None, *, strict: bool = False) -> ModelProto:
         """The graph with what ONNX can infer of each value, for the declared inputs or for these shapes of theirs."""
+        from onnx import helper, shape_inference
+
         model = self.proto
         if shapes is not None:
             model = copy.deepcopy(model)
@@ -136,7 +141,7 @@ class OnnxFile:
                     port.type.CopyFrom(
                         helper.make_tensor_type_proto(port.type.tensor_type.elem_type, shapes[port.name])
                     )
-        return onnx.shape_inference.infer_shapes(model, strict_mode=strict, data_prop=shapes is not None)
+        return shape_inference.infer_shapes(model, strict_mode=strict, data_prop=shapes is not None)
 
     def inferred_types(self, shapes: Mapping[str, Shape] | None = None) -> dict[str, TypeProto]:
         """The types and shapes of the main graph's values, as far as they can be known with no run."""
@@ -189,6 +194,8 @@ def all_nodes(model: ModelProto) -> list[NodeProto]:
 
 
 def types_in(graph: GraphProto) -> dict[str, TypeProto]:
+    from onnx import helper
+
     stored = {each.name: helper.make_tensor_type_proto(each.data_type, each.dims) for each in graph.initializer}
     return stored | {each.name: each.type for each in (*graph.value_info, *graph.input, *graph.output)}
 
@@ -232,6 +239,8 @@ def _entries(tensor: TensorProto) -> dict[str, str]:
 
 def _size(tensor: TensorProto) -> int:
     """The bytes of a tensor of one of NumPy's own types, and otherwise 0."""
+    from onnx import helper
+
     with suppress(KeyError):
         dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
         return int(prod(tensor.dims)) * dtype.itemsize * (dtype.kind in "biufc")

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from onnx import TensorProto, TypeProto
-
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import as_dtype, uint8
 from mstensor._base.errors import InvalidTypeError, MSTensorError
 from mstensor._models.onnx_file import OnnxFile
+from mstensor._models.onnx_messages import TensorProto, TypeProto
 from mstensor._models.ports import Dims, Port, Ports
 
 _OUR_NAMES = {"float": "float32", "double": "float64"}

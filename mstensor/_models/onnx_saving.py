@@ -6,14 +6,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from onnx import TensorProto
-
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError, MSTensorError
 from mstensor._io.paths import file_errors
 from mstensor._io.saving import replacing
 from mstensor._models.files import HeldFile
 from mstensor._models.onnx_file import OnnxFile, external_tensors, make_inline, refer
+from mstensor._models.onnx_messages import TensorProto
 from mstensor._models.skeleton import LARGE
 
 MOST_INLINE = (1 << 31) - (1 << 20)  # A protobuf ends at 2 GiB.

@@ -1,5 +1,6 @@
 """A model's inputs and outputs: what it declares of them, and which of a caller's values goes where."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -63,9 +64,22 @@ class Port:
         if not self.is_text and dtype != NUMPY_TYPES[self.dtype]:
             raise InvalidTypeError(f"expected {self.dtype} for the input {self.name!r}, got {dtype}")
         self.check_shape(value.shape)
+        self._check_codes(value)
+
+    def _check_codes(self, value: Any) -> None:
+        """Plain integers are taken as this input's codes, but those of another scale would mean other values."""
+        if self.quantization is not None and isinstance(value, Tensor):
+            (own,) = self.quantization.params
+            for each in value.quant_params:
+                if each.zero_point != own.zero_point or not math.isclose(each.scale, own.scale, rel_tol=1e-6):
+                    raise InvalidValueError(
+                        f"expected {own} for the input {self.name!r}, got {each}: use the input's quant_params"
+                    )
 
     def array(self, value: Any) -> Array:
         """A caller's value on the host."""
+        if self.quantization is not None:
+            self._check_codes(value)
         if not self.is_text:
             return value._host() if isinstance(value, Tensor) else as_array(value)
         texts = np.array(None if isinstance(value, Tensor) else value, object)

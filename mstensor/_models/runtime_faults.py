@@ -6,15 +6,59 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import onnx.inliner
-from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
 from mstensor._base.shapes import Shape
 from mstensor._models.onnx_file import OnnxFile, all_graphs, all_nodes, types_in
+from mstensor._models.onnx_messages import GraphProto, NodeProto, TensorProto
 
 _STANDARD = "", "ai.onnx"
 _DIVISIONS = "Div", "Mod"
-_TRAPPING_TYPES = {TensorProto.INT32: np.int32, TensorProto.INT64: np.int64}
+_TRAPPING_TYPES: dict[int, Any] = {TensorProto.INT32: np.int32, TensorProto.INT64: np.int64}
+# Enough to see that the usual divisions are of floats, with no need for ONNX's shape inference.
+_FLOAT_OPS = {
+    "Conv",
+    "DequantizeLinear",
+    "Erf",
+    "Exp",
+    "LayerNormalization",
+    "Log",
+    "Sigmoid",
+    "Softmax",
+    "Sqrt",
+    "Tanh",
+}
+_KEEPING_TYPE = {
+    *(
+        "Abs",
+        "Add",
+        "Clip",
+        "Concat",
+        "Div",
+        "Expand",
+        "Gather",
+        "Gemm",
+        "Identity",
+        "MatMul",
+        "Max",
+        "Min",
+        "Mul",
+        "Neg",
+    ),
+    *(
+        "Pow",
+        "ReduceL2",
+        "ReduceMean",
+        "ReduceSum",
+        "Relu",
+        "Reshape",
+        "Slice",
+        "Squeeze",
+        "Sub",
+        "Transpose",
+        "Unsqueeze",
+    ),
+}
+_LONGEST_SEARCH = 32
 # For the axes of steps, batch and features, the length that is fatal. -1 is none.
 _FATAL_LENGTHS = {"GRU": [0, 0, -1], "LSTM": [-1, 0, -1]}
 
@@ -25,11 +69,19 @@ def wrong_ops(model: OnnxFile) -> list[str]:
 
 
 def may_not_fit(model: OnnxFile, shapes: Mapping[str, Shape]) -> bool:
-    """Whether ONNX's shape inference has anything against these shapes of the inputs."""
-    with suppress(Exception):  # Its errors have no base of their own.
-        model.inferred(shapes, strict=True)
-        return False
-    return True
+    """Whether ONNX's shape inference has anything against these shapes, or shows a wrong count of channels."""
+    try:
+        graph = model.inferred(shapes, strict=True).graph
+    except Exception:  # Its errors have no base of their own.
+        return True
+    dims = {name: [dim.dim_value for dim in each.tensor_type.shape.dim] for name, each in types_in(graph).items()}
+    for node in graph.node:
+        if _is(node, "Conv", "ConvTranspose"):
+            x, weight = (dims.get(name, []) for name in node.input[:2])
+            groups = next((each.i for each in node.attribute if each.name == "group"), 1)
+            if min(len(x), len(weight)) > 1 and x[1] not in (0, weight[1] * groups if _is(node, "Conv") else weight[0]):
+                return True
+    return False
 
 
 def guarded(model: OnnxFile) -> OnnxFile:
@@ -39,6 +91,8 @@ def guarded(model: OnnxFile) -> OnnxFile:
     integer is divided by -1.
     """
     if any(_is(node, *_DIVISIONS, *_FATAL_LENGTHS) for each in model.proto.functions for node in each.node):
+        import onnx.inliner
+
         with suppress(Exception):  # ONNX Runtime says better what is wrong with a function.
             inlined = onnx.inliner.inline_local_functions(model.proto)
             model = model.changed()
@@ -83,9 +137,18 @@ def _integer_divisions(model: OnnxFile) -> dict[str, int]:
     for node in nodes:
         if node.op_type == "Constant" and node.attribute and node.output and node.attribute[0].HasField("t"):
             stored[node.output[0]] = node.attribute[0].t
-    for port in model.proto.graph.input:  # A caller may give another value.
-        stored.pop(port.name, None)
-    doubtful = [node for node in nodes if _is(node, *_DIVISIONS) and not _is_safe(stored.get(node.input[1]))]
+    known = {name: each.data_type for name, each in stored.items()}
+    for port in model.proto.graph.input:
+        known[port.name] = port.type.tensor_type.elem_type
+        stored.pop(port.name, None)  # A caller may give another value.
+    makers = {node.output[0]: node for node in nodes if node.output and node.domain in _STANDARD}
+    doubtful = [
+        node
+        for node in nodes
+        if _is(node, *_DIVISIONS)
+        and not _is_safe(stored.get(node.input[1]))
+        and all(_plain_type(name, known, makers) in (0, *_TRAPPING_TYPES) for name in node.input)
+    ]
     if not doubtful:
         return {}
     inferred = model.proto
@@ -98,14 +161,31 @@ def _integer_divisions(model: OnnxFile) -> dict[str, int]:
     return {name: code for name, code in found.items() if code in _TRAPPING_TYPES}
 
 
+def _plain_type(name: str, known: Mapping[str, int], makers: Mapping[str, NodeProto]) -> int:
+    """A value's element type, where any float is `FLOAT`, or 0 if a short search does not show it."""
+    for _ in range(_LONGEST_SEARCH):
+        if name in known or (node := makers.get(name)) is None:
+            break
+        if node.op_type == "Cast":
+            return next((each.i for each in node.attribute if each.name == "to"), 0)
+        if node.op_type not in _KEEPING_TYPE or not node.input:
+            return TensorProto.FLOAT if node.op_type in _FLOAT_OPS else 0
+        name = node.input[0]
+    return known.get(name, 0)
+
+
 def _is_safe(divisor: TensorProto | None) -> bool:
-    if divisor is None or divisor.data_type not in _TRAPPING_TYPES:
-        return divisor is not None
-    return divisor.data_location != TensorProto.EXTERNAL and -1 not in numpy_helper.to_array(divisor)
+    """Whether it is a stored integer tensor with no -1 in it."""
+    if divisor is None or divisor.data_type not in _TRAPPING_TYPES or divisor.data_location == TensorProto.EXTERNAL:
+        return False
+    dtype, raw = np.dtype(_TRAPPING_TYPES[divisor.data_type]), divisor.raw_data
+    return -1 not in [*divisor.int32_data, *divisor.int64_data, *np.frombuffer(raw, dtype, len(raw) // dtype.itemsize)]
 
 
 def _adder(graph: GraphProto, at: int, numbers: Iterator[int]) -> Callable[..., str]:
     """A function that puts a node before the one that is now at `at`, and gives its output. Arrays become constants."""
+    from onnx import helper, numpy_helper
+
     places = itertools.count(at)
 
     def add(op: str, *inputs: Any, label: str = "", **attributes: Any) -> str:
@@ -134,7 +214,7 @@ def _refuse_empty(layer: NodeProto, add: Callable[..., str]) -> None:
 
 def _divide_by_one(division: NodeProto, code: int, add: Callable[..., str]) -> None:
     """Where the divisor is -1, both operands change their sign. The least integer then wraps, as in our own ops."""
-    number = _TRAPPING_TYPES[code]  # type: ignore[index]
+    number = _TRAPPING_TYPES[code]
     is_fatal = add("Cast", add("Equal", division.input[1], number(-1)), to=code)
     sign = add("Sub", number(1), add("Add", is_fatal, is_fatal))
     division.input[:] = [add("Mul", each, sign) for each in list(division.input)]

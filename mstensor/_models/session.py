@@ -16,7 +16,6 @@ from mstensor._base.caches import Cache
 from mstensor._base.cancellation import deadline
 from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.errors import DeviceError, InvalidValueError, MissingDependencyError, ModelFileError, MSTensorError
-from mstensor._base.extras import require
 from mstensor._base.shapes import Shape
 from mstensor._base.stats import counters
 from mstensor._engine.backward import dependents
@@ -50,7 +49,6 @@ class Session:
     metadata: Mapping[str, str]
 
     def __init__(self, source: Source, settings: Settings, weights: Weights | None = None) -> None:
-        require("onnx", "model")
         self.source, self.settings, self.weights = source, settings, weights or Weights()
         self.device = resolve_device(settings.device)
         self._runtime: Runtime | None = None

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidTypeError, InvalidValueError, ModelFileError
-from mstensor._base.extras import require
 from mstensor._io.paths import PathLike, as_path, file_errors
 from mstensor._io.saving import replacing
 from mstensor._io.signatures import HEAD_BYTES, file_kind
@@ -87,7 +86,6 @@ def _head(content: Content) -> bytes:
 
 
 def _parsed(content: Content, where: str) -> OnnxFile:
-    require("onnx", "model")
     from mstensor._models.onnx_file import OnnxFile
 
     try:

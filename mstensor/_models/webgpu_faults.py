@@ -3,8 +3,6 @@
 from math import gcd
 from typing import Any
 
-import onnx
-
 from mstensor._models.onnx_file import OnnxFile, all_graphs, all_nodes
 
 # Its kernels take any index, where the CPU's raise.
@@ -47,6 +45,8 @@ class _Convolution:
     """`weight` is the shape of its weight, or empty if only a run can tell."""
 
     def __init__(self, node: Any, weight: tuple[int, ...]) -> None:
+        import onnx
+
         attributes = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
         self._weight, self._is_transposed = weight, node.op_type == "ConvTranspose"
         self._groups: int = attributes.get("group", 1)

@@ -8,6 +8,7 @@ import onnxruntime
 import pytest
 from models.onnx_models import parsed, perceptron
 from onnx import helper, numpy_helper
+from support import run_python
 
 import mstensor as mst
 from mstensor._models import onnx_saving
@@ -171,3 +172,18 @@ def test_a_damaged_graph_is_refused_or_runs(opened):
             opened(bytes(damaged), threads=1).predict(X)
             refused -= 1
     assert 30 < refused < 150
+
+
+def test_onnx_runtime_opens_a_usual_file_without_the_slow_import_of_onnx(tmp_path):
+    text = """(float[n] x, int64[1] k) => (float[n] y, int64[1] h) <int64 two = {2}> {
+        s = ReduceL2(x)  y = Div(x, s)  h = Div(k, two)
+    }"""
+    (tmp_path / "model.onnx").write_bytes(parsed(text))
+    source = """
+        import sys
+        import mstensor as mst
+        model = mst.Model("model.onnx", device="cpu")
+        print(model.predict([[3.0, 4.0], [6]])[1].tolist(), "onnx" in sys.modules)
+        print(model.predict([[3.0, 4.0], [8]], parameters={})[1].tolist(), "onnx" in sys.modules)
+    """
+    assert run_python(source, cwd=tmp_path) == "[3] False\n[4] True\n"

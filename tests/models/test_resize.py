@@ -112,3 +112,24 @@ def test_ports_carry_their_format_and_quantisation():
     handle.set_data(image)
     (real,) = opened("tfl_int8").predict(mst.dequantize(handle))
     np.testing.assert_allclose(mst.dequantize(result).numpy(), real.numpy(), atol=2 * result.quant_params[0].scale)
+
+
+@pytest.mark.parametrize("provider", ["CPUExecutionProvider", "mstensor"])
+def test_codes_of_another_scale_are_refused(provider):
+    model = mst.Model(model_file("tfl_int8_io"), device="cpu", providers=provider)
+    (handle,), (image,) = model.get_inputs(), arrays("tfl_int8_io", "in")
+    handle.set_data(image)
+    real = mst.dequantize(handle)
+    assert_recorded("tfl_int8_io", model.predict(mst.quantize(real, handle.quant_params[0])))
+    with pytest.raises(ValueError, match="the input's quant_params"):
+        model.predict(mst.quantize(real, mst.QuantParam(8, 0, 0.5)))
+
+
+def test_on_our_engine_a_resize_runs_nothing():
+    model, (image,) = mst.Model(model_file("lenet"), device="gpu"), arrays("lenet", "in")
+    before = mst.stats().gpu_dispatches
+    model.resize(["image"], [(2, 28, 28, 1)])
+    with pytest.raises(ValueError, match="can run on"):
+        model.resize(["image"], [(2, 28, 28, 3)])
+    assert (model.get_outputs()[0].shape, mst.stats().gpu_dispatches) == ((2, 10), before)
+    assert_recorded("lenet", [predict_in_place(model, [np.concatenate([image, image])])[0][1:]])

@@ -19,6 +19,7 @@ from mstensor._models.session import Session
 from mstensor._models.settings import checked_settings
 from mstensor._models.sources import Source, as_source
 from mstensor._tensor.tensor import Tensor
+from mstensor.java._calls.tensor import write
 from mstensor.java._holds import Held
 from mstensor.java._mode import in_callers_mode
 
@@ -129,8 +130,10 @@ def resize(model: Model, inputs: Sequence[Tensor] | None, shapes: Sequence[Array
     return np.array([model._position(each) for each in inputs], np.int32)
 
 
-def mark_as_array(handle: Tensor) -> None:
-    """Note that the input's present value came from a Java array."""
+def mark_as_array(handle: Tensor, data: Array | None) -> None:
+    """Write `data`, if there is any, and note that the input's present value came from a Java array."""
+    if data is not None:
+        write(handle, data)
     _from_arrays.add(handle._root()._value())
 
 
@@ -140,7 +143,7 @@ def unwritten_since_array(model: Model) -> Array:
     return np.array([node in _from_arrays and node.writer is None for node in nodes], np.bool_)
 
 
-def predict(model: Model, must_be_filled: bool) -> None:
+def predict(model: Model, must_be_filled: bool = False) -> None:
     """Go from the model's own inputs to its own outputs."""
     if must_be_filled and (empty := model._unfilled_inputs()):
         raise InvalidValueError(f"expected data in every input, got none in {empty}: call setData")

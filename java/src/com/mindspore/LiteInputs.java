@@ -3,11 +3,14 @@ package com.mindspore;
 import com.mindspore.internal.Bridge;
 import com.mindspore.internal.Calls;
 import com.mindspore.internal.Handle;
+import com.mindspore.internal.Refusals;
 import com.mindspore.internal.Values;
 import com.mindspore.internal.Wrappers;
 import java.io.NotSerializableException;
+import java.lang.reflect.Array;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 
 /**
@@ -15,10 +18,14 @@ import java.util.concurrent.atomic.AtomicReferenceArray;
  * resized, and {@code predict} reads an array from {@code setData} as it then stands.
  */
 final class LiteInputs {
+    private static final Refusals REFUSALS = new Refusals(MSTensor.class);
+    /** Up to this length, comparing an array with a copy costs less than crossing into Python with it. */
+    private static final int SMALL = 1 << 14;
+
     private final Handle model;
     /** The declared shapes of the dynamic inputs that were never resized. */
     private final AtomicReferenceArray<int[]> openShapes;
-    private final AtomicReferenceArray<Object> arrays;
+    private final AtomicReferenceArray<Kept> arrays;
 
     LiteInputs(Handle model) {
         this.model = model;
@@ -45,21 +52,44 @@ final class LiteInputs {
     void refresh() {
         boolean[] unwritten = null;
         for (int at = 0; at < arrays.length(); at++) {
-            Object array = arrays.get(at);
-            if (array == null) {
+            Kept kept = arrays.get(at);
+            if (kept == null || Objects.deepEquals(kept.array, kept.asWritten)) {
                 continue;
             }
             if (unwritten == null) {
                 unwritten = Bridge.call(Calls.MODEL_UNWRITTEN_SINCE_ARRAY, model);
             }
             if (!unwritten[at]) {
-                arrays.compareAndSet(at, array, null);
+                arrays.compareAndSet(at, kept, null);
                 continue;
             }
             try (MSTensor input = Bridge.call(Calls.MODEL_TENSOR_AT, model, true, at)) {
-                Values.write(Wrappers.handleOf(input), array);
-                Bridge.call(Calls.MODEL_MARK_AS_ARRAY, input);
+                write(input, at, kept.array);
             }
+        }
+    }
+
+    private void write(MSTensor input, int position, Object array) {
+        int length = Array.getLength(array);
+        Object copy = null;
+        if (length <= SMALL) {
+            copy = Array.newInstance(array.getClass().getComponentType(), length);
+            System.arraycopy(array, 0, copy, 0, length);
+        } else {
+            Values.write(Wrappers.handleOf(input), array);
+        }
+        Bridge.call(Calls.MODEL_MARK_AS_ARRAY, input, copy);
+        arrays.set(position, new Kept(array, copy));
+    }
+
+    /** A program's array and, if it is small, a copy of what the input got from it. */
+    private static final class Kept {
+        final Object array;
+        final Object asWritten;
+
+        Kept(Object array, Object asWritten) {
+            this.array = array;
+            this.asWritten = asWritten;
         }
     }
 
@@ -100,28 +130,29 @@ final class LiteInputs {
 
         @Override
         public boolean setData(byte[] data) {
-            return super.setData(data) && keep(data);
+            return keep(data);
         }
 
         @Override
         public boolean setData(float[] data) {
-            return super.setData(data) && keep(data);
+            return keep(data);
         }
 
         @Override
         public boolean setData(int[] data) {
-            return super.setData(data) && keep(data);
+            return keep(data);
         }
 
         @Override
         public boolean setData(long[] data) {
-            return super.setData(data) && keep(data);
+            return keep(data);
         }
 
         private boolean keep(Object array) {
-            Bridge.call(Calls.MODEL_MARK_AS_ARRAY, this);
-            inputs.arrays.set(position, array);
-            return true;
+            return REFUSALS.attempt("setData", false, () -> {
+                inputs.write(this, position, Arguments.required(array, "an array"));
+                return true;
+            });
         }
 
         private Object writeReplace() throws NotSerializableException {

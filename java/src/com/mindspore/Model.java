@@ -116,8 +116,12 @@ public class Model implements AutoCloseable {
             if (inputs != null) {
                 inputs.refresh();
             }
-            Bridge.callInterruptibly(Calls.MODEL_PREDICT, model, mayLackInputs);
-            mayLackInputs = false;
+            if (mayLackInputs) {
+                Bridge.callInterruptibly(Calls.MODEL_PREDICT, model, true);
+                mayLackInputs = false;
+            } else { // The bridge decodes this form soonest.
+                Bridge.callInterruptibly(Calls.MODEL_PREDICT, model);
+            }
             return true;
         });
     }

@@ -39,6 +39,16 @@ public final class ModelOptions {
     }
 
     /**
+     * Sets where the model computes and its tensors lie.
+     *
+     * @param device the CPU or the GPU
+     * @return these options
+     */
+    public ModelOptions device(Device device) {
+        return device(Arguments.required(device, "a device").toString());
+    }
+
+    /**
      * Chooses what runs the model, in place of the device's default. The first that can run it does.
      *
      * @param providers {@code "mstensor"} for mstensor's own engine, or ONNX Runtime's execution providers

@@ -164,8 +164,16 @@ class ModelEngineTest {
                 assertTrue(model.predict());
                 assertEquals(-number, output.toFloatArray()[0]);
             }
+            frame[0] = 3;
             assertTrue(input.setData(bufferOf(8, 9)) && model.predict());
             assertArrayEquals(new float[] {-8, -9}, output.toFloatArray());
+            float[] large = new float[1 << 20];
+            assertTrue(model.resize(List.of(input), new int[][] {{large.length / 2, 2}}) && input.setData(large));
+            for (int number = 1; number < 3; number++) {
+                large[5] = number;
+                assertTrue(model.predict());
+                assertEquals(-number, output.toFloatArray()[5]);
+            }
         }
     }
 

@@ -137,7 +137,7 @@ class ModelTest {
 
     @Test
     void loadTakesOptionsAndTellsWhatTheFileDeclares() {
-        try (Model model = Model.load(scaler, new ModelOptions().threads(1).device("cpu"))) {
+        try (Model model = Model.load(scaler, new ModelOptions().threads(1).device(Device.CPU))) {
             assertEquals("cpu", model.getInputs().get(0).device());
             assertEquals(List.of("CPUExecutionProvider"), model.getProviders());
             assertEquals(List.of("x", "factor"), List.copyOf(model.getInputShapes().keySet()));
