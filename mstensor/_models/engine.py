@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 from weakref import ref
 
-from mstensor._base import cancellation
+from mstensor._base import cancellation, workers
 from mstensor._base.dtypes import Array, from_numpy
 from mstensor._base.errors import (
     FreedError,
@@ -63,11 +63,11 @@ class Weights:
 class Engine:
     """Any number of threads may run it. Raises `ModelFileError` for a model that it cannot run."""
 
-    def __init__(self, model: Translated, ports: Ports, device: Device, weights: Weights) -> None:
+    def __init__(self, model: Translated, ports: Ports, device: Device, weights: Weights, threads: int) -> None:
         from mstensor._models.importer import ImportedModel, missing_ops
 
         self.device = device
-        self._ports = ports
+        self._ports, self._threads = ports, threads
         proto, outputs = model.file.proto, [port.onnx_name for port in ports.outputs]
         with _reporting_damage():
             if missing := missing_ops(proto, outputs):  # Before any weight is read.
@@ -99,7 +99,8 @@ class Engine:
                 raise InvalidTypeError(f"expected parameters by their names, got {type(parameters).__name__}")
             parameters = {name: self._tensor(each) for name, each in parameters.items()}
         try:
-            found = self.imported(inputs, parameters, cancellation.check)
+            with workers.limited(self._threads) if self._threads else nullcontext():
+                found = self.imported(inputs, parameters, cancellation.check)
             results = [found[port.onnx_name] for port in self._ports.outputs]
             if mode.recording and not mode.lazy:  # As a plain call does. A GPU's kernel only notes a bad index.
                 self.device.raise_faults([each._value().data for each in results])

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError, MSTensorError
 from mstensor._io.paths import file_errors
@@ -23,10 +25,8 @@ def save(file: OnnxFile, weights: Mapping[str, Array], path: Path) -> None:
     """One file with all the weights, unless they are too large for that. Either way a crash leaves a whole model."""
     model = file.changed().proto
     stored = [each for each in model.graph.initializer if each.name in weights]
-    data = [(each, weights[each.name]) for each in stored]
-    for each, array in data:
-        if array.shape != (shape := tuple(each.dims)):
-            raise InvalidValueError(f"expected the shape {shape} for the weight {each.name!r}, got {array.shape}")
+    data = [(each, _as_stored(weights[each.name], each)) for each in stored]
+    for each in stored:
         each.ClearField("data_location")
     data += [(each, file.stored_bytes(each)) for each in external_tensors(model)]
     stale, side = _own_weight_files(path), None
@@ -47,6 +47,22 @@ def save(file: OnnxFile, weights: Mapping[str, Array], path: Path) -> None:
     with file_errors(path):
         for old in stale:
             old.unlink(missing_ok=True)
+
+
+def _as_stored(array: Array, tensor: TensorProto) -> Array:
+    """A weight of a type that we lack, such as bfloat16, was widened when it was read."""
+    from onnx import helper, numpy_helper
+
+    if array.shape != (shape := tuple(tensor.dims)):
+        raise InvalidValueError(f"expected the shape {shape} for the weight {tensor.name!r}, got {array.shape}")
+    dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
+    if array.dtype == dtype:
+        return array
+    with np.errstate(all="ignore"):
+        narrowed = array.astype(dtype)
+        if (np.isfinite(array) & ~np.isfinite(narrowed.astype(array.dtype))).any():
+            raise InvalidValueError(f"expected values that fit {dtype} in the weight {tensor.name!r}, got larger ones")
+    return np.frombuffer(numpy_helper.from_array(narrowed).raw_data, np.uint8)
 
 
 def _write_beside(data: list[tuple[TensorProto, Array]], side: Path) -> None:

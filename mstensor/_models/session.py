@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 import re
-import warnings
 import weakref
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from mstensor._backends.cpu.memory import host_empty
-from mstensor._backends.devices import resolve_device
 from mstensor._base import events
 from mstensor._base.caches import Cache
 from mstensor._base.cancellation import deadline
 from mstensor._base.dtypes import NUMPY_TYPES, Array
-from mstensor._base.errors import DeviceError, InvalidValueError, MissingDependencyError, ModelFileError, MSTensorError
+from mstensor._base.errors import InvalidValueError, ModelFileError, MSTensorError
 from mstensor._base.shapes import Shape
 from mstensor._base.stats import counters
 from mstensor._engine.backward import dependents
 from mstensor._ir.mode import mode, retaining_threads
 from mstensor._models.engine import Engine, Weights
-from mstensor._models.ports import BadIndexError, Port, Ports
-from mstensor._models.providers import ANY_GPU, CPU, CUDA, ENGINE, MOST_THREADS, WEBGPU, Provider, onnx_runtime
+from mstensor._models.opening import open_model, warn_of_fallback
+from mstensor._models.ports import BadIndexError, Port
+from mstensor._models.providers import CPU, ENGINE, WEBGPU, Provider
 from mstensor._models.settings import Settings
 from mstensor._models.sources import OrtFormat, Source, Translated
 from mstensor._tensor.tensor import Tensor
@@ -35,8 +33,6 @@ _REMEMBERED_SHAPES = 1024
 _BAD_INDEX = re.compile(r"(indices|index|idx)\b.*\bout of|invalid indi|out of (data )?bounds", re.IGNORECASE)
 _EMPTY_LAYER = re.compile(r"expected inputs that leave the \w+ something to read")  # The name of a guard's node.
 
-_warned: set[str] = set()
-
 
 class Session:
     """It takes the first of the providers that can run the model.
@@ -45,21 +41,20 @@ class Session:
     moves there for good once a weight is written.
     """
 
-    ports: Ports
-    metadata: Mapping[str, str]
-
     def __init__(self, source: Source, settings: Settings, weights: Weights | None = None) -> None:
-        self.source, self.settings, self.weights = source, settings, weights or Weights()
-        self.device = resolve_device(settings.device)
-        self._runtime: Runtime | None = None
-        self._engine: Engine | None = None
+        with events.span("load", source.name, source.size):
+            opened = open_model(source, settings, weights or Weights())
+        self.source, self.settings, self.passed_over = source, settings, opened.passed_over
+        self.ports, self.metadata, self.device, self.weights = (
+            opened.ports,
+            opened.metadata,
+            opened.device,
+            opened.weights,
+        )
+        self._runtime, self._engine, self._webgpu_graph = opened.runtime, opened.engine, opened.webgpu_graph
         self._engine_refusal = ""
-        self.passed_over: list[str] = []  # Why each earlier provider was not taken.
-        self._webgpu_graph: OnnxFile | None = None
         self._known_shapes: Cache[tuple[Shape, ...], list[Shape]] = Cache(_REMEMBERED_SHAPES)
         self._fitting: Cache[Hashable, bool] = Cache(_REMEMBERED_SHAPES)
-        with events.span("load", source.name, source.size):
-            self._open()
         self._output_names = [port.onnx_name for port in self.ports.outputs]
         counters.live_models += 1
         weakref.finalize(self, _count_out).atexit = False
@@ -82,7 +77,8 @@ class Session:
             with self.weights.reading:
                 if self._engine is None and not self._engine_refusal:
                     try:
-                        self._engine = Engine(self._translated(trainable=True), self.ports, self.device, self.weights)
+                        model = self._translated(trainable=True)
+                        self._engine = Engine(model, self.ports, self.device, self.weights, self.settings.threads)
                     except ModelFileError as error:
                         self._engine_refusal = str(error)
         if self._engine is None:
@@ -141,7 +137,7 @@ class Session:
             on_cpu = self._on_cpu()
             results = on_cpu.run(ports, arrays)
             self._runtime, self.settings, self._webgpu_graph = on_cpu.runtime, on_cpu.settings, None
-            _warn(CPU, [f"{WEBGPU}: {error}"])
+            warn_of_fallback(CPU, [f"{WEBGPU}: {error}"])
             return results
 
     def _check_fit(self, graph: OnnxFile, ports: Sequence[Port], arrays: list[Array]) -> None:
@@ -223,85 +219,6 @@ class Session:
 
     def _translated(self, *, trainable: bool) -> Translated:
         return self.source.translated(self.settings.outputs, self.settings.shapes, trainable=trainable)
-
-    def _open(self) -> None:
-        from mstensor._models.runtime import UnsupportedError
-
-        translated, causes = cache(self._translated), self.passed_over
-        refusal: type[MSTensorError] = DeviceError
-        candidates = _candidates(self.settings.providers)
-        for at, (provider, on_gpu) in enumerate(candidates):
-            is_engine = provider.name == ENGINE
-            model = None if isinstance(self.source, OrtFormat) else translated(trainable=is_engine)
-            try:
-                if is_engine:
-                    self._open_engine(model or translated(trainable=True), on_gpu=on_gpu)
-                else:
-                    self._open_runtime(model, [each for each, _ in candidates[at:] if each.name != ENGINE])
-            except (DeviceError, MissingDependencyError, ModelFileError) as error:
-                if isinstance(error, ModelFileError):
-                    refusal = ModelFileError
-                    if not is_engine and not isinstance(error, UnsupportedError):
-                        raise ModelFileError(
-                            f"expected a model that can run in {self.source.where}: {error}"
-                        ) from error
-                causes.append(f"{provider.name}: {error}")
-            else:
-                if causes and candidates[0][0].name != CPU and not on_gpu:
-                    _warn(provider.name, causes)
-                return
-        raise refusal(
-            f"expected a provider that can run {self.source.where}, got none. {'; '.join(dict.fromkeys(causes))}"
-        )
-
-    def _open_engine(self, model: Translated, *, on_gpu: bool) -> None:
-        from mstensor._models import onnx_ports
-
-        device = resolve_device("gpu") if on_gpu and self.device.kind != "gpu" else self.device
-        ports = model.ports or onnx_ports.of_graph(model.file)
-        weights = self.weights if self.weights.tensors else Weights()  # A refused model leaves none behind.
-        engine = Engine(model, ports, device, weights)
-        engine.check_graph()
-        self._engine, self.weights, self.ports, self.metadata = engine, weights, ports, model.file.metadata
-        if self.settings.device is None:
-            self.device = device
-
-    def _open_runtime(self, model: Translated | None, providers: Sequence[Provider]) -> None:
-        from mstensor._models import onnx_ports
-        from mstensor._models.runtime import Runtime
-
-        if model is None and self.settings.outputs is not None:
-            self._translated(trainable=False)  # It raises.
-        threads, file = self.settings.threads, model and model.file
-        # A call computes on its caller's thread too, and all calls share the others. ONNX Runtime counts one caller.
-        pool = threads and min(self.settings.callers * (threads - 1) + 1, MOST_THREADS)
-        self._runtime = runtime = Runtime(file or self.source.content, pool, providers)  # type: ignore[attr-defined]
-        self.ports = (model and model.ports) or onnx_ports.of_runtime(runtime.session, file)
-        self.metadata = runtime.session.get_modelmeta().custom_metadata_map
-        if file is not None and WEBGPU in runtime.providers:
-            self._webgpu_graph = file.without_weights()
-
-
-def _candidates(providers: Sequence[Provider]) -> list[tuple[Provider, bool]]:
-    """Each provider to try, and whether it is our engine on a GPU in any case."""
-    found = []
-    for each in providers:
-        if each.name != ANY_GPU:
-            found.append((each, False))
-            continue
-        if CUDA in onnx_runtime().get_available_providers():
-            found.append((Provider(CUDA), False))
-        found += [(Provider(ENGINE), True), (Provider(WEBGPU), False)]
-    return found
-
-
-def _warn(provider: str, causes: Sequence[str]) -> None:
-    """Say once that a model did not get its first choice."""
-    where = {CPU: "the CPU, with ONNX Runtime", ENGINE: "mstensor's engine"}.get(provider, f"ONNX Runtime's {provider}")
-    text = f"this model computes on {where}, since others cannot run it. {'; '.join(causes)}"
-    if text not in _warned:
-        _warned.add(text)
-        warnings.warn(text, RuntimeWarning, stacklevel=2)
 
 
 def _count_out() -> None:

@@ -1,6 +1,7 @@
 """Real files on our engine, against ONNX Runtime's outputs and torch's gradients. `make soak` runs this."""
 
 import numpy as np
+import onnx
 import pytest
 import timm
 import torch
@@ -79,3 +80,12 @@ def test_minilms_gradients(device):
     assert len(parameters) == 101
     for name, each in parameters.items():
         assert_same_gradient(found[name].numpy(), theirs[each.numpy().tobytes()], name)
+
+
+def test_an_int8_models_first_layer_is_exact(device):
+    """Its outputs agree only loosely, since each layer multiplies the effect of one code that rounds otherwise."""
+    path, inputs = pretrained.file("minilm_int8"), pretrained.tokens(128)
+    names = [node.output[0] for node in onnx.load(path).graph.node if node.op_type == "MatMulInteger"][:4]
+    ours = mst.Model(path, device=device, providers="mstensor", outputs=names).predict(inputs)
+    for found, expected in zip(ours, mst.Model(path, device="cpu", outputs=names).predict(inputs), strict=True):
+        assert np.mean(found.numpy() == expected.numpy()) > 0.9

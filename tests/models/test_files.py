@@ -187,3 +187,11 @@ def test_onnx_runtime_opens_a_usual_file_without_the_slow_import_of_onnx(tmp_pat
         print(model.predict([[3.0, 4.0], [8]], parameters={})[1].tolist(), "onnx" in sys.modules)
     """
     assert run_python(source, cwd=tmp_path) == "[3] False\n[4] True\n"
+
+
+def test_a_weight_of_a_type_that_we_lack_is_saved_in_that_type(tmp_path):
+    narrow = np.array([1, 2], helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16))
+    model = mst.Model(parsed("(float[2] x) => (float[2] y) { wide = Cast<to=1>(w)  y = Mul(x, wide) }", w=narrow))
+    model.parameters()["w"].set_data([3.0, 0.5])
+    model.save(path := tmp_path / "model.onnx")
+    assert onnxruntime.InferenceSession(path).run(None, {"x": np.float32([2, 2])})[0].tolist() == [6, 1]

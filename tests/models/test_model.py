@@ -185,6 +185,8 @@ def test_outputs_that_are_no_tensors_are_left_out():
     model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 1))
     (output,) = mst.Model(model.SerializeToString()).predict(np.zeros((1, 2), np.float32))
     assert (output.name, output.tolist()) == ("scores", [[0.5, 0.5]])
+    with pytest.raises(ValueError, match=r"got \['map'\], which are neither"):
+        mst.Model(model.SerializeToString(), outputs=["scores", "map"])
     del model.graph.output[1]
     with pytest.raises(TypeError, match="for 'map'"):
         mst.Model(model.SerializeToString())
@@ -228,13 +230,13 @@ def test_a_result_shares_no_memory_with_an_input_a_weight_or_another_result(prov
             assert [each.tolist() for each in results] == expected
 
 
-@pytest.mark.parametrize("threads", [1, 4])
-def test_a_forked_child_runs_the_model_and_exits(threads, tmp_path):
+@pytest.mark.parametrize(("provider", "threads"), [(CPU, 1), (CPU, 4), ("mstensor", 0)])
+def test_a_forked_child_runs_the_model_and_exits(provider, threads, tmp_path):
     (path := tmp_path / "detector.onnx").write_bytes(detector("v8"))
     source = f"""
         import os, signal, sys
         import mstensor as mst
-        model = mst.Model({str(path)!r}, device="cpu", threads={threads})
+        model = mst.Model({str(path)!r}, device="cpu", threads={threads}, providers={provider!r})
         expected = model.predict()[0].tolist()
         if not (child := os.fork()):
             signal.alarm(60)

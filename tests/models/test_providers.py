@@ -15,14 +15,14 @@ from support import run_python
 
 import mstensor as mst
 from mstensor._base.threads import usable_cores
-from mstensor._models import diagnosis, runtime, session
+from mstensor._models import diagnosis, opening, runtime
 from mstensor._models.providers import CPU, CUDA, WEBGPU
 
 
 @pytest.fixture
 def no_plug_in(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime_ep_webgpu", None)
-    monkeypatch.setattr(session, "_warned", set())
+    monkeypatch.setattr(opening, "_warned", set())
     runtime._webgpu_devices.cache_clear()
 
 
@@ -180,3 +180,36 @@ def test_a_timeout_stops_a_run_and_leaves_the_model_usable(provider, device):
         model.predict(np.array(10**12))
     assert time.monotonic() - started < 20
     assert model.predict(np.array(1))[0].tolist() == [1] * 64
+
+
+def test_ctrl_c_stops_a_run_on_both_back_ends(tmp_path):
+    (tmp_path / "endless.onnx").write_bytes(endless())
+    source = f"""
+        import signal, threading
+        import numpy as np
+        import mstensor as mst
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for provider in ({CPU!r}, "mstensor"):
+            model = mst.Model("endless.onnx", device="cpu", providers=provider, warm_up={{}})
+            try:
+                threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+                model.predict(np.array(10**12))
+            except KeyboardInterrupt:
+                print(model.predict(np.array(1))[0][0].item())
+    """
+    assert run_python(source, cwd=tmp_path) == "1.0\n1.0\n"
+
+
+def test_threads_limits_our_engine_too():
+    weight = np.ones((512, 512), np.float32)
+    file = parsed("(float[512,512] x) => (float[512,512] y) { y = MatMul(x, w) }", w=weight)
+    source = """
+        import sys, time
+        import mstensor as mst
+        model = mst.Model(bytes.fromhex(sys.stdin.read()), device="cpu", providers="mstensor", threads=1, warm_up={})
+        everyone, own = time.process_time(), time.thread_time()
+        for _ in range(20):
+            model.predict()
+        print((time.thread_time() - own) / (time.process_time() - everyone))
+    """
+    assert float(run_python(source, input=file.hex(), env=os.environ | {"MSTENSOR_THREADS": "4"})) > 0.9
