@@ -166,6 +166,8 @@ def _products(draw: _Draw) -> Iterator[Case]:
             [draw.smooth(m, k), draw.smooth(n, k), draw.smooth(n)],
             1e-4,
         )
+    for (m, k, n), dtype in (_PRODUCTS[1], "float16"), (_PRODUCTS[-1], "int8"):
+        yield Case("matmul", lambda x, w: x @ w.T, [draw.whole("float32", m, k), draw.whole(dtype, n, k)])
     for m, k, n in draw.one_of(_PRODUCTS), draw.one_of(_PRODUCTS):
         dtype = draw.one_of([*_INTEGERS, *_FLOATS])
         yield Case("matmul", mst.matmul, [draw.whole(dtype, 2, m, k), draw.whole(dtype, 2, k, n)])
@@ -181,6 +183,8 @@ def _movements(draw: _Draw) -> Iterator[Case]:
     yield Case("permute_dims", lambda x: mst.permute_dims(x, (2, 0, 1))[1:, ::-2], [any_type()])
     yield Case("concat", lambda x: mst.concat([x, x[:, ::-1]], axis=1), [any_type()])
     yield Case("pad", lambda x: mst.pad(x, ((0, 1), (2, 0), (1, 1))), [any_type()])
+    yield Case("pad", lambda x: mst.pad(x, 1), [draw.edges(draw.one_of(_TYPES), 130, 131)])  # Too large for one launch.
+    yield Case("concat", lambda x: mst.concat([x[at % 6 :] for at in range(20)]), [any_type()])
     yield Case("take", lambda x, at: mst.take(x, at, axis=1), [any_type(), indices])
     yield Case("indexing", lambda x, at: x[at, at[::-1]], [any_type(), indices])
     yield Case("assignment", _assigned, [any_type(), draw.source.permutation(5)[:3] - 5])

@@ -45,6 +45,7 @@ class Gpu(Context):
             longest_row=reduction.longest_row(self.traits),
             windowed={op for op, row in PRIMITIVES.items() if row.takes_windows},
             epilogues={op for op, row in PRIMITIVES.items() if row.takes_epilogue},
+            narrow={op for op, row in PRIMITIVES.items() if row.widens},
         )
 
     def __repr__(self) -> str:

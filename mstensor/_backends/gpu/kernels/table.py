@@ -42,6 +42,7 @@ class Row(NamedTuple):
     prepare: Callable[[Context, Call], Kernel]
     takes_windows: bool = False  # If not, its operands lie whole and in order.
     takes_epilogue: bool = False
+    widens: bool = False  # Whether its second operand may be of a narrower type than its result.
 
 
 PRIMITIVES: dict[Op, Row] = {
@@ -49,7 +50,7 @@ PRIMITIVES: dict[Op, Row] = {
     ATTEND: Row(attention.forward, takes_windows=True),
     ATTEND_BACKWARD: Row(attention.backward, takes_windows=True),
     IOTA: Row(positions.iota),
-    MATMUL: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
+    MATMUL: Row(matmul.prepare, takes_windows=True, takes_epilogue=True, widens=True),
     SCORE: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
     WEIGH: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
     PAINT: Row(pictures.prepare),
