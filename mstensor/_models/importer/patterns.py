@@ -4,7 +4,7 @@ Layer norms, GELUs and batch norms need no pattern, since the planner fuses thei
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from mstensor._models.importer.graph import Graph, Step
 from mstensor._models.importer.rules import OWN, RULES
@@ -13,31 +13,33 @@ ATTENTION = "WrittenOutAttention"
 _MOST_ON_SCORES = 8
 _UNCHANGING = {"Cast", "Dropout", "Identity"}
 # The ops that scores may pass through, and the inputs that can hold them.
-_ON_SCORES = {"Add": (0, 1), "Mul": (0, 1), "Div": (0,), "Where": (1, 2), "Cast": (0,), "Identity": (0,)}
+_ON_SCORES: dict[str, Sequence[int]] = {"Add": (0, 1), "Mul": (0, 1), "Where": (1, 2)}
+_ON_SCORES |= dict.fromkeys(("Cast", "Div", "Identity", "Max", "Reshape"), (0,))
+_ARITIES = {"Cast": 1, "Identity": 1, "Where": 3}  # The others have two inputs.
 
 # Steps in order, each with the position of the input that comes from the one before.
 _Chain = list[tuple[Step, int]]
 
 
-def with_attention(steps: Sequence[Step], outputs: Iterable[str], numbers: Mapping[str, float]) -> list[Step]:
+def with_attention(steps: Sequence[Step], outputs: Sequence[str], numbers: Mapping[str, float]) -> list[Step]:
     """The steps, with one in the place of each product, softmax and product. `numbers` has the stored scalars."""
-    finder, replaced = _Finder(steps, outputs, numbers), dict[int, Step | None]()
-    for step in steps:
-        if step.op == "MatMul" and len(step.inputs) == 2 and (found := finder.attention(step)):
-            fused, parts = found
-            if not any(id(each) in replaced for each in parts):
-                replaced |= dict.fromkeys(map(id, parts)) | {id(step): fused}
-    return [each for step in steps if (each := replaced.get(id(step), step)) is not None]
+    finder, needed, kept = _Finder(steps, outputs, numbers), set(filter(None, outputs)), []
+    for step in reversed(steps):
+        if not needed.isdisjoint(step.outputs):
+            kept.append((step.op == "MatMul" and len(step.inputs) == 2 and finder.attention(step)) or step)
+            needed.update(kept[-1].reads)
+    return kept[::-1]
 
 
 class _Finder:
-    def __init__(self, steps: Sequence[Step], outputs: Iterable[str], numbers: Mapping[str, float]) -> None:
+    def __init__(self, steps: Sequence[Step], outputs: Sequence[str], numbers: Mapping[str, float]) -> None:
         self._makers = {name: step for step in steps for name in step.outputs if name}
-        self._readers = Counter([*outputs, *(name for step in steps for name in step.reads)])
+        # Steps that are kept only for their results' shapes are never computed.
+        self._readers = Counter([*outputs, *(name for step in steps if step.op != "Shape" for name in step.reads)])
         self._numbers = numbers
 
-    def attention(self, last: Step) -> tuple[Step, list[Step]] | None:
-        """The step for an attention that ends with this product, and the steps that it stands for."""
+    def attention(self, last: Step) -> Step | None:
+        """The step for an attention that ends with this product."""
         after = self._from_softmax(last.inputs[0])
         before = after and self._from_product(after[0].inputs[0], _MOST_ON_SCORES)
         if not after or not before:
@@ -60,7 +62,7 @@ class _Finder:
         kind = tuple((step.kind, *map(places.get, step.inputs)) for step in parts)
         written = {"written": Graph(inputs, last.outputs, parts, {"": None})}
         rule, label = RULES[OWN, ATTENTION], f"the attention around {softmax.label}"
-        return Step(ATTENTION, label, kind, rule, last.opset, inputs, last.outputs, attributes, written), parts
+        return Step(ATTENTION, label, kind, rule, last.opset, inputs, last.outputs, attributes, written)
 
     def _inner(self, name: str, readers: int = 1) -> Step | None:
         """The step that gives a value, if only the pattern reads its results."""
@@ -91,7 +93,7 @@ class _Finder:
         if step.op == "MatMul" and len(step.inputs) == 2:
             return [(step, 0)]
         for at in _ON_SCORES.get(step.op, ()):
-            is_plain = at < len(step.inputs) and "axis" not in step.attributes
+            is_plain = len(step.inputs) == _ARITIES.get(step.op, 2) and "axis" not in step.attributes
             if is_plain and (chain := self._from_product(step.inputs[at], most - 1)):
                 return [*chain, (step, at)]
         return []

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from models.importer.running import assert_as_in_onnx_runtime, assert_close, called, normal, opened, parsed, reference
 
-from mstensor._models.importer.ops import attention
+from mstensor._models.importer.ops import written_attention
 
 _PORTS = "float[b, h, s, w] q, float[b, h, w, t] k, float[b, h, t, w] v, float[b, 1, 1, t] mask, bool[s, t] seen"
 _NUMBERS = {"two": 2, "zero": 0, "low": -100, "lowest": np.finfo(np.float32).min, "never": -np.inf}
@@ -18,6 +18,11 @@ FUSED = {
     "filled": _PLAIN.format("m = Mul(two, p) w = Where(seen, m, lowest) s = Add(w, mask)"),
     "filled_where_true": _PLAIN.format("a = Add(p, mask) s = Where(seen, lowest, a)"),
     "cast": "p = MatMul(q, k) s = Cast<to = 1>(p) e = Softmax<axis = 3>(s) shares = Dropout(e)",
+    "distilbert": _PLAIN.format("z = Shape(p) e = Expand(seen, z) s = Where(e, lowest, p)"),
+    "opt": _PLAIN.format("m = Where(seen, mask, never) a = Add(p, m) s = Max(a, lowest)"),
+    "bart": _PLAIN.format(
+        "r = Reshape(p, regrouped) m = Squeeze(mask, at1) a = Add(r, m) z = Shape(p) s = Reshape(a, z)"
+    ),
     "torch": """r = Sqrt(two) a = Mul(q, r) b = Mul(k, r) p = MatMul(a, b) m = Where(seen, zero, never) s = Add(p, m)
         e = Softmax(s) n = IsNaN(e) shares = Where(n, zero, e)""",
 }
@@ -27,6 +32,7 @@ WRITTEN = {
     "a_tensor_as_factor": _PLAIN.format("s = Mul(p, mask)"),
     "a_scaled_mask": _PLAIN.format("a = Add(p, mask) s = Mul(a, two)"),
     "a_mask_that_adds_axes": "p = MatMul(q, k) m = Unsqueeze(mask, at1) s = Add(p, m) shares = Softmax(s)",
+    "a_reshape_of_rows": _PLAIN.format("r = Reshape(p, long_rows) a = Add(r, mask) z = Shape(p) s = Reshape(a, z)"),
     "a_cast_that_rounds": _PLAIN.format("i = Cast<to = 6>(p) s = Cast<to = 1>(i)"),
     "scores_that_are_read_again": "s = MatMul(q, k) e = Softmax(s) shares = Add(e, s)",
 }
@@ -34,13 +40,21 @@ WRITTEN = {
 
 def model_of(text):
     numbers = {name: np.float32(each) for name, each in _NUMBERS.items()}
-    return parsed(f"g ({_PORTS}) => (y) {{ {text} y = MatMul(shares, v) }}", at1=[1], **numbers)
+    return parsed(
+        f"g ({_PORTS}) => (y) {{ {text} y = MatMul(shares, v) }}",
+        at1=[1],
+        regrouped=[3, 2, 0, -1],
+        long_rows=[2, 1, 15, 5],
+        **numbers,
+    )
 
 
 @pytest.fixture
 def fused(monkeypatch):
-    calls, function = [], attention.attention
-    monkeypatch.setattr(attention, "attention", lambda *arguments: calls.append(arguments) or function(*arguments))
+    calls, function = [], written_attention.attention
+    monkeypatch.setattr(
+        written_attention, "attention", lambda *arguments: calls.append(arguments) or function(*arguments)
+    )
     return calls
 
 

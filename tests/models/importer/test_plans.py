@@ -43,7 +43,6 @@ def test_equal_layers_share_plans_and_a_longer_cache_plans_only_the_mask_and_one
     assert counts == [5, 0, 2, 2, 0]
 
 
-@pytest.mark.parametrize("device", ["gpu"])
 def test_a_growing_cache_compiles_nothing_after_its_first_tokens(device, monkeypatch):
     model = opened(DECODER, device)
     monkeypatch.setattr("mstensor._backends.gpu.context._WORTH_A_SHADER", 1)  # As for a large model.

@@ -25,4 +25,5 @@ from mstensor._models.importer.ops import (  # noqa: F401
     signals,
     suppression,
     windows,
+    written_attention,
 )

@@ -2,33 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
 from math import inf
 
-from mstensor._base.dtypes import KINDS, bool_, float32, int32, summed_in
+from mstensor._base.dtypes import bool_, int32
 from mstensor._base.errors import InvalidValueError
-from mstensor._base.shapes import broadcast, reshaped
+from mstensor._base.shapes import reshaped
 from mstensor._ir.node import Node, reshape
-from mstensor._models.importer.element_types import TYPES
 from mstensor._models.importer.ops.control_flow import stacked
 from mstensor._models.importer.ops.normalization import layer_norm
 from mstensor._models.importer.ops.shapes import padded, pieces
-from mstensor._models.importer.rules import MICROSOFT, OWN, Body, Context, Ints, Limits, rule
-from mstensor._models.importer.values import Value, is_number
+from mstensor._models.importer.rules import MICROSOFT, Context, Ints, Limits, rule
 from mstensor._ops.attention import attention
 from mstensor._ops.counting import coordinates, iota
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.indexing import along
 from mstensor._ops.matmul import matmul
-from mstensor._ops.movement import concat, transpose
+from mstensor._ops.movement import concat
 from mstensor._ops.normalizing import widened
 from mstensor._ops.rearranging import expand, swap_axes, unstack
 from mstensor._ops.reductions import SUM, reduce
 from mstensor._ops.taking import positions, take, take_along_axis
 from mstensor._ops.term import Term
-
-# Adding a float32 as low as this to a score gives that very number, as putting it in the score's place does.
-_DROWNING = -1e30
 
 
 def _by_heads(x: Node, heads: int) -> Node:
@@ -90,52 +84,6 @@ def _standard(
     offset = (0 if past_key is None else past_key.shape[2]) if is_causal else None
     result = _attended(_by_heads(query, q_num_heads), keys, values, mask, offset, scale)
     return result if len(query.shape) == 4 else _joined(result), keys, values
-
-
-@rule("WrittenOutAttention", domain=OWN)
-def _written_out(
-    context: Context, *inputs: Value, on_scores: Sequence[tuple[str, int]], axis: int, casts: Ints, written: Body
-) -> Value:
-    """What `patterns` found. It runs as it was written if its shapes and numbers turn out to be no attention's."""
-    query, keys, value = map(context.node, inputs[:3])
-    stack = broadcast([query.shape[:-2], keys.shape[:-2]])
-    if (
-        stack is not None
-        and all(len(each.shape) > 1 and each.size and each.dtype is value.dtype for each in (query, keys, value))
-        and KINDS[value.dtype] == "f"
-        and (query.shape[-1], keys.shape[-1]) == (keys.shape[-2], value.shape[-2])
-        and broadcast([stack, value.shape[:-2]]) == stack
-        and axis in (-1, len(stack) + 1)
-        and {TYPES.get(each) for each in casts} <= {value.dtype, summed_in(value.dtype)}
-        and (found := _scale_and_mask(context, on_scores, iter(inputs[3:]), query))
-    ):
-        (scale, mask), shape = found, (*stack, query.shape[-2], keys.shape[-1])
-        if mask is None or broadcast([mask.shape, shape]) == shape:
-            return attention(query, transpose(keys), value, mask, False, scale, False)
-    return written.run(inputs)[0]
-
-
-def _scale_and_mask(
-    context: Context, on_scores: Sequence[tuple[str, int]], operands: Iterator[Value], query: Node
-) -> tuple[float, Node | None] | None:
-    """The factor and the term that some ops on the scores amount to, if they do."""
-    scale, mask, wide = 1.0, None, summed_in(query.dtype)
-    for op, at in on_scores:
-        if op == "Add":
-            added = Term(convert(context.node(next(operands)), wide))
-            mask = added if mask is None else mask + added
-        elif op == "Where":
-            condition, fill = Term(context.node(next(operands))), next(operands)
-            if not is_number(fill) or fill.ndim > 2 or not fill.item() <= _DROWNING or wide is not float32:
-                return None
-            kept = Term(filled(0, (), wide, query.device)) if mask is None else mask
-            mask = condition.where(kept, fill.item()) if at == 1 else condition.where(fill.item(), kept)
-        elif op in ("Mul", "Div"):
-            number = next(operands)
-            if mask is not None or not is_number(number) or number.ndim > 2 or not 0 < number.item() < inf:
-                return None
-            scale = scale * number.item() if op == "Mul" else scale / number.item()
-    return scale, None if mask is None else mask.node
 
 
 def _added_mask(mask: Node | None, bias: Node | None, query: Node, keys: int, hidden: float) -> Node | None:

@@ -38,7 +38,8 @@ def _size(x: Spec) -> Array:
 
 
 @rule("Reshape")
-def _reshape(x: Node, shape: Ints, *, allowzero: int = 0) -> Node:
+def reshape_to(x: Node, shape: Ints, *, allowzero: int = 0) -> Node:
+    """A length of -1 is inferred, and one of 0 is the axis's own."""
     if not allowzero and 0 in shape:
         if 0 in shape[len(x.shape) :]:
             raise InvalidValueError(f"expected a 0 only for an axis of {x.shape}, got the shape {shape}")
