@@ -66,7 +66,7 @@ def replaced(value: Any, kind: type, replace: Callable[[Any], Any]) -> Any:
 def key_of(value: Value) -> Hashable:
     """All that a trace can learn of a value."""
     if isinstance(value, Node):
-        return value.spec
+        return value.spec.shape, value.spec.dtype  # Not the spec, which is made anew once many others have been.
     if isinstance(value, np.ndarray):
         return value.dtype, value.shape, value.tobytes()
     return None if value is None else tuple(map(key_of, value))

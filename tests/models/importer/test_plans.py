@@ -46,10 +46,10 @@ def test_equal_layers_share_plans_and_a_longer_cache_plans_only_the_mask_and_one
 def test_a_growing_cache_compiles_nothing_after_its_first_tokens(device, monkeypatch):
     model = opened(DECODER, device)
     monkeypatch.setattr("mstensor._backends.gpu.context._WORTH_A_SHADER", 1)  # As for a large model.
-    for past in range(66, 72):
+    for past in range(76, 81):
         called(model, transformer.feed(1, past))
-    compiled = recording(monkeypatch, *{"cpu": (jit.llvm, "parse_assembly"), "gpu": (pipelines, "assemble")}[device])
-    for past in range(72, 80):
+    compiled = recording(monkeypatch, *{"cpu": (jit, "linked"), "gpu": (pipelines, "assemble")}[device])
+    for past in range(81, 89):
         called(model, transformer.feed(1, past))
     assert not compiled
 
