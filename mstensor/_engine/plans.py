@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from mstensor._base.caches import Cache, shared_cache
 from mstensor._base.cancellation import cancelled, check
+from mstensor._base.collector import paused_collector
 from mstensor._engine.arranging import Arranged
 from mstensor._engine.batching import Batched
 from mstensor._engine.donation import Schedule, schedule, undoing
@@ -78,6 +79,7 @@ class _Slots:
         return first
 
 
+@paused_collector()
 def _plan(outline: Outline) -> Plan:
     graph = Arranged(outline)
     roots = [value for value, _ in graph.roots]

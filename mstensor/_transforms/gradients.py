@@ -1,11 +1,12 @@
 """Gradients of functions of tensors."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import wraps
 from threading import get_ident
 from typing import Any
 
+from mstensor._base.collector import paused_collector
 from mstensor._base.dtypes import KINDS
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.trees import map_leaves
@@ -38,12 +39,15 @@ def value_and_grad(
     def differentiate(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         positions = _positions(argnums, len(args))
         targets: list[tuple[Tensor, Node]] = []
-        with _taping():
-            traced = [_trace(each, targets) if at in positions else each for at, each in enumerate(args)]
-            returned = f(*traced, **kwargs)
-            result, aux = _checked_pair(returned) if has_aux else (returned, None)
-            nodes = _result_and_gradients(_checked_result(result), targets)
-        value, *gradients = map(Tensor._sharing, nodes) if mode.lazy else map(Tensor, values(nodes))
+        with ExitStack() as pause:
+            with _taping():
+                traced = [_trace(each, targets) if at in positions else each for at, each in enumerate(args)]
+                returned = f(*traced, **kwargs)
+                result, aux = _checked_pair(returned) if has_aux else (returned, None)
+                pause.enter_context(paused_collector())
+                nodes = _result_and_gradients(_checked_result(result), targets)
+            value, *gradients = map(Tensor._sharing, nodes) if mode.lazy else map(Tensor, values(nodes))
+            del nodes
         for (tensor, _), gradient in zip(targets, gradients, strict=True):
             gradient._layout = tensor._layout
         remaining = iter(gradients)

@@ -8,6 +8,7 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.limits import on_cpu
 from mstensor._base.shapes import Shape
+from mstensor._ir.batch import Batch, Share
 from mstensor._ir.device import Device, Held
 from mstensor._ir.spec import Spec
 from mstensor._ir.task import Call, Kernel, Task
@@ -57,6 +58,18 @@ class Cpu(Device):
         if not isinstance(task, Call):
             return choosing.prepare_loop(task)
         return _put_in_place(task) if task.op is PUT and task.donated else choosing.prepare_call(task)
+
+    def share_of_batch(self, kernel: Kernel) -> Share | None:
+        if not hasattr(kernel, "native"):
+            return None
+        from mstensor._backends.cpu.native import batches
+
+        return batches.share_of(kernel.native)
+
+    def batched(self, batch: Batch) -> Kernel:
+        from mstensor._backends.cpu.native import batches
+
+        return batches.prepare(batch)
 
 
 def _put_in_place(call: Call) -> Kernel:

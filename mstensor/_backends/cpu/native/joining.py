@@ -9,6 +9,7 @@ import numpy as np
 from mstensor._backends.cpu.memory import allocator
 from mstensor._backends.cpu.native import loops
 from mstensor._backends.cpu.native.epilogues import epilogue_of
+from mstensor._backends.cpu.native.launching import Native, described
 from mstensor._backends.cpu.native.layout import layout_of
 from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.shapes import Shape, contiguous_strides
@@ -43,18 +44,19 @@ def prepare(call: Call, in_numpy: Callable[[], Kernel]) -> Kernel | None:
             continue
         if (loop := _joined(part, place, epilogue)) is None:
             return None
-        launches.append((loops.launch_of(loop, layout_of(loop, place), place.offset)[0], picker([*own, *shared])))
+        launches.append((loops.launch_of(loop, layout_of(loop, place), place.offset)[0], [*own, *shared]))
     allocators, fallback = list(map(allocator, specs)), cache(in_numpy)
+    picking = [(launch, picker(places)) for launch, places in launches]
 
     def run(*data: Array) -> object:
         outs = [each() for each in allocators]
         arrays = *data, *outs, zero
-        for launch, pick in launches:
+        for launch, pick in picking:
             if launch(*pick(arrays)):
                 return fallback()(*data)
         return outs if len(outs) > 1 else outs[0]
 
-    return run
+    return described(run, Native(launches, extras=[zero]))
 
 
 def _copying(read: Read) -> Loop:

@@ -7,8 +7,9 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.resources import files
+from itertools import chain
 from string import Template
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -129,20 +130,69 @@ def threads_for(work: int) -> int:
     return max(min(THREADS, work // _WORTH_A_THREAD), 1)
 
 
+class _Job(NamedTuple):
+    """The `__self__` of a launch."""
+
+    row: Array
+    work: int
+    code: object  # All that the row has addresses in.
+
+
 def launcher(code: KernelCode, count: int, work: int, grain: int = 1) -> Launch:
-    """Runs `code` over `range(count)`, cut at multiples of `grain`. `launch.__self__[0]` is its job."""
+    """Runs `code` over `range(count)`, cut at multiples of `grain`."""
     library, threads = jit.library(code.text()), max(min(threads_for(work), count // grain), 1)
     shares = threads * max(min(_SHARES_PER_THREAD, work // (threads * _WORTH_THE_GIL)), 1)
-    share, releases = max(count // (shares * grain), 1) * grain, work >= _WORTH_THE_GIL
-    job = np.array([library.addresses["main"], count, share, threads, code.scratch_bytes, releases, *code.sizes], "i8")
-    launch: Launch = _built_in(ctypes.addressof(_team().method), (job, library, code.routines), None)
+    share = max(count // (shares * grain), 1) * grain
+    return _launch(library, [count, share, threads, code.scratch_bytes], code.sizes, work, code.routines)
+
+
+def launcher_of_jobs(loop: jit.Library, jobs: Sequence[tuple[Launch, Sequence[tuple[int, int]]]], work: int) -> Launch:
+    """Runs other launches' jobs in turn, by the `loop` of `batches.ll`. Each has the places of its arguments."""
+    sizes = [_team().library.addresses["run"], len(jobs), max(len(places) for _, places in jobs)]
+    for launch, places in jobs:
+        sizes += _job(launch).row.ctypes.data, len(places), *chain.from_iterable(places)
+    return _launch(loop, [1, 1, 1, 0], sizes, work, [launch for launch, _ in jobs])
+
+
+def work_of(launch: Launch) -> int:
+    """In steps on one element."""
+    return _job(launch).work
+
+
+def _job(launch: Any) -> _Job:
+    return launch.__self__  # type: ignore[no-any-return]
+
+
+def _launch(library: jit.Library, cut: Sequence[int], sizes: Sequence[int], work: int, uses: object) -> Launch:
+    row = np.array([library.addresses["main"], *cut, work >= _WORTH_THE_GIL, *sizes], "i8")
+    launch: Launch = _built_in(ctypes.addressof(_team().method), _Job(row, work, (library, uses)), None)
     return launch
+
+
+class Native(NamedTuple):
+    """All that a kernel does, so that a batch can do it without Python."""
+
+    # Each with the arguments that it takes, or None for all. Those are the operands, the results, and `extras`.
+    launches: Sequence[tuple[Launch, Sequence[int] | None]]
+    donors: Sequence[int | None] = ()  # As `Loop.donated`. With any, no launch may give up.
+    extras: Sequence[Array] = ()
+
+
+def described(kernel: Kernel, native: Native) -> Kernel:
+    """`kernel`, with that as its attribute `native`."""
+    vars(kernel)["native"] = native
+    return kernel
 
 
 def kernel_of(launch: Launch, results: Sequence[Spec], in_numpy: Callable[[], Kernel]) -> Kernel:
     """A kernel with fresh results. `in_numpy` prepares the one that takes over when it gives up."""
     fallback, allocators = cache(in_numpy), list(map(allocator, results))
-    if len(results) == 1:
-        (allocate,) = allocators
-        return lambda *data: fallback()(*data) if launch(*data, out := allocate()) else out
-    return lambda *data: fallback()(*data) if launch(*data, *(outs := [each() for each in allocators])) else outs
+    allocate = allocators[0]
+
+    def run_one(*data: Array) -> object:
+        return fallback()(*data) if launch(*data, out := allocate()) else out
+
+    def run_several(*data: Array) -> object:
+        return fallback()(*data) if launch(*data, *(outs := [each() for each in allocators])) else outs
+
+    return described(run_one if len(results) == 1 else run_several, Native([(launch, None)]))

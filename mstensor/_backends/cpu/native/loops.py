@@ -5,7 +5,7 @@ from functools import cache
 
 from mstensor._backends.cpu.memory import allocator, results_of
 from mstensor._backends.cpu.native import forms, jit
-from mstensor._backends.cpu.native.launching import Launch, kernel_of, launcher
+from mstensor._backends.cpu.native.launching import Launch, Native, described, kernel_of, launcher
 from mstensor._backends.cpu.native.layout import Layout, layout_of
 from mstensor._backends.cpu.native.nest import Nest
 from mstensor._base.data_type import DataType
@@ -73,14 +73,14 @@ def prepare(loop: Loop, in_numpy: Callable[[Loop], Kernel]) -> Kernel:
         )
         return lambda *data: fallback()(*data) if launch(*data, out := allocate()) else finish(out)
 
-    if loop.donated:
-        # NumPy must find the operands as they were, if it has to take over.
-        results = results_of(loop._replace(donated=()) if may_give_up else loop)
+    # NumPy must find the operands as they were, if it has to take over.
+    if loop.donated and not may_give_up:
+        results = results_of(loop)
 
         def run(*data: Array) -> object:
             outs = results(data)
             return fallback()(*data) if launch(*data, *outs) else outs if len(outs) > 1 else outs[0]
 
-        return run
+        return described(run, Native([(launch, None)], loop.donated))
 
     return kernel_of(launch, [each.spec for each in loop.writes], fallback)
