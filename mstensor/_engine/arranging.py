@@ -19,10 +19,10 @@ from mstensor._ir.op import Elementwise, Op
 from mstensor._ir.spec import Spec, spec_of
 from mstensor._ir.window import Window, compose, whole
 from mstensor._ops import packed
-from mstensor._ops.convolution import CONVOLVE
+from mstensor._ops.convolution import CONVOLVE, CORRELATE
 from mstensor._ops.matmul import MATMUL
 from mstensor._ops.movement import ASSEMBLE
-from mstensor._ops.pooling import MAX_POOL, SUM_POOL
+from mstensor._ops.pooling import MAX_POOL, SUM_POOL, UNPOOL
 from mstensor._ops.table import CONVERT
 
 _NARROW = {float32: (float16, int8, uint8), int32: (int8, uint8)}
@@ -50,11 +50,19 @@ class Arranged(Simplified):
             found = self._following(op, spec, inputs)
         elif op is ASSEMBLE:
             found = self._assembled(spec, params, inputs)
-        elif not self._exact and op in (MATMUL, CONVOLVE, *_POOLS) and (packing := fusing.packing()) is not None:
+        elif (
+            not self._exact
+            and op in (MATMUL, CONVOLVE, CORRELATE, UNPOOL, *_POOLS)
+            and (packing := fusing.packing()) is not None
+        ):
             if op is MATMUL:
                 found = self._product(packing, spec, *inputs)
             elif op is CONVOLVE:
                 found = self._convolution(packing, spec, params, *inputs)
+            elif op is CORRELATE:
+                found = self._correlation(packing, spec, params, *inputs)
+            elif op is UNPOOL:
+                found = self._on_pixels(packed.LAST_UNPOOL, spec, params, inputs[0], *map(self._pixels, inputs[1:]))
             elif inputs[0].value in self._turned and inputs[0].window.strides[1] == 1:
                 found = self._on_pixels(_POOLS[op], spec, params, inputs[0])
         return found or super()._lower(op, spec, params, inputs)
@@ -128,11 +136,24 @@ class Arranged(Simplified):
         panels = self._panels(Seen(weight.value, matrices), packing.width(each, spec.dtype), stacked=1)
         return self._on_pixels(packed.PACKED_CONVOLVE, spec, sliding, x, panels)
 
-    def _on_pixels(self, op: Op, spec: Spec, sliding: Any, x: Seen, *weights: Seen) -> Seen:
+    def _correlation(self, packing: Packing, spec: Spec, sliding: Any, x: Seen, g: Seen) -> Seen:
+        (channels, depth, *taps), groups = spec.shape, x.window.shape[1] // spec.shape[1]
+        if channels == groups and depth == 1:
+            op, slopes = packed.DEPTHWISE_CORRELATE, self._pixels(g)
+        else:
+            (batch, _, *size), (outer, own, *steps), offset = g.window
+            each, op = channels // groups, packed.PACKED_CORRELATE
+            matrices = Window((groups, batch, *size, each), (own * each, outer, *steps, own), offset)
+            slopes = self._panels(Seen(g.value, matrices), packing.width(each, spec.dtype), stacked=1)
+        found = self._result(op, _like(spec, (depth, *taps, channels)), sliding, [self._pixels(x), slopes])
+        return _permuted(found, (3, 0, 1, 2))
+
+    def _pixels(self, x: Seen) -> Seen:
         pixels = _permuted(x, _CHANNELS_LAST)
-        if pixels.window.strides[3] != 1:
-            pixels = self._stored(pixels)
-        found = self._result(op, _like(spec, _picked(spec.shape, _CHANNELS_LAST)), sliding, [pixels, *weights])
+        return pixels if pixels.window.strides[3] == 1 else self._stored(pixels)
+
+    def _on_pixels(self, op: Op, spec: Spec, sliding: Any, x: Seen, *others: Seen) -> Seen:
+        found = self._result(op, _like(spec, _picked(spec.shape, _CHANNELS_LAST)), sliding, [self._pixels(x), *others])
         return self._turned_back(found, _CHANNELS_LAST)
 
     def _panels(self, matrix: Seen, width: int, group: int = 1, stacked: int = 0) -> Seen:

@@ -1,6 +1,9 @@
 """Two-dimensional convolution, as networks mean it: the kernel is not flipped."""
 
-from math import prod
+from collections.abc import Iterator
+from itertools import product
+from math import gcd, prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,13 +11,14 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, WIDTHS, Array, int32, int64, summed_in
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.promotion import promote
-from mstensor._base.shapes import Shape, ShapeLike, checked_shape
+from mstensor._base.shapes import Shape, ShapeLike, checked_shape, contiguous_strides
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Primitive
+from mstensor._ir.window import Window
 from mstensor._ops.elementwise import common_device, convert, describe, filled
 from mstensor._ops.indexing import index
 from mstensor._ops.matmul import matmul
-from mstensor._ops.movement import permute, transpose
+from mstensor._ops.movement import assemble, permute, transpose
 from mstensor._ops.sliding import (
     Slide,
     Sliding,
@@ -35,6 +39,9 @@ _BAND_BYTES = 2 << 20
 _NARROWEST_BAND = 512
 # A kernel of more weights goes through matmul, which cuts long sums into slices.
 _LONGEST_KERNEL = 1 << 15
+_LONGEST_BAND = 8192
+# A transposed convolution with larger strides than this product goes through patches, which then hardly overlap.
+_MOST_PHASES = 9
 
 
 def _convolve(sliding: Sliding, out: Array, x: Array, weight: Array) -> None:
@@ -59,27 +66,84 @@ def _convolve(sliding: Sliding, out: Array, x: Array, weight: Array) -> None:
             np.matmul(kernels, dense.reshape(len(band), groups, depth, -1), place)
 
 
+def _correlate(sliding: Sliding, out: Array, x: Array, g: Array) -> None:
+    groups, depth, (height, width) = x.shape[1] // out.shape[1], prod(out.shape[1:]), g.shape[2:]
+    patches, total = patches_of(x, sliding, (height, width)), np.zeros((groups, len(out) // groups, depth))
+    rows = max(min(_LONGEST_BAND, _BAND_BYTES // (groups * depth)) // width, 1)
+    for picture, top in product(range(len(x)), range(0, height, rows)):
+        band = patches[picture, ..., top : top + rows, :].reshape(groups, depth, -1)
+        total += g[picture, :, top : top + rows].reshape(*total.shape[:2], -1) @ band.mT
+    np.copyto(out, total.reshape(out.shape))
+
+
 def _gradient(g: Node, node: Node) -> tuple[Node, Node]:
-    (x, weight), sliding, size = node.inputs, node.params, node.shape[2:]
-    groups, depth = x.shape[1] // weight.shape[1], prod(weight.shape[1:])
-    each = weight.shape[0] // groups
-    rows = reshape(permute(g, (1, 0, 2, 3)), (groups, each, g.shape[0] * prod(size)))
-    patches = reshape(unfold(x, sliding, size), (groups, depth, rows.shape[2]))
-    for_weight = reshape(matmul(rows, transpose(patches)), weight.shape)
-    if all(slide.stride == 1 and slide.padding < slide.span for slide in sliding):
-        # The same op with the kernels turned round, which stores no patches.
-        swapped = permute(reshape(weight, (groups, each, *weight.shape[1:])), (0, 2, 1, 3, 4))
-        turned = index(swapped, (..., slice(None, None, -1), slice(None, None, -1)))
-        down, across = (slide._replace(padding=slide.span - 1 - slide.padding) for slide in sliding)
-        return _convolved(
-            g, reshape(turned, (x.shape[1], each, *weight.shape[2:])), (down, across), x.shape
-        ), for_weight
-    spread = matmul(transpose(reshape(weight, (groups, each, depth))), rows)
-    return fold(reshape(spread, patches_shape(x.shape, sliding, size)), sliding, x.shape), for_weight
+    (x, weight), sliding = node.inputs, node.params
+    return spread(g, weight, sliding, x.shape), _correlated(x, g, sliding, weight.shape)
+
+
+def _correlation_gradient(of_weight: Node, node: Node) -> tuple[Node, Node]:
+    (x, g), sliding = node.inputs, node.params
+    return spread(g, of_weight, sliding, x.shape), _convolved(x, of_weight, sliding, g.shape)
 
 
 # Inputs: pictures, and weights of shape (result's channels, channels of a group, *taps). Params: the sliding.
 CONVOLVE = Primitive("conv2d", _convolve, _gradient)
+# The gradient of its weights, without stored patches. Inputs: the pictures, and the gradient of the result.
+CORRELATE = Primitive("conv2d_weight_gradient", _correlate, _correlation_gradient)
+
+
+def _correlated(x: Node, g: Node, sliding: Sliding, shape: Shape) -> Node:
+    groups, depth, size = x.shape[1] // shape[1], prod(shape[1:]), g.shape[2:]
+    is_sparse = is_mostly_padding(sliding, x.shape[2:], size)
+    if CORRELATE in x.device.fusing.backward and not is_sparse and KINDS[x.dtype] == "f":
+        return Node(CORRELATE, (x, g), shape, x.dtype, x.device).with_params(sliding)
+    rows = reshape(permute(g, (1, 0, 2, 3)), (groups, shape[0] // groups, g.shape[0] * prod(size)))
+    patches = reshape(unfold(x, sliding, size), (groups, depth, rows.shape[2]))
+    return reshape(matmul(rows, transpose(patches)), shape)
+
+
+def spread(g: Node, weight: Node, sliding: Sliding, shape: Shape) -> Node:
+    """The transposed convolution: pictures of `shape`, to which each element of `g` adds its kernels."""
+    groups, size = shape[1] // weight.shape[1], g.shape[2:]
+    each, phases = weight.shape[0] // groups, sliding[0].stride * sliding[1].stride
+    if phases > (_MOST_PHASES if CORRELATE in g.device.fusing.backward else 1):
+        rows = reshape(permute(g, (1, 0, 2, 3)), (groups, each, g.shape[0] * prod(size)))
+        patches = matmul(transpose(reshape(weight, (groups, each, prod(weight.shape[1:])))), rows)
+        return fold(reshape(patches, patches_shape(shape, sliding, size)), sliding, shape)
+    # The pixels that leave one remainder by the stride are a plain convolution with some of the taps, turned round.
+    swapped = permute(reshape(weight, (groups, each, *weight.shape[1:])), (0, 2, 1, 3, 4))
+    parts, windows, (*outer, row, _) = [], [], contiguous_strides(shape)
+    for down, across in product(*map(_phases, sliding, shape[2:], size)):
+        kernels = reshape(
+            index(swapped, (..., down.taps, across.taps)), (shape[1], each, down.slide.taps, across.slide.taps)
+        )
+        own = index(g, (..., slice(down.skipped, None), slice(across.skipped, None)))
+        parts.append(_convolved(own, kernels, (down.slide, across.slide), (*shape[:2], down.count, across.count)))
+        steps = *outer, row * sliding[0].stride, sliding[1].stride
+        windows.append(Window(parts[-1].shape, steps, down.first * row + across.first))
+    if not parts:
+        return filled(0, shape, g.dtype, g.device)
+    return parts[0] if parts[0].shape == shape else assemble(parts, windows, shape)
+
+
+class _Phase(NamedTuple):
+    """Along one axis, `count` positions a stride apart, as a convolution of all but the first `skipped` outputs."""
+
+    first: int
+    count: int
+    taps: slice
+    slide: Slide
+    skipped: int
+
+
+def _phases(slide: Slide, length: int, outputs: int) -> Iterator[_Phase]:
+    common = gcd(slide.stride, slide.dilation)
+    for first in range(min(slide.stride, length)):
+        taps = [at for at in range(slide.taps) if (first + slide.padding - at * slide.dilation) % slide.stride == 0]
+        if taps and (ahead := (first + slide.padding - taps[-1] * slide.dilation) // slide.stride) < outputs:
+            own = Slide(len(taps), 1, max(-ahead, 0), slide.dilation // common)
+            backwards = slice(taps[-1], None, -slide.stride // common)
+            yield _Phase(first, -((first - length) // slide.stride), backwards, own, max(ahead, 0))
 
 
 def _convolved(x: Node, weight: Node, sliding: Sliding, shape: Shape) -> Node:

@@ -1,5 +1,6 @@
 """The largest or the mean of each patch of a picture."""
 
+from itertools import product
 from math import inf, prod
 
 import numpy as np
@@ -12,7 +13,7 @@ from mstensor._ir.op import Primitive
 from mstensor._ops.counting import iota, position_type
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.movement import permute
-from mstensor._ops.reductions import LONGEST_SERIAL_SUM, MIN, reduce
+from mstensor._ops.reductions import LONGEST_SERIAL_SUM, MIN, SUM, reduce
 from mstensor._ops.sliding import Slide, Sliding, as_batch, as_pair, fold, output_size, patches_shape, unfold
 from mstensor._ops.term import Term
 
@@ -55,10 +56,31 @@ def _first_largest(x: Node, sliding: Sliding, largest: Node) -> tuple[Term, Term
 
 
 def _largest_gradient(g: Node, node: Node) -> tuple[Node]:
-    (x,), sliding = node.inputs, node.params
+    (x,), sliding, wide = node.inputs, node.params, convert(g, summed_in(g.dtype))
+    if UNPOOL in x.device.fusing.backward:
+        inputs = convert(x, wide.dtype), convert(node, wide.dtype), wide
+        return (Node(UNPOOL, inputs, x.shape, wide.dtype, x.device).with_params(sliding),)
     places, first = _first_largest(x, sliding, node)
-    shares = places.equal(first).where(Term(convert(_as_patch(g), summed_in(g.dtype))), 0)
-    return (fold(shares.node, sliding, x.shape),)
+    return (fold(places.equal(first).where(Term(_as_patch(wide)), 0).node, sliding, x.shape),)
+
+
+def _unpool(sliding: Sliding, out: Array, x: Array, largest: Array, g: Array) -> None:
+    out.fill(0)
+    is_open = np.ones(g.shape, bool)
+    for (_, to_rows, rows), (_, to_columns, columns) in product(
+        *map(Slide.overlaps, sliding, x.shape[2:], g.shape[2:])
+    ):
+        seen, own = x[..., rows, columns], (..., to_rows, to_columns)
+        wins = ((seen == largest[own]) | np.isnan(seen)) & is_open[own]
+        is_open[own] ^= wins
+        out[..., rows, columns] += np.where(wins, g[own], 0)
+
+
+def _unpooling_gradient(of_x: Node, node: Node) -> tuple[None, None, Node]:
+    (x, largest, g), sliding = node.inputs, node.params
+    places, first = _first_largest(x, sliding, largest)
+    picked = reduce(SUM, places.equal(first).where(Term(unfold(of_x, sliding, g.shape[2:])), 0).node, (1, 2), False)
+    return None, None, permute(picked, (1, 0, 2, 3))
 
 
 def _sum_gradient(g: Node, node: Node) -> tuple[Node]:
@@ -69,6 +91,8 @@ def _sum_gradient(g: Node, node: Node) -> tuple[Node]:
 # The input is pictures. Params: the sliding. Padding takes no part.
 MAX_POOL = Primitive("max_pool2d", _largest, _largest_gradient)
 SUM_POOL = Primitive("avg_pool2d", lambda sliding, out, x: _pool(np.add, 0, sliding, out, x), _sum_gradient)
+# The gradient of `MAX_POOL`, without stored patches. Inputs: its input, its result, and the gradient of that.
+UNPOOL = Primitive("max_pool2d_gradient", _unpool, _unpooling_gradient)
 
 
 def max_pool2d(

@@ -9,11 +9,11 @@ from mstensor._backends.cpu import calls, loops
 from mstensor._ir.device import Fusing, Packing
 from mstensor._ir.task import Call, Kernel, Loop, after_prologues, in_place, split_at_fold, then_epilogue
 from mstensor._ops.blocked_attention import ATTEND, ATTEND_BACKWARD
-from mstensor._ops.convolution import CONVOLVE
+from mstensor._ops.convolution import CONVOLVE, CORRELATE
 from mstensor._ops.matmul import MATMUL
 from mstensor._ops.movement import ASSEMBLE
 from mstensor._ops.packed import ARRANGED
-from mstensor._ops.pooling import MAX_POOL, SUM_POOL
+from mstensor._ops.pooling import MAX_POOL, SUM_POOL, UNPOOL
 from mstensor._ops.putting import PUT
 from mstensor._ops.taking import TAKE
 
@@ -44,6 +44,7 @@ FUSING = Fusing(
     longest_row=loops.BLOCK,
     windowed={MATMUL, ASSEMBLE, PUT, ATTEND, ATTEND_BACKWARD},
     epilogues={MATMUL, CONVOLVE, MAX_POOL, SUM_POOL, ASSEMBLE, TAKE, *ARRANGED},
+    backward={CORRELATE, UNPOOL},
     prologues={ASSEMBLE},
     narrow={MATMUL} if has_native() else (),
     packing=_packing,

@@ -64,3 +64,39 @@ def test_integers_are_convolved_exactly():
     expected = torch.nn.functional.conv2d(torch.from_numpy(x).double(), torch.from_numpy(weight).double(), padding=1)
     actual = mst.compile(lambda x, w: mst.nn.conv2d(x, w, padding=1))(on_cpu(x), on_cpu(weight))
     assert_same_bits(actual, expected.numpy().astype("i4"))
+
+
+def check_random_gradients(seed):
+    pictures, kernels, settings = random_layer(np.random.default_rng(seed))
+    arrays = [small_numbers(shape, "f8" if seed % 5 == 4 else "f4", seed) for shape in (pictures, kernels)]
+
+    def loss(nn, x, weight):
+        y = nn.conv2d(x, weight, None, *settings)
+        y = nn.max_pool2d(y, 3, 2, 1) if seed % 2 else y
+        return (y * y.clip(-2.5, 2.5)).sum()
+
+    leaves = [torch.tensor(each, requires_grad=True) for each in arrays]
+    expected = torch.autograd.grad(loss(torch.nn.functional, *leaves), leaves)
+    gradient = mst.grad(lambda both: loss(mst.nn, *both))
+    for ours, theirs in zip(mst.compile(gradient)(list(map(on_cpu, arrays))), expected, strict=True):
+        assert_matches(ours, theirs.numpy())
+    return gradient, arrays, expected
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_gradients_agree_with_torch(seed, processor, numpy_calls):
+    gradient, arrays, expected = check_random_gradients(seed)
+    assert not numpy_calls
+    for ours, theirs in zip(gradient(list(map(on_cpu, arrays))), expected, strict=True):
+        assert_matches(ours, theirs.numpy())
+
+
+@pytest.mark.parametrize("groups", [1, 2, 6])
+def test_sums_too_long_for_the_native_gradients_are_left_to_numpy(groups, numpy_calls):
+    x, weight = (
+        mst.full((1, 6, 1, 9000) if groups == 6 else (9000, 6, 1, 1), 0.1, device="cpu"),
+        np.ones((6, 6 // groups, 1, 1), "f"),
+    )
+    found = mst.compile(mst.grad(lambda w, x: mst.nn.conv2d(x, w, groups=groups).sum()))(on_cpu(weight), x)
+    np.testing.assert_allclose(found.numpy(), 900, 1e-4)
+    assert any(name.endswith("weight_gradient") for name in numpy_calls)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from mstensor._backends.cpu.native import attention, convolution, joining, loops, products, stencils, taking
+from mstensor._backends.cpu.native import attention, convolution, gradients, joining, loops, products, stencils, taking
 from mstensor._backends.cpu.native.launching import Launch, kernel_of
 from mstensor._ir.op import Op
 from mstensor._ir.task import Call, Kernel, Loop, in_place, then_epilogue
@@ -26,6 +26,9 @@ _LAUNCHERS: dict[Op, Callable[[Call], Launch | None]] = {
     SUM_POOL: stencils.channels_first,
     packed.PACKED_MATMUL: products.packed_matmul,
     packed.PACKED_CONVOLVE: convolution.prepare,
+    packed.PACKED_CORRELATE: gradients.of_weights,
+    packed.DEPTHWISE_CORRELATE: gradients.of_depthwise_weights,
+    packed.LAST_UNPOOL: gradients.of_max_pool,
     packed.DEPTHWISE: stencils.channels_last,
     packed.LAST_MAX_POOL: stencils.channels_last,
     packed.LAST_SUM_POOL: stencils.channels_last,

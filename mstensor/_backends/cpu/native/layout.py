@@ -81,10 +81,10 @@ def _without_folds(axes: list[Axis], reads: int) -> Layout:
     if points > 1 and axes[count - 1].length >= 4 and set(axes[count - 1].strides[reads:]) == {points}:
         return Layout(axes[:count], count, count - 1, woven=axes[count:])
     distant = [at for at in range(reads) if abs(last.strides[at]) > MOST_SKIPPED]
-    near = next((axis for axis in outer if any(axis.strides[at] == 1 for at in distant)), None)
+    near = next((axis for axis in outer if any(abs(axis.strides[at]) == 1 for at in distant)), None)
     if near is None:
         return Layout(axes, len(axes), len(axes) - 1)
-    staged = [at for at in distant if near.strides[at] == 1 and min(near.length, last.length) > MOST_SKIPPED]
+    staged = [at for at in distant if abs(near.strides[at]) == 1 and min(near.length, last.length) > MOST_SKIPPED]
     return Layout([*(axis for axis in outer if axis is not near), last, near], len(axes), len(axes) - 2, staged=staged)
 
 

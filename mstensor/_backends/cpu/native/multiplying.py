@@ -50,12 +50,14 @@ class RowTable:
         pitch = rounded_up(rows, MOST_ROWS) + 2 * MOST_ROWS
         self.starts, self.pitch = Memory(code, code.scratch(8 * pitch * taps), int64), code.size(pitch)
 
-    def fill(self, first: Memory, stride: Index, rows: Index) -> None:
-        """For one tap. The last row stands in for those past it."""
+    def fill(self, first: Memory, stride: Index, rows: Index, tap: Index = 0) -> None:
+        """The last row stands in for those past it."""
         code = self._code
         with code.loop(0, rows + MOST_ROWS, MOST_ROWS) as top:
             numbers = (code.counting(I64, MOST_ROWS) + code.of_index(top)).intrinsic("smin", code.of_index(rows - 1))
-            self.starts.store(top, numbers * code.of_index(stride * first.width) + code.of_index(first.address))
+            self.starts.store(
+                tap * self.pitch + top, numbers * code.of_index(stride * first.width) + code.of_index(first.address)
+            )
 
     def multiply(
         self,

@@ -196,10 +196,12 @@ class Nest:
         code, along, axis, lanes = self.code, self._layout.along, len(self._layout.axes) - 1, point.lanes
         square = min(lanes, self._register_lanes)
         tile, columns = Tile(0, lanes // square, square), self._lengths[along] - point.indices[along]
+        backwards = [place for place in self._layout.staged if self._layout.axes[axis].strides[place] < 0]
         with code.loop(*bounds, _STAGED_ROWS) as top:
             rows, blocks = least(bounds[1] - top, _STAGED_ROWS), {}
             for place in self._layout.staged:
-                source = self._arguments[place].after(self._position(place, point.entering(axis, top, lanes)))
+                lowest = point.entering(axis, top + rows - 1 if place in backwards else top, lanes)
+                source = self._arguments[place].after(self._position(place, lowest))
                 blocks[place] = Memory(code, code.scratch(_STAGED_ROWS * lanes * source.width), source.dtype)
                 routine = packer(Types(*[forms.BITS[source.width]] * 3), tile, Lying.BY_COLUMNS)
                 code.invoke(
@@ -207,7 +209,8 @@ class Nest:
                 )
             with code.loop(0, rows) as row:
                 inner = point.entering(axis, top + row, lanes)
-                inner.known.update({place: each.load(row * lanes, lanes) for place, each in blocks.items()})
+                for place, block in blocks.items():
+                    inner.known[place] = block.load((rows - 1 - row if place in backwards else row) * lanes, lanes)
                 body(inner)
 
     def _bounds(self, axis: int, point: _Point) -> tuple[Index, Index]:

@@ -1,5 +1,6 @@
 """Matrix products. A unit of work is a block of results, which goes through the epilogue before it leaves the cache."""
 
+from collections.abc import Iterable
 from math import prod
 
 from mstensor._backends.cpu.native import tiles
@@ -55,6 +56,10 @@ def _turned(read: Read) -> Read:
 def operand(code: KernelCode, call: Call, place: int) -> Memory:
     read = call.reads[place]
     return Memory(code, code.argument(place), read.spec.dtype).after(code.size(read.window.offset))
+
+
+def sizes(code: KernelCode, numbers: Iterable[int]) -> list[Index]:
+    return [code.size(each) for each in numbers]
 
 
 def matmul(call: Call) -> Launch | None:
@@ -118,7 +123,7 @@ def packed_matmul(call: Call) -> Launch | None:
                 a.after(top * code.size(down) + term * code.size(across * types.group)), code.size(down), size[0]
             )
             right = b.after((panel * terms + term) * (tile.width * types.group)).address, tile.width, 0
-            sizes = size[0], 1, least(terms - term, step)
-            table.multiply(sizes, code.size(across), right, (block.sums.address, tile.width), term, is_packed=True)
+            counts = size[0], 1, least(terms - term, step)
+            table.multiply(counts, code.size(across), right, (block.sums.address, tile.width), term, is_packed=True)
         block.finish((top, first), size, columns)
     return launcher(code, -(-rows // height) * panels, work)

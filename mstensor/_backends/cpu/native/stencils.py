@@ -1,6 +1,5 @@
 """Depthwise convolution and pooling, in which each channel keeps to itself. Padding is skipped, and never stored."""
 
-from collections.abc import Sequence
 from math import prod
 
 from mstensor._backends.cpu.native import forms, tiles
@@ -9,7 +8,7 @@ from mstensor._backends.cpu.native.code import I32, Variable, Vector
 from mstensor._backends.cpu.native.epilogues import Epilogue, epilogue_of
 from mstensor._backends.cpu.native.integers import Index, coordinates, dot, least, most
 from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher
-from mstensor._backends.cpu.native.products import operand
+from mstensor._backends.cpu.native.products import operand, sizes
 from mstensor._backends.cpu.native.totals import neutral
 from mstensor._base.dtypes import WIDTHS
 from mstensor._ir.task import Call
@@ -23,7 +22,7 @@ from mstensor._ops.table import ELEMENTWISE
 _MOST_TERMS, _LONGEST_LINE = 8192, 1 << 29
 
 
-class _Axis:
+class Axis:
     """A `Slide` over a length, in a kernel."""
 
     def __init__(self, code: KernelCode, slide: Slide, length: int) -> None:
@@ -38,6 +37,12 @@ class _Axis:
         """The range of taps that read no padding."""
         first, stop = ((most(end - origin, 0) + self.dilation - 1) // self.dilation for end in (0, self.length))
         return first, least(stop, self.taps)
+
+    def outputs_inside(self, tap: Index, outputs: Index) -> tuple[Index, Index]:
+        """The range of outputs for which a tap reads no padding."""
+        shift = tap * self.dilation - self.padding
+        first, stop = ((most(end - shift, 0) + self.stride - 1) // self.stride for end in (0, self.length))
+        return first, least(stop, outputs)
 
 
 class _Total:
@@ -55,10 +60,6 @@ class _Total:
             self.value.set(forms.apply(ELEMENTWISE[self._op], [term, before], self._dtype))
         else:
             self.value.set(tiles.times_plus(term, weight, before))
-
-
-def _sizes(code: KernelCode, numbers: Sequence[int]) -> list[Index]:
-    return [code.size(each) for each in numbers]
 
 
 def _lanes(call: Call, length: int) -> int:
@@ -79,10 +80,10 @@ def channels_last(call: Call) -> Launch | None:
         return None
     code, (batch, height, width, channels) = KernelCode(), call.result.shape
     (_, *area, _), (*strides, _), _ = call.reads[0].window
-    down, across = (_Axis(code, *each) for each in zip(call.params, area, strict=True))
+    down, across = (Axis(code, *each) for each in zip(call.params, area, strict=True))
     x, weights = operand(code, call, 0), operand(code, call, 1) if call.reads[1:] else None
     epilogue, lanes = Epilogue(code, epilogue_of(call), len(call.reads)), _lanes(call, channels)
-    steps, (rows, columns, depth) = _sizes(code, strides), _sizes(code, (height, width, channels))
+    steps, (rows, columns, depth) = sizes(code, strides), sizes(code, (height, width, channels))
     with code.loop(code.start, code.stop) as line:
         picture, output_row = coordinates(line, [0, rows])
         top = down.origin(output_row)
@@ -106,13 +107,13 @@ def channels_first(call: Call) -> Launch | None:
         return None
     code, (batch, channels, height, width) = KernelCode(), call.result.shape
     _, inputs, *area = call.reads[0].window.shape
-    down, across = (_Axis(code, *each) for each in zip(call.params, area, strict=True))
+    down, across = (Axis(code, *each) for each in zip(call.params, area, strict=True))
     x, weights = operand(code, call, 0), operand(code, call, 1) if call.reads[1:] else None
     summed = call.reads[1].window.shape[1] if weights else 1
     epilogue, lanes = Epilogue(code, epilogue_of(call), len(call.reads)), _lanes(call, width)
-    depth, in_group, planes, columns = _sizes(code, (summed, channels * summed // inputs, inputs, width))
+    depth, in_group, planes, columns = sizes(code, (summed, channels * summed // inputs, inputs, width))
     with code.loop(code.start, code.stop) as line:
-        picture, channel, output_row = coordinates(line, _sizes(code, (batch, channels, height)))
+        picture, channel, output_row = coordinates(line, sizes(code, (batch, channels, height)))
         top, row = down.origin(output_row), epilogue.row(line)
         first_plane, taps_down = picture * planes + channel // in_group * depth, down.inside(top)
         with code.loop(0, columns, lanes) as column:
@@ -135,7 +136,7 @@ def channels_first(call: Call) -> Launch | None:
     return launcher(code, batch * channels * height, call.result.size * (2 + _terms(call)))
 
 
-def _taps(line: Memory, start: Index, axis: _Axis, padding: Vector, is_at_edge: bool) -> Vector:
+def _taps(line: Memory, start: Index, axis: Axis, padding: Vector, is_at_edge: bool) -> Vector:
     code, lanes = padding.code, padding.lanes
     if not is_at_edge:
         return line.load(start, lanes, axis.stride)
