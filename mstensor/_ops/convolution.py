@@ -118,7 +118,7 @@ def spread(g: Node, weight: Node, sliding: Sliding, shape: Shape) -> Node:
             index(swapped, (..., down.taps, across.taps)), (shape[1], each, down.slide.taps, across.slide.taps)
         )
         own = index(g, (..., slice(down.skipped, None), slice(across.skipped, None)))
-        parts.append(_convolved(own, kernels, (down.slide, across.slide), (*shape[:2], down.count, across.count)))
+        parts.append(_convolved(own, kernels, (down.slide, across.slide), (*shape[:2], down.length, across.length)))
         steps = *outer, row * sliding[0].stride, sliding[1].stride
         windows.append(Window(parts[-1].shape, steps, down.first * row + across.first))
     if not parts:
@@ -127,10 +127,10 @@ def spread(g: Node, weight: Node, sliding: Sliding, shape: Shape) -> Node:
 
 
 class _Phase(NamedTuple):
-    """Along one axis, `count` positions a stride apart, as a convolution of all but the first `skipped` outputs."""
+    """Along one axis, `length` positions a stride apart, as a convolution of all but the first `skipped` outputs."""
 
     first: int
-    count: int
+    length: int
     taps: slice
     slide: Slide
     skipped: int
