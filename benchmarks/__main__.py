@@ -10,7 +10,7 @@ from importlib import metadata
 from itertools import chain
 from pathlib import Path
 
-from benchmarks import compiled, engine_models, growth, model_files, networks, report, rows, starting, writes
+from benchmarks import compiled, engine_models, growth, model_files, networks, report, rows, serving, starting, writes
 from benchmarks.measuring import Result, Row, measure, with_mean
 from mstensor._backends.gpu import adapters
 
@@ -25,7 +25,7 @@ def main() -> None:
     parser.add_argument(
         "sections",
         nargs="*",
-        help="any of cpu, compiled, writes, networks, gpu, models, files, java, starting and growth (default: all)",
+        help="any of cpu, compiled, writes, networks, gpu, models, files, java, serving, starting and growth (default: all)",
     )
     parser.add_argument("--rows", help="measure only the rows that match this pattern, and write nothing")
     arguments = parser.parse_args()
@@ -38,6 +38,7 @@ def main() -> None:
         "models",
         "files",
         "java",
+        "serving",
         "starting",
         "growth",
     ]
@@ -90,6 +91,8 @@ def main() -> None:
             for row in java["rows"]
         ]
         publish("java", f"{java['jvm']}. {on_adapter} {_machine()}", report.HEADER, map(report.cells, results))
+    if "serving" in wanted:
+        publish("serving", _machine(), report.HEADER, map(report.cells, map(measure, chosen(serving.rows()))))
     if "starting" in wanted:
         publish("starting", _machine(), report.HEADER, map(report.cells, map(measure, chosen(starting.rows()))))
     if "growth" in wanted and not arguments.rows:

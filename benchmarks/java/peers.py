@@ -61,7 +61,7 @@ def numpy_search(index: mst.Tensor, query: Array, count: int) -> Held:
 
 @cache
 def search_files(folder: str) -> list[str]:
-    """The paths of 200 lines to search, of the model, and of each line's token ids."""
+    """The paths of 200 lines to search, of the model, of each line's token ids, and of the tokenizer."""
     from huggingface_hub import hf_hub_download
 
     model = "Xenova/all-MiniLM-L6-v2"
@@ -72,13 +72,14 @@ def search_files(folder: str) -> list[str]:
         ["yesterday.", "before the storm reached the coast."],
     )
     lines = list(map(" ".join, product(*parts)))
-    tokenizer = mst.Tokenizer(hf_hub_download(model, "tokenizer.json"))
+    vocabulary = hf_hub_download(model, "tokenizer.json")
+    tokenizer = mst.Tokenizer(vocabulary)
     rows = ["\t".join([line, *map(str, tokenizer.encode(line)["input_ids"].numpy()[0])]) for line in lines]
     text, tokens = Path(folder, "lines.txt"), Path(folder, "tokens.tsv")
     text.parent.mkdir(parents=True, exist_ok=True)
     text.write_text("\n".join(lines), "utf-8")
     tokens.write_text("\n".join(rows), "utf-8")
-    return [str(text), hf_hub_download(model, "onnx/model.onnx"), str(tokens)]
+    return [str(text), hf_hub_download(model, "onnx/model.onnx"), str(tokens), vocabulary]
 
 
 @cache

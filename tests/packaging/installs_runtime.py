@@ -6,6 +6,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import embedding
 import numpy as np
 import pytest
 from runtimes import (
@@ -58,7 +59,7 @@ def test_loaders_that_bring_the_runtime_are_collected(java, programs, tmp_path):
 
 @pytest.mark.parametrize("java", JDKS, ids=lambda java: java.parents[1].name)
 def test_the_jars_work_on_the_module_path(java, programs, tmp_path):
-    modules = "-p", class_path(API_JAR, runtime_jar("mstensor-runtime")), "--add-modules", "ALL-MODULE-PATH"
+    modules = "-p", class_path(API_JAR, runtime_jar("mstensor-runtime")), "--add-modules", "com.mindspore"
     done = run(java, f"-Dmstensor.cache={tmp_path}", "-Dmstensor.device=gpu", *modules, "-cp", programs, "Hello")
     assert done.stdout == "[1, 2, 3] gpu []\n"
 
@@ -103,6 +104,12 @@ def test_each_platform_gets_its_own_libraries(name, tmp_path):
         library = zipfile.Path(home / part, facts[fact]).read_bytes()
         assert library.startswith(magic)
         assert processor in library[:512]
+
+
+def test_the_service_runs_from_its_fat_jar(published, tmp_path):
+    application = package_example("service", tmp_path) / "target" / "embeddings.jar"
+    with embedding.service(f"-Dmstensor.cache={tmp_path}", "-jar", application, python="") as (_, port):
+        embedding.assert_embeds(embedding.request(port, "/embed", b"tea"), *embedding.expected_embeddings(["tea"]))
 
 
 def test_spark_runs_a_model_on_executors_that_have_no_python(published, tmp_path):

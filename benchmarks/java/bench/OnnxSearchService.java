@@ -1,6 +1,5 @@
 package bench;
 
-import ai.onnxruntime.OnnxTensor;
 import ai.onnxruntime.OrtEnvironment;
 import ai.onnxruntime.OrtException;
 import ai.onnxruntime.OrtSession;
@@ -9,7 +8,6 @@ import com.sun.net.httpserver.HttpServer;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.net.InetSocketAddress;
-import java.nio.FloatBuffer;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -55,25 +53,8 @@ public final class OnnxSearchService {
     }
 
     private float[] embed(String text) {
-        long[][] ids = {tokens.get(text)};
-        long[][] mask = {Arrays.stream(ids[0]).map(token -> 1).toArray()};
-        try (OnnxTensor idTensor = OnnxTensor.createTensor(environment, ids);
-            OnnxTensor maskTensor = OnnxTensor.createTensor(environment, mask);
-            OnnxTensor types = OnnxTensor.createTensor(environment, new long[1][ids[0].length]);
-            OrtSession.Result result =
-                session.run(Map.of("input_ids", idTensor, "attention_mask", maskTensor, "token_type_ids", types))) {
-            FloatBuffer states = ((OnnxTensor) result.get(0)).getFloatBuffer();
-            float[] sum = new float[states.remaining() / ids[0].length];
-            while (states.hasRemaining()) {
-                for (int i = 0; i < sum.length; i++) {
-                    sum[i] += states.get();
-                }
-            }
-            float length = (float) Math.sqrt(dot(sum, sum));
-            for (int i = 0; i < sum.length; i++) {
-                sum[i] /= length;
-            }
-            return sum;
+        try {
+            return OnnxEmbeddingService.embed(environment, session, tokens.get(text));
         } catch (OrtException e) {
             throw new IllegalStateException(e);
         }

@@ -3,8 +3,10 @@ package bench;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Deque;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -12,7 +14,6 @@ import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
-import java.util.function.Function;
 import java.util.regex.Pattern;
 import org.openjdk.jmh.annotations.Mode;
 import org.openjdk.jmh.runner.Runner;
@@ -97,7 +98,7 @@ public final class Report {
             row("SearchService's processor time, " + clients + (clients == 1 ? " client" : " clients"),
                 "ONNX Runtime for Java", 1, () -> Services.ours(java, clients), () -> Services.onnx(java, clients));
         }
-        generationRows(java);
+        processRows(java);
 
         row("Java's first tensor, Python's start included", "import numpy", 6,
             () -> timeProcess(JAVA, JVM_OPTIONS[0], JVM_OPTIONS[1], "-cp", System.getProperty("java.class.path"),
@@ -107,18 +108,30 @@ public final class Report {
             jmh("GpuRoundTrip.numpy"));
     }
 
-    /** Each side's process is measured once a round: the row of memory takes what the row of time left. */
-    private void generationRows(List<String> java) {
+    private void processRows(List<String> java) {
         String against = "ONNX Runtime for Java";
-        Map<String, double[]> latest = new LinkedHashMap<>();
-        Function<String, Callable<Double>> time = side -> () -> {
-            latest.put(side, Generation.measure(java, side));
-            return latest.get(side)[0];
+        List<Callable<Double>> ours = figures(() -> Generation.measure(java, "ours"));
+        List<Callable<Double>> theirs = figures(() -> Generation.measure(java, "onnx"));
+        row("distilgpt2 from Java, each token", against, 1, ours.get(0), theirs.get(0));
+        row("distilgpt2 from Java, " + PEAK_MEMORY, against, 1.25, ours.get(1), theirs.get(1));
+        theirs = figures(() -> Embeddings.measure(java, "onnx"));
+        for (String provider : new String[] {"CPUExecutionProvider", "mstensor"}) {
+            String service = "EmbeddingService on " + provider + ", 8 clients, ";
+            ours = figures(() -> Embeddings.measure(java, provider));
+            row(service + "processor time", against, 1, ours.get(0), theirs.get(0));
+            row(service + "99th percentile", against, 1.1, ours.get(1), theirs.get(1));
+        }
+    }
+
+    /** Two figures from one process a round: the second takes what the first left. */
+    private static List<Callable<Double>> figures(Callable<double[]> process) {
+        Deque<Double> left = new ArrayDeque<>();
+        Callable<Double> first = () -> {
+            double[] both = process.call();
+            left.add(both[1]);
+            return both[0];
         };
-        Function<String, Callable<Double>> memory =
-            side -> () -> (latest.containsKey(side) ? latest.remove(side) : Generation.measure(java, side))[1];
-        row("distilgpt2 from Java, each token", against, 1, time.apply("ours"), time.apply("onnx"));
-        row("distilgpt2 from Java, " + PEAK_MEMORY, against, 1.25, memory.apply("ours"), memory.apply("onnx"));
+        return List.of(first, () -> left.isEmpty() ? process.call()[1] : left.remove());
     }
 
     private void row(String work, String against, double target, Callable<Double> ours, Callable<Double> theirs) {

@@ -15,6 +15,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BiPredicate;
 
 /** The processor time that a search service, in a process of its own, spends on a request. */
 final class Services {
@@ -46,17 +47,21 @@ final class Services {
         try (BufferedReader output =
             new BufferedReader(new InputStreamReader(service.getInputStream(), StandardCharsets.UTF_8))) {
             URI address = URI.create(output.readLine().replace("listening on ", "http://"));
-            ask(address, lines, clients, WARMING);
+            // Each query is one of the lines, which must then be its own best match.
+            BiPredicate<String, String> isRight = (line, answer) -> answer.startsWith("1.0000\t" + line + "\n");
+            ask(address, lines, clients, WARMING, isRight);
             long before = service.info().totalCpuDuration().orElseThrow().toNanos();
-            ask(address, lines, clients, MEASURED);
+            ask(address, lines, clients, MEASURED, isRight);
             return (service.info().totalCpuDuration().orElseThrow().toNanos() - before) / 1e9 / MEASURED;
         } finally {
             service.destroy();
         }
     }
 
-    /** Each query is one of the lines, which must then be its own best match. */
-    private static void ask(URI address, List<String> lines, int clients, int requests) {
+    /** Posts the lines in turn, checks each answer, and returns the seconds that each took. */
+    static double[] ask(URI address, List<String> lines, int clients, int requests,
+        BiPredicate<String, String> isRight) {
+        double[] waits = new double[requests];
         CompletableFuture<?>[] running = new CompletableFuture<?>[clients];
         for (int first = 0; first < clients; first++) {
             int start = first;
@@ -65,11 +70,15 @@ final class Services {
                     .proxy(HttpClient.Builder.NO_PROXY).build();
                 for (int i = start; i < requests; i += clients) {
                     String line = lines.get(i % lines.size());
-                    Samples.require(post(client, address, line).startsWith("1.0000\t" + line + "\n"));
+                    long sent = System.nanoTime();
+                    String answer = post(client, address, line);
+                    waits[i] = (System.nanoTime() - sent) / 1e9;
+                    Samples.require(isRight.test(line, answer));
                 }
             }, task -> new Thread(task).start());
         }
         CompletableFuture.allOf(running).join();
+        return waits;
     }
 
     private static String post(HttpClient client, URI address, String text) {
