@@ -25,7 +25,8 @@ def main() -> None:
     parser.add_argument(
         "sections",
         nargs="*",
-        help="any of cpu, compiled, writes, networks, gpu, models, files, java, serving, starting and growth (default: all)",
+        help="any of cpu, compiled, writes, networks, gpu, models, files, java, serving, starting and growth "
+        "(default: all)",
     )
     parser.add_argument("--rows", help="measure only the rows that match this pattern, and write nothing")
     arguments = parser.parse_args()

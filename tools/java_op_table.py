@@ -43,7 +43,7 @@ def _reducing(names: str, more: str = "") -> str:
     )
 
 
-# Each extends the one before it, and `TensorOps` the last.
+# Each extends the one before it. They are hidden behind `TensorOps`, which extends the last.
 METHODS = (
     Family(
         "ArithmeticOps",

@@ -9,6 +9,7 @@ import textwrap
 import types
 import typing
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from mstensor._ir.op import Elementwise
@@ -28,6 +29,24 @@ _CHECKS = {
     "int[]": 'Arguments.integers({0}, "{0}")',
     "int[][]": 'Arguments.rows({0}, "{0}")',
     "String": 'Arguments.required({0}, "{0}")',
+    "ElementType": "Arguments.code({0})",
+    "Device": "Arguments.name({0})",
+}
+# Each method that takes one of Lite's codes or a device's name has a twin that takes an enum there.
+_TYPED = {("int", "dataType"): "ElementType", ("String", "device"): "Device"}
+_TENSORS = Path(__file__).parent.parent / "java" / "src" / "com" / "mindspore" / "Tensors.java"
+_OPS = (
+    "The ops of {@link MSTensor}, which is the only subclass. <p>Operands broadcast. A scalar takes the tensor's type "
+    "if it is of the same kind, so a {@code long} leaves an integer tensor's type as it is. The static forms put the "
+    "scalar on the left: {@code MSTensor.sub(1, x)}. Negative axes count from the last. A {@code dataType} is an "
+    "{@link ElementType}, or a code from {@link com.mindspore.config.DataType}. Bad input throws "
+    "{@link TensorArgumentException} at the call, in graph mode too."
+)
+_IMPORTS = {
+    "Buffer ": "java.nio.Buffer",
+    "Path ": "java.nio.file.Path",
+    "List<": "java.util.List",
+    "Map<": "java.util.Map",
 }
 _WIDTH = 120
 
@@ -51,9 +70,17 @@ class Overload(NamedTuple):
 
 def files() -> Iterator[tuple[str, str]]:
     """Each file's path and text."""
-    for parent, family in zip((None, *METHODS), METHODS, strict=False):
-        yield _family(family, parent and parent.name)
-    yield _family(FUNCTIONS, None)
+    # Only the last class of the chain is public, so users see one. It has the static methods, since reflection and
+    # other languages cannot call those of a hidden class.
+    statics, parent = [], ""
+    for family in METHODS:
+        methods = _methods(family)
+        statics += [each for each in methods if "public static" in each]
+        own = [each for each in methods if "public static" not in each]
+        yield _class(family.name, family.summary, parent, own, is_public=False)
+        parent = family.name
+    yield _class("TensorOps", _OPS, parent, statics, is_public=True)
+    yield _class(FUNCTIONS.name, FUNCTIONS.summary, "", [*_methods(FUNCTIONS), *_typed_makers()], is_public=True)
     results = {_returns(each) for family in METHODS for each in overloads(family)}
     yield from map(_result_class, (each for each in results if hasattr(each, "_fields")))
 
@@ -71,16 +98,37 @@ def overloads(family: Family) -> Iterator[Overload]:
                     raise SystemExit(f"expected one of {list(known)} for {path} in java_op_table.py, got {name}")
                 parameters += (_Parameter(kind, name, own),)
             yield Overload(path, parameters)
+            if (typed := _typed(parameters)) != parameters:
+                yield Overload(path, typed)
 
 
-def _family(family: Family, parent: str | None) -> tuple[str, str]:
+def _typed(parameters: Iterable[_Parameter]) -> tuple[_Parameter, ...]:
+    return tuple(each._replace(kind=_TYPED.get(each[:2], each.kind)) for each in parameters)
+
+
+def _typed_makers() -> Iterator[str]:
+    """The twins of the methods that are written by hand in `Tensors`."""
+    for result, name, listed in re.findall(r"public static ([^(]+) (\w+)\(([^)]*)", _TENSORS.read_text("utf-8")):
+        plain = tuple(_Parameter(*each) for each in re.findall(r"(\S+) (\w+)(?:,|$)", listed))
+        if (typed := _typed(plain)) != plain and plain[0].kind != "ByteBuffer":  # That is a `Buffer` too.
+            link = f"{{@link Tensors#{name}({', '.join(each.kind for each in plain)})}}"
+            declared = [f"{each.kind} {each.name}" for each in typed]
+            passed = [old.name if new == old else _checked(new) for old, new in zip(plain, typed, strict=True)]
+            head = _listing(f"    public static {result} {name}(", declared, ") {")
+            body = _listing(f"        return Tensors.{name}(", passed, ");")
+            yield f"\n{_javadoc(f'As {link}, with a typed name.', '    ')}\n{head}\n{body}\n    }}\n"
+
+
+def _methods(family: Family) -> list[str]:
     modules = [importlib.import_module(f"mstensor._ops.rows.{each}") for each in family.elementwise.split()]
     methods = [method for module in modules for op in module.ROWS for method in _elementwise(op)]
     listed = list(overloads(family))
-    methods += [_composed(each, listed, static=family is FUNCTIONS) for each in listed]
-    summary = family.summary if family is FUNCTIONS else f"{family.summary} See {{@link TensorOps}}."
-    head = f"public abstract class {family.name}{f' extends {parent}' if parent else ''}"
-    return _file(family.name, summary, head, f"    {family.name}() {{\n    }}\n{''.join(methods)}")
+    return methods + [_composed(each, listed, static=family is FUNCTIONS) for each in listed]
+
+
+def _class(name: str, summary: str, parent: str, methods: Iterable[str], is_public: bool) -> tuple[str, str]:
+    head = f"{'public ' * is_public}abstract class {name}{f' extends {parent}' if parent else ''}"
+    return _file(name, summary, head, f"    {name}() {{\n    }}\n{''.join(methods)}")
 
 
 def _elementwise(op: Elementwise) -> Iterator[str]:
@@ -178,7 +226,8 @@ def _result_class(record: Any) -> tuple[str, str]:
 
 
 def _file(name: str, summary: str, head: str, body: str) -> tuple[str, str]:
-    imports = "\nimport java.util.List;\n" * ("List<" in body)
+    imports = "".join(f"import {full};\n" for mark, full in _IMPORTS.items() if mark in body)
+    imports = imports and f"\n{imports}"
     return f"java/src/com/mindspore/{name}.java", f"{_HEAD}{imports}\n{_javadoc(summary, '')}\n{head} {{\n{body}}}\n"
 
 

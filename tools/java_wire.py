@@ -80,7 +80,7 @@ def files() -> Iterator[tuple[str, str]]:
     numbers = {name: value for name, value in vars(_protocol).items() if type(value) is int} | {"MAX_RANK": MAX_RANK}
     members = "".join(f"    static final int {name} = {value};\n" for name, value in numbers.items())
     summary = "The numbers of the wire, which their source explains."
-    yield _constants("Wire", "", "mstensor/java/_protocol.py", summary, members)
+    yield _constants("Protocol", "", "mstensor/java/_protocol.py", summary, members)
     members = "".join(
         f'    public static final String {module.stem.upper()}_{name.upper()} = "{module.stem}.{name}";\n'
         for module in sorted(CALLS.glob("[!_]*.py"))

@@ -1,4 +1,4 @@
-"""Python's and Java's `DataType`, from the type table."""
+"""Python's and Java's `DataType`, and Java's `ElementType`, from the type table."""
 
 import csv
 from collections.abc import Iterator
@@ -55,6 +55,59 @@ public class DataType {{
 }}
 """
 
+JAVA_ENUM = """\
+// {notice}
+package com.mindspore;
+
+import com.mindspore.config.DataType;
+
+/** The type of a tensor's elements. Unlike a code from {{@link DataType}}, it cannot be mistaken for a size. */
+public enum ElementType {{
+{members};
+
+    private final int code;
+    private final int bytes;
+
+    ElementType(int code, int bytes) {{
+        this.code = code;
+        this.bytes = bytes;
+    }}
+
+    /**
+     * Finds the type that a code stands for.
+     *
+     * @param code a constant of {{@link DataType}}
+     * @return the type in which such a tensor is stored
+     * @throws TensorArgumentException if no type has that code
+     */
+    public static ElementType of(int code) {{
+        switch (code) {{
+{cases}
+            default:
+                throw new TensorArgumentException("expected a code from DataType, got " + code);
+        }}
+    }}
+
+    /**
+     * Gives MindSpore Lite's number for this type.
+     *
+     * @return a constant of {{@link DataType}}
+     */
+    public int code() {{
+        return code;
+    }}
+
+    /**
+     * Gives the size of one element.
+     *
+     * @return a number of bytes
+     */
+    public int bytes() {{
+        return bytes;
+    }}
+}}
+"""
+
 
 def files() -> Iterator[tuple[str, str]]:
     """Each file's path and text."""
@@ -69,6 +122,22 @@ def files() -> Iterator[tuple[str, str]]:
     yield "mstensor/_base/data_type.py", python
     members = "".join(_java_constant(name, row) for name, row in named)
     yield "java/src/com/mindspore/config/DataType.java", JAVA.format(notice=NOTICE, members=members.rstrip() + "\n")
+    yield "java/src/com/mindspore/ElementType.java", _java_enum(rows)
+
+
+def _java_enum(rows: list[dict[str, str]]) -> str:
+    """Lite's codes without a width, such as `kNumberTypeFloat`, stand for the type that they are stored as."""
+    members = [
+        f"    /** NumPy's {{@code {row['numpy']}}}. */\n"
+        f"    {row['numpy'].upper()}(DataType.{row['names'].split(',')[0]}, {row['bytes']})"
+        for row in rows
+        if row["label"].lower() == row["numpy"]
+    ]
+    cases = [
+        f"            case DataType.{row['names'].split(',')[0]}:\n                return {row['numpy'].upper()};"
+        for row in rows
+    ]
+    return JAVA_ENUM.format(notice=NOTICE, members=",\n".join(members), cases="\n".join(cases))
 
 
 def _python_row(row: dict[str, str]) -> str:

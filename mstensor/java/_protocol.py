@@ -1,6 +1,6 @@
 """How values lie in a mailbox, the block of memory that one call shares with `Mailbox.java`.
 
-`tools/generate.py` writes the numbers here into Java's `Wire`, and `KINDS` into its `Kind`.
+`tools/generate.py` writes the numbers here into Java's `Protocol`, and `KINDS` into its `Kind`.
 
 A mailbox starts with a header of 64-bit words. A message has a subject, and words in which each value is a tag and:
 

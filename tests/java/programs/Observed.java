@@ -1,8 +1,8 @@
 import com.mindspore.Device;
+import com.mindspore.ElementType;
 import com.mindspore.MSTensor;
 import com.mindspore.PythonFunction;
 import com.mindspore.Tensors;
-import com.mindspore.config.DataType;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Path;
@@ -25,8 +25,8 @@ public final class Observed {
         PythonFunction.of("bridge_probes:make_noise").invoke();
 
         MSTensor x = Tensors.ones(1000);
-        MSTensor halves = x.astype(DataType.kNumberTypeFloat16);
-        MSTensor onGpu = halves.to(Device.GPU.toString());
+        MSTensor halves = x.astype(ElementType.FLOAT16);
+        MSTensor onGpu = halves.to(Device.GPU);
         for (String attribute : new String[] {"LiveTensors", "LiveBytes", "CpuBytes", "GpuBytes", "HostFallbacks"}) {
             System.out.println(attribute + " " + ManagementFactory.getPlatformMBeanServer()
                 .getAttribute(new ObjectName("com.mindspore:type=Engine"), attribute));

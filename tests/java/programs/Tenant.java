@@ -19,7 +19,7 @@ public final class Tenant implements Callable<String> {
         local = MSTensor.createTensor("local", new float[1 << 12]);
         local.getMSTensorPtr();
         MSTensor.createTensor("spare", new float[1 << 12]).free();
-        lent = Tensors.wrap(ByteBuffer.allocateDirect(4), new int[] {1}, DataType.kNumberTypeInt32).asByteBuffer();
+        lent = Tensors.wrap(ByteBuffer.allocateDirect(4), new int[] {4}, DataType.kNumberTypeUInt8).asByteBuffer();
         PythonObject.of("math").invoke("sqrt", 4);
         try (TensorScope scope = TensorScope.open()) {
             MSTensor slope = Tensors.grad(x -> x.mul(x).sum(), Tensors.of(new float[] {1, 2}));

@@ -43,6 +43,14 @@ final class Arguments {
         return Arrays.stream(required(rows, expected)).map(row -> integers(row, expected)).toArray();
     }
 
+    static int code(ElementType type) {
+        return required(type, "an element type").code();
+    }
+
+    static String name(Device device) {
+        return required(device, "a device").toString();
+    }
+
     static String path(Path path) {
         if (required(path, "a path").getFileSystem() != FileSystems.getDefault()) {
             throw new TensorArgumentException("expected a path of the default file system, got " + path.toUri());

@@ -30,9 +30,10 @@ import java.util.OptionalInt;
  * {@code java.util.logging} and answer null, a dead tensor, false or an empty array. All the others throw
  * {@link MSTensorException}, as does the first use when Python or the device cannot be started.
  *
- * <p>A {@link ByteBuffer} is raw native-order bytes, whatever its order flag says. A typed buffer, such as a
- * {@link java.nio.FloatBuffer}, is elements in its own order. All of a buffer is used if its capacity is the tensor's
- * size, and otherwise what remains of it. Its position and limit never move.
+ * <p>A {@link ByteBuffer} is raw native-order bytes. One that is marked with the other order is refused, except by
+ * MindSpore Lite's methods and for types of one byte. A typed buffer, such as a {@link java.nio.FloatBuffer}, is
+ * elements in its own order. All of a buffer is used if its capacity is the tensor's size, and otherwise what remains
+ * of it. Its position and limit never move.
  *
  * <p>Java serialisation carries a copy of the value with its name and other labels.
  */
@@ -100,6 +101,26 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
     /** Returns a code from {@link com.mindspore.config.DataType}, or 0 if dead. */
     public int getDataType() {
         return handle.metadata().dataType;
+    }
+
+    /**
+     * Tells the type of the elements.
+     *
+     * @return the type in which they are stored
+     * @throws TensorStateException if the tensor is dead
+     */
+    public ElementType elementType() {
+        return ElementType.of(liveMetadata().dataType);
+    }
+
+    /**
+     * Tells where the value lies.
+     *
+     * @return the kind of device; {@link #device} also names the adapter
+     * @throws TensorStateException if the tensor is dead
+     */
+    public Device deviceKind() {
+        return liveMetadata().device.startsWith("gpu") ? Device.GPU : Device.CPU;
     }
 
     /** Returns the size in bytes. */
@@ -337,6 +358,7 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
      * @throws TensorArgumentException for another type or length, which changes nothing
      */
     public void copyFrom(Buffer source) {
+        Values.checkOrder(source, getDataType());
         Values.write(handle, source);
     }
 
@@ -457,6 +479,34 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
         Bridge.call(Calls.TENSOR_SET_SHAPE, handle, Arguments.shape(shape));
     }
 
+    /**
+     * Writes values, which broadcast, to what an index selects: {@code x[1, 2:] = values} is
+     * {@code x.set(values, at(1), from(2))}. Views and slices see the change, and tensors computed earlier
+     * do not.
+     */
+    public void set(MSTensor values, Index... index) {
+        assign(Arguments.tensor(values), index);
+    }
+
+    /** Writes one number to all that an index selects. */
+    public void set(double value, Index... index) {
+        assign(value, index);
+    }
+
+    /** Writes one integer to all that an index selects. */
+    public void set(long value, Index... index) {
+        assign(value, index);
+    }
+
+    /** Writes one truth value to all that an index selects. */
+    public void set(boolean value, Index... index) {
+        assign(value, index);
+    }
+
+    private void assign(Object values, Index[] index) {
+        GraphMode.call(Calls.OPS_ASSIGN, this, Index.items(index), values);
+    }
+
     /** Returns a view of the same memory in another shape, in which one length may be -1. */
     public MSTensor reshape(int... shape) {
         return Bridge.call(Calls.TENSOR_RESHAPE, handle, Bridge.tuple(shape));
@@ -470,6 +520,17 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
     /** Returns an independent tensor with the axes of this rank-4 tensor in the given order. */
     public MSTensor convertLayout(Format format) {
         return GraphMode.call(Calls.OPS_CONVERT_LAYOUT, handle, format == null ? null : format.name());
+    }
+
+    /**
+     * Copies the value to a device.
+     *
+     * @param device where the copy is to lie
+     * @return an independent tensor
+     * @throws TensorStateException if the tensor is dead, or there is no such device
+     */
+    public MSTensor to(Device device) {
+        return to(Arguments.name(device));
     }
 
     /** Returns an independent tensor with the same value on {@code "cpu"} or {@code "gpu"}. */

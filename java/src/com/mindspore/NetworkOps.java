@@ -3,10 +3,9 @@ package com.mindspore;
 
 /**
  * The ops of neural networks, with the conventions of {@code torch.nn.functional}. Pictures have the shape (batch,
- * channels, height, width), and an array of sizes has one for the height and one for the width. See {@link
- * TensorOps}.
+ * channels, height, width), and an array of sizes has one for the height and one for the width.
  */
-public abstract class NetworkOps extends LinearAlgebraOps {
+abstract class NetworkOps extends LinearAlgebraOps {
     NetworkOps() {
     }
 

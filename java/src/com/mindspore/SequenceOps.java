@@ -3,8 +3,8 @@ package com.mindspore;
 
 import java.util.List;
 
-/** Ops that scan, sort and search. See {@link TensorOps}. */
-public abstract class SequenceOps extends ReductionOps {
+/** Ops that scan, sort and search. */
+abstract class SequenceOps extends ReductionOps {
     SequenceOps() {
     }
 
@@ -41,6 +41,14 @@ public abstract class SequenceOps extends ReductionOps {
     }
 
     /**
+     * Add up the elements so far along an axis. Integers and bools give 64 bits unless {@code dataType} says
+     * otherwise.
+     */
+    public MSTensor cumulativeSum(int axis, boolean includeInitial, ElementType dataType) {
+        return GraphMode.call("ops.cumulative_sum", this, axis, Arguments.code(dataType), includeInitial);
+    }
+
+    /**
      * Multiply the elements so far along an axis. Integers and bools give 64 bits unless {@code dataType} says
      * otherwise. Here {@code includeInitial = false}.
      */
@@ -70,6 +78,14 @@ public abstract class SequenceOps extends ReductionOps {
      */
     public MSTensor cumulativeProd(int axis, boolean includeInitial, int dataType) {
         return GraphMode.call("ops.cumulative_prod", this, axis, dataType, includeInitial);
+    }
+
+    /**
+     * Multiply the elements so far along an axis. Integers and bools give 64 bits unless {@code dataType} says
+     * otherwise.
+     */
+    public MSTensor cumulativeProd(int axis, boolean includeInitial, ElementType dataType) {
+        return GraphMode.call("ops.cumulative_prod", this, axis, Arguments.code(dataType), includeInitial);
     }
 
     /**

@@ -3,8 +3,8 @@ package com.mindspore;
 
 import java.util.List;
 
-/** Ops that rearrange, repeat and pick elements. See {@link TensorOps}. */
-public abstract class ShapeOps extends LogicOps {
+/** Ops that rearrange, repeat and pick elements. */
+abstract class ShapeOps extends LogicOps {
     ShapeOps() {
     }
 
@@ -249,6 +249,11 @@ public abstract class ShapeOps extends LogicOps {
         return GraphMode.call("ops.empty_like", this, dataType);
     }
 
+    /** Make an uninitialised tensor of a tensor's shape, and by default of its type and on its device. */
+    public MSTensor emptyLike(ElementType dataType) {
+        return GraphMode.call("ops.empty_like", this, Arguments.code(dataType));
+    }
+
     /** Make zeros of a tensor's shape, and by default of its type and on its device. */
     public MSTensor zerosLike() {
         return GraphMode.call("ops.zeros_like", this);
@@ -259,6 +264,11 @@ public abstract class ShapeOps extends LogicOps {
         return GraphMode.call("ops.zeros_like", this, dataType);
     }
 
+    /** Make zeros of a tensor's shape, and by default of its type and on its device. */
+    public MSTensor zerosLike(ElementType dataType) {
+        return GraphMode.call("ops.zeros_like", this, Arguments.code(dataType));
+    }
+
     /** Make ones of a tensor's shape, and by default of its type and on its device. */
     public MSTensor onesLike() {
         return GraphMode.call("ops.ones_like", this);
@@ -267,6 +277,11 @@ public abstract class ShapeOps extends LogicOps {
     /** Make ones of a tensor's shape, and by default of its type and on its device. */
     public MSTensor onesLike(int dataType) {
         return GraphMode.call("ops.ones_like", this, dataType);
+    }
+
+    /** Make ones of a tensor's shape, and by default of its type and on its device. */
+    public MSTensor onesLike(ElementType dataType) {
+        return GraphMode.call("ops.ones_like", this, Arguments.code(dataType));
     }
 
     /** Fill a tensor's shape with one number, by default in its type and on its device. */
@@ -280,6 +295,11 @@ public abstract class ShapeOps extends LogicOps {
     }
 
     /** Fill a tensor's shape with one number, by default in its type and on its device. */
+    public MSTensor fullLike(long fillValue, ElementType dataType) {
+        return GraphMode.call("ops.full_like", this, fillValue, Arguments.code(dataType));
+    }
+
+    /** Fill a tensor's shape with one number, by default in its type and on its device. */
     public MSTensor fullLike(double fillValue) {
         return GraphMode.call("ops.full_like", this, fillValue);
     }
@@ -287,5 +307,10 @@ public abstract class ShapeOps extends LogicOps {
     /** Fill a tensor's shape with one number, by default in its type and on its device. */
     public MSTensor fullLike(double fillValue, int dataType) {
         return GraphMode.call("ops.full_like", this, fillValue, dataType);
+    }
+
+    /** Fill a tensor's shape with one number, by default in its type and on its device. */
+    public MSTensor fullLike(double fillValue, ElementType dataType) {
+        return GraphMode.call("ops.full_like", this, fillValue, Arguments.code(dataType));
     }
 }

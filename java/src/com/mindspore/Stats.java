@@ -39,7 +39,7 @@ public final class Stats {
      * @return the size of their values
      */
     public long liveBytes(Device device) {
-        return counters.get(Arguments.required(device, "a device") + "_bytes");
+        return counters.get(Arguments.name(device) + "_bytes");
     }
 
     /**

@@ -19,8 +19,9 @@ import java.util.function.UnaryOperator;
 /**
  * Makes, joins, stores, prints and differentiates tensors. Bad input throws {@link MSTensorException}.
  *
- * <p>New tensors are on the default device, and have a value in graph mode too. A {@code dataType} is a code from
- * {@link DataType}; without one, the type is that of the Java data, or else float32.
+ * <p>New tensors are on the default device, and have a value in graph mode too. A {@code dataType} is an
+ * {@link ElementType}, or a code from {@link DataType}; without one, the type is that of the Java data, or else
+ * float32.
  */
 public final class Tensors extends TensorFunctions {
     private Tensors() {

@@ -9,6 +9,8 @@ import static org.junit.jupiter.api.Assertions.assertThrowsExactly;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.mindspore.internal.Bridge;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.file.Path;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
@@ -48,6 +50,19 @@ class ErrorsTest {
         assertEquals("json.decoder.JSONDecodeError", thrown.getPythonType());
         assertTrue(thrown.getPythonTraceback().startsWith("Traceback"));
         assertEquals("json.decoder", thrown.getStackTrace()[0].getClassName());
+    }
+
+    @Test
+    void ourOwnMethodsRefuseBytesOfTheOtherOrder() {
+        ByteOrder other = ByteOrder.nativeOrder() == ByteOrder.BIG_ENDIAN ? ByteOrder.LITTLE_ENDIAN
+            : ByteOrder.BIG_ENDIAN;
+        ByteBuffer bytes = ByteBuffer.allocateDirect(4).order(other).putFloat(0, 1);
+        try (MSTensor x = Fixtures.floats(2); MSTensor narrow = Tensors.wrap(bytes, new int[] {4}, ElementType.UINT8)) {
+            Fixtures.assertRefused(() -> x.copyFrom(bytes), "nativeOrder");
+            Fixtures.assertRefused(() -> x.copyTo(bytes), "nativeOrder");
+            Fixtures.assertRefused(() -> Tensors.wrap(bytes, new int[] {1}, ElementType.FLOAT32), "nativeOrder");
+            assertEquals(4, narrow.size());
+        }
     }
 
     @Test

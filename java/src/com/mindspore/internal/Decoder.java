@@ -29,30 +29,30 @@ final class Decoder {
     Object next(Object destination) {
         int tag = (int) word();
         switch (tag) {
-            case Wire.NULL:
+            case Protocol.NULL:
                 return null;
-            case Wire.BOOLEAN:
+            case Protocol.BOOLEAN:
                 return word() != 0;
-            case Wire.INTEGER:
+            case Protocol.INTEGER:
                 return word();
-            case Wire.REAL:
+            case Protocol.REAL:
                 return Double.longBitsToDouble(word());
-            case Wire.TEXT:
+            case Protocol.TEXT:
                 return text();
-            case Wire.BIG_INTEGER:
+            case Protocol.BIG_INTEGER:
                 return new BigInteger(text(), 16);
-            case Wire.ARRAY:
+            case Protocol.ARRAY:
                 Kind kind = Kind.ofOrdinal(word());
                 return mailbox.read(word(), kind, (int) word(), destination);
-            case Wire.LIST:
+            case Protocol.LIST:
                 return list();
-            case Wire.MAP:
+            case Protocol.MAP:
                 return map();
-            case Wire.OBJECT:
+            case Protocol.OBJECT:
                 return Handle.adopt(word(), word(), null);
-            case Wire.TENSOR:
+            case Protocol.TENSOR:
                 return Wrappers.wrap(Handle.adopt(word(), word(), metadata()));
-            case Wire.METADATA:
+            case Protocol.METADATA:
                 return metadata();
             default:
                 throw new IllegalStateException("unknown tag " + tag);

@@ -29,7 +29,7 @@ final class Encoder {
         for (Object value : values) {
             int first = count;
             add(value);
-            form = form << Wire.TAG_BITS | words[first];
+            form = form << Protocol.TAG_BITS | words[first];
         }
         return LongBuffer.wrap(words, 0, count);
     }
@@ -44,19 +44,19 @@ final class Encoder {
         if (handle != null) {
             addHandle(handle);
         } else if (value == null) {
-            word(Wire.NULL);
+            word(Protocol.NULL);
         } else if (value instanceof Boolean) {
-            word(Wire.BOOLEAN).word((Boolean) value ? 1 : 0);
+            word(Protocol.BOOLEAN).word((Boolean) value ? 1 : 0);
         } else if (value instanceof Double || value instanceof Float) {
-            word(Wire.REAL).word(Double.doubleToRawLongBits(((Number) value).doubleValue()));
+            word(Protocol.REAL).word(Double.doubleToRawLongBits(((Number) value).doubleValue()));
         } else if (value instanceof Long || value instanceof Integer || value instanceof Short
             || value instanceof Byte) {
-            word(Wire.INTEGER).word(((Number) value).longValue());
+            word(Protocol.INTEGER).word(((Number) value).longValue());
         } else if (value instanceof String) {
-            word(Wire.TEXT).addText((String) value);
+            word(Protocol.TEXT).addText((String) value);
         } else if (value instanceof Tuple) {
             int[] items = ((Tuple) value).items;
-            word(Wire.INTEGERS).word(items.length);
+            word(Protocol.INTEGERS).word(items.length);
             for (int item : items) {
                 word(item);
             }
@@ -76,22 +76,22 @@ final class Encoder {
             NestedArray nested = (NestedArray) value;
             addRows(nested.kind, nested.rows, nested.rowLength);
         } else if (value instanceof BigInteger) {
-            word(Wire.BIG_INTEGER).addText(((BigInteger) value).toString(16));
+            word(Protocol.BIG_INTEGER).addText(((BigInteger) value).toString(16));
         } else if (value instanceof Collection) {
             Object[] items = ((Collection<?>) value).toArray();
-            word(Wire.LIST).word(items.length);
+            word(Protocol.LIST).word(items.length);
             for (Object item : items) {
                 add(item);
             }
         } else if (value instanceof Map) {
             Map.Entry<?, ?>[] entries = ((Map<?, ?>) value).entrySet().toArray(new Map.Entry<?, ?>[0]);
-            word(Wire.MAP).word(entries.length);
+            word(Protocol.MAP).word(entries.length);
             for (Map.Entry<?, ?> entry : entries) {
                 add(entry.getKey());
                 add(entry.getValue());
             }
         } else if (value instanceof Callback) {
-            word(Wire.CALLBACK).word(named.size());
+            word(Protocol.CALLBACK).word(named.size());
             named.add(value);
         } else {
             throw new TensorArgumentException("expected a tensor, number, string, array, list or map, got "
@@ -104,7 +104,7 @@ final class Encoder {
             throw Handle.freed();
         }
         named.add(handle);
-        word(Wire.HELD).word(handle.id());
+        word(Protocol.HELD).word(handle.id());
     }
 
     private void addText(String text) {
@@ -116,7 +116,7 @@ final class Encoder {
     private void addRows(Kind kind, List<Object> rows, int rowLength) {
         long length = (long) rows.size() * rowLength;
         long location = mailbox.reserve(kind, length);
-        word(Wire.ARRAY).word(kind.ordinal()).word(location).word(length);
+        word(Protocol.ARRAY).word(kind.ordinal()).word(location).word(length);
         for (Object row : rows) {
             mailbox.write(location, row);
             location += (long) rowLength * kind.width;

@@ -18,23 +18,23 @@ final class Failures {
     static MSTensorException of(List<Object> report) {
         int kind = ((Long) report.get(0)).intValue();
         String message = (String) report.get(1);
-        PythonException python = new PythonException(kind == Wire.PYTHON_ERROR ? message : (String) report.get(2),
+        PythonException python = new PythonException(kind == Protocol.PYTHON_ERROR ? message : (String) report.get(2),
             (String) report.get(3), (String) report.get(4));
         prepend((List<?>) report.get(5), python);
         switch (kind) {
-            case Wire.PYTHON_ERROR:
+            case Protocol.PYTHON_ERROR:
                 return python;
-            case Wire.ARGUMENT_ERROR:
+            case Protocol.ARGUMENT_ERROR:
                 return new TensorArgumentException(message, python);
-            case Wire.STATE_ERROR:
+            case Protocol.STATE_ERROR:
                 return new TensorStateException(message, python);
-            case Wire.MEMORY_ERROR:
+            case Protocol.MEMORY_ERROR:
                 return new TensorMemoryException(message, python);
-            case Wire.FILE_ERROR:
+            case Protocol.FILE_ERROR:
                 return new ModelFileException(message, python);
-            case Wire.INTERRUPTED:
-            case Wire.TIMED_OUT:
-                return new CancelledException(message, kind == Wire.TIMED_OUT, python);
+            case Protocol.INTERRUPTED:
+            case Protocol.TIMED_OUT:
+                return new CancelledException(message, kind == Protocol.TIMED_OUT, python);
             default:
                 return new MSTensorException(message, python);
         }

@@ -63,7 +63,7 @@ public final class Handle {
     static Handle adoptNew(long id, Metadata metadata) {
         Handle handle = adopt(id, metadata.bytes, metadata);
         if (Local.ENABLED && metadata.bytes <= LARGEST_FREED_LATER) {
-            Census.start();
+            LocalTensors.start();
             handle.alone = true;
         }
         return handle;
@@ -87,7 +87,7 @@ public final class Handle {
 
     /** Lets Python find the tensor with this id, if it is a local one. */
     public static void promote(long id) {
-        Handle handle = Census.find(id);
+        Handle handle = LocalTensors.find(id);
         if (handle != null) {
             handle.isHeldByPython();
         }

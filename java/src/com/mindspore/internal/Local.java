@@ -23,7 +23,7 @@ final class Local {
     /** Larger values stay off the Java heap, which was not sized for them. */
     private static final int LARGEST_ON_HEAP = 1 << 10;
     /** Up to here a promotion copies. Only such values wait for a gpu, where a larger one may not fit. */
-    private static final int LARGEST_COPIED = Wire.MAILBOX_BYTES / 2;
+    private static final int LARGEST_COPIED = Protocol.MAILBOX_BYTES / 2;
     /** Beyond this many elements, a bulk copy beats a loop. */
     private static final int MOST_LOOPED = 32;
     private static final VarHandle FLOAT_AT =
@@ -32,7 +32,7 @@ final class Local {
 
     final Metadata metadata;
     private final StampedLock lock = new StampedLock();
-    private final Census.Entry entry;
+    private final LocalTensors.Entry entry;
     /** A primitive array or a {@link Block}. It is null once the tensor is freed or promoted. */
     private Object memory;
 
@@ -56,13 +56,13 @@ final class Local {
                 Copies.put(Copies.view(nested.kind, row), rest);
             }
         }
-        entry = Census.add(handle, metadata);
+        entry = LocalTensors.add(handle, metadata);
     }
 
     /** Describes a tensor that is plainly valid and can be local, or else returns null. */
     static Metadata describe(String name, int dataType, int[] shape, Object source) {
         long bytes = Kind.widthOf(dataType);
-        if (!ENABLED || bytes == 0 || shape.length > Wire.MAX_RANK) {
+        if (!ENABLED || bytes == 0 || shape.length > Protocol.MAX_RANK) {
             return null;
         }
         for (int length : shape) {

@@ -14,7 +14,7 @@ import java.util.List;
  * nothing, because each JPype argument costs as much as the call. {@code mstensor/java/_protocol.py} gives the layout.
  */
 final class Mailbox {
-    private final ByteBuffer memory = ByteBuffer.allocateDirect(Wire.MAILBOX_BYTES).order(ByteOrder.nativeOrder());
+    private final ByteBuffer memory = ByteBuffer.allocateDirect(Protocol.MAILBOX_BYTES).order(ByteOrder.nativeOrder());
     private final LongBuffer header = memory.asLongBuffer();
     private final Runnable answerInPython = Host.engine().connect(memory, this::answerCallback);
     /** The callbacks and handles that this call has named, which must stay reachable until it ends. */
@@ -32,11 +32,11 @@ final class Mailbox {
             if (interruptibly) {
                 crossInterruptibly(function);
             } else {
-                header.put(Wire.FREED, Handle.takeFreed());
+                header.put(Protocol.FREED, Handle.takeFreed());
                 cross();
             }
-            int subject = (int) header.get(Wire.SUBJECT);
-            isShort = subject != Wire.RESULT;
+            int subject = (int) header.get(Protocol.SUBJECT);
+            isShort = subject != Protocol.RESULT;
             return isShort ? shortResult(subject, destination) : receive().next(destination);
         } finally {
             // A short result is never a view of an argument, nor another wrapper of it.
@@ -54,18 +54,18 @@ final class Mailbox {
     /** Finds room for elements on their way to Python: here if they fit, else in an array that Python makes. */
     long reserve(Kind kind, long count) {
         long padded = (count * kind.width + 7) & -8;
-        if (padded < Wire.MAILBOX_BYTES - used) {
+        if (padded < Protocol.MAILBOX_BYTES - used) {
             used += (int) padded;
             return used - padded;
         }
-        header.put(Wire.SUBJECT, Wire.BORROW).put(Wire.LOCATION, kind.ordinal()).put(Wire.COUNT, count);
+        header.put(Protocol.SUBJECT, Protocol.BORROW).put(Protocol.LOCATION, kind.ordinal()).put(Protocol.COUNT, count);
         cross();
-        return header.get(Wire.LOCATION);
+        return header.get(Protocol.LOCATION);
     }
 
     /** Copies elements to a reserved location. */
     void write(long location, Object elements) {
-        if (location < Wire.MAILBOX_BYTES) {
+        if (location < Protocol.MAILBOX_BYTES) {
             Copies.copy(elements, memory.duplicate().position((int) location));
         } else {
             NativeMemory.write(location, elements);
@@ -88,7 +88,7 @@ final class Mailbox {
                 + (kind == Kind.BYTE ? " bytes" : " elements") + ", got one of " + Copies.count(destination));
         }
         Object elements = destination == null ? Array.newInstance(kind.elementType, count) : destination;
-        if (location < Wire.MAILBOX_BYTES) {
+        if (location < Protocol.MAILBOX_BYTES) {
             Copies.copy(view(location, count * kind.width), elements);
         } else {
             NativeMemory.read(location, elements);
@@ -97,57 +97,57 @@ final class Mailbox {
     }
 
     private ByteBuffer view(long location, int length) {
-        return location >= Wire.MAILBOX_BYTES ? NativeMemory.at(location, length)
+        return location >= Protocol.MAILBOX_BYTES ? NativeMemory.at(location, length)
             : memory.duplicate().position((int) location).limit((int) location + length);
     }
 
     private void post(int subject, Object... values) {
-        used = Long.BYTES * Wire.BODY;
+        used = Long.BYTES * Protocol.BODY;
         LongBuffer words = encoder.encode(values);
         int count = words.remaining();
-        boolean isShort = count <= Wire.SHORT_END - Wire.SHORT;
-        long location = isShort ? Long.BYTES * Wire.SHORT : reserve(Kind.LONG, count);
+        boolean isShort = count <= Protocol.SHORT_END - Protocol.SHORT;
+        long location = isShort ? Long.BYTES * Protocol.SHORT : reserve(Kind.LONG, count);
         if (isShort) {
             for (int i = 0; i < count; i++) {
-                header.put(Wire.SHORT + i, words.get(i));
+                header.put(Protocol.SHORT + i, words.get(i));
             }
         } else {
             write(location, words);
         }
-        header.put(Wire.FORM, isShort ? encoder.form() : 0).put(Wire.SUBJECT, subject).put(Wire.LOCATION, location)
-            .put(Wire.COUNT, count);
+        header.put(Protocol.FORM, isShort ? encoder.form() : 0).put(Protocol.SUBJECT, subject)
+            .put(Protocol.LOCATION, location).put(Protocol.COUNT, count);
     }
 
     private Object shortResult(int subject, Object destination) {
-        long first = header.get(Wire.LOCATION);
-        int second = (int) header.get(Wire.COUNT);
-        if (subject <= Wire.ELEMENTS) {
-            return read(first, Kind.ofOrdinal(Wire.ELEMENTS - subject), second, destination);
+        long first = header.get(Protocol.LOCATION);
+        int second = (int) header.get(Protocol.COUNT);
+        if (subject <= Protocol.ELEMENTS) {
+            return read(first, Kind.ofOrdinal(Protocol.ELEMENTS - subject), second, destination);
         }
-        if (subject == Wire.NOTHING || subject == Wire.NUMBER) {
-            return subject == Wire.NUMBER ? first : null;
+        if (subject == Protocol.NOTHING || subject == Protocol.NUMBER) {
+            return subject == Protocol.NUMBER ? first : null;
         }
-        int[] shape = new int[(int) header.get(Wire.COUNT + 1)];
+        int[] shape = new int[(int) header.get(Protocol.COUNT + 1)];
         for (int axis = 0; axis < shape.length; axis++) {
-            shape[axis] = (int) header.get(Wire.COUNT + 2 + axis);
+            shape[axis] = (int) header.get(Protocol.COUNT + 2 + axis);
         }
-        String device = subject == Wire.NEW_ON_CPU ? Metadata.CPU : Metadata.gpu();
+        String device = subject == Protocol.NEW_ON_CPU ? Metadata.CPU : Metadata.gpu();
         return Wrappers.wrap(Handle.adoptNew(first, new Metadata(Metadata.epoch(first), second, shape, "", device)));
     }
 
     private Decoder receive() {
-        int count = (int) header.get(Wire.COUNT);
-        return new Decoder(this, (long[]) read(header.get(Wire.LOCATION), Kind.LONG, count, null));
+        int count = (int) header.get(Protocol.COUNT);
+        return new Decoder(this, (long[]) read(header.get(Protocol.LOCATION), Kind.LONG, count, null));
     }
 
     private void crossInterruptibly(int function) {
         if (interrupts == null) {
             interrupts = new Interrupts();
         }
-        header.put(Wire.SUBJECT, Wire.INTERRUPTIBLE).put(Wire.FUNCTION, function)
-            .put(Wire.TIME_LEFT, Cancellation.check()).put(Wire.TICKET, interrupts.watch());
+        header.put(Protocol.SUBJECT, Protocol.INTERRUPTIBLE).put(Protocol.FUNCTION, function)
+            .put(Protocol.TIME_LEFT, Cancellation.check()).put(Protocol.TICKET, interrupts.watch());
         try {
-            header.put(Wire.FREED, Handle.takeFreed());
+            header.put(Protocol.FREED, Handle.takeFreed());
             cross();
         } finally {
             interrupts.stopWatching();
@@ -156,7 +156,7 @@ final class Mailbox {
 
     private void cross() {
         answerInPython.run();
-        if (header.get(Wire.SUBJECT) != Wire.ERROR) {
+        if (header.get(Protocol.SUBJECT) != Protocol.ERROR) {
             return;
         }
         if (callbackFailure != null) {
@@ -172,8 +172,8 @@ final class Mailbox {
     }
 
     private void giveBack() {
-        if (header.get(Wire.ON_LOAN) != 0) {
-            header.put(Wire.SUBJECT, Wire.GIVE_BACK);
+        if (header.get(Protocol.ON_LOAN) != 0) {
+            header.put(Protocol.SUBJECT, Protocol.GIVE_BACK);
             answerInPython.run();
         }
     }
@@ -181,13 +181,13 @@ final class Mailbox {
     /** Run by Python, on the calling thread, in the middle of a call. */
     private void answerCallback() {
         try {
-            Callback callback = (Callback) named.get((int) header.get(Wire.SUBJECT));
+            Callback callback = (Callback) named.get((int) header.get(Protocol.SUBJECT));
             List<Object> arguments = receive().rest();
             giveBack();
-            post(Wire.RESULT, new Object[] {callback.call(arguments)});
+            post(Protocol.RESULT, new Object[] {callback.call(arguments)});
         } catch (Throwable e) {
             callbackFailure = e;
-            header.put(Wire.SUBJECT, Wire.ERROR);
+            header.put(Protocol.SUBJECT, Protocol.ERROR);
         }
         if (interrupts != null) {
             interrupts.resume();

@@ -48,6 +48,9 @@ public final class Values {
         if (destination instanceof Buffer && ((Buffer) destination).isReadOnly()) {
             throw new TensorArgumentException("expected a writable buffer, got " + destination);
         }
+        if (destination instanceof ByteBuffer) {
+            checkOrder((Buffer) destination, tensor.metadata().dataType);
+        }
         Object elements = elementsFor(tensor, destination);
         if (tensor.local == null || !tensor.local.readInto(elements)) {
             Bridge.callInto(elements, Calls.TENSOR_READ, open(tensor), kindOf(elements).ordinal());
@@ -64,6 +67,7 @@ public final class Values {
     /** Returns a new {@code MSTensor} on a direct buffer's memory. */
     public static <T> T wrap(Buffer buffer, int[] shape, int dataType) {
         Kind kind = kindOf(buffer);
+        checkOrder(buffer, dataType);
         if (kind != Kind.BYTE && kind != Kind.ofDataType(dataType)) {
             throw new TensorArgumentException("expected the data type " + kind.dataType + " for a buffer of "
                 + kind.elementType + "s, got " + dataType + ": wrap a ByteBuffer for any type");
@@ -89,6 +93,15 @@ public final class Values {
         pin.end();
         Host.engine().watch(root, pin.id(), (Long) loan.get(4));
         return ((Boolean) loan.get(3) ? root : root.asReadOnlyBuffer()).order(ByteOrder.nativeOrder());
+    }
+
+    /** Refuses raw bytes whose own {@code getFloat} and {@code putInt} would disagree with the tensor's elements. */
+    public static void checkOrder(Buffer buffer, int dataType) {
+        if (buffer instanceof ByteBuffer && ((ByteBuffer) buffer).order() != ByteOrder.nativeOrder()
+            && Kind.widthOf(dataType) > 1) {
+            throw new TensorArgumentException("expected a ByteBuffer in the order " + ByteOrder.nativeOrder() + ", got "
+                + ((ByteBuffer) buffer).order() + ": call order(ByteOrder.nativeOrder()) before filling or reading it");
+        }
     }
 
     /** Returns a view of the whole buffer if it has that many elements, else of those that remain. */
@@ -126,7 +139,7 @@ public final class Values {
     private static void writeInPython(Handle tensor, Object elements) {
         Kind kind = kindOf(elements);
         int count = Copies.count(elements);
-        if ((long) count * kind.width < Wire.MAILBOX_BYTES - Long.BYTES * Wire.BODY) {
+        if ((long) count * kind.width < Protocol.MAILBOX_BYTES - Long.BYTES * Protocol.BODY) {
             Bridge.call(Calls.TENSOR_WRITE, tensor, elements);
             return;
         }

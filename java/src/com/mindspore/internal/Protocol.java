@@ -2,7 +2,7 @@
 package com.mindspore.internal;
 
 /** The numbers of the wire, which their source explains. */
-final class Wire {
+final class Protocol {
     static final int MAILBOX_BYTES = 32768;
     static final int ON_LOAN = 0;
     static final int FREED = 1;
@@ -52,6 +52,6 @@ final class Wire {
     static final int TAG_BITS = 4;
     static final int MAX_RANK = 8;
 
-    private Wire() {
+    private Protocol() {
     }
 }

@@ -12,15 +12,15 @@ import java.util.concurrent.atomic.AtomicLong;
  * The {@link Local} tensors, for {@code stats()} to count and {@code new MSTensor(ptr)} to find. Nothing watches for
  * their collection: each list drops what has ended or gone whenever it fills up.
  */
-final class Census {
-    private static final Census[] STRIPES = new Census[64];
+final class LocalTensors {
+    private static final LocalTensors[] STRIPES = new LocalTensors[64];
     private static final int LEAST_ROOM = 64;
     private static final Map<Long, Entry> NUMBERED = new ConcurrentHashMap<>();
     private static final AtomicLong NEXT_ID = new AtomicLong(Bridge.<Long>call(Calls.HOST_RESERVE_HANDLES));
     /** The tensors, their bytes on cpu, and their bytes on gpu. */
     private static final long[] TOTALS = new long[3];
     /** Python must see only the JDK's classes, and this is one. Python holds it weakly. */
-    private static final Callable<long[]> COUNTER = Executors.callable(Census::count, TOTALS);
+    private static final Callable<long[]> COUNTER = Executors.callable(LocalTensors::count, TOTALS);
 
     static {
         Host.engine().countWith(new WeakReference<>(COUNTER));
@@ -29,7 +29,7 @@ final class Census {
     private Entry[] entries = new Entry[LEAST_ROOM];
     private int size;
 
-    private Census() {
+    private LocalTensors() {
     }
 
     /** Makes sure that Python asks this class before it counts tensors. Initialising the class does that. */
@@ -38,7 +38,7 @@ final class Census {
 
     static Entry add(Handle handle, Metadata metadata) {
         int index = (int) Thread.currentThread().getId() & (STRIPES.length - 1);
-        Census stripe = STRIPES[index];
+        LocalTensors stripe = STRIPES[index];
         Entry entry = new Entry(handle, metadata);
         (stripe == null ? newStripe(index) : stripe).append(entry);
         return entry;
@@ -51,9 +51,9 @@ final class Census {
     }
 
     /** Made by the first thread to use it, so that two threads' stripes do not share a cache line. */
-    private static synchronized Census newStripe(int index) {
+    private static synchronized LocalTensors newStripe(int index) {
         if (STRIPES[index] == null) {
-            STRIPES[index] = new Census();
+            STRIPES[index] = new LocalTensors();
         }
         return STRIPES[index];
     }
@@ -61,8 +61,8 @@ final class Census {
     private static void count() {
         Handle.finishFreeing();
         long[] totals = new long[3];
-        synchronized (Census.class) {
-            for (Census stripe : STRIPES) {
+        synchronized (LocalTensors.class) {
+            for (LocalTensors stripe : STRIPES) {
                 if (stripe != null) {
                     stripe.addTo(totals);
                 }
