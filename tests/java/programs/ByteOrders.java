@@ -13,7 +13,8 @@ public final class ByteOrders {
         MSTensor.createTensor("bytes", DataType.kNumberTypeUInt8, new int[] {4}, ByteBuffer.allocateDirect(4));
         System.err.println("so far so good");
         ByteBuffer marked = ByteBuffer.allocateDirect(4);
-        one.copyTo(marked);
+        marked.put(one.getByteData()).flip();
+        one.setData(marked);
         one.setData(marked);
         System.out.println(marked.order(ByteOrder.nativeOrder()).getFloat(0));
     }
