@@ -49,7 +49,7 @@ def python_surface():
 def java_surface(jar):
     """What compiled callers link against: each public class's members, inherited ones too."""
     with zipfile.ZipFile(jar) as archive:
-        classes = [name[:-6] for name in archive.namelist() if name.endswith(".class") and "/internal/" not in name]
+        classes = [name[:-6] for name in archive.namelist() if re.fullmatch(r"com/(?!.*/internal/).*\.class", name)]
     command = ["javap", "-protected", "-constants", "-cp", str(jar), *classes]
     listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     members, parents, public = {}, {}, []
