@@ -87,6 +87,9 @@ public final class Report {
             return work.get();
         }, Report::timeEagerOps);
 
+        // Each of two threads makes half of the calls.
+        row("A small compiled network from two Java threads", "one thread", 0.6,
+            () -> jmh("CompiledNetwork.call", 0, 2).call() / 2, jmh("CompiledNetwork.call"));
         row("Java setData, predict and getFloatData on LeNet", "ONNX Runtime for Java", 1.25, jmh("LeNet.ours"),
             jmh("LeNet.theirs"));
         row("ModelParallelRunner, two workers of one thread", "one worker", 0.6, jmh("Workers.two", 0, 2),

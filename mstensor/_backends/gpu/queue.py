@@ -21,7 +21,8 @@ from mstensor._base.interrupts import uninterrupted
 
 PARAMS_WINDOW = 4096
 LONGEST_WAIT = 600
-BATCH = 64
+BATCH = 256  # Dispatches for each submit, which costs as much as dozens of them.
+_MOST_WRITES = 64
 # A program that never reads would otherwise queue work without bound.
 _SUBMITS_BETWEEN_WAITS = 32
 
@@ -121,7 +122,7 @@ class Queue:
         """Write a buffer ahead of the batch, which therefore must not use it."""
         self.device.queue.write_buffer(buffer, 0, data)
         self._writes += 1
-        if self._writes >= BATCH:  # wgpu holds each write's staging memory until a submit.
+        if self._writes >= _MOST_WRITES:  # wgpu holds each write's staging memory until a submit.
             self.flush()
 
     def flush(self, copy: tuple[Any, int, Any, int, int] | None = None, even_if_empty: bool = False) -> None:
