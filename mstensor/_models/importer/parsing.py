@@ -19,7 +19,7 @@ from mstensor._ir.device import Device
 from mstensor._models.importer import ops  # noqa: F401  # It fills the table of rules.
 from mstensor._models.importer.element_types import CODES, TYPES, type_name, wider_type
 from mstensor._models.importer.graph import Declared, Graph, Step
-from mstensor._models.importer.patterns import with_attention
+from mstensor._models.importer.patterns import with_patterns
 from mstensor._models.importer.rules import NEWEST_OPSET, RULES
 from mstensor._models.importer.values import MOST_KNOWN, Value, held, is_number, spec_like
 
@@ -125,7 +125,7 @@ class Parser:
         constants = {name: self._stored(each, name not in exact) for name, each in stored.items() if name in needed}
         self._depth -= 1
         numbers = {name: each.item() for name, each in constants.items() if is_number(each)}
-        return Graph(inputs, outputs, with_attention(steps[::-1], outputs, numbers), constants | {"": None})
+        return Graph(inputs, outputs, with_patterns(steps[::-1], outputs, numbers), constants | {"": None})
 
     def _constant(self, node: NodeProto) -> TensorProto:
         for each in node.attribute:

@@ -1,4 +1,4 @@
-"""Finds attention where an exporter has written it out, so that its scores need never be stored.
+"""Finds what exporters write as several ops and what is quicker as one: attention, and layers on quantised operands.
 
 Layer norms, GELUs and batch norms need no pattern, since the planner fuses their ops as they stand.
 """
@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from mstensor._models.importer.graph import Graph, Step
-from mstensor._models.importer.rules import OWN, RULES
+from mstensor._models.importer.rules import OWN, RULES, Rule
 
 ATTENTION = "WrittenOutAttention"
+DEQUANTIZED = {op: f"Dequantized{op}" for op in ("Conv", "Gemm", "MatMul")}
 _MOST_ON_SCORES = 8
 _UNCHANGING = {"Cast", "Dropout", "Identity"}
 # The ops that scores may pass through, and the inputs that can hold them.
@@ -21,14 +22,19 @@ _ARITIES = {"Cast": 1, "Identity": 1, "Where": 3}  # The others have two inputs.
 _Chain = list[tuple[Step, int]]
 
 
-def with_attention(steps: Sequence[Step], outputs: Sequence[str], numbers: Mapping[str, float]) -> list[Step]:
-    """The steps, with one in the place of each product, softmax and product. `numbers` has the stored scalars."""
+def with_patterns(steps: Sequence[Step], outputs: Sequence[str], numbers: Mapping[str, float]) -> list[Step]:
+    """The steps, with one in the place of each pattern. `numbers` has the stored scalars."""
     finder, needed, kept = _Finder(steps, outputs, numbers), set(filter(None, outputs)), []
     for step in reversed(steps):
         if not needed.isdisjoint(step.outputs):
-            kept.append((step.op == "MatMul" and len(step.inputs) == 2 and finder.attention(step)) or step)
+            kept.append(finder.dequantized(step) or finder.attention(step) or step)
             needed.update(kept[-1].reads)
     return kept[::-1]
+
+
+def _is_plain_dequantization(step: Step) -> bool:
+    is_plain = len(step.inputs) > 1 and not any(map(step.attributes.get, ("block_size", "output_dtype")))
+    return step.op == "DequantizeLinear" and isinstance(step.action, Rule) and is_plain
 
 
 class _Finder:
@@ -38,9 +44,25 @@ class _Finder:
         self._readers = Counter([*outputs, *(name for step in steps if step.op != "Shape" for name in step.reads)])
         self._numbers = numbers
 
+    def dequantized(self, layer: Step) -> Step | None:
+        """The step that takes a layer's two operands as codes, each with its scale and its zero point."""
+        if layer.op not in DEQUANTIZED or not isinstance(layer.action, Rule):
+            return None
+        sources = [maker for name in layer.inputs[:2] if (maker := self._makers.get(name))]
+        if len(sources) < 2 or not all(map(_is_plain_dequantization, sources)):
+            return None
+        op, inputs = DEQUANTIZED[layer.op], [name for each in sources for name in (*each.inputs, "")[:3]]
+        return layer._replace(
+            op=op,
+            kind=(layer.kind, *(each.kind for each in sources)),
+            action=RULES[OWN, op],
+            inputs=(*inputs, *layer.inputs[2:]),
+            attributes=layer.attributes | {"axes": tuple(each.attributes.get("axis", 1) for each in sources)},
+        )
+
     def attention(self, last: Step) -> Step | None:
         """The step for an attention that ends with this product."""
-        after = self._from_softmax(last.inputs[0])
+        after = self._from_softmax(last.inputs[0]) if last.op == "MatMul" and len(last.inputs) == 2 else []
         before = after and self._from_product(after[0].inputs[0], _MOST_ON_SCORES)
         if not after or not before:
             return None

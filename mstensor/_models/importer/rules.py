@@ -130,6 +130,11 @@ class Rule(NamedTuple):
 RULES: dict[tuple[str | None, str], Rule] = {}
 
 
+def _may_be_absent(parameter: inspect.Parameter) -> bool:
+    is_optional = parameter.annotation == "Value" or parameter.annotation.endswith(" | None")
+    return is_optional and parameter.default is parameter.empty and parameter.kind is not parameter.VAR_POSITIONAL
+
+
 def rule(
     *ops: str,
     domain: str | None = "",
@@ -147,7 +152,7 @@ def rule(
         takes_context = bool(parameters) and parameters[0].annotation == "Context"
         forms = [(each, each.annotation.removesuffix(" | None")) for each in parameters[takes_context:]]
         inputs = [(each.name, form) for each, form in forms if each.kind is each.POSITIONAL_OR_KEYWORD]
-        absent = {each.name: None for each, form in forms if form != each.annotation and each.default is each.empty}
+        absent = {each.name: None for each, _ in forms if _may_be_absent(each)}
         rest = next((form for each, form in forms if each.kind is each.VAR_POSITIONAL), None)
         names = frozenset(each.name for each, form in forms if each.kind is each.KEYWORD_ONLY or form in SETTINGS)
         if attributes_of is not None:

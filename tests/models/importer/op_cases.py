@@ -116,6 +116,7 @@ quantised("ms.QGemm", *coded(u8, 3, 8), *coded(i8, 5, 8), codes(i32, 5), f32(0.5
 kernels = codes(i8, 6, 2, 3, 3), abs(normal(6)) / 99, np.zeros(6, i8)
 quantised("QLinearConv", *coded(u8, 1, 4, 6, 6), *kernels, f32(0.1), u8(99), codes(i32, 6), group=2, pads=[1, 1, 1, 1])
 case("ConvInteger", codes(u8, 1, 3, 6, 6), codes(u8, 4, 3, 3, 3), u8(7), u8(60), pads=[1, 0, 2, 1], strides=[2, 1])
+case("ConvInteger", codes(u8, 1, 4, 6, 6), codes(u8, 4, 2, 3, 3), u8(7), group=2, auto_pad="SAME_UPPER", strides=[2, 2])
 case("MatMulInteger", codes(u8, 2, 3, 8), codes(i8, 8, 5), u8(9), codes(i8, 5))
 case("ms.MatMulIntegerToFloat", codes(u8, 3, 8), codes(i8, 8, 5), f32(0.1), abs(normal(5)), u8(9), None, normal(5))
 case("ms.DynamicQuantizeMatMul", rows, codes(i8, 8, 5), f32(0.1), i8(2), normal(5))

@@ -1,4 +1,4 @@
-"""Written-out attention becomes one op, and what only looks like it keeps its meaning."""
+"""Written-out attention and quantised layers become one op, and what only looks like them keeps its meaning."""
 
 import numpy as np
 import pytest
@@ -70,3 +70,35 @@ def test_the_shares_can_be_an_output(fused):
     model.graph.output.add(name="shares")
     assert_close(found, reference(model, FEED))
     assert not fused
+
+
+# The layer, the shapes of its operands, the axis of the weights' scales, and the zero points.
+LAYERS = [
+    ("Conv<pads = [1, 0, 2, 1], strides = [2, 1]>(a, b, bias)", (2, 8, 5, 5), (6, 8, 3, 3), 0, np.uint8(9), 0),
+    ("Conv<pads = [1, 1], group = 2>(a, b, bias)", (1, 8, 7), (6, 4, 3), 0, np.int8(-128), 0),
+    ("Conv<pads = [1, 1, 1, 1]>(a, b)", (1, 4, 5, 5), (6, 4, 3, 3), 0, np.int8(5), 3),
+    ("Conv(a, b)", (1, 4, 5, 5), (4, 4, 3, 3), 1, np.uint8(0), 0),
+    ("MatMul(a, b)", (2, 3, 7), (7, 6), -1, np.uint8(9), 2),
+    ("MatMul(a, b)", (3, 6), (6, 6), 0, np.uint8(9), 0),
+    ("Gemm<transB = 1, alpha = 0.5>(a, b, bias)", (3, 6), (6, 6), 0, np.int8(-3), 0),
+    ("Gemm<transA = 1, transB = 1>(a, b)", (6, 3), (6, 6), 1, np.int8(-3), 0),
+]
+
+
+@pytest.mark.parametrize(("layer", "shape", "kernels", "axis", "zero", "weight_zero"), LAYERS)
+def test_a_layer_on_dequantised_operands_gives_the_float_result(layer, shape, kernels, axis, zero, weight_zero):
+    model = parsed(
+        f"""g (float{list(shape)} x) => (y) {{
+            q = QuantizeLinear(x, scale, zero)
+            a = DequantizeLinear(q, scale, zero)
+            b = DequantizeLinear<axis = {axis}>(w, scales, zeros)
+            y = {layer}
+        }}""",
+        scale=np.float32(1 / 32),
+        zero=zero,
+        w=(normal(*kernels) * 30).astype(np.int8),
+        bias=normal(6),
+        scales=abs(normal(kernels[axis])) / 50,
+        zeros=np.full(kernels[axis], weight_zero, np.int8),
+    )
+    assert_as_in_onnx_runtime(model, {"x": normal(*shape)})

@@ -8,6 +8,7 @@ from mstensor._models.importer.ops import (  # noqa: F401
     convolution,
     creation,
     indexing,
+    integer_layers,
     ngrams,
     normalization,
     pooling,

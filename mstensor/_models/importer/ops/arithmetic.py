@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from mstensor._ir.op import Primitive, flat
 from mstensor._ir.spec import Spec
 from mstensor._models.importer.element_types import TYPES
 from mstensor._models.importer.rules import Context, Limits, rule
-from mstensor._models.importer.values import Value
+from mstensor._models.importer.values import Value, is_number
 from mstensor._ops.clipping import clip
 from mstensor._ops.elementwise import cast, convert, elementwise
 from mstensor._ops.normalizing import logsumexp
@@ -121,9 +120,8 @@ def _remainder(a: Node, b: Node, *, fmod: int = 0) -> Node:
 def _power(context: Context, x: Node, exponent: Value, *, axis: int | None = None, broadcast: int = 0) -> Node:
     power = _aligned(context.node(exponent), x, axis)
     if KINDS[x.dtype] == "f":
-        is_number = isinstance(exponent, np.ndarray) and exponent.size == 1 and exponent.ndim <= len(x.shape)
-        known: Any = exponent
-        return convert(elementwise(ELEMENTWISE["pow"], x, known.item() if is_number else power), x.dtype)
+        known = exponent.item() if is_number(exponent) and exponent.ndim <= len(x.shape) else power
+        return convert(elementwise(ELEMENTWISE["pow"], x, known), x.dtype)
     if KINDS[power.dtype] == "f":
         # The result is cut to an integer, so a power that is one must not come out just below it.
         whole = elementwise(ELEMENTWISE["pow"], x, convert(power, x.dtype))
@@ -158,14 +156,21 @@ def _where(condition: Node, a: Node, b: Node) -> Node:
 
 @rule("Clip")
 def _clip(
-    x: Node, low: Node | None = None, high: Node | None = None, *, min: float | None = None, max: float | None = None
+    context: Context,
+    x: Node,
+    low: Value = None,
+    high: Value = None,
+    *,
+    min: float | None = None,
+    max: float | None = None,
 ) -> Node:
-    return clip(x, min if low is None else _as_number(low), max if high is None else _as_number(high))
+    def bound(given: Value, attribute: float | None) -> Node | float | None:
+        if given is None or is_number(given):  # A number needs no test for NaN at each element.
+            return attribute if given is None else given.item()
+        node = context.node(given)
+        return reshape(node, ()) if node.size == 1 else node
 
-
-def _as_number(x: Node) -> Node:
-    """`x` without axes if it has one element, so that it adds none to a result."""
-    return reshape(x, ()) if x.size == 1 else x
+    return clip(x, bound(low, min), bound(high, max))
 
 
 @rule("Cast", limits=Limits(values={"to": TYPES}))

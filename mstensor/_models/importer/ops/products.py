@@ -37,11 +37,16 @@ def gemm(
         raise InvalidValueError(f"expected a matrix as the second operand, got {describe([a, b])}")
     dtype, wide = a.dtype, summed_in(a.dtype)
     a, b = convert(a, wide), convert(b, wide)
-    result = _scaled(matmul(transpose(a) if transA and len(a.shape) > 1 else a, transpose(b) if transB else b), alpha)
-    if c is not None and beta:
-        broadcast_to(c, result.node.shape)
-        result = result + _scaled(convert(c, wide), beta)
-    return convert(result.node, dtype)
+    product = matmul(transpose(a) if transA and len(a.shape) > 1 else a, transpose(b) if transB else b)
+    return convert(scaled_sum(product, c, alpha, beta), dtype)
+
+
+def scaled_sum(product: Node, c: Node | None, alpha: float, beta: float) -> Node:
+    """`alpha * product + beta * c`, in the product's shape."""
+    if c is None or not beta:
+        return _scaled(product, alpha).node
+    broadcast_to(c, product.shape)
+    return (_scaled(product, alpha) + _scaled(convert(c, product.dtype), beta)).node
 
 
 def _scaled(x: Node, factor: float) -> Term:

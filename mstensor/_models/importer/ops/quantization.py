@@ -1,8 +1,6 @@
-"""Quantised tensors, and the standard's products of them."""
+"""Quantised tensors, and the standard's matrix products of them."""
 
 from __future__ import annotations
-
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +10,6 @@ from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import checked_axis, with_dim
 from mstensor._ir.node import Node, reshape
 from mstensor._models.importer.element_types import TYPES
-from mstensor._models.importer.ops.convolution import convolve, with_bias
 from mstensor._models.importer.rules import MICROSOFT, rule
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.indexing import along
@@ -121,29 +118,3 @@ def _quantized_matmul(
 
 def _real(x: Node) -> Term:
     return Term(convert(x, float32))
-
-
-@rule("ConvInteger", attributes_of=convolve)
-def _convolve_integers(
-    x: Node, weight: Node, x_zero: Node | None = None, weight_zero: Node | None = None, **attributes: Any
-) -> Node:
-    kernels = centred_codes(weight, weight_zero and along_axis(weight_zero, weight, 0))
-    return convolve(centred_codes(x, x_zero and along_axis(x_zero, x, 1)), kernels, **attributes)
-
-
-@rule("QLinearConv", attributes_of=convolve)
-def _quantized_convolution(
-    x: Node,
-    x_scale: Node,
-    x_zero: Node,
-    weight: Node,
-    weight_scale: Node,
-    weight_zero: Node,
-    y_scale: Node,
-    y_zero: Node,
-    bias: Node | None = None,
-    **attributes: Any,
-) -> Node:
-    sums = with_bias(_convolve_integers(x, weight, x_zero, weight_zero, **attributes), bias)
-    factor = _real(for_columns(x_scale)) * _real(along_axis(weight_scale, sums, 1)) / _real(for_columns(y_scale))
-    return codes(_real(sums) * factor, for_columns(y_zero), y_zero.dtype)

@@ -150,7 +150,7 @@ def _pad(
     for axis, before, after in zip(named, pads, pads[len(named) :], strict=False):
         widths[axis] = before, after
     if isinstance(fill, Node):
-        return _padded_with(x, widths, reshape(fill, ())) if mode == "constant" else padded(x, widths, mode)
+        return padded_with(x, widths, reshape(fill, ())) if mode == "constant" else padded(x, widths, mode)
     return padded(x, widths, mode, fill.item() if isinstance(fill, np.ndarray) and fill.size else value)
 
 
@@ -167,7 +167,8 @@ def padded(x: Node, widths: list[tuple[int, int]], mode: str = "constant", value
     return pad(x, added, mode, value) if any(map(any, added)) else x
 
 
-def _padded_with(x: Node, widths: list[tuple[int, int]], fill: Node) -> Node:
+def padded_with(x: Node, widths: list[tuple[int, int]], fill: Node) -> Node:
+    """`padded`, with a value that is a tensor."""
     is_inside = padded(filled(True, x.shape, bool_, x.device), widths)
     return Term(is_inside).where(Term(padded(x, widths)), Term(fill)).node
 
