@@ -10,7 +10,19 @@ from importlib import metadata
 from itertools import chain
 from pathlib import Path
 
-from benchmarks import compiled, engine_models, growth, model_files, networks, report, rows, serving, starting, writes
+from benchmarks import (
+    compiled,
+    engine_models,
+    fine_tuning,
+    growth,
+    model_files,
+    networks,
+    report,
+    rows,
+    serving,
+    starting,
+    writes,
+)
 from benchmarks.measuring import Result, Row, measure, with_mean
 from mstensor._backends.gpu import adapters
 
@@ -25,8 +37,8 @@ def main() -> None:
     parser.add_argument(
         "sections",
         nargs="*",
-        help="any of cpu, compiled, writes, networks, gpu, models, files, java, serving, starting and growth "
-        "(default: all)",
+        help="any of cpu, compiled, writes, networks, gpu, models, training, files, java, serving, starting and "
+        "growth (default: all)",
     )
     parser.add_argument("--rows", help="measure only the rows that match this pattern, and write nothing")
     arguments = parser.parse_args()
@@ -37,6 +49,7 @@ def main() -> None:
         "networks",
         "gpu",
         "models",
+        "training",
         "files",
         "java",
         "serving",
@@ -83,6 +96,9 @@ def main() -> None:
     if "models" in wanted:
         on_engine = engine_models.results(arguments.rows or "", adapters.has_hardware())
         publish("models", f"{on_adapter} {_machine()}", report.HEADER, map(report.cells, on_engine))
+    if "training" in wanted:
+        tuned = chain(map(measure, chosen(fine_tuning.rows())), [] if arguments.rows else fine_tuning.memory())
+        publish("training", _machine(), report.HEADER, map(report.cells, tuned))
     if "files" in wanted:
         publish("files", _machine(), report.HEADER, model_files.table(arguments.rows or ""))
     if "java" in wanted and not arguments.rows:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import mstensor as mst
-from benchmarks import engine_models, peers, vision, workloads, works
+from benchmarks import engine_models, fine_tuning, peers, vision, workloads, works
 from benchmarks.measuring import Contest, Row
 from benchmarks.workloads import Work, add, agree, chain, operands, product, total
 
@@ -64,6 +64,7 @@ def hardware() -> list[Row]:
         Row("4096³ matmul", cuda, 2, partial(_against_torch, product, [4096, 4096])),
         *(Row(f"{work.name}, compiled", cuda, 0.5, partial(_compiled, peers.torch, work)) for work in works.LARGE),
         *vision.preprocessing("gpu", 0.3),
+        *fine_tuning.hardware(),
         *engine_models.hardware(),
     ]
 
