@@ -1,6 +1,5 @@
 package com.mindspore;
 
-import com.mindspore.config.DataType;
 import com.mindspore.internal.Bridge;
 import com.mindspore.internal.Calls;
 import com.mindspore.internal.Handle;
@@ -43,6 +42,17 @@ public final class TensorRandom {
 
     /**
      * Makes a generator on a given device.
+     *
+     * @param seed any number, 0 included
+     * @param device where it draws
+     * @throws MSTensorException if there is no such device
+     */
+    public TensorRandom(long seed, Device device) {
+        this(seed, Arguments.name(device));
+    }
+
+    /**
+     * Makes a generator on a device that is given by its name.
      *
      * @param seed any number, 0 included
      * @param device {@code "cpu"} or {@code "gpu"}
@@ -95,7 +105,7 @@ public final class TensorRandom {
      * @throws MSTensorException if {@code high} is below {@code low}
      */
     public MSTensor uniform(int[] shape, double low, double high) {
-        return uniform(shape, low, high, DataType.kNumberTypeFloat32);
+        return uniform(shape, low, high, ElementType.FLOAT32);
     }
 
     /**
@@ -104,12 +114,12 @@ public final class TensorRandom {
      * @param shape the result's shape
      * @param low the least value
      * @param high the bound, which is never drawn
-     * @param dataType the result's type, a code from {@link DataType}
+     * @param type the result's type
      * @return a new tensor
      * @throws MSTensorException if {@code high} is below {@code low}, or the type is no float type
      */
-    public MSTensor uniform(int[] shape, double low, double high, int dataType) {
-        return draw("uniform", dataType, Arguments.shape(shape), low, high);
+    public MSTensor uniform(int[] shape, double low, double high, ElementType type) {
+        return draw("uniform", Arguments.code(type), Arguments.shape(shape), low, high);
     }
 
     /**
@@ -132,7 +142,7 @@ public final class TensorRandom {
      * @throws MSTensorException if {@code std} is negative
      */
     public MSTensor normal(int[] shape, double mean, double std) {
-        return normal(shape, mean, std, DataType.kNumberTypeFloat32);
+        return normal(shape, mean, std, ElementType.FLOAT32);
     }
 
     /**
@@ -141,12 +151,12 @@ public final class TensorRandom {
      * @param shape the result's shape
      * @param mean the mean
      * @param std the standard deviation
-     * @param dataType the result's type, a code from {@link DataType}
+     * @param type the result's type
      * @return a new tensor
      * @throws MSTensorException if {@code std} is negative, or the type is no float type
      */
-    public MSTensor normal(int[] shape, double mean, double std, int dataType) {
-        return draw("normal", dataType, Arguments.shape(shape), mean, std);
+    public MSTensor normal(int[] shape, double mean, double std, ElementType type) {
+        return draw("normal", Arguments.code(type), Arguments.shape(shape), mean, std);
     }
 
     /**
@@ -159,7 +169,7 @@ public final class TensorRandom {
      * @throws MSTensorException if the range is empty
      */
     public MSTensor integers(int[] shape, long low, long high) {
-        return integers(shape, low, high, DataType.kNumberTypeInt64);
+        return integers(shape, low, high, ElementType.INT64);
     }
 
     /**
@@ -168,12 +178,12 @@ public final class TensorRandom {
      * @param shape the result's shape
      * @param low the least value
      * @param high the bound, which is never drawn
-     * @param dataType the result's type, a code from {@link DataType}
+     * @param type the result's type
      * @return a new tensor
      * @throws MSTensorException if the range is empty, or does not fit the type
      */
-    public MSTensor integers(int[] shape, long low, long high, int dataType) {
-        return draw("integers", dataType, Arguments.shape(shape), low, high);
+    public MSTensor integers(int[] shape, long low, long high, ElementType type) {
+        return draw("integers", Arguments.code(type), Arguments.shape(shape), low, high);
     }
 
     /**

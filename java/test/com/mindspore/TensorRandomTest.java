@@ -4,7 +4,6 @@ import static com.mindspore.Fixtures.assertRefused;
 import static com.mindspore.Fixtures.floats;
 import static com.mindspore.config.DataType.kNumberTypeFloat16;
 import static com.mindspore.config.DataType.kNumberTypeFloat32;
-import static com.mindspore.config.DataType.kNumberTypeUInt32;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
@@ -18,7 +17,7 @@ class TensorRandomTest extends OnDevice {
     @Test
     void seedZeroStartsWithThreefrysPublishedAnswer() {
         assertEquals(0x6B200159, new TensorRandom(0).integers(shape(), 0, 1L << 32).getLongData()[0]);
-        assertArrayEquals(new TensorRandom(-7, "cpu").uniform(3, 5).getFloatData(),
+        assertArrayEquals(new TensorRandom(-7, Device.CPU).uniform(3, 5).getFloatData(),
             new TensorRandom(-7).uniform(3, 5).getFloatData());
     }
 
@@ -27,8 +26,8 @@ class TensorRandomTest extends OnDevice {
         TensorRandom random = new TensorRandom();
         assertTensor(random.uniform(shape(2), 3, 4).floor(), shape(2), 3, 3);
         assertTensor(random.normal(shape(2), 5, 0), shape(2), 5, 5);
-        assertEquals(kNumberTypeFloat16, random.normal(shape(2), 0, 1, kNumberTypeFloat16).getDataType());
-        assertTensor(random.integers(shape(2), 8, 9, kNumberTypeUInt32), shape(2), 8, 8);
+        assertEquals(kNumberTypeFloat16, random.normal(shape(2), 0, 1, ElementType.FLOAT16).getDataType());
+        assertTensor(random.integers(shape(2), 8, 9, ElementType.UINT32), shape(2), 8, 8);
         assertTensor(random.permutation(4).sort(), shape(4), 0, 1, 2, 3);
         assertTensor(random.categorical(floats(-99, 0, -99)), shape(), 1);
         assertTensor(random.dropout(Tensors.ones(99), 0.5).max(), shape(), 2);
