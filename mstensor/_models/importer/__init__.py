@@ -1,4 +1,4 @@
-"""Makes an ONNX graph a function of our ops. Importing this package imports `onnx`."""
+"""Makes an ONNX graph a function of our ops."""
 
 from mstensor._models.importer.model import ImportedModel
 from mstensor._models.importer.parsing import missing_ops

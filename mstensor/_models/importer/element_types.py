@@ -1,13 +1,14 @@
 """ONNX's element types."""
 
 import numpy as np
-from onnx import TensorProto, helper
 
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import NUMPY_TYPES, STORED_TYPES
+from mstensor._base.dtypes import from_numpy
+from mstensor._models.inline_tensors import PLAIN_TYPES
+from mstensor._models.onnx_messages import TensorProto
 
-CODES = {dtype: helper.np_dtype_to_tensor_dtype(NUMPY_TYPES[dtype]) for dtype in STORED_TYPES}
-TYPES: dict[int, DataType] = {code: dtype for dtype, code in CODES.items()}
+TYPES: dict[int, DataType] = {code: from_numpy(dtype) for code, dtype in PLAIN_TYPES.items()}
+CODES = {dtype: code for code, dtype in TYPES.items()}
 
 _NAMES: dict[int, str] = {code: name.lower() for name, code in TensorProto.DataType.items()}
 

@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
-from onnx import ModelProto
-
 from mstensor._base.data_type import DataType
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape
@@ -20,6 +18,7 @@ from mstensor._models.importer.stages import NeedsValuesError, Planner, Plans, R
 from mstensor._models.importer.tracing import Scope, Tracer
 from mstensor._models.importer.values import Value, as_node, held, spec_like
 from mstensor._models.importer.weights import float_weights, statistics
+from mstensor._models.onnx_messages import ModelProto
 from mstensor._ops.movement import transfer
 from mstensor._tensor.operands import operand
 from mstensor._tensor.tensor import Tensor

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, MutableSequence, Sequence
 from functools import lru_cache, partial
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-import onnx
-from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from mstensor._backends.cpu.device import CPU
 from mstensor._base.dtypes import Array
@@ -22,6 +20,11 @@ from mstensor._models.importer.graph import Declared, Graph, Step
 from mstensor._models.importer.patterns import with_patterns
 from mstensor._models.importer.rules import NEWEST_OPSET, RULES
 from mstensor._models.importer.values import MOST_KNOWN, Value, held, is_number, spec_like
+from mstensor._models.inline_tensors import to_array
+from mstensor._models.onnx_messages import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto
+
+if TYPE_CHECKING:
+    from onnx import FunctionProto
 
 Read: TypeAlias = Callable[[TensorProto], Array]
 Opsets: TypeAlias = Mapping[str, int]
@@ -33,9 +36,11 @@ _MOST_BODIES = 256
 _TYPE_ATTRIBUTES = {"to", "dtype", "output_dtype", "output_datatype", "precision", "softmax_precision", "stash_type"}
 # These give the same result for a stored tensor in any type that holds its values.
 _WIDENING = {"Cast", "DequantizeLinear"}
-_NO_DATA = numpy_helper.from_array(np.zeros(0))
+_NO_DATA = TensorProto(data_type=TensorProto.FLOAT, dims=[0])
 _NOTHING = Graph((), (), (), {})
-_CONSTANT_TYPES = {"value_float": np.float32, "value_floats": np.float32, "value_int": np.int64, "value_ints": np.int64}
+# The field that holds an attribute of each type.
+_FIELDS = {"FLOAT": "f", "INT": "i", "STRING": "s", "FLOATS": "floats", "INTS": "ints", "STRINGS": "strings"}
+_FIELDS |= {"TYPE_PROTO": "tp", "SPARSE_TENSOR": "sparse_tensor", "TENSORS": "tensors", "GRAPHS": "graphs"}
 
 
 def missing_ops(model: ModelProto, outputs: Sequence[str] | None = None) -> list[str]:
@@ -49,7 +54,7 @@ def read_inline(tensor: TensorProto) -> Array:
     """The value of a tensor that the message itself holds."""
     if tensor.data_location == TensorProto.EXTERNAL:
         raise InvalidValueError(f"expected the data of {tensor.name!r} within the model, got a reference to a file")
-    return numpy_helper.to_array(tensor)
+    return to_array(tensor)
 
 
 class Parser:
@@ -132,8 +137,12 @@ class Parser:
             if each.name == "value":
                 value: TensorProto = each.t
                 return value
-            if each.name in _CONSTANT_TYPES:
-                return numpy_helper.from_array(np.array(helper.get_attribute_value(each), _CONSTANT_TYPES[each.name]))
+            if each.name in ("value_float", "value_floats"):
+                floats, dims = ([each.f], []) if each.name == "value_float" else (each.floats, [len(each.floats)])
+                return TensorProto(data_type=TensorProto.FLOAT, dims=dims, float_data=floats)
+            if each.name in ("value_int", "value_ints"):
+                ints, dims = ([each.i], []) if each.name == "value_int" else (each.ints, [len(each.ints)])
+                return TensorProto(data_type=TensorProto.INT64, dims=dims, int64_data=ints)
         self.missing.add(f"Constant with {' and '.join(each.name for each in node.attribute) or 'no value'}")
         return _NO_DATA
 
@@ -166,21 +175,22 @@ class Parser:
         step = Step(name, label, kind, _always(_NOTHING), opset, tuple(inputs), tuple(node.output), {}, {})
         if (function := self._functions.get((node.domain, op, node.overload))) is not None:
             return step._replace(action=_always(self.function(function, node, function.attribute_proto)))
-        schema, rule = _schema(op, opset, domain), RULES.get((domain, op))
-        if not domain and (opset > onnx.defs.onnx_opset_version() or (schema and schema.since_version > NEWEST_OPSET)):
+        if not domain and opset > NEWEST_OPSET and _is_too_new(op, opset):
             self.missing.add(f"{name} of opset {opset}")
             return step
         for each in node.attribute:
             if each.name in _TYPE_ATTRIBUTES and each.i and each.i not in TYPES:
                 self.missing.add(f"{name} to {type_name(each.i)}")
         lacks = [name]
-        if rule is not None:
+        if (rule := RULES.get((domain, op))) is not None:
             subgraphs = {each.name: self._graph(each.g, opsets) for each in node.attribute if each.HasField("g")}
             attributes = {each.name: self._attribute(each) for each in node.attribute if each.name not in subgraphs}
             ruled = step._replace(action=rule, attributes=attributes, subgraphs=subgraphs)
             if not (lacks := [f"{name} with {each}" for each in rule.lacks(ruled)]):
                 return ruled._replace(attributes={key: attributes[key] for key in rule.attributes & attributes.keys()})
-        if schema is not None and (schema.has_function or schema.has_context_dependent_function):
+        from mstensor._models.importer.standard import has_body
+
+        if has_body(op, opset, domain):
             return step._replace(action=partial(_expanded, _anonymous(node), opset, self._device))
         self.missing.update(lacks)
         return step
@@ -190,11 +200,10 @@ class Parser:
             return self._stored(attribute.t)
         if attribute.name == "seed":  # The node's draws go on from one call to the next.
             return Generator(attribute.i % 2**64 or int(np.float32(attribute.f).view(np.uint32)), device=self._device)
-        try:
-            value = helper.get_attribute_value(attribute)
-        except ValueError as error:
-            raise InvalidValueError(f"expected a value for the attribute {attribute.name!r}, got none") from error
-        return tuple(map(_decoded, value)) if isinstance(value, list) else _decoded(value)
+        if (field := _FIELDS.get(AttributeProto.AttributeType.Name(attribute.type))) is None:
+            raise InvalidValueError(f"expected a value for the attribute {attribute.name!r}, got none")
+        value = getattr(attribute, field)
+        return tuple(map(_decoded, value)) if isinstance(value, MutableSequence) else _decoded(value)
 
 
 def _decoded(value: object) -> object:
@@ -213,19 +222,18 @@ def _opsets(owner: ModelProto | FunctionProto) -> Opsets:
     return {_domain(each.domain): each.version for each in owner.opset_import}
 
 
-@lru_cache(1024)
-def _schema(op: str, opset: int, domain: str) -> Any:
-    try:
-        return onnx.defs.get_schema(op, opset, domain)
-    except (onnx.defs.SchemaError, TypeError):
-        return None
+def _is_too_new(op: str, opset: int) -> bool:
+    from mstensor._models.importer.standard import changed_after
+
+    return changed_after(op, NEWEST_OPSET, opset)
 
 
 def _anonymous(node: NodeProto) -> bytes:
     """A node without its names, so that equal calls share a body."""
     inputs, outputs = ([each and f"{side}{at}" for at, each in enumerate(names)] for side, names in _ports(node))
-    bare = helper.make_node(node.op_type, inputs, outputs, domain=node.domain)
-    bare.attribute.extend(node.attribute)
+    bare = NodeProto(
+        op_type=node.op_type, domain=_domain(node.domain), input=inputs, output=outputs, attribute=node.attribute
+    )
     return bytes(bare.SerializeToString())
 
 
@@ -241,34 +249,14 @@ def _expanded(call: bytes, opset: int, device: Device, inputs: Sequence[Any]) ->
 @lru_cache(_MOST_BODIES)
 def _standard_body(call: bytes, opset: int, types: tuple[tuple[int, tuple[int, ...]] | None, ...]) -> Graph:
     """The body by which ONNX defines an op, for inputs of these types and shapes."""
+    from mstensor._models.importer.standard import body_of
+
     node = NodeProto.FromString(call)
-    schema = _schema(node.op_type, opset, _domain(node.domain))
-    if schema.has_context_dependent_function:
-        protos = [helper.make_tensor_type_proto(*each) if each else onnx.TypeProto() for each in types]
-        protos += [onnx.TypeProto()] * (len(node.input) - len(protos))
-        version = _nearest(schema.context_dependent_function_opset_versions, opset)
-        try:
-            text = schema.get_context_dependent_function_with_opset_version(
-                version, call, [each.SerializeToString() for each in protos]
-            )
-        except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError) as error:
-            raise InvalidValueError(
-                f"expected inputs and attributes for which ONNX defines the op, got: {error}"
-            ) from error
-    else:
-        text = schema.get_function_with_opset_version(_nearest(schema.function_opset_versions, opset))
-    if not text:
-        raise InvalidValueError("expected inputs and attributes for which ONNX defines the op, got others")
-    defaults = [each.default_value for each in schema.attributes.values() if each.default_value.name]
-    parser = Parser((), CPU, read_inline)
-    graph = parser.function(FunctionProto.FromString(text), node, defaults)
+    parser, (function, defaults) = Parser((), CPU, read_inline), body_of(node, opset, types)
+    graph = parser.function(function, node, defaults)
     if parser.missing:
         raise InvalidValueError(f"expected ops that mstensor has, got {', '.join(sorted(parser.missing))}")
     return graph
-
-
-def _nearest(versions: Sequence[int], opset: int) -> int:
-    return max((each for each in versions if each <= opset), default=min(versions))
 
 
 def _with_attributes(node: NodeProto, given: Mapping[str, AttributeProto]) -> NodeProto:
