@@ -123,6 +123,9 @@ def arange(
     device: DeviceLike = None,
 ) -> Tensor:
     """Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32."""
+    if is_symbol(start) and isinstance(start, int) and isinstance(stop, int) and isinstance(step, int):
+        counted = arange(0, fixed(stop - start), fixed(step), device=device) + start  # One trace serves every start.
+        return counted if dtype is None else counted.astype(dtype)
     start, stop, step = _finite("arange", *((0, start) if stop is None else (start, stop)), step)
     if not step:
         raise InvalidValueError("arange expected a step other than 0, got 0")

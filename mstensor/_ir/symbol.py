@@ -62,6 +62,7 @@ class Symbol:
 
 
 _NUMBERS = int, float, complex, np.number
+_NEVER_RAISING = {getattr(operator, name) for name in "add sub mul neg lt le gt ge eq ne index".split()} | {bool}  # noqa: SIM905
 
 
 def is_symbol(value: object) -> TypeGuard[Symbol]:
@@ -72,11 +73,11 @@ def is_symbol(value: object) -> TypeGuard[Symbol]:
 def lifted(function: Callable[..., Any], *operands: Any) -> Any:
     """`function(*operands)`: a symbol if it is a number that depends on one."""
     values = [each.value if type(each) is Symbol else each for each in operands]
-    result = function(*values)
     source = next((each for each in operands if type(each) is Symbol and each.is_open), None)
     if source is None:
-        return result
+        return function(*values)
     formula = _formula(function, operands)
+    result = _noting_errors(source, formula, function, *values)
     if type(result) is bool or not isinstance(result, _NUMBERS):
         source._assumptions.append((formula, result))
         return result
@@ -95,9 +96,31 @@ def _itself(value: Any) -> Any:
 
 
 def _assumed(function: Callable[..., Any], symbol: Symbol, *others: Any) -> Any:
-    result = function(symbol.value, *others)
-    if symbol.is_open:
-        symbol._assumptions.append((_formula(function, (symbol, *others)), result))
+    if not symbol.is_open:
+        return function(symbol.value, *others)
+    formula = _formula(function, (symbol, *others))
+    result = _noting_errors(symbol, formula, function, symbol.value, *map(fixed, others))
+    symbol._assumptions.append((formula, result))
+    return result
+
+
+def _noting_errors(source: Symbol, formula: Formula, function: Callable[..., Any], *values: Any) -> Any:
+    """The traced function may catch an error, and so depends on whether there is one, even if it drops the result."""
+
+    def error_of(numbers: Sequence[Any]) -> type | None:
+        try:
+            formula(numbers)
+        except Exception as error:
+            return type(error)
+        return None
+
+    try:
+        result = function(*values)
+    except Exception as error:
+        source._assumptions.append((error_of, type(error)))
+        raise
+    if function not in _NEVER_RAISING:
+        source._assumptions.append((error_of, None))
     return result
 
 

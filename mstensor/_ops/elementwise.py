@@ -29,7 +29,7 @@ from mstensor._ir.device import Device
 from mstensor._ir.node import Node, given
 from mstensor._ir.op import Elementwise, Rule
 from mstensor._ir.spec import spec_of
-from mstensor._ir.symbol import is_symbol
+from mstensor._ir.symbol import is_symbol, lifted
 from mstensor._ops.table import CONVERT, ELEMENTWISE
 
 Operand: TypeAlias = Node | bool | int | float | complex
@@ -218,7 +218,8 @@ _scalars: Cache[tuple[object, ...], Node] = shared_cache(_MOST_SCALARS)
 def scalar(value: complex, dtype: DataType, device: Device) -> Node:
     """A number as an operand. Equal numbers mostly share a node, so that equal ops on them can be merged."""
     if is_symbol(value):
-        quietly(np.array, value.value, NUMPY_TYPES[dtype])  # It raises if the number does not fit.
+        if KINDS[dtype] in "iu":
+            lifted(NUMPY_TYPES[dtype].type, value)  # It raises if the number does not fit.
         if value.is_open:
             return value.leaf(spec_of((), dtype, device, is_scalar=True))
         value = value.value

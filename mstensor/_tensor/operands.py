@@ -11,7 +11,7 @@ from mstensor._base.trees import leaves_of
 from mstensor._engine.backward import dependents, open_gradients, refuse_other_threads_gradients
 from mstensor._ir.mode import mode
 from mstensor._ir.node import Node, leaf
-from mstensor._ir.symbol import Symbol
+from mstensor._ir.symbol import Symbol, lifted
 from mstensor._tensor import codes
 from mstensor._tensor.conversion import as_array
 from mstensor._tensor.labels import Labels
@@ -87,7 +87,7 @@ def array_operands(first: object, second: object) -> tuple[Node, Node]:
 def any_operand(value: object, like: Node) -> Node | complex:
     """The node of a tensor or an array, or a number as one of Python's own."""
     if type(value) is Symbol:
-        return value  # type: ignore[return-value]
+        return lifted(number_class(value.value) or float, value) if isinstance(value, np.generic) else value  # type: ignore[return-value]
     if isinstance(value, Labels | np.ndarray | list | tuple):
         return array_operand(value, like)
     if (scalar := number_class(int(value) if isinstance(value, DataType) else value)) is None:

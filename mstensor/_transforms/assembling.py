@@ -1,6 +1,7 @@
 """Puts a trace together from what the function was seen to do."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from mstensor._engine.outline import outline_of
 from mstensor._engine.programs import Program
@@ -15,24 +16,22 @@ from mstensor._transforms.state.slots import Slot
 from mstensor._transforms.varying import Inputs
 
 
-class Assembler:
-    """`effects` come with their holders' slots, and `heirs` and `unused` are as in `Trace`."""
+class Seen(NamedTuple):
+    """What the function reached and did. `heirs` and `unused` are as in `Trace`."""
 
-    def __init__(
-        self,
-        capturer: Capturer,
-        inputs: Inputs,
-        outputs: Outputs,
-        rebuild: Rebuild,
-        slots: Sequence[Slot],
-        effects: Sequence[tuple[Slot, Effect]],
-        heirs: Mapping[Shadow, int],
-        unused: Sequence[int],
-    ) -> None:
+    slots: Sequence[Slot]
+    containers: Sequence[Slot]  # Those that must stay distinct objects.
+    effects: Sequence[tuple[Slot, Effect]]  # Each with the slot of its holder.
+    heirs: Mapping[Shadow, int]
+    unused: Sequence[int]
+
+
+class Assembler:
+    def __init__(self, capturer: Capturer, inputs: Inputs, outputs: Outputs, rebuild: Rebuild, seen: Seen) -> None:
         self._capturer, self._inputs, self._outputs, self._rebuild = capturer, inputs, outputs, rebuild
-        self._heirs, self._unused = heirs, unused
+        slots, containers, effects, self._heirs, self._unused = seen
         holders = [slot for slot, _ in effects]
-        self._guards = Guards(slots, [*holders, *outputs.wanted, *inputs.tensors, *inputs.numbers])
+        self._guards = Guards(slots, [*holders, *outputs.wanted, *inputs.tensors, *inputs.numbers], containers)
         outputs.places += map(self._guards.place_of, outputs.wanted)
         self._effects = [each._replace(holder=self._guards.place_of(slot)) for slot, each in effects]
 

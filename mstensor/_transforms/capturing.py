@@ -5,8 +5,10 @@ from operator import attrgetter
 from weakref import WeakValueDictionary, ref
 
 from mstensor._engine.evaluation import values
+from mstensor._engine.programs import Program
 from mstensor._ir.mode import mode
-from mstensor._ir.node import Node, given, keep
+from mstensor._ir.node import LEAF, Node, given, in_order, keep
+from mstensor._ir.spec import Spec
 from mstensor._tensor.storage import Base
 from mstensor._tensor.tensor import Tensor
 from mstensor._tensor.windows import with_value
@@ -22,8 +24,7 @@ class Shadow:
     def __init__(self, source: Tensor) -> None:
         self.source = ref(source)
         self.first = source._value()
-        # All that can change about a tensor, but for its elements.
-        self.state = self.first.spec, source._layout, source._quantization, source._requires_grad
+        self.state = _state_of(source)
         self.was_made = source._trace is mode.capture.token
         self.stand_in = given(self.first.spec)
         self.tensor = Tensor(self.stand_in)._labelled_like(source)
@@ -37,6 +38,13 @@ class Shadow:
     @property
     def is_alive(self) -> bool:
         return is_alive(self.source())
+
+    def renew_state(self) -> bool:
+        """Note what the tensor is like now, and say whether the function has freed it or changed that."""
+        before, source = self.state, self.source()
+        if source is not None and not source._is_freed:
+            self.state = _state_of(source)
+        return source is not None and (source._is_freed or self.state != before)
 
     @property
     def is_replaced(self) -> bool:
@@ -110,6 +118,19 @@ class Capturer:
         """The views that outlive the trace, whose windows the plan has built in."""
         return [(ref(each), _state_of_view(each)) for each in self._views.values() if not each._is_freed]
 
+    def complete_constants(self) -> None:
+        """Give their values to the tensors that the function computed of no input, and that a cache kept."""
+        waiting = [(each, each._node) for each in self.made.values() if each._node and each._node.data is None]
+        known = {each.stand_in: each.first for each in self.captured if each.was_made}
+        unknown: set[Node] = set()
+        for node in in_order([node for _, node in waiting], lambda each: each.data is not None or each in known):
+            if node.op is LEAF or not unknown.isdisjoint(node.inputs):
+                unknown.add(node)
+        if waiting := [(tensor, node) for tensor, node in waiting if node not in unknown]:
+            program = Program([node for _, node in waiting], list(known))
+            for (tensor, node), value in zip(waiting, program(list(known.values())), strict=True):
+                tensor._swap(node, value)
+
     def forget_values(self) -> None:
         """Holding a tensor's node would keep the first call from reusing its memory."""
         for each in (*self.inputs, *self.captured):
@@ -171,6 +192,11 @@ def evaluated(node: Node) -> Node:
     if node.data is not None:
         return node
     return with_value(node) if node.inputs else values([node])[0]
+
+
+def _state_of(tensor: Tensor) -> tuple[Spec, object, object, object]:
+    """All that can change about a tensor, but for its elements."""
+    return tensor._value().spec, tensor._layout, tensor._quantization, tensor._requires_grad
 
 
 def _state_of_view(view: Tensor) -> object:

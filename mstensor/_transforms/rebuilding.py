@@ -26,6 +26,7 @@ class Outputs:
         self.places: list[int] = []  # Those of `wanted` among the slots' values, once the guards are made.
         self._sources = sources
         self._stored: dict[int, int] = {}
+        self._stored_roots: dict[int, int] = {}
 
     def result(self, tree: Any) -> Rebuild:
         """For a result, in which every tensor is a new one."""
@@ -49,7 +50,9 @@ class Outputs:
         if type(tree) in ATOMS or type(tree) is Symbol or tree is ABSENT or id(tree) in self._sources:
             return True
         if isinstance(tree, Tensor):
-            return tree._root()._trace is mode.capture.token and not tree._is_freed
+            # A replay would make separate tensors of one and its view.
+            is_alone = self._stored_roots.setdefault(id(tree._root()), id(tree)) == id(tree)
+            return is_alone and tree._root()._trace is mode.capture.token and not tree._is_freed
         branch = branch_of(tree)
         return branch is not None and all(map(self.can_store, branch.parts))
 
@@ -85,7 +88,8 @@ class Outputs:
         if (slot := self._sources.get(id(tree))) is not None:
             return slot.held is not slot.value or slot.is_argument
         if isinstance(tree, Tensor):
-            return tree._root() is not tree and not tree._is_freed and not tree.is_concrete
+            is_view_of_stand_in = tree._root() is not tree and id(tree._root()) not in mode.capture.made
+            return is_view_of_stand_in and not tree._is_freed and not tree.is_concrete
         branch = branch_of(tree)
         return branch is not None and any(map(self._has_substitutes, branch.parts))
 

@@ -3,7 +3,7 @@
 import itertools
 import threading
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import nullcontext
 from typing import Any, TypeAlias
 from weakref import ref
@@ -39,9 +39,11 @@ class Traces:
     def trace(self, kind: Kind, call: Call) -> Any:
         """Serve a call by tracing."""
         known = self.by_kind.get(kind, ())
+        changed: list[Any] = []
         if known and len(self._varying) < _MOST_VARYING:
-            self._varying.update(known[0].guards.changed(call.given))
-        self._count_miss()
+            changed = list(known[0].guards.changed(call.given))
+            self._varying.update(changed)
+        self._count_miss(changed)
         counters.plan_cache_misses += 1
         pinned: set[int] = set()
         symbols = self._takes_symbols
@@ -62,13 +64,14 @@ class Traces:
         self._last_miss = next_use()
         return result
 
-    def _count_miss(self) -> None:
+    def _count_miss(self, changed: Sequence[Any]) -> None:
         was_used = any(each.last_used > self._last_miss for traces in list(self.by_kind.values()) for each in traces)
         self._misses_in_a_row = 1 if was_used else self._misses_in_a_row + 1
         if self._misses_in_a_row == _MOST_TRACES + 1:
+            cause = f"the value at {_spelt(changed[0])} keeps changing" if changed else "of its shapes or side effects"
             warnings.warn(
                 f"{self.name} has been traced at each of its last {_MOST_TRACES} "
-                "calls, which is slower than not compiling it: keep shapes fixed, and what changes in tensors",
+                f"calls, because {cause}. That is slower than not compiling it: keep what changes in tensors",
                 RuntimeWarning,
                 stacklevel=5,
             )
@@ -98,3 +101,12 @@ class Traces:
                         alive.by_kind.pop(key, None)
 
         return tuple(ref(each(), forget) if type(each) is ref else each for each in kind)
+
+
+def _spelt(path: Any) -> str:
+    """A slot's path, without the steps that mean nothing to a user."""
+    keys = []
+    while type(path) is tuple:
+        path, key = path
+        keys += [] if key is None else [repr(key)]
+    return "/".join([*(["arguments"] if path == "arguments" else []), *reversed(keys)])

@@ -6,20 +6,29 @@ from typing import Any, NamedTuple
 from weakref import ref
 
 from mstensor._base.errors import InvalidValueError
-from mstensor._base.trees import map_leaves
+from mstensor._base.trees import containers_of, map_leaves
 from mstensor._engine.outline import outline_of
 from mstensor._ir.mode import mode
 from mstensor._tensor.tensor import Tensor
-from mstensor._transforms.assembling import Assembler, new_values
+from mstensor._transforms.assembling import Assembler, Seen, new_values
 from mstensor._transforms.capturing import Capturer, Shadow, evaluated, is_alive
 from mstensor._transforms.rebuilding import Outputs
 from mstensor._transforms.replaying import UNSUITED, Effect, Rebuild, Trace, shared_roots
 from mstensor._transforms.state import matchers, slots
-from mstensor._transforms.state.changes import Change, changes_in, has_changed_in_place, restore, without_tallies
+from mstensor._transforms.state.changes import (
+    Change,
+    changes_in,
+    has_changed_in_place,
+    restore,
+    take_back_appended,
+    without_tallies,
+)
 from mstensor._transforms.state.reach import Reach
 from mstensor._transforms.state.slots import Slot
 from mstensor._transforms.state.watching import watching
 from mstensor._transforms.varying import Inputs
+
+CONTAINERS = 0  # Among the pinned, it has the function get its very arguments.
 
 
 class Call(NamedTuple):
@@ -31,10 +40,10 @@ class Call(NamedTuple):
 
 
 class SharedElementsError(Exception):
-    """The function wrote to elements that it also reaches in another way, which separate stand-ins would not show."""
+    """The function changed something that it also reaches in another way, which stand-ins and copies would not show."""
 
     def __init__(self, roots: set[int]) -> None:
-        self.roots = roots
+        self.roots = roots  # The `id`s of the tensors' owners, or `CONTAINERS`.
 
 
 class NumberNeededError(Exception):
@@ -80,18 +89,25 @@ class Tracer:
     def _record(self, f: Callable[..., Any]) -> tuple[Outputs, Rebuild]:
         reach = self._reach
         try:
-            args, kwargs = reach.start(f, map_leaves(self._stand_in, self._call.arguments)).held
+            args, kwargs = reach.start(f, *self._arguments()).held
             with watching(reach):
                 result = f(*args, **kwargs)
+            reach.follow_imports()
             self._slots = without_tallies(reach)
-            self._changes = changes_in(self._slots)
+            self._changes = changes_in(self._slots) + take_back_appended(reach)
             return self._interpret(result)
         except BaseException:
+            take_back_appended(reach)
             self._changes = changes_in(without_tallies(reach))
             raise
         finally:
             restore(reach.slots, [each for each in self._changes if reach.may_assign(each.slot)])
             self._changes = []
+
+    def _arguments(self) -> tuple[object, bool]:
+        """Also whether they are copies."""
+        copies = map_leaves(self._stand_in, self._call.arguments)
+        return (self._call.arguments, False) if CONTAINERS in self._pinned else (copies, True)
 
     def _stand_in(self, leaf: object) -> object:
         if not isinstance(leaf, Tensor):
@@ -107,10 +123,12 @@ class Tracer:
         objects = (each for each in self._slots if each.access not in slots.CONTENTS and each.held is not slots.ABSENT)
         outputs = Outputs({id(each.held): each for each in objects if type(each.held) not in matchers.ATOMS})
         own = [each for each in self._changes if reach.may_assign(each.slot)]
+        relabelled = [each.renew_state() and not each.was_made for each in self._capturer.captured]
         self._is_reusable = (
             len(own) == len(self._changes)
             and all(outputs.can_store(value) and not _has_grown(slot, value) for slot, value in own)
             and not has_changed_in_place(self._slots)
+            and not any(relabelled)
         )
         # A first call may well read a file or draw numbers to make its weights.
         if (unseen := reach.unseen_input()) is not None and self._is_reusable:
@@ -137,9 +155,14 @@ class Tracer:
         return [*self._capturer.inputs, *self._capturer.captured]
 
     def _unused(self) -> list[int]:
-        return [at for at, each in enumerate(self._call.tensors) if id(each._root()) in self._pinned]
+        pinned = self._pinned
+        return [at for at, each in enumerate(self._call.tensors) if CONTAINERS in pinned or id(each._root()) in pinned]
 
     def _refuse_shared_elements(self) -> None:
+        if self._changes and CONTAINERS not in self._pinned:
+            given = [each for each, _ in containers_of(self._call.given) if not isinstance(each, tuple)]
+            if len(set(map(id, given))) < len(given) or any(map(self._reach.has_reached, given)):
+                raise SharedElementsError({CONTAINERS})
         brought = [*self._call.tensors, *(each.value for each in self._inputs.tensors)]
         sources: list[Any] = [*brought, *(each.source() for each in self._capturer.captured)]
         pairs = [(tensor, shadow) for tensor, shadow in zip(sources, self._shadows(), strict=True) if is_alive(tensor)]
@@ -156,15 +179,18 @@ class Tracer:
     def _first_call(self, outputs: Outputs, rebuild: Rebuild) -> tuple[Trace | None, Any]:
         captured = [each for each in self._capturer.captured if each.is_alive]
         self._inputs.rely_on_captures({id(each.source()) for each in captured})
-        assembler = Assembler(
-            self._capturer, self._inputs, outputs, rebuild, self._slots, self._effects, self._heirs, self._unused()
-        )
+        reached = set(self._slots)
+        containers = [each for each in self._reach.containers() if each in reached] if self._effects else []
+        seen = Seen(self._slots, containers, self._effects, self._heirs, self._unused())
+        assembler = Assembler(self._capturer, self._inputs, outputs, rebuild, seen)
         outside, made = ([each for each in captured if each.was_made is side] for side in (False, True))
         later = assembler.trace(outside, made) if self._is_reusable else None
         # What the function made and still holds must get its writes, though later calls take it for their own.
         first = later if later is not None and not made else assembler.trace(captured if new_values(made) else outside)
         values = first.guards.first_values(self._slots, self._call.given)
         self._slots.clear()
+        if self._is_reusable:
+            self._capturer.complete_constants()
         self._capturer.forget_values()
         tensors = list(self._call.tensors)
         result = first.call(values, tensors, [evaluated(each._value()) for each in tensors])

@@ -3,6 +3,7 @@ import weakref
 from collections import OrderedDict, defaultdict, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from queue import SimpleQueue
 
 import numpy as np
 import pytest
@@ -249,16 +250,17 @@ def test_what_cannot_be_replayed_is_refused_by_name(named, body):
 
 
 def test_other_mistakes_are_named():
-    x, kept = mst.tensor([1.0], device="cpu"), []
+    x = mst.tensor([1.0], device="cpu")
     with pytest.raises(TypeError, match="got set"):
         mst.compile(lambda x, options: x)(x, {1})
     circle = [x]
     circle.append(circle)
     with pytest.raises(ValueError, match="holds itself"):
         mst.compile(len)(circle)
-    mst.compile(lambda x: kept.append(x + 1))(x)
+    kept = SimpleQueue()
+    mst.compile(lambda x: kept.put(x + 1))(x)
     with pytest.raises(ValueError, match="that a compiled function kept"):
-        kept[0] + 1
+        kept.get() + 1
 
 
 def test_indices_are_checked_at_each_call(device):

@@ -5,15 +5,17 @@ import contextvars
 import cProfile
 import functools
 import gc
+import io
 import math
 import os
 import random
+import sys
 import threading
 import time
 import weakref
 from collections import UserDict, deque, namedtuple
 from dataclasses import dataclass, replace
-from types import SimpleNamespace
+from types import MappingProxyType, ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -88,6 +90,23 @@ def places():
     def default(value=None):
         return value
 
+    def weakly(make, read):
+        target = Plain()
+        reference = make(target)
+        return lambda: read(reference), lambda value: setattr(target, "value", value)
+
+    def seen_through(view):
+        table = {}
+        shown = view(table)
+        return lambda: max(dict(shown).values()), lambda value: table.update(key=value)
+
+    def imported():
+        from an_outside_module import value
+
+        return value
+
+    module = sys.modules["an_outside_module"] = ModuleType("an_outside_module")
+    objects = np.array([Plain()])
     variable, kind = contextvars.ContextVar("variable"), type("Kind", (Plain,), {})
     instance = kind()
     return {
@@ -121,6 +140,12 @@ def places():
         "another tensor": wrapped(lambda value: mst.tensor(value, device="cpu"), lambda each: each),
         "another slice": wrapped(lambda value: mst.arange(20.0, device="cpu")[int(value), ...], lambda each: each),
         "a length": wrapped(lambda value: mst.zeros(int(value), device="cpu"), len),
+        "an import": (imported, lambda value: setattr(module, "value", value)),
+        "a weak reference": weakly(weakref.ref, lambda each: each().value),
+        "a weak proxy": weakly(weakref.proxy, lambda each: each.value),
+        "a dict's items": seen_through(dict.items),
+        "a read-only dict": seen_through(MappingProxyType),
+        "an array of objects": (lambda: objects[0].value, lambda value: setattr(objects[0], "value", value)),
         "a set": wrapped(lambda value: {value}, max),
     }
 
@@ -142,6 +167,7 @@ def test_numbers_that_change_at_every_call_need_no_trace(device):
     settings = SimpleNamespace(rate=0.0, betas=(0.9, 0.0), config=Config(0.0))
 
     def plain(x, step):
+        x = x + mst.arange(step, step + 2, device=device) * np.cos(step)
         warm = min(1.0, step / 100) / math.sqrt(1 - settings.betas[0] ** step)
         return (
             x * settings.rate * warm + settings.betas[1] - x**settings.config.value + mst.full((), step, device=device)
@@ -307,6 +333,8 @@ def test_equal_sets_of_other_types_are_other_arguments():
         ("a random generator", np.random.default_rng(0).random),
         ("random values without a seed", lambda: np.random.default_rng().random()),
         ("an iterator", functools.partial(next, iter(range(9)))),
+        ("a stream", functools.partial(lambda stream: stream.read(1)[0], io.BytesIO(b"abc"))),
+        ("the work of another thread", lambda: threading.Thread().start() or 1),
         ("a file", lambda: len(open(__file__, "rb").read())),  # noqa: PTH123, SIM115
     ],
 )
@@ -317,19 +345,18 @@ def test_what_no_guard_can_follow_is_refused(named, read):
 
 
 def test_counting_the_traces_causes_none():
-    runs, counts, holder = 0, {"runs": 0}, Plain(0)
+    runs, counts = 0, {"runs": 0}
 
     @mst.compile
     def f(x):
         nonlocal runs
         runs += 1
         counts["runs"] += 1
-        holder.value += 1
         return x + 1
 
     for _ in range(3):
         f(one())
-    assert (runs, counts["runs"], holder.value) == (1, 1, 1)
+    assert (runs, counts["runs"]) == (1, 1)
 
 
 def test_the_least_recently_used_trace_is_dropped():
@@ -372,3 +399,56 @@ def test_a_profiler_keeps_running():
         mst.compile(lambda x: x + 1)(one())
         Plain()[0]
     assert any(getattr(each.code, "co_name", "") == "__getitem__" for each in profile.getstats())
+
+
+def test_a_caught_error_counts_for_that_number_alone():
+    def plain(x, k):
+        try:
+            return x * math.log(k) / (1 / (k - 4))
+        except (ValueError, ZeroDivisionError):
+            return x * 0
+
+    f = mst.compile(plain)
+    for k in 1.0, 2.0, -1.0, 3.0, 4.0, 5.0, -2.0:
+        assert f(one(), k).item() == pytest.approx(plain(one(), k).item())
+
+
+def test_a_container_that_is_reached_twice_is_one():
+    model = Plain({"w": one()})
+
+    def step(p, q):
+        p["w"] = p["w"] + 1
+        return q["w"] * 100 + model.value["w"]
+
+    f, other = mst.compile(step), {"w": one()}
+    calls = [(other, {"w": one()}), (other, other), *[(model.value, other)] * 3, (other, model.value)]
+    assert [f(*each).item() for each in calls] == [101, 301, 302, 303, 304, 404]
+
+
+def test_counts_logs_views_and_labels_are_kept_as_in_plain_python():
+    meter = SimpleNamespace(count=0, losses=[], whole=None, part=None, weight=one())
+
+    @mst.compile
+    def record(x):
+        meter.count += 1
+        meter.losses.append(x * 2)
+
+    @mst.compile
+    def keep(x):
+        meter.whole = mst.stack([x, x]) * meter.weight
+        meter.part = meter.whole[:1]
+        meter.weight.requires_grad = False
+
+    for value in 1.0, 2.0, 3.0, 4.0:
+        meter.weight.requires_grad = True
+        record(one() * value)
+        keep(one() * value)
+        meter.whole += 1
+        assert (meter.part.tolist(), meter.weight.requires_grad) == ([value + 1], False)
+    assert (meter.count, [each.item() for each in meter.losses]) == (4, [2, 4, 6, 8])
+
+
+def test_a_cached_constant_that_a_trace_made_serves_everyone():
+    table = functools.cache(lambda n: mst.arange(float(n), device="cpu") * 2)
+    f = mst.compile(lambda x: x * table(2))
+    assert [f(one()).tolist(), table(2).tolist(), f(mst.ones(2, device="cpu")).tolist()] == [[0, 2]] * 3

@@ -1,9 +1,12 @@
 """What a traced function did to the slots that it reached."""
 
 import operator
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
+from mstensor._base.trees import leaves_of, map_leaves
+from mstensor._ir.symbol import is_symbol
+from mstensor._tensor.tensor import Tensor
 from mstensor._transforms.state import matchers, slots
 from mstensor._transforms.state.reach import Reach
 from mstensor._transforms.state.slots import Slot
@@ -15,37 +18,60 @@ class Change(NamedTuple):
 
 
 def without_tallies(reach: Reach) -> list[Slot]:
-    """The slots, but for counters and logs that the function only adds to. No result depends on those."""
+    """The slots, but for what the function only adds to, on which no result can depend.
+
+    That is the content of a list that it appends to, and a variable that it counts up.
+    """
     twins = {each.twin for each in reach.slots}
-    tallies = {
-        slot
-        for slot, name in reach.name_of.items()
-        if name in reach.names.added_to
-        and name not in reach.names.read
-        and _is_tally(slot, name in reach.names.appended)
-    } - twins
+    logs = set(_logs(reach))
+    tallies = {slot for slot in _only_added_to(reach) if _is_counter(slot)} - twins - logs
     kept = []
     for slot in reach.slots:
-        if slot in tallies or (slot.parent in tallies and slot not in twins):
+        if slot in tallies or ((slot.parent in tallies or slot.parent in logs) and slot not in twins):
             tallies.add(slot)
         else:
             kept.append(slot)
     return kept
 
 
-def _is_tally(slot: Slot, is_appended_to: bool) -> bool:
-    value = slot.value
-    if isinstance(value, list) and is_appended_to:
-        return True
-    counts = matchers.items_of(value) if isinstance(value, list | dict) else [value]
-    return all(type(each) is int for each in counts)
+def take_back_appended(reach: Reach) -> list[Change]:
+    """What the function appended to its logs, if that has tensors. Anything else stays there, and is not repeated."""
+    logs, found = set(_logs(reach)), []
+    for content in reach.slots:
+        if (slot := content.parent) in logs and slot is not None and content.access is slots.LIST_CONTENT:
+            log, length = slot.value, len(content.value)
+            if any(isinstance(each, Tensor) for each in leaves_of(log[length:])):
+                found.append(Change(Slot(slot, slots.LIST_END, None, ()), tuple(log[length:])))
+                del log[length:]
+            elif any(map(is_symbol, leaves_of(log[length:]))):
+                log[length:] = map_leaves(lambda each: each.value if is_symbol(each) else each, log[length:])
+    return found
+
+
+def _only_added_to(reach: Reach) -> Iterator[Slot]:
+    names = reach.names.added_to - reach.names.read
+    return (slot for slot, name in reach.name_of.items() if name in names and not slot.is_argument)
+
+
+def _logs(reach: Reach) -> Iterator[Slot]:
+    twins = {each.twin for each in reach.slots}
+    for slot in _only_added_to(reach):
+        if reach.name_of[slot] in reach.names.appended and isinstance(slot.value, list) and slot not in twins:
+            yield slot
+
+
+def _is_counter(slot: Slot) -> bool:
+    """An attribute is an object's state, and so never one."""
+    counts = matchers.items_of(slot.value) if isinstance(slot.value, list | dict) else [slot.value]
+    is_variable = slot.access in (slots.VARIABLE, slots.CELL)
+    return is_variable and len(counts) > 0 and all(type(each) is int for each in counts)
 
 
 def changes_in(reached: Collection[Slot]) -> list[Change]:
     """The slots that now hold something else than the function was given."""
     found = []
     for slot in reached:
-        if slot.parent is not None and slot.access not in (slots.PART, slots.FIELD):
+        if slot.parent is not None and slot.access not in (slots.PART, slots.FIELD, slots.NATIVE_FIELD):
             now = slot.now()
             if not _is_same(slot, now):
                 found.append(Change(slot, now))

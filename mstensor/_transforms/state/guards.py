@@ -19,11 +19,12 @@ class _Step(NamedTuple):
 class Guards:
     """It follows each slot's path from a root, so it keeps nothing alive that it reached on the way.
 
-    `slots` begin with the arguments', and each comes after its parent. Those in `wanted` are read even without a test.
+    `slots` begin with the arguments', and each comes after its parent. Those in `wanted` are read even without a test,
+    and those in `distinct` must hold as many objects as there are of them.
     """
 
-    def __init__(self, slots: Sequence[Slot], wanted: Collection[Slot]) -> None:
-        needed = set(wanted)
+    def __init__(self, slots: Sequence[Slot], wanted: Collection[Slot], distinct: Collection[Slot]) -> None:
+        needed = {*wanted, *distinct}
         for slot in reversed(slots):
             if slot.parent is not None and (slot in needed or slot.matches or slot.twin):
                 needed.update((slot, slot.parent, slot.twin or slot))
@@ -36,7 +37,7 @@ class Guards:
             for each in inner
         ]
         # Takes the arguments. It gives what the slots hold now, or None if the trace does not suit that.
-        self.values = _as_function(self._roots, self._steps)
+        self.values = _as_function(self._roots, self._steps, [places[id(each)] for each in distinct])
 
     def place_of(self, slot: Slot) -> int:
         """Where a slot's value is among `values`. It holds only while the slots that made these guards live."""
@@ -62,7 +63,9 @@ class Guards:
                     yield path
 
 
-def _as_function(roots: Sequence[object], steps: Sequence[_Step]) -> Callable[[object], Sequence[Any] | None]:
+def _as_function(
+    roots: Sequence[object], steps: Sequence[_Step], distinct: Sequence[int]
+) -> Callable[[object], Sequence[Any] | None]:
     scope: dict[str, Any] = SCOPE | {f"v{at}": each for at, each in enumerate(roots, 1)}
 
     def named(constant: object) -> str:
@@ -76,6 +79,8 @@ def _as_function(roots: Sequence[object], steps: Sequence[_Step]) -> Callable[[o
             lines.append(f"if not ({matches.expression.format(f'v{at}', *map(named, matches.constants))}): return")
         if twin is not None:
             lines.append(f"if v{at} is not v{twin}: return")
+    if len(distinct) > 1:
+        lines.append(f"if len({{{', '.join(f'id(v{at})' for at in distinct)}}}) < {len(distinct)}: return")
     lines.append(f"return {', '.join(f'v{at}' for at in range(1 + len(roots) + len(steps)))},")
     # If a read fails, the function itself will meet the cause, should that matter.
     exec("def values(v0):\n try:\n  " + "\n  ".join(lines) + "\n except Exception: return", scope)

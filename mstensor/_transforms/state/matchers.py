@@ -34,7 +34,7 @@ def of_class(kind: type) -> Matcher:
 def identical_to(target: object) -> Matcher:
     if not type(target).__weakrefoffset__:
         return Matcher("{0} is {1}", target)
-    return Matcher("{0} is {1}() is not None", ref(target))
+    return Matcher("{0} is {1}() is not None and type({0}) is {2}", ref(target), type(target))
 
 
 def with_keys_of(content: Any) -> Matcher:
@@ -75,6 +75,8 @@ def with_elements_of(source: Any) -> Matcher:
 
 
 def _as_array(source: Any) -> Any:
+    if isinstance(source, np.ma.MaskedArray):
+        return source.filled()
     return np.asarray(source.detach() if hasattr(source, "detach") else source)  # torch's parameters need it.
 
 

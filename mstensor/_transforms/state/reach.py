@@ -7,11 +7,25 @@ import operator
 import sys
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, ItemsView, Iterator, MappingView
 from contextvars import ContextVar
 from functools import cached_property, partial, partialmethod
-from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, MappingProxyType, MethodType, ModuleType
+from itertools import accumulate
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FrameType,
+    FunctionType,
+    GetSetDescriptorType,
+    MappingProxyType,
+    MethodType,
+    MethodWrapperType,
+    ModuleType,
+)
 from typing import Any
+from weakref import CallableProxyType, ProxyType, ref
+
+import numpy as np
 
 from mstensor._base.errors import InvalidValueError
 from mstensor._tensor.tensor import Tensor
@@ -26,6 +40,9 @@ _MOST_GUARDED_ATOMS = 64
 _WRAPPERS: dict[type, tuple[str, ...]] = {
     MethodType: ("__func__", "__self__"),
     BuiltinFunctionType: ("__self__",),
+    MethodWrapperType: ("__self__",),
+    ProxyType: ("__init__",),  # A method is the only way to the object itself.
+    CallableProxyType: ("__init__",),
     partial: ("func", "args", "keywords"),
     partialmethod: ("func", "args", "keywords"),
     property: ("fget", "fset"),
@@ -34,6 +51,13 @@ _WRAPPERS: dict[type, tuple[str, ...]] = {
     classmethod: ("__func__",),
     slice: ("start", "stop", "step"),
 }
+_CONTENTS: list[tuple[Any, Access]] = [
+    (list, slots.LIST_CONTENT),
+    (dict, slots.DICT_CONTENT),
+    (MappingProxyType, slots.OTHER_ITEMS),
+    (ItemsView, slots.OTHER_ITEMS),
+    ((set, deque, MappingView), slots.OTHER_CONTENT),
+]
 # Python uses these without code naming them.
 _IMPLICIT = "__wrapped__", "__call__"
 
@@ -53,12 +77,13 @@ class Reach:
         self._holders: list[Slot] = []  # Of attributes.
         self._taken: set[tuple[int, object]] = set()
         self._functions: dict[CodeType, list[Slot]] = defaultdict(list)  # Those that have not run yet.
+        self._imports: set[str] = set()
         self._started: set[CodeType] = set()
         self._defined: set[CodeType] = set()
 
-    def start(self, function: object, arguments: object) -> Slot:
+    def start(self, function: object, arguments: object, are_copies: bool) -> Slot:
         """Follow the function and its arguments, and give the slot of those."""
-        root = Slot(None, slots.ARGUMENTS, "arguments", arguments, is_argument=True)
+        root = Slot(None, slots.ARGUMENTS, "arguments", arguments, is_argument=are_copies)
         self.slots.append(root)
         self._waiting.append(root)
         self._root(function)
@@ -88,7 +113,19 @@ class Reach:
             self._follow()
 
     def reads_unseen(self, what: str) -> None:
-        self._unseen = self._unseen or what
+        self._unseen = what
+
+    def reads_from(self, stream: object) -> None:
+        if self.has_reached(stream):
+            self.reads_unseen("a stream or a queue")
+
+    def has_reached(self, value: object) -> bool:
+        return id(value) in self._followed
+
+    def containers(self) -> list[Slot]:
+        """The first slot of each list, dict and dataclass, which guards do not tell from another of its form."""
+        found = (each for each in self._followed.values() if each.parent is not None)
+        return [each for each in found if isinstance(each.value, list | dict) or dataclasses.is_dataclass(each.value)]
 
     def unseen_input(self) -> str | None:
         """Something that the function has read and that no guard can follow."""
@@ -114,9 +151,17 @@ class Reach:
             self._followed[id(namespace)] = scope
         for name in (*namespace, *names.globals) if "globals" in names.globals else names.globals:
             self._add_once(scope, slots.VARIABLE, name, namespace)
-        for name in names.modules:
-            for each in {name, name.partition(".")[0]} & sys.modules.keys():
-                self._root(sys.modules[each])
+        packages = accumulate(str(namespace.get("__package__")).split("."), "{}.{}".format)
+        for package in "", *packages:  # An import may be relative.
+            self._imports.update(f"{package}.{name}".strip(".") for name in names.modules)
+        self._imports.update(name.partition(".")[0] for name in names.modules)
+        self.follow_imports()
+
+    def follow_imports(self) -> None:
+        """Follow the modules that the code imports, as far as they exist by now."""
+        for name in self._imports & sys.modules.keys():
+            self._root(sys.modules[name])
+        self._follow()
 
     def _root(self, value: object) -> None:
         if id(value) not in self._followed:
@@ -156,6 +201,9 @@ class Reach:
                 self._add_class(kind)
         elif (first := self._followed.setdefault(id(value), slot)) is not slot:
             slot.twin = first
+        elif kind is np.ndarray and value.dtype.hasobject:
+            slot.matches = matchers.identical_to(value)
+            self._add(slot, slots.OBJECT_ELEMENTS, None)
         elif issubclass(kind, matchers.BUFFERS) or _is_foreign_array(kind):
             slot.matches = matchers.with_elements_of(value)
         else:
@@ -164,15 +212,19 @@ class Reach:
     def _visit_object(self, slot: Slot) -> None:
         value = slot.value
         kind = type(value)
-        is_container = issubclass(kind, list | dict | set | deque | MappingProxyType) and value is not sys.modules
+        content = next((access for kinds, access in _CONTENTS if issubclass(kind, kinds)), None)
+        is_container = content is not None and value is not sys.modules
         is_record = dataclasses.is_dataclass(kind)
         if not slot.is_argument:
-            by_class = is_container or (is_record and slot.path in self._varying)
+            # Each read of a method makes another.
+            by_class = (
+                is_container or kind in (MethodType, MethodWrapperType) or (is_record and slot.path in self._varying)
+            )
             slot.matches = matchers.of_class(kind) if by_class else matchers.identical_to(value)
-        if is_container:
-            is_mapping = issubclass(kind, dict | MappingProxyType)
-            access = slots.LIST_CONTENT if issubclass(kind, list) else slots.OTHER_CONTENT
-            self._add(slot, slots.DICT_CONTENT if is_mapping else access, None, slot.is_argument)
+        if is_container and content is not None:
+            self._add(slot, content, None, slot.is_argument)
+        elif kind is ref:
+            self._add(slot, slots.REFERENT, None)
         elif issubclass(kind, matchers.GENERATORS):
             self._generators.append((value, matchers.state_of_generator(value)))
         elif issubclass(kind, Iterator) and not issubclass(kind, io.IOBase) and not hasattr(value, "__dict__"):
@@ -193,7 +245,7 @@ class Reach:
         elif kind is BuiltinFunctionType:
             self._on_input(slot)
         for name in _WRAPPERS.get(kind, ()):
-            if not isinstance(getattr(value, name), ModuleType):
+            if not isinstance(getattr(value, name, sys), ModuleType):
                 self._add(slot, slots.FIELD, name)
         if issubclass(kind, type):
             for base in value.__mro__[1:]:
@@ -235,8 +287,8 @@ class Reach:
             if name in own or (name in self.names.assigned and kind.__dictoffset__ and is_users):
                 access = slots.CLASS_ATTRIBUTE if is_class else slots.ATTRIBUTE
                 self._add_once(slot, access, name, holder if is_class else own, is_part)
-            if not name.startswith("__") and not is_class and _is_member(kind, name):
-                self._add_once(slot, slots.MEMBER, name, holder, is_part)
+            if not name.startswith("__") and not is_class and (member := _member(kind, name)) is not None:
+                self._add_once(slot, member, name, holder, is_part)
 
     def _open(self, slot: Slot) -> None:
         """Follow the closure of a function that runs."""
@@ -264,11 +316,13 @@ def _may_gain_attributes(value: Any) -> bool:
 
 
 def _is_foreign_array(kind: type) -> bool:
-    """Such as torch's and pandas'. An array that users wrote in Python shows its state in its attributes."""
-    return hasattr(kind, "__array__") and hasattr(kind, "shape")
+    """Such as torch's, pandas' and Pillow's. An array that users wrote in Python shows its state in its attributes."""
+    return (hasattr(kind, "__array__") and hasattr(kind, "shape")) or hasattr(kind, "__array_interface__")
 
 
-def _is_member(kind: type, name: str) -> bool:
-    """Whether instances keep this attribute outside a dict, as with `__slots__`, C's fields and Java's."""
+def _member(kind: type, name: str) -> Access | None:
+    """The way to an attribute that instances keep outside a dict, as with `__slots__`, C's fields and Java's."""
     found = next((vars(each)[name] for each in kind.__mro__ if name in vars(each)), None)
-    return hasattr(type(found), "__set__") and not isinstance(found, property) and not type(found).__dictoffset__
+    if not hasattr(type(found), "__set__") or isinstance(found, property) or type(found).__dictoffset__:
+        return None
+    return slots.NATIVE_FIELD if type(found) is GetSetDescriptorType else slots.MEMBER

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
 from functools import cache, partial
+from io import IOBase
+from queue import SimpleQueue
 from threading import get_ident
 from types import CodeType, FrameType
 from typing import Any, Protocol
@@ -16,7 +18,7 @@ from typing import Any, Protocol
 # These keep their state in plain attributes, as users' code does.
 _WITH_STATE = "mstensor.optim", "mstensor.random", "mstensor._functions.generator"
 # These hold users' values in attributes of their own.
-_CONTAINERS = "os", "collections", "_collections_abc", "configparser", "weakref"
+_CONTAINERS = "os", "collections", "_collections_abc", "configparser", "weakref", "threading", "queue"
 # Nothing that runs beneath these can change a result.
 _ASIDE = "importlib", "_frozen_importlib", "logging", "warnings", "traceback", "mstensor._backends", "mstensor._models"
 _LIBRARIES = *sys.stdlib_module_names, "numpy", "jpype", "mstensor"
@@ -26,10 +28,12 @@ _UNSEEN = {
     **{getattr(time, name): "the time" for name in _CLOCKS},
     **dict.fromkeys((datetime.datetime.now, datetime.datetime.today, datetime.date.today), "the time"),
     os.urandom: "random values without a seed",
-    open: "a file",
+    **dict.fromkeys((open, os.stat, os.listdir, os.scandir), "a file"),
     input: "the keyboard",
 }
-_UNSEEN_NAMES = {each.__name__ for each in _UNSEEN}
+_DRAWS = {"rand", "randn", "randint", "randperm", "rand_like", "randn_like", "bernoulli", "multinomial"}  # torch's.
+_READS = {"read", "read1", "readline", "readlines", "readinto", "get", "get_nowait"}
+_NOTED = {each.__name__ for each in _UNSEEN} | _DRAWS | _READS
 
 
 class Origin(Enum):
@@ -66,6 +70,9 @@ class Listener(Protocol):
     def called_back(self, frame: FrameType) -> None:
         """Called whenever a library calls users' code."""
 
+    def reads_from(self, stream: object) -> None:
+        """Called when any code takes something out of a stream or a queue."""
+
     def reads_unseen(self, what: str) -> None:
         """Called when users' code asks for something that no guard can follow."""
 
@@ -87,10 +94,19 @@ def watching(listener: Listener) -> Iterator[None]:
                 aside = frame
             elif origin is Origin.USER and _origin(frame.f_back) is Origin.LIBRARY:
                 listener.called_back(frame)
-        elif event == "c_call" and argument.__name__ in _UNSEEN_NAMES and argument in _UNSEEN and _is_for_user(frame):
-            listener.reads_unseen(_UNSEEN[argument])
+        elif event == "c_call" and argument.__name__ in _NOTED:
+            native_call(frame, argument)
+
+    def native_call(frame: FrameType, function: Any) -> None:
+        if function.__name__ in _READS:
+            if isinstance(function.__self__, IOBase | SimpleQueue):
+                listener.reads_from(function.__self__)
+        elif (function in _UNSEEN or function.__name__ in _DRAWS) and _is_for_user(frame):
+            listener.reads_unseen(_UNSEEN.get(function, "a random generator that is not mstensor's"))
 
     def first_call(frame: FrameType) -> Origin:
+        if frame.f_code.co_qualname in ("Thread.start", "ThreadPoolExecutor.submit") and _is_for_user(frame):
+            listener.reads_unseen("the work of another thread")
         origin = Origin.ASIDE if frame.f_code.co_name == "__del__" else _origin(frame)
         if origin is not Origin.CONTAINER or _is_for_user(frame):
             origins[frame.f_code] = origin

@@ -28,10 +28,10 @@ def open_plans() -> Held:
 
 @in_callers_mode
 def run(plans: Function, body: Function, state: int, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
-    """The function's results. `state` numbers the values of the fields that it reads, and is negative if unknown."""
+    """The function's results. `state` numbers the values of the fields that it reaches."""
     before = _body.set(body)
     try:
         # As text it chooses the trace, where a number would become an input.
-        return (plans if state >= 0 else _java_function)(str(state), *tensors)
+        return plans(str(state), *tensors)
     finally:
         _body.reset(before)

@@ -8,7 +8,6 @@ import com.mindspore.internal.Scope;
 import com.mindspore.internal.capture.Watcher;
 import java.util.Arrays;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BinaryOperator;
 import java.util.function.UnaryOperator;
 
@@ -17,15 +16,12 @@ import java.util.function.UnaryOperator;
  * {@link TensorScope} closes those that are made inside it, and one that is forgotten is closed after it is collected.
  */
 public abstract class CompiledFunction implements AutoCloseable {
-    private static final System.Logger LOG = System.getLogger("com.mindspore");
-
     /** The plans live in Python. Each call brings the body, so that Python never holds Java's code. */
     final Handle plans = Scope.join(Bridge.call(Calls.COMPILING_OPEN_PLANS));
 
     private final UnaryOperator<List<MSTensor>> function;
     private final Watcher watcher;
     private final Callback body = this::runBody;
-    private final AtomicBoolean hasWarned = new AtomicBoolean();
 
     private CompiledFunction(Object source, UnaryOperator<List<MSTensor>> function) {
         this.function = function;
@@ -45,14 +41,28 @@ public abstract class CompiledFunction implements AutoCloseable {
             throw new TensorStateException("expected an open compiled function, got one that was closed, or whose "
                 + "TensorScope was: keep it with scope.keep");
         }
-        long state = watcher.state();
-        if (state == Watcher.UNWATCHABLE && !hasWarned.getAndSet(true)) {
-            LOG.log(System.Logger.Level.WARNING, "a compiled function runs uncompiled, as it may read a clock, a "
-                + "Random, a composed function, or a field of a package that is not opened to com.mindspore");
+        Object checked = Arguments.tensors(tensors);
+        return watcher.call(tensors, () -> runPlain(tensors), CompiledFunction::promote,
+            state -> replay(state, checked));
+    }
+
+    /** A tensor that Python first saw inside a trace would pass for one that the function had made. */
+    private static void promote(Object reached) {
+        if (reached instanceof MSTensor) {
+            Handle.promote(((MSTensor) reached).getMSTensorPtr());
         }
+    }
+
+    private List<MSTensor> runPlain(List<MSTensor> tensors) {
+        List<MSTensor> results = Arguments.required(function.apply(tensors), "the function to return tensors");
+        Arguments.tensors(results);
+        return List.copyOf(results);
+    }
+
+    private List<MSTensor> replay(long state, Object tensors) {
         try (TensorScope scope = TensorScope.open()) {
             List<MSTensor> results =
-                GraphMode.callInterruptibly(Calls.COMPILING_RUN, plans, body, state, Arguments.tensors(tensors));
+                GraphMode.callInterruptibly(Calls.COMPILING_RUN, plans, body, state, tensors);
             results.forEach(scope::keep);
             return List.copyOf(results);
         }

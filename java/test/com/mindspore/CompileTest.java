@@ -83,10 +83,10 @@ class CompileTest {
         MSTensor weight = floats(1);
         final List<float[]> biases = new ArrayList<>(List.of(new float[] {0}));
         long requests;
-        int traces;
+        final AtomicInteger traces = new AtomicInteger();
 
         MSTensor forward(MSTensor x) {
-            traces++;
+            traces.incrementAndGet();
             return x.mul(scale()).mul(weight).add(shift).add(biases.get(0)[0]);
         }
 
@@ -102,7 +102,7 @@ class CompileTest {
         assertEquals(2, first(f));
         layer.requests++;
         assertEquals(2, first(f));
-        assertEquals(1, layer.traces);
+        assertEquals(1, layer.traces.get());
         layer.scale = 5;
         assertEquals(5, first(f));
         layer.weight = floats(10);
@@ -114,7 +114,7 @@ class CompileTest {
         Layer.shift = 0;
         layer.biases.get(0)[0] = 0;
         assertEquals(50, first(f));
-        assertEquals(5, layer.traces);
+        assertEquals(5, layer.traces.get());
     }
 
     @Test
@@ -135,6 +135,40 @@ class CompileTest {
         assertEquals(List.of(3f, 4f, 1f), List.of(first(outer), first(hidden), first(counting)));
         factor[0] = 4;
         assertEquals(List.of(4f, 5f, 2f), List.of(first(outer), first(hidden), first(counting)));
+    }
+
+    @Test
+    void itsAssignmentsToFieldsHappenAtEachCall() {
+        Layer layer = new Layer();
+        MSTensor[] box = {floats(0)};
+        UnaryOperator<MSTensor> f = Tensors.compile(x -> {
+            layer.scale = 3 - layer.scale;
+            layer.requests++;
+            layer.weight = layer.weight.add(x);
+            return layer.weight.mul(layer.scale);
+        });
+        UnaryOperator<MSTensor> g = Tensors.compile(x -> {
+            box[0] = box[0].add(x);
+            return box[0].mul(1);
+        });
+        assertEquals(List.of(2f, 6f, 4f, 10f), List.of(first(f), first(f), first(f), first(f)));
+        assertEquals(List.of(1f, 2f, 4L), List.of(first(g), first(g), layer.requests));
+    }
+
+    @Test
+    void oneThatMakesItsWeightsAtFirstIsReplayedLater() {
+        Layer layer = new Layer();
+        layer.weight = null;
+        UnaryOperator<MSTensor> f = Tensors.compile(x -> {
+            if (layer.weight == null) {
+                layer.weight = floats(4).mul(2);
+            }
+            return layer.forward(x);
+        });
+        for (int call = 0; call < 9; call++) {
+            assertEquals(16, first(f));
+        }
+        assertEquals(3, layer.traces.get());
     }
 
     @Test

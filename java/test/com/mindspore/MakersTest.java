@@ -62,7 +62,7 @@ class MakersTest extends OnDevice {
         assertRefused(() -> Tensors.of(1, 99), "99");
         assertRefused(() -> Tensors.of("1"), "String");
         assertRefused(() -> Tensors.of(null), "null");
-        assertRefused(() -> Tensors.of(1, null), "a shape, got null");
+        assertRefused(() -> Tensors.of(1, (int[]) null), "a shape, got null");
         assertRefused(() -> Tensors.zeros(-1), "0 or more");
         assertRefused(() -> Tensors.full(shape(2), new int[2]), "one number");
         assertRefused(() -> Tensors.initialize(shape(2), null), "an initializer, got null");

@@ -18,8 +18,10 @@ import java.util.stream.Collectors;
 final class Reads {
     private static final int LOAD_INT_ELEMENT = 46;
     private static final int LOAD_LONG_ELEMENT = 47;
+    private static final int STORE_REFERENCE_ELEMENT = 83;
     private static final int POP = 87;
     private static final int POP_TWO = 88;
+    private static final int DUPLICATE = 89;
     private static final int DUPLICATE_TWO = 92;
     private static final int LAST_CONSTANT = 20;
     private static final int ADD_INTS = 96;
@@ -27,22 +29,26 @@ final class Reads {
     private static final Pattern UNSEEN = Pattern.compile("java\\.lang\\.(Strict)?Math\\.random"
         + "|java\\.lang\\.System\\.(nanoTime|currentTimeMillis)|java\\.time\\.\\w+\\.now"
         + "|java\\.util\\.concurrent\\.ThreadLocalRandom\\.current");
+    private static final Pattern STORING = Pattern.compile("java\\.util\\."
+        + "(\\w*(List|Map|Deque|Queue)|concurrent\\.atomic\\.AtomicReference)\\.(add|set|put|push|offer)\\w*");
     /** Logging reads the time and its own settings, and changes no result. */
     private static final Pattern LIBRARY = Pattern.compile(
         "(java|javax|jdk|sun|kotlin|scala|org\\.slf4j|org\\.apache\\.logging|ch\\.qos|org\\.junit)\\..*");
 
-    /** By name. A counter that the code only adds to is none of them. */
+    /** By name, whether they are read or written. */
     final Set<String> fields = new HashSet<>();
     final Set<Field> statics = new LinkedHashSet<>();
     /** Whether some code could not be read, so that any field may be. */
     boolean isUnknown;
+    /** Whether it has code that assigns to a field, or puts an object in an array or a collection. */
+    boolean mayStore;
     boolean usesAtomics;
     boolean usesElements;
     boolean countsInElements;
     /** A call of the clock or of a random source, if the code surely has one. */
     String unseen;
-    /** Whether it has one if a lambda that could not be told from its neighbours is the one that has it. */
-    boolean mayReadUnseen;
+    /** Such a call in any of the lambdas that the function could not be told from. */
+    String maybeUnseen;
 
     private final Set<Class<?>> classes = new LinkedHashSet<>();
     private final Set<String> virtualCalls = new HashSet<>(List.of(
@@ -110,7 +116,7 @@ final class Reads {
     private void call(Class<?> from, Member method) {
         String name = method.owner + "." + method.name;
         if (UNSEEN.matcher(name).matches()) {
-            mayReadUnseen = true;
+            maybeUnseen = name;
             unseen = doubts == 0 ? name : unseen;
         }
         Class<?> owner = load(from, method.owner);
@@ -137,9 +143,16 @@ final class Reads {
             Arrays.stream(type.getInterfaces()).forEach(each -> follow(each, signature));
             return;
         }
+        int elementStores = 0;
         for (int at = 0; at < code.size(); at++) {
             note(type, code, at);
+            int opcode = code.get(at).opcode;
+            mayStore |= (opcode == ClassFile.PUT_FIELD || opcode == ClassFile.PUT_STATIC) && !signature.startsWith("<");
+            // An array that is being made, as for variable arguments, is duplicated before each index.
+            elementStores += opcode == STORE_REFERENCE_ELEMENT ? 1 : 0;
+            elementStores -= opcode == DUPLICATE && code.get(at + 1).opcode <= LAST_CONSTANT ? 1 : 0;
         }
+        mayStore |= elementStores > 0;
     }
 
     private void note(Class<?> type, List<Instruction> code, int at) {
@@ -149,13 +162,11 @@ final class Reads {
             boolean counts = code.get(at - 1).opcode == DUPLICATE_TWO && addsAndStores(code, at);
             countsInElements |= counts;
             usesElements |= !counts;
-        } else if (opcode == ClassFile.GET_FIELD || opcode == ClassFile.GET_STATIC) {
-            if (!addsAndStores(code, at) || code.get(at + 3).member == null
-                || !member.name.equals(code.get(at + 3).member.name)) {
-                fields.add(member.name);
-                addStatics(opcode == ClassFile.GET_STATIC ? load(type, member.owner) : null, member.name);
-            }
-        } else if (member != null && opcode != ClassFile.PUT_FIELD && opcode != ClassFile.PUT_STATIC) {
+        } else if (opcode >= ClassFile.GET_STATIC && opcode <= ClassFile.PUT_FIELD) {
+            fields.add(member.name);
+            addStatics(opcode < ClassFile.GET_FIELD ? load(type, member.owner) : null, member.name);
+        } else if (member != null) {
+            mayStore |= STORING.matcher(member.owner + "." + member.name).matches();
             int next = code.get(at + 1).opcode;
             usesAtomics |= member.owner.startsWith("java.util.concurrent.atomic.") && next != POP && next != POP_TWO
                 && !member.signature.endsWith("V");
@@ -171,8 +182,7 @@ final class Reads {
         }
         int sum = code.get(at + 2).opcode;
         int last = code.get(at + 3).opcode;
-        return code.get(at + 1).opcode <= LAST_CONSTANT && (sum == ADD_INTS || sum == ADD_LONGS)
-            && (last < POP || last == ClassFile.PUT_FIELD || last == ClassFile.PUT_STATIC);
+        return code.get(at + 1).opcode <= LAST_CONSTANT && (sum == ADD_INTS || sum == ADD_LONGS) && last < POP;
     }
 
     private void addStatics(Class<?> owner, String name) {

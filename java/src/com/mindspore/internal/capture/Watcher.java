@@ -1,6 +1,7 @@
 package com.mindspore.internal.capture;
 
 import com.mindspore.TensorArgumentException;
+import java.lang.ref.Reference;
 import java.lang.reflect.Array;
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
@@ -15,17 +16,20 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Properties;
 import java.util.Random;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
+import java.util.function.LongFunction;
+import java.util.function.Supplier;
 
-/** Numbers the states of all that a function reads besides its arguments. Equal states get the same number. */
+/** Numbers the states of all that a function reaches besides its arguments. Equal states get the same number. */
 public final class Watcher {
-    /** The function may read something that cannot be watched, so it must be run and not replayed. */
-    public static final long UNWATCHABLE = -1;
-
+    private static final System.Logger LOG = System.getLogger("com.mindspore");
     private static final int MOST_STATES = 64;
     private static final int MOST_VALUES = 1 << 18;
 
@@ -34,7 +38,8 @@ public final class Watcher {
     private final Reads reads = new Reads();
     private final Map<Class<?>, List<Field>> fields = new HashMap<>();
     private final Map<List<Object>, Long> numbers = new LinkedHashMap<>(MOST_STATES, 0.75f, true);
-    private long states;
+    private final AtomicLong states = new AtomicLong();
+    private final AtomicLong plainRuns = new AtomicLong();
 
     /**
      * Reads a function's code.
@@ -50,12 +55,41 @@ public final class Watcher {
     }
 
     /**
-     * Looks at the fields.
+     * Makes one call. A replay stores nothing in Java, so it serves only a state that the function leaves as it is.
      *
-     * @return the number of their present state, or {@link #UNWATCHABLE}
+     * @param <T> the type of the result
+     * @param arguments the call's arguments
+     * @param plain runs the function itself
+     * @param meet gets each object that the function reaches, before it is traced for a new state
+     * @param compiled runs the plans of the state with that number
+     * @return the result of either
      * @throws TensorArgumentException if the function reads the clock or a random source
      */
-    public synchronized long state() {
+    public <T> T call(List<?> arguments, Supplier<T> plain, Consumer<Object> meet, LongFunction<T> compiled) {
+        Snapshot before = snapshot();
+        if (before.unwatchable != null) {
+            notePlainRun(before.unwatchable, 1);
+            return plain.get();
+        }
+        Long known = numberOf(before);
+        if (known != null) {
+            return compiled.apply(known);
+        }
+        before.values.replaceAll(each -> each instanceof Elements ? ((Elements) each).copy() : each);
+        before.seen.forEach(meet);
+        long number = states.getAndIncrement();
+        T result = reads.mayStore ? plain.get() : compiled.apply(number);
+        // Assigning an argument to a field that already holds it would look like no change.
+        if (before.values.equals(snapshot().values) && !(reads.mayStore && before.hasAny(arguments))) {
+            remember(before, number);
+        } else {
+            notePlainRun("it changes the fields that it reaches: keep its state in tensors, and write to those",
+                MOST_STATES);
+        }
+        return result;
+    }
+
+    private synchronized Snapshot snapshot() {
         Snapshot snapshot;
         int known;
         do {
@@ -70,20 +104,28 @@ public final class Watcher {
             throw new TensorArgumentException("compile expected work that it can replay, got a function that calls "
                 + reads.unseen + ": get the value outside and pass it as a tensor, or use TensorRandom");
         }
-        return snapshot.isPartial || reads.mayReadUnseen ? UNWATCHABLE : numberOf(snapshot.values);
+        if (reads.maybeUnseen != null) {
+            snapshot.unwatchable = "it cannot be told from another lambda of its class, which calls "
+                + reads.maybeUnseen + ": write it as the very argument of compile";
+        }
+        return snapshot;
     }
 
-    private long numberOf(List<Object> values) {
-        Long number = numbers.get(values);
-        if (number == null) {
-            values.replaceAll(each -> each instanceof Elements ? ((Elements) each).copy() : each);
-            number = states++;
-            numbers.put(values, number);
-            if (numbers.size() > MOST_STATES) {
-                numbers.remove(numbers.keySet().iterator().next());
-            }
+    private synchronized Long numberOf(Snapshot snapshot) {
+        return numbers.get(snapshot.values);
+    }
+
+    private synchronized void remember(Snapshot snapshot, long number) {
+        numbers.putIfAbsent(snapshot.values, number);
+        if (numbers.size() > MOST_STATES) {
+            numbers.remove(numbers.keySet().iterator().next());
         }
-        return number;
+    }
+
+    private void notePlainRun(String cause, int warnAt) {
+        if (plainRuns.incrementAndGet() == warnAt) {
+            LOG.log(System.Logger.Level.WARNING, "a compiled function is not replayed, because " + cause);
+        }
     }
 
     private List<Field> fieldsOf(Class<?> type) {
@@ -105,23 +147,30 @@ public final class Watcher {
     private final class Snapshot {
         private final List<Object> values = new ArrayList<>();
         private final Set<Object> seen = Collections.newSetFromMap(new IdentityHashMap<>(8));
-        private boolean isPartial;
+        /** Why these values may not be all that the function reads. */
+        private String unwatchable;
+
+        boolean hasAny(List<?> objects) {
+            return objects.stream().anyMatch(seen::contains);
+        }
 
         void add(Field field, Object holder) {
             if (!field.trySetAccessible()) {
-                isPartial |= !Modifier.isFinal(field.getModifiers()) || !isUnchanging(field.getType());
+                if (!Modifier.isFinal(field.getModifiers()) || !isUnchanging(field.getType())) {
+                    unwatchable = field + " is not opened to com.mindspore";
+                }
                 return;
             }
             try {
                 add(field.get(holder));
             } catch (IllegalAccessException e) {
-                isPartial = true;
+                unwatchable = e.getMessage();
             }
         }
 
         void add(Object value) {
             if (values.size() > MOST_VALUES) {
-                isPartial = true;
+                unwatchable = "it reaches more than " + MOST_VALUES + " values";
             } else if (value == null || isPlain(value.getClass())) {
                 values.add(value);
             } else if (!seen.add(value)) {
@@ -143,6 +192,10 @@ public final class Watcher {
                 addAll((Object[]) value);
             } else if (value instanceof Collection<?>) {
                 addAll(((Collection<?>) value).toArray());
+            } else if (value instanceof Properties) {
+                Properties properties = (Properties) value;
+                properties.stringPropertyNames().forEach(name -> values.add(name + "=" + properties.getProperty(name)));
+                addAll(properties.values().toArray());
             } else if (value instanceof Map<?, ?>) {
                 addAll(((Map<?, ?>) value).keySet().toArray());
                 addAll(((Map<?, ?>) value).values().toArray());
@@ -157,8 +210,14 @@ public final class Watcher {
             } else if (value instanceof AtomicBoolean || value instanceof Number || value instanceof CharSequence) {
                 boolean isAtomic = value.getClass().getPackageName().equals("java.util.concurrent.atomic");
                 values.add(isAtomic && !reads.usesAtomics && !reads.isUnknown ? null : value.toString());
+            } else if (value instanceof Reference<?>) {
+                add(((Reference<?>) value).get());
             } else {
-                isPartial |= value instanceof Random || value instanceof SplittableRandom || value instanceof Iterator;
+                if (value instanceof Random || value instanceof SplittableRandom || value instanceof Iterator) {
+                    unwatchable = "it reaches a " + value.getClass().getName() + ", whose state cannot be seen";
+                }
+                // The hash of a BitSet or a Date changes with its content.
+                values.add(value.getClass().getName().startsWith("java.") ? value.hashCode() : 0);
                 return false;
             }
             return true;
