@@ -105,7 +105,7 @@ class Arranged(Simplified):
         if len(spec.shape) > 2 or spec.dtype not in packed.SUMMED or spec.shape[1] == 1 or not b.value.is_constant:
             return None
         codes = _before_widening(a)
-        if packing.has_byte_dots and spec.dtype is int32 and WIDTHS[_type(codes)] == WIDTHS[_type(b)] == 1:
+        if _are_bytes(packing, spec, codes, b):
             return self._byte_product(packing, spec, codes, b)
         if not packed.THIN < spec.shape[0] <= _MOST_PACKED_ROWS or a.value.is_constant or a.value.spec.is_scalar:
             return None
@@ -131,9 +131,12 @@ class Arranged(Simplified):
             (own, _, *steps), offset = weight.window.strides, weight.window.offset
             kernels = Seen(weight.value, Window((*taps, channels), (*steps, own), offset))
             return self._on_pixels(packed.DEPTHWISE, spec, sliding, x, self._stored(kernels))
+        codes, group = (_before_widening(x), _before_widening(weight)), 1
+        if depth % 4 == 0 and _are_bytes(packing, spec, *codes):
+            (x, weight), group = codes, 4
         (own, inner, *steps), offset, each = weight.window.strides, weight.window.offset, channels // groups
         matrices = Window((groups, *taps, depth, each), (own * each, *steps, inner, own), offset)
-        panels = self._panels(Seen(weight.value, matrices), packing.width(each, spec.dtype), stacked=1)
+        panels = self._panels(Seen(weight.value, matrices), packing.width(each, spec.dtype), group, stacked=1)
         return self._on_pixels(packed.PACKED_CONVOLVE, spec, sliding, x, panels)
 
     def _correlation(self, packing: Packing, spec: Spec, sliding: Any, x: Seen, g: Seen) -> Seen:
@@ -188,6 +191,11 @@ def _before_widening(x: Seen) -> Seen:
         return x
     window = compose(x.window, source.window)
     return x if window is None or source.value.spec.is_scalar else Seen(source.value, window)
+
+
+def _are_bytes(packing: Packing, result: Spec, a: Seen, b: Seen) -> bool:
+    """Whether the device multiplies these in fours."""
+    return packing.has_byte_dots and result.dtype is int32 and WIDTHS[_type(a)] == WIDTHS[_type(b)] == 1
 
 
 def _type(x: Seen) -> DataType:

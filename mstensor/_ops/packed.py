@@ -30,15 +30,15 @@ def _channels_first(op: Primitive, unpack: Callable[..., Array] | None = None) -
     def run(sliding: Sliding, out: Array, x: Array, *weights: Array) -> None:
         kernels = [unpack(each, out.shape[3]).astype(out.dtype, "C") for each in weights if unpack]
         result = np.empty(np.moveaxis(out, 3, 1).shape, out.dtype)
-        op.numpy(sliding, result, _planes(x), *kernels)
+        op.numpy(sliding, result, _planes(x).astype(out.dtype, copy=False), *kernels)
         np.copyto(out, np.moveaxis(result, 1, 3))
 
     return run
 
 
 def _kernels(panels: Array, channels: int) -> Array:
-    groups, _, down, across, depth, _, _ = panels.shape
-    padded = panels[..., 0].transpose(0, 1, 5, 4, 2, 3).reshape(groups, -1, depth, down, across)
+    (groups, _, down, across, *_), depth = panels.shape, panels.shape[4] * panels.shape[6]
+    padded = panels.transpose(0, 1, 5, 4, 6, 2, 3).reshape(groups, -1, depth, down, across)
     return padded[:, : channels // groups].reshape(channels, depth, down, across)
 
 
@@ -62,7 +62,7 @@ def _planes(pictures: Array) -> Array:
 
 # Inputs: a matrix and a packed one.
 PACKED_MATMUL = Primitive("packed_matmul", _multiply, flat)
-# The others' params are the sliding. Inputs: pictures, and weights of shape (groups, panels, *taps, terms, columns, 1).
+# The others' params are the sliding. Inputs: pictures, and packed weights with the axes (groups, panels, *taps, ...).
 PACKED_CONVOLVE = Primitive("packed_conv2d", _channels_first(CONVOLVE, _kernels), flat)
 # Inputs: pictures, and weights of shape (*taps, channels).
 DEPTHWISE = Primitive("depthwise_conv2d", _channels_first(CONVOLVE, lambda w, _: w.transpose(2, 0, 1)[:, None]), flat)

@@ -8,6 +8,7 @@ from math import prod
 from mstensor._backends.cpu import calls, loops
 from mstensor._ir.device import Fusing, Packing
 from mstensor._ir.task import Call, Kernel, Loop, after_prologues, in_place, split_at_fold, then_epilogue
+from mstensor._ir.window import merge_axes
 from mstensor._ops.blocked_attention import ATTEND, ATTEND_BACKWARD
 from mstensor._ops.convolution import CONVOLVE, CORRELATE
 from mstensor._ops.matmul import MATMUL
@@ -77,12 +78,11 @@ def _call_in_numpy(call: Call) -> Kernel:
 
 def prepare_loop(loop: Loop) -> Kernel:
     """A compiled function's loop is native from its first call, so that every call rounds alike."""
-    is_plain_copy = loop.is_copy and (loop.size <= loops.BLOCK or loop.reads[0].window.strides[-1] in (0, 1))
-    if is_plain_copy or (loop.exact and len(loop.program) == 1 and not loop.is_copy):
-        return _in_numpy(loop)
-    if loop.exact:
-        return _in_numpy(loop) if loop.size <= loops.BLOCK else _native_once_hot(loop)
-    return _native(loop) or _in_numpy(loop)
+    if not loop.exact:
+        return _native(loop) or _in_numpy(loop)
+    is_transposing = loop.is_copy and merge_axes([loop.reads[0].window])[0].strides[-1] not in (0, 1)
+    may_pay = loop.size > loops.BLOCK and (len(loop.program) > 1 or is_transposing)
+    return _native_once_hot(loop) if may_pay else _in_numpy(loop)
 
 
 def _in_numpy(loop: Loop) -> Kernel:

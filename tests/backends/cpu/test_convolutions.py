@@ -6,6 +6,8 @@ import torch
 from support import assert_matches, assert_same_bits, small_numbers
 
 import mstensor as mst
+from mstensor._backends.cpu.native import calls
+from mstensor._ops.packed import PACKED_CONVOLVE
 
 ARRANGED = {"conv2d", "packed_conv2d", "depthwise_conv2d", "max_pool2d", "max_pool2d_channels_last"}
 
@@ -100,3 +102,19 @@ def test_sums_too_long_for_the_native_gradients_are_left_to_numpy(groups, numpy_
     found = mst.compile(mst.grad(lambda w, x: mst.nn.conv2d(x, w, groups=groups).sum()))(on_cpu(weight), x)
     np.testing.assert_allclose(found.numpy(), 900, 1e-4)
     assert any(name.endswith("weight_gradient") for name in numpy_calls)
+
+
+@pytest.mark.parametrize(("dtype", "groups", "is_native"), [("u1", 1, True), ("i1", 2, True), ("u1", 2, False)])
+def test_bytes_sum_in_32_bits(dtype, groups, is_native, monkeypatch, numpy_calls):
+    if not is_native:
+        monkeypatch.delitem(calls._LAUNCHERS, PACKED_CONVOLVE)
+    x, weight = (
+        np.random.default_rng(0).integers(0, 256, shape, "u1") for shape in ((2, 24, 9, 8), (14, 24 // groups, 3, 2))
+    )
+    x, weight = x.view(dtype), weight.view("i1")
+    expected = torch.nn.functional.conv2d(
+        *(torch.tensor(each, dtype=float) for each in (x, weight)), None, 2, 1, 1, groups
+    )
+    f = mst.compile(lambda x, w: mst.nn.conv2d(x.astype("int32"), w.astype("int32"), None, 2, 1, 1, groups))
+    assert_same_bits(f(on_cpu(x), on_cpu(weight)), expected.numpy().astype("i4"))
+    assert (not numpy_calls) == is_native

@@ -9,16 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mstensor._backends.cpu.native import elementary, tiles
-from mstensor._backends.cpu.native.arrays import MOST_SKIPPED, Memory
-from mstensor._backends.cpu.native.code import BOOL, F32, I32, Variable, Vector
-from mstensor._backends.cpu.native.integers import Index, coordinates, dot, least, most
+from mstensor._backends.cpu.native import scores, tiles
+from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.code import F32
+from mstensor._backends.cpu.native.integers import Index, coordinates, dot, least
 from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher, threads_for
 from mstensor._backends.cpu.native.multiplying import LONGEST_THIN_SUM, Multiplier, Strides, rounded_up, row_block
 from mstensor._backends.cpu.native.products import operand, work_of
 from mstensor._backends.cpu.native.tiles import MOST_ROWS, Types
-from mstensor._backends.cpu.native.totals import across_lanes
-from mstensor._base.dtypes import float32
+from mstensor._base.dtypes import float32, int64
 from mstensor._ir.task import Call
 from mstensor._ir.window import Window, merge_axes
 from mstensor._ops.blocked_attention import gradient_windows
@@ -27,7 +26,6 @@ from mstensor._ops.packed import THIN
 _TYPES = Types(float32, float32, float32)
 # A block has about so many scores, which stay in the cache, unless it would then have too few queries.
 _SCORES, _FEWEST_QUERIES, _MOST_QUERIES = 1 << 17, 72, 192
-_MOST_KEYS = 1 << 21
 
 
 class _Matrix(NamedTuple):
@@ -58,7 +56,7 @@ class _Attention:
     """What the two kernels share. A read past the call's first `operands` is the mask."""
 
     def __init__(self, call: Call, operands: int, is_shared_by_blocks: bool) -> None:
-        self.code, self._call, self._has_mask = KernelCode(), call, len(call.reads) > operands
+        self.code, self._call = KernelCode(), call
         (*self.stack, self.queries, self.depth), (self.keys, self.width) = (
             call.reads[0].window.shape,
             call.reads[2].window.shape[-2:],
@@ -69,8 +67,10 @@ class _Attention:
         threads, tile = threads_for(self.work) if is_shared_by_blocks else 1, tiles.tile_for(self.keys, float32)
         is_thin = self.queries <= THIN and self.keys <= LONGEST_THIN_SUM
         self.height = self.queries if is_thin else row_block(self.queries, self.heads, threads, tile, limit, 10)
-        bits = int(np.array(call.params.scale, np.float32).view(np.int32))
-        self.scale = self.code.of_index(self.code.size(bits)).to(I32).reinterpreted("f")
+        self.scale = self.code.size(int(np.array(call.params.scale, np.float32).view(np.int32)))  # Its bits.
+        self.factors = Memory(self.code, self.code.scratch(4 * self.height), float32)
+        spec, (_, (*_, across), _) = call.reads[-1]
+        self._mask = scores.Mask(spec.dtype, across if across in (0, 1) else None) if call.reads[operands:] else None
 
     def operands(self, head: Index) -> list[_Matrix]:
         code, reads = self.code, self._call.reads
@@ -106,74 +106,36 @@ class _Attention:
         code, keys = self.code, self.code.size(self.keys)
         rows = least(code.size(self.queries) - top, code.size(self.height))
         stop = least(keys, top + rows) if self._call.params.is_causal else keys
-        if not self._has_mask:
+        if self._mask is None:
             return _Block(top, rows, 0, stop)
-        low, high = (Variable(code.constant(each, I32, self.lanes)) for each in (_MOST_KEYS, 0))
-        with code.loop(0, rows if mask.strides.down else 1) as row:
-            own = mask.below(top + row)
-            for key in code.in_vectors(0, stop, self.lanes):
-                places, (is_seen, _) = code.counting(I32, self.lanes) + code.of_index(key).to(I32), self._mask(own, key)
-                low.set(is_seen.choose(places.intrinsic("smin", low.get()), low.get()))
-                high.set(is_seen.choose((places + 1).intrinsic("smax", high.get()), high.get()))
-        stop = most(across_lanes(high.get(), lambda a, b: a.intrinsic("smax", b)).as_index(), 1)
-        first = least(across_lanes(low.get(), lambda a, b: a.intrinsic("smin", b)).as_index(), stop - 1)
-        return _Block(top, rows, first, stop - first)
+        found, across = Memory(code, code.scratch(16), int64), code.size(mask.strides.across)
+        own = mask.below(top).memory.address, mask.down, across, rows if mask.strides.down else 1
+        code.invoke(scores.visible_keys(self._mask, self.lanes), *own, stop, found.address)
+        return _Block(top, rows, found.load(0).as_index(), found.load(1).as_index())
 
-    def _mask(self, row: _Matrix, key: Index) -> tuple[Vector, Vector | None]:
-        """Which of the lanes in use it leaves visible, and what it adds."""
-        across = self.code.size(row.strides.across, MOST_SKIPPED)
-        found = row.memory.load(dot([key], [across]), 1 if across == 0 else self.lanes, across).spread(self.lanes)
-        is_seen, bias = (found, None) if found.element == BOOL else (found.unequal(-inf), found)
-        return is_seen if self.code.lanes_in_use is None else is_seen & self.code.lanes_in_use, bias
-
-    def score(self, block: _Block, query: _Matrix, key: _Matrix, scores: _Matrix) -> None:
-        sizes = block.rows, self.code.size(self.depth), block.keys
+    def score(self, block: _Block, query: _Matrix, key: _Matrix, mask: _Matrix, out: _Matrix) -> None:
+        """Set `out` to the powers of the softmax, and `factors` to what makes shares of each row."""
+        code, (top, rows, first, keys) = self.code, block
         largest = self.height, self.depth, self.keys
-        self.multiply(query.below(block.top), key.below(block.first).turned, scores, largest, sizes)
-
-    def exponentiate(self, block: _Block, row: Index, scores: Memory, mask: _Matrix) -> Vector:
-        """Turn a row of scores into powers, with zeros up to a whole vector. Gives the factor that makes shares."""
-        code, lanes = self.code, self.lanes
-        own, peak, total = mask.below(block.top + row), *(Variable(code.constant(x, F32, lanes)) for x in (-inf, 0))
-        seen = block.keys
-        if self._call.params.is_causal:
-            seen = most(least(seen, block.top + row + 1 - block.first), 0)
-        for key in code.in_vectors(0, seen, lanes):
-            is_seen, bias = self._mask(own, block.first + key) if self._has_mask else (code.lanes_in_use, None)
-            with code.using(None):
-                found = scores.load(key, lanes) * self.scale
-                found = found if bias is None else found + bias
-                found = found if is_seen is None else is_seen.choose(found, -inf)
-                scores.store(key, found)
-                peak.set(_larger(found, peak.get()))
-        top = across_lanes(peak.get(), _larger)
-        top = top.equal(-inf).choose(0, top)
-        with code.loop(0, seen, lanes) as key:
-            powers = elementary.decay(scores.load(key, lanes) - top)
-            scores.store(key, powers)
-            total.set(total.get() + powers)
-        with code.loop((seen + lanes - 1) & -lanes, block.keys, lanes) as key:
-            scores.store(key, code.constant(0, F32, lanes))
-        found = across_lanes(total.get(), lambda a, b: a + b)
-        return found.equal(0).choose(0, 1 / found)  # A query that may see no key gets zeros.
+        self.multiply(query.below(top), key.below(first).turned, out, largest, (rows, code.size(self.depth), keys))
+        reach, across = top + 1 - first if self._call.params.is_causal else keys, code.size(mask.strides.across)
+        hiding = mask.below(top).memory.after(first * across).address, mask.down, across
+        own = out.memory.address, out.down, rows, keys, reach, self.scale, self.factors.address
+        code.invoke(scores.exponentials(self._mask, self.lanes), *own, *hiding)
 
     def store(self, source: _Matrix, target: Memory, rows: Index, columns: int, factors: Memory | None = None) -> None:
         code, length = self.code, self.code.size(columns)
         with code.loop(0, rows) as row:
             own = source.below(row).memory
-            for column in code.in_vectors(0, length, self.lanes):
+            for column in code.in_vectors(0, length, self.lanes, is_ragged=columns % self.lanes > 0):
                 found = own.load(column, self.lanes)
                 found = found if factors is None else found * factors.load(row)
                 code.give_up_if(~(abs(found) < inf))
                 target.store(row * length + column, found)
 
 
-def _larger(first: Vector, second: Vector) -> Vector:
-    return (first > second).choose(first, second)
-
-
 def _can_run(call: Call) -> bool:
-    fits = call.reads[1].window.shape[-2] <= _MOST_KEYS
+    fits = call.reads[1].window.shape[-2] <= scores.MOST_KEYS
     return fits and call.result.dtype is float32 and abs(call.params.scale) <= np.finfo(np.float32).max
 
 
@@ -183,19 +145,17 @@ def forward(call: Call) -> Launch | None:
         return None
     work = _Attention(call, 3, is_shared_by_blocks=True)
     code, blocks = work.code, -(-work.queries // work.height)
-    scores, sums = work.scratch(work.height, work.keys), work.scratch(work.height, work.width)
-    factors, out = Memory(code, code.scratch(4 * work.height), float32), code.argument(len(call.reads))
+    powers, sums = work.scratch(work.height, work.keys), work.scratch(work.height, work.width)
+    out = code.argument(len(call.reads))
     with code.loop(code.start, code.stop) as unit:
         head, number = coordinates(unit, [0, code.size(blocks)])
         query, key, value, *_ = operands = work.operands(head)
         block = work.block(number * code.size(work.height), operands[-1])
-        work.score(block, query, key, scores)
-        with code.loop(0, block.rows) as row:
-            factors.store(row, work.exponentiate(block, row, scores.below(row).memory, operands[-1]))
+        work.score(block, query, key, operands[-1], powers)
         sizes = block.rows, block.keys, code.size(work.width)
-        work.multiply(scores, value.below(block.first), sums, (work.height, work.keys, work.width), sizes)
+        work.multiply(powers, value.below(block.first), sums, (work.height, work.keys, work.width), sizes)
         target = Memory(code, out, float32).after((head * code.size(work.queries) + block.top) * sizes[2])
-        work.store(sums, target, block.rows, work.width, factors)
+        work.store(sums, target, block.rows, work.width, work.factors)
     return launcher(code, work.heads * blocks, work.work)
 
 
@@ -217,14 +177,12 @@ def backward(call: Call) -> Launch | None:
                 each.memory.store(at, code.constant(0, F32, lanes))
         with code.loop(0, code.size(work.queries), code.size(height)) as top:
             _, rows, first, seen = block = work.block(top, operands[-1])
-            work.score(block, query, key, shares)
+            work.score(block, query, key, operands[-1], shares)
             work.multiply(
                 g.below(top), value.below(first).turned, slopes, (height, width, keys), (rows, code.size(width), seen)
             )
-            with code.loop(0, rows) as row:
-                own = shares.below(row).memory
-                factor = work.exponentiate(block, row, own, operands[-1])
-                _differentiate(work, own, slopes.below(row).memory, seen, factor)
+            own = shares.memory.address, shares.down, rows, seen, work.scale, work.factors.address
+            code.invoke(scores.derivatives(lanes), *own, slopes.memory.address)
             work.multiply(slopes, key.below(first), for_query, (height, keys, depth), (rows, seen, code.size(depth)))
             work.store(for_query, outs[0].after(top * code.size(depth)), rows, depth)
             # Whole short tiles, so that none runs over into other keys' rows. The shares there are zeros.
@@ -235,17 +193,3 @@ def backward(call: Call) -> Launch | None:
         work.store(for_key, outs[1], code.size(keys), depth)
         work.store(for_value, outs[2], code.size(keys), width)
     return launcher(code, work.heads, work.work * 5 // 2)
-
-
-def _differentiate(work: _Attention, powers: Memory, slopes: Memory, keys: Index, factor: Vector) -> None:
-    """Turn a row's powers into shares, and the gradient of those into that of the products."""
-    code, lanes = work.code, work.lanes
-    total = Variable(code.constant(0, F32, lanes))
-    with code.loop(0, keys, lanes) as key:
-        shares = powers.load(key, lanes) * factor
-        powers.store(key, shares)
-        total.set(total.get() + shares.equal(0).choose(0, shares * slopes.load(key, lanes)))
-    mean = across_lanes(total.get(), lambda a, b: a + b)
-    with code.loop(0, keys, lanes) as key:
-        shares = powers.load(key, lanes)
-        slopes.store(key, shares.equal(0).choose(0, (slopes.load(key, lanes) - mean) * shares * work.scale))

@@ -206,6 +206,9 @@ class Vector:
     def spread(self, lanes: int) -> Vector:
         if self.lanes == lanes or self.name.startswith("splat"):
             return Vector(self.code, self.name, self.element, lanes)
+        if self.element == BOOL:  # For a shuffle of truths, AVX-512 takes a dozen steps at each use.
+            word = self.code.value(f"sext i1 {self.code.value(f'extractelement {self}, i64 0')} to i{lanes}")
+            return self.code.vector(f"bitcast i{lanes} {word} to <{lanes} x i1>", BOOL, lanes)
         return self.shuffled([0] * lanes)
 
     def alike(self, *others: Number) -> list[Vector]:

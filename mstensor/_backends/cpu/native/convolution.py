@@ -14,6 +14,7 @@ from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher
 from mstensor._backends.cpu.native.multiplying import DEEPEST, RowTable, even_part, row_block
 from mstensor._backends.cpu.native.products import Block, operand, packed_tile, work_of
 from mstensor._backends.cpu.native.tiles import MOST_ROWS
+from mstensor._base.dtypes import WIDTHS
 from mstensor._ir.task import Call
 
 _TALLEST, _MOST_TAPS = 144, 32
@@ -67,10 +68,10 @@ def prepare(call: Call) -> Launch:
     x, weights, block = operand(code, call, 0), operand(code, call, 1), Block(code, call, height, tile.width)
     table, zeros = (
         RowTable(code, types, tile, height, some_taps),
-        Memory(code, code.scratch(x.width * (step + 16)), x.dtype),
+        Memory(code, code.scratch(WIDTHS[types.total] * (step + tile.lanes)), types.total),
     )
     with code.loop(0, code.size(step), tile.lanes) as at:
-        zeros.store(at, code.constant(0, forms.element_of(x.dtype), tile.lanes))
+        zeros.store(at, code.constant(0, forms.element_of(types.total), tile.lanes))
     patches, blocks = _Patches(code, call, table, zeros), -(-rows // height)
     has_large_weights = call.reads[1].spec.nbytes > max(_CACHED_BYTES, call.reads[0].spec.nbytes)
     all_taps, all_terms, taps_at_once, terms_at_once = map(code.size, (taps, depth, some_taps, step))
@@ -82,9 +83,13 @@ def prepare(call: Call) -> Launch:
         size = least(code.size(rows) - top, block.height), least(code.size(columns) - first, tile.width)
         with code.loop(0, all_taps, taps_at_once) as tap, code.loop(0, all_terms, terms_at_once) as term:
             sizes = size[0], least(all_taps - tap, taps_at_once), least(all_terms - term, terms_at_once)
-            patches.fill(x.after(group * all_terms + term), top, size[0], tap, sizes[1])
-            start = weights.after(((panel * all_taps + tap) * all_terms + term) * tile.width).address
+            patches.fill(x.after((group * all_terms + term) * types.group), top, size[0], tap, sizes[1])
+            start = weights.after(((panel * all_taps + tap) * all_terms + term) * (tile.width * types.group)).address
             right, out = (start, tile.width, all_terms * tile.width), (block.sums.address, tile.width)
-            table.multiply(sizes, 1, right, out, tap + term, is_packed=True)
+            if call.reads[1].spec.nbytes <= _CACHED_BYTES // 4:  # Then it is the results' memory that is far away.
+                ahead = block.share_of_next(top, code.size(channels), panel, code.size(groups * panels))
+            else:
+                ahead = table.following(start, sizes[1] * sizes[2])
+            table.multiply(sizes, 1, right, out, tap + term, ahead)
         block.finish((top, group * code.size(columns) + first), size, columns)
     return launcher(code, blocks * groups * panels, work)

@@ -11,6 +11,7 @@ from mstensor._backends.cpu.native.multiplying import DEEPEST, RowTable, even_pa
 from mstensor._backends.cpu.native.products import operand, packed_tile, sizes, work_of
 from mstensor._backends.cpu.native.stencils import Axis
 from mstensor._backends.cpu.native.tiles import MOST_ROWS
+from mstensor._base.data_type import DataType
 from mstensor._ir.task import Call
 
 _TALLEST, _MOST_LINES = 144, 32
@@ -65,13 +66,19 @@ def of_weights(call: Call) -> Launch | None:
                     sums.after(j * per_tap),
                 )
                 terms = rows, count, least(stop - column, columns_at_once)
-                table.multiply(terms, steps[2] * across.stride, right, (own.address, tile.width), adds=1)
+                ahead = table.following(right[0], count * columns)
+                table.multiply(terms, steps[2] * across.stride, right, (own.address, tile.width), 1, ahead)
         with code.loop(0, rows) as row, code.loop(0, across.taps) as j:
             source, place = sums.after(j * per_tap + row * tile.width), ((top + row) * down.taps + i) * across.taps + j
             target = out.after(place * code.size(channels) + group * outputs + panel * tile.width)
             for at in code.in_vectors(0, least(outputs - panel * tile.width, tile.width), tile.lanes):
                 target.store(at, source.load(at, tile.lanes))
     return launcher(code, prod(counts), work)
+
+
+def _lanes(dtype: DataType, channels: int) -> int:
+    """Several registers, so that each pixel gives whole cache lines."""
+    return tiles.lanes_of(dtype) * (4 if channels > 2 * tiles.lanes_of(dtype) else 2)
 
 
 def of_depthwise_weights(call: Call) -> Launch | None:
@@ -82,13 +89,13 @@ def of_depthwise_weights(call: Call) -> Launch | None:
     x, g, out = operand(code, call, 0), operand(code, call, 1), Memory(code, code.argument(2), dtype)
     down, across = (Axis(code, *each) for each in zip(call.params, call.reads[0].window.shape[1:3], strict=True))
     in_x, in_g = (sizes(code, each.window.strides[:3]) for each in call.reads)
-    lanes = tiles.lanes_of(dtype) * (4 if channels > 2 * tiles.lanes_of(dtype) else 2)
+    lanes = _lanes(dtype, channels)
     counts, depth = (-(-channels // lanes), *call.result.shape[1:3]), code.size(channels)
     with code.loop(code.start, code.stop) as unit:
         number, i, j = coordinates(unit, sizes(code, counts))
         total, first = Variable(code.constant(0, F64, lanes)), number * lanes
         lines, columns = down.outputs_inside(i, code.size(height)), across.outputs_inside(j, code.size(width))
-        with code.using(code.first_lanes(depth - first, lanes)):
+        with code.using(code.first_lanes(depth - first, lanes) if channels % lanes else None):
             with code.loop(0, code.size(batch)) as picture, code.loop(*lines) as line:
                 own = Variable(code.constant(0, forms.element_of(dtype), lanes))
                 with code.loop(*columns) as column:
@@ -104,7 +111,7 @@ def of_max_pool(call: Call) -> Launch:
     """The first largest element of a patch gets its gradient. A unit of work is some channels of a picture."""
     code, (batch, *area, channels), dtype = KernelCode(), call.result.shape, call.result.dtype
     x, largest, g = (operand(code, call, place) for place in range(3))
-    out, lanes, depth = Memory(code, code.argument(3), dtype), 2 * tiles.lanes_of(dtype), code.size(channels)
+    out, lanes, depth = Memory(code, code.argument(3), dtype), _lanes(dtype, channels), code.size(channels)
     down, across = (Axis(code, *each) for each in zip(call.params, area, strict=True))
     in_x, in_largest, in_g = (sizes(code, each.window.strides[:3]) for each in call.reads)
     (lines, columns), blocks = sizes(code, call.reads[2].window.shape[1:3]), -(-channels // lanes)
@@ -112,7 +119,7 @@ def of_max_pool(call: Call) -> Launch:
         picture, number = coordinates(unit, [0, code.size(blocks)])
         first, pixels = number * lanes, down.length * across.length
         own = out.after(picture * pixels * depth + first)
-        with code.using(code.first_lanes(depth - first, lanes)):
+        with code.using(code.first_lanes(depth - first, lanes) if channels % lanes else None):
             with code.loop(0, pixels) as pixel:
                 own.store(pixel * depth, code.constant(0, forms.element_of(dtype), lanes))
             with code.loop(0, lines) as line, code.loop(0, columns) as column:

@@ -66,17 +66,21 @@ class RowTable:
         right: tuple[Index, Index, Index],
         out: tuple[Index, Index],
         adds: Index,
-        is_packed: bool = False,
+        ahead: tuple[Index, Index] | None = None,
     ) -> None:
-        """Of so many rows, taps and terms. `right` is an address and its two steps, and `out` one and its pitch."""
-        (rows, taps, depth), tile, types = sizes, self._tile, self._types
-        ahead: tuple[Index, Index] = right[0], 0
-        if is_packed:  # What follows these terms is needed next, and the tiles share the work of fetching it.
-            term_bytes = tile.width * types.group * WIDTHS[types.right]
-            step = least(term_bytes * tile.rows // rows + 1, _LINE)
-            ahead = right[0] + taps * depth * term_bytes, step
-        routine = panel_product(types, tile)
-        self._code.invoke(routine, self.starts.address, self.pitch, *sizes, left_step, *right, *out, adds, *ahead)
+        """Of so many rows, taps and terms. `right` is an address and its two steps, and `out` one and its pitch.
+
+        Meanwhile the tiles share the work of fetching the bytes that `ahead` gives the address and the count of.
+        """
+        (rows, taps, depth), (coming, nbytes) = sizes, ahead or (right[0], 0)
+        step = least(nbytes * self._tile.rows // (rows * taps * depth) + 1, _LINE) if ahead else 0
+        routine = panel_product(self._types, self._tile)
+        self._code.invoke(routine, self.starts.address, self.pitch, *sizes, left_step, *right, *out, adds, coming, step)
+
+    def following(self, panel: Index, terms: Index) -> tuple[Index, Index]:
+        """What to fetch ahead while so many terms of a packed operand are in use: as many again."""
+        nbytes = terms * (self._tile.width * self._types.group * WIDTHS[self._types.right])
+        return panel + nbytes, nbytes
 
 
 class Multiplier:

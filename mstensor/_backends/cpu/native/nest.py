@@ -20,7 +20,7 @@ from mstensor._ir.task import Loop, Step
 
 # Several running totals hide the wait for each addition, unless other work does.
 _MOST_UNROLLED, _FEW_STEPS = 4, 8
-_STAGED_ROWS = 64
+_STAGED_ROWS, _LONGEST_GATHERED = 64, 1 << 14
 _WORTH_KEEPING = {"exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "pow", "sin", "cos"}
 
 
@@ -54,6 +54,8 @@ class Nest:
         ]
         self._lengths = [code.size(axis.length, MOST_SKIPPED) for axis in layout.axes]
         self._strides = [[code.size(each, MOST_SKIPPED) for each in axis.strides] for axis in layout.axes]
+        for place in filter(self._is_worth_gathering, range(self._count)):
+            self._gather(place)
         self._weave = Weave(code, layout) if layout.woven else None
         self._kept, self._folded = range(layout.kept), range(layout.kept, len(layout.axes))
         self._fits_one_vector = (
@@ -72,6 +74,24 @@ class Nest:
         self._parked: dict[int, int] = {}
         self.lanes = self._lanes_for(range(len(self._dtypes))) if layout.along in self._kept else 1
         self._nest(self._kept, _Point({}, {}), [each.value for each in loop.writes], self.lanes, self._row)
+
+    def _is_worth_gathering(self, place: int) -> bool:
+        """Whether a read is one short line with gaps, which every row of the loop would pick apart again."""
+        line = self._layout.axes[self._layout.along]
+        others = [each for each in self._layout.axes if each is not line]
+        if self._layout.woven or self._layout.piece or line.strides[place] in (0, 1) or line.length > _LONGEST_GATHERED:
+            return False
+        return not any(each.strides[place] for each in others) and prod(each.length for each in others) >= 256
+
+    def _gather(self, place: int) -> None:
+        code, along, source, lanes = self.code, self._layout.along, self._arguments[place], self._register_lanes
+        line, stride = (
+            Memory(code, code.scratch(self._layout.axes[along].length * source.width), source.dtype),
+            self._strides[along][place],
+        )
+        for at in code.in_vectors(0, self._lengths[along], lanes):
+            line.store(at, source.load(at * stride, lanes, stride))
+        self._arguments[place], self._strides[along][place] = line, 1
 
     def _step(self, value: int) -> Step:
         return self._loop.program[value - self._count]

@@ -13,6 +13,7 @@ from mstensor._backends.cpu.native.tiles import Tile, Types, times_plus
 
 # A thin product adds so many terms together before they join the sum, whichever way its operand lies.
 _RUN = 8
+_LINE, _AHEAD = 64, 64  # In bytes, and in elements.
 
 
 class Lying(Enum):
@@ -46,9 +47,7 @@ def _columns_from(matrix: Memory, first: Index, columns: Index, across: Index, l
     return [matrix.after(least(first + at, columns - 1) * across) for at in range(lanes)]
 
 
-def _rows_at(columns: Sequence[Memory], top: Index, ahead: Index, types: Types) -> list[Vector]:
-    for each in columns:
-        each.prefetch(top + ahead)
+def _rows_at(columns: Sequence[Memory], top: Index, types: Types) -> list[Vector]:
     return transposed([each.load(top, len(columns)).to(forms.element_of(types.total)) for each in columns])
 
 
@@ -62,7 +61,9 @@ def packer(types: Types, tile: Tile, lying: Lying) -> jit.Library:
         with code.loop(0, tile.width, lanes) as first:
             each_column = _columns_from(matrix, first, columns, across, lanes)
             with code.loop(0, depth, lanes) as top, code.using(code.first_lanes(least(depth - top, lanes), lanes)):
-                rows = _rows_at(each_column, top, across * lanes, types)
+                for each in each_column:
+                    each.prefetch(top + _AHEAD)
+                rows = _rows_at(each_column, top, types)
                 with code.using(None):
                     for at, row in enumerate(rows):
                         panel.store((top + at) * tile.width + first, row)
@@ -115,7 +116,10 @@ def thin_product(types: Types, rows: int, lanes: int, lying: Lying) -> jit.Libra
             each_column = _columns_from(matrix, first, columns, across, lanes)
             totals = [Variable(each.load(first, lanes)) for each in outs]
             for top in code.in_vectors(0, depth, lanes):
-                vectors = _rows_at(each_column, top, across * lanes, types)
+                # The next columns usually follow these in memory, which is quickest when it is fetched in order.
+                for at in range(0, lanes * lanes, max(_LINE // matrix.width, 1)):
+                    matrix.prefetch((first + lanes) * across + top * lanes + at)
+                vectors = _rows_at(each_column, top, types)
                 for total, numbers in zip(totals, factors(top, lanes, code.lanes_in_use is not None), strict=True):
                     total.set(added(total.get(), numbers, vectors))
             for each, total in zip(outs, totals, strict=True):

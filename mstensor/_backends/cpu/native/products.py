@@ -42,6 +42,12 @@ class Block:
         self.sums = Memory(code, code.scratch((height + MOST_ROWS) * width * WIDTHS[dtype]), dtype)
         self._epilogue = Epilogue(code, epilogue_of(call), len(call.reads), along)
 
+    def share_of_next(self, top: Index, columns: Index, panel: Index, panels: Index) -> tuple[Index, Index]:
+        """The address and the length of one panel's share of the bytes that the next block of rows writes."""
+        target = self._epilogue.row(top + self.height)[-1]
+        nbytes = self.height * columns * target.width // panels
+        return target.address + panel * nbytes, nbytes
+
     def finish(self, corner: tuple[Index, Index], size: tuple[Index, Index], columns: int) -> None:
         """`columns` are those of the whole matrix."""
         lanes = tiles.lanes_of(self.sums.dtype)
@@ -124,6 +130,13 @@ def packed_matmul(call: Call) -> Launch | None:
             )
             right = b.after((panel * terms + term) * (tile.width * types.group)).address, tile.width, 0
             counts = size[0], 1, least(terms - term, step)
-            table.multiply(counts, code.size(across), right, (block.sums.address, tile.width), term, is_packed=True)
+            table.multiply(
+                counts,
+                code.size(across),
+                right,
+                (block.sums.address, tile.width),
+                term,
+                table.following(right[0], counts[2]),
+            )
         block.finish((top, first), size, columns)
     return launcher(code, -(-rows // height) * panels, work)

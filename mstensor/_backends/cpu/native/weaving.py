@@ -9,7 +9,7 @@ from mstensor._backends.cpu.native.integers import Index
 from mstensor._backends.cpu.native.launching import KernelCode
 from mstensor._backends.cpu.native.layout import Layout
 
-_MOST_LANES = 64
+_MOST_LANES = 112
 
 
 class Weave:
