@@ -15,6 +15,7 @@ from benchmarks import (
     engine_models,
     fine_tuning,
     growth,
+    kernels,
     model_files,
     networks,
     report,
@@ -82,14 +83,16 @@ def main() -> None:
         compare("cpu")
     if "compiled" in wanted:
         measured = chain(
-            with_mean(map(measure, chosen(compiled.against_jax())), 0.7), map(measure, chosen(compiled.others()))
+            with_mean(map(measure, chosen(compiled.against_jax())), 0.6),
+            compiled.swept(arguments.rows or ""),
+            map(measure, chosen(compiled.others())),
         )
         publish("compiled", _machine(), report.HEADER, map(report.cells, measured))
     if "writes" in wanted:
         written = chain(map(measure, chosen(writes.rows())), [] if arguments.rows else writes.memory())
         publish("writes", _machine(), report.HEADER, map(report.cells, written))
     if "networks" in wanted:
-        timed = map(measure, chosen(networks.rows(adapters.has_hardware())))
+        timed = map(measure, chosen([*kernels.rows(), *networks.rows(adapters.has_hardware())]))
         publish("networks", f"{on_adapter} {_machine()}", report.HEADER, map(report.cells, timed))
     if "gpu" in wanted:
         compare("hardware" if adapters.has_hardware() else "software", adapters.summary(adapter))

@@ -2,15 +2,17 @@
 
 import itertools
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 import mstensor as mst
-from benchmarks import peers, training, works
-from benchmarks.measuring import Contest, Row
+from benchmarks import peers, sweep, training, works
+from benchmarks.measuring import Contest, Result, Row, measure, with_mean
 from benchmarks.workloads import agree
 from benchmarks.works import Work
 from mstensor._base.caches import clear_caches
@@ -32,8 +34,26 @@ _SMALL_OPS: dict[str, tuple[float, Callable[..., Any], Callable[..., Any] | None
 
 def against_jax() -> list[Row]:
     """These also have a target for their geometric mean."""
-    rows = [Row(work.name, JIT, 1, partial(_compiled, work)) for work in [*works.LARGE, works.TINY]]
-    return [*rows, Row("SGD step of a 20-64-10 net, batch 64", JIT, 1, _sgd)]
+    rows = [Row(work.name, JIT, 1.1, partial(_compiled, work)) for work in [*works.LARGE, works.TINY, *works.AWKWARD]]
+    return [
+        *rows,
+        Row("Gradient of an embedding of 30,000×256, for 8,192 tokens", JIT, 1.1, _embedding),
+        Row("SGD step of a 20-64-10 net, batch 64", JIT, 1.1, _sgd),
+    ]
+
+
+def swept(pattern: str) -> Iterator[Result]:
+    """The worst of the generated works, and their geometric mean."""
+    rows = [Row(each.name, JIT, 1.1, partial(_compiled, each)) for each in sweep.works()]
+    if not re.search(pattern, "Generated works"):
+        return
+    *results, mean = with_mean((measure(row, seconds=0.5) for row in rows), 0.6)
+    if mean.absence:
+        yield replace(mean, work="Generated works")
+        return
+    worst = max(results, key=lambda each: each.ours / each.theirs)
+    yield replace(worst, work=f"The worst of {len(rows)} generated works: {worst.work}")
+    yield mean
 
 
 def others() -> list[Row]:
@@ -63,6 +83,18 @@ def _compiled(work: Work) -> Contest:
     ours, theirs = mst.compile(partial(work.function, mst)), jax.jit(partial(work.function, jax.numpy))
     check = partial(works.check, work.expected())
     return Contest(lambda: ours(*tensors), lambda: theirs(*arrays).block_until_ready(), check)
+
+
+def _embedding() -> Contest:
+    jax, work = _jax(), Work("", np.take, [(30_000, 256), works.Whole((8192,), 30_000), (8192, 256)])
+    (table, tokens, weights), tensors, arrays = work.arrays(), _tensors(work.arrays()), jax.device_put(work.arrays())
+
+    def loss(xp: Any, table: Any, tokens: Any, weights: Any) -> Any:
+        return xp.sum(xp.take(table, tokens, axis=0) * weights)
+
+    ours, theirs = mst.compile(mst.grad(partial(loss, mst))), jax.jit(jax.grad(partial(loss, jax.numpy)))
+    np.add.at(expected := np.zeros(table.shape), tokens, weights)
+    return Contest(lambda: ours(*tensors), lambda: theirs(*arrays).block_until_ready(), partial(works.check, expected))
 
 
 def _step(library: Any, xp: Any) -> Callable[..., Any]:

@@ -45,7 +45,7 @@ class Result:
     absence: str = ""
 
 
-def measure(row: Row) -> Result:
+def measure(row: Row, seconds: float = _ROW_SECONDS) -> Result:
     """Check both sides' results, then time them interleaved."""
     try:
         ours, theirs, check = row.prepare()
@@ -54,7 +54,7 @@ def measure(row: Row) -> Result:
     for _ in range(3):  # tinygrad's JIT records on its second call and replays from its third.
         check(ours(), theirs())
     samples: list[tuple[float, float]] = []
-    deadline = time.perf_counter() + _ROW_SECONDS
+    deadline = time.perf_counter() + seconds
     while len(samples) < _FEWEST_ROUNDS or (len(samples) < _MOST_ROUNDS and time.perf_counter() < deadline):
         samples.append((sample(ours), sample(theirs)))
     check(ours(), theirs())

@@ -27,7 +27,7 @@ _OURS: dict[str, Callable[..., mst.Tensor]] = {
 
 def rows(has_hardware: bool) -> Iterator[Row]:
     """The row on `gpu` has a target only for a software adapter."""
-    yield Row("ResNet-18, compiled, batch 1, on `cpu`", "ONNX Runtime", 2, partial(_resnet, "cpu", providers.CPU))
+    yield Row("ResNet-18, compiled, batch 1, on `cpu`", "ONNX Runtime", 1.15, partial(_resnet, "cpu", providers.CPU))
     if not has_hardware:
         on_adapter = partial(_resnet, "gpu", providers.WEBGPU)
         yield Row("That ResNet-18 on the software adapter", "ONNX Runtime's WebGPU provider", 1, on_adapter)
