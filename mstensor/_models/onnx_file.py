@@ -12,6 +12,7 @@ from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError, ModelFileError
 from mstensor._base.shapes import Shape
 from mstensor._models.files import Content, HeldBytes, HeldFile
+from mstensor._models.inline_tensors import PLAIN_TYPES, to_array
 from mstensor._models.onnx_messages import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto
 from mstensor._models.skeleton import skeleton
 
@@ -70,16 +71,14 @@ class OnnxFile:
 
     def read(self, tensor: TensorProto) -> Array:
         """The value of a stored tensor, which nobody may change."""
-        from onnx import helper, numpy_helper
-
         if tensor.data_location != TensorProto.EXTERNAL:
-            return numpy_helper.to_array(tensor)
+            return to_array(tensor)
         content, offset, length = self._place(tensor)
-        data, dtype = content.read(offset, length), helper.tensor_dtype_to_np_dtype(tensor.data_type)
-        if dtype.kind in "biufc" and length == prod(tensor.dims) * dtype.itemsize:
+        data, dtype = content.read(offset, length), PLAIN_TYPES.get(tensor.data_type)
+        if dtype is not None and length == prod(tensor.dims) * dtype.itemsize:
             return data.view(dtype).reshape(tuple(tensor.dims))
         # Narrow types are packed, and ONNX has the words for data of a wrong size.
-        return numpy_helper.to_array(TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data.tobytes()))
+        return to_array(TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data.tobytes()))
 
     def stored_bytes(self, tensor: TensorProto) -> Array:
         """The bytes of an external tensor, for use within one call."""
@@ -239,12 +238,8 @@ def _entries(tensor: TensorProto) -> dict[str, str]:
 
 def _size(tensor: TensorProto) -> int:
     """The bytes of a tensor of one of NumPy's own types, and otherwise 0."""
-    from onnx import helper
-
-    with suppress(KeyError):
-        dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
-        return int(prod(tensor.dims)) * dtype.itemsize * (dtype.kind in "biufc")
-    return 0
+    dtype = PLAIN_TYPES.get(tensor.data_type)
+    return 0 if dtype is None else int(prod(tensor.dims)) * dtype.itemsize
 
 
 def _reads(node: NodeProto) -> list[str]:

@@ -167,6 +167,8 @@ def _options(threads: int, profile: str) -> Any:
     # means that another request has the core, and spinning would only hold that up.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     options.add_session_config_entry("session.intra_op.spin_duration_us", "5")
+    # Without VNNI, x86's product of uint8 and int8 saturates. This makes the weights uint8 there, and only there.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     return options
 
 

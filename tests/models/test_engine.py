@@ -59,6 +59,26 @@ def test_compile_passes_through_and_sees_later_writes(model, device):
     assert_close(compiled(x), expected(X * 2, b1=WEIGHTS["b1"] * 3)["y"] + 1)
 
 
+def test_grad_and_compile_pass_through_the_models_own_tensors(model, device):
+    (own_input,), (own_output,) = model.get_inputs(), model.get_outputs()
+
+    def total(x):
+        own_input.set_data(x)
+        return mst.sum(model.predict()[0])
+
+    assert_close(mst.grad(total)(mst.tensor(X[:1], device=device)), expected(X[:1])["x"])
+    compiled = mst.compile(total)
+    for row in (X[1:2], X[2:3]):
+        assert_close(compiled(mst.tensor(row, device=device)), expected(row)["y"].sum())
+        assert_close(own_output, expected(row)["y"])
+
+
+def test_an_optimiser_trains_the_handles(model):
+    optimizer = mst.optim.SGD(model.parameters(), lr=0.1)
+    optimizer.minimize(lambda: mst.sum(model.predict(X)[0]))
+    assert_close(model.parameters()["b1"], WEIGHTS["b1"] - 0.1 * expected()["b1"])
+
+
 def test_graph_mode_passes_through(model, device):
     with mst.graph_mode():
         (y,) = model.predict(mst.tensor(X, device=device) * 2)

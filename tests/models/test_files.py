@@ -174,7 +174,7 @@ def test_a_damaged_graph_is_refused_or_runs(opened):
     assert 30 < refused < 150
 
 
-def test_onnx_runtime_opens_a_usual_file_without_the_slow_import_of_onnx(tmp_path):
+def test_both_back_ends_open_a_usual_file_without_the_slow_import_of_onnx(tmp_path):
     text = """(float[n] x, int64[1] k) => (float[n] y, int64[1] h) <int64 two = {2}> {
         s = ReduceL2(x)  y = Div(x, s)  h = Div(k, two)
     }"""
@@ -185,8 +185,9 @@ def test_onnx_runtime_opens_a_usual_file_without_the_slow_import_of_onnx(tmp_pat
         model = mst.Model("model.onnx", device="cpu")
         print(model.predict([[3.0, 4.0], [6]])[1].tolist(), "onnx" in sys.modules)
         print(model.predict([[3.0, 4.0], [8]], parameters={})[1].tolist(), "onnx" in sys.modules)
+        print(mst.Model("model.onnx", outputs=["h"]).predict([[3.0, 4.0], [10]])[0].tolist())  # This one imports it.
     """
-    assert run_python(source, cwd=tmp_path) == "[3] False\n[4] True\n"
+    assert run_python(source, cwd=tmp_path) == "[3] False\n[4] False\n[5]\n"
 
 
 def test_a_weight_of_a_type_that_we_lack_is_saved_in_that_type(tmp_path):

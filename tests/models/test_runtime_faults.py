@@ -42,7 +42,8 @@ def test_an_empty_cache_is_no_empty_layer():
 def test_a_lite_file_that_declares_an_empty_sequence():
     root = flatbuffer.read(RECORDED["gru"].bytes())
     root["allTensors"][0]["dims"][0] = 0
-    with pytest.raises(ValueError, match="leave the GRU something to read"):
+    # An older ONNX Runtime meets the guard while it folds constants, and then does not name its node.
+    with pytest.raises(ValueError, match=r"leave the GRU something to read|can run in .* out of data bounds"):
         mst.Model(write(root), device="cpu").predict()
 
 
@@ -94,3 +95,9 @@ def test_our_engine_takes_a_file_that_onnx_runtime_runs_wrongly():
 def test_our_engine_takes_a_file_that_onnx_runtime_has_no_kernel_for():
     model = mst.Model(parsed("(double[1] x) => (double[1] y) { y = Acosh(x) }"), device="cpu")
     assert model.predict(np.array([2.0]))[0].tolist() == pytest.approx([np.arccosh(2)])
+
+
+def test_products_of_bytes_do_not_saturate():
+    text = "(uint8[4,64] x) => (int32[4,16] y) { y = MatMulInteger(x, w) }"
+    model = mst.Model(parsed(text, w=np.full((64, 16), 127, np.int8)), device="cpu")
+    assert np.unique(model.predict(np.full((4, 64), 255, np.uint8))[0].numpy()).tolist() == [64 * 255 * 127]
