@@ -12,6 +12,7 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import (
     KINDS,
     NUMPY_TYPES,
+    WIDTHS,
     bool_,
     float16,
     float32,
@@ -117,7 +118,25 @@ def elementwise(op: Elementwise, *operands: Operand) -> Node:
         raise InvalidValueError(f"{op.name} expected a scalar that fits {computed}, got {describe(operands)}") from None
     if op.rule in (Rule.TEST, Rule.PART):
         return Node(op, tuple(inputs), shape, result, device)
-    return convert(Node(op, tuple(inputs), shape, computed, device), result)
+    node = Node(op, tuple(inputs), shape, computed, device)
+    if op is _POW and computed is float32 and isinstance(whole := operands[1], Node) and has_wide_integers(whole):
+        node = _with_sign_of_power(node, whole)
+    return convert(node, result)
+
+
+def _with_sign_of_power(power: Node, exponent: Node) -> Node:
+    """A large exponent is even in float32, so its power may lack a sign."""
+
+    def of(name: str, *operands: Operand) -> Node:
+        return elementwise(ELEMENTWISE[name], *operands)
+
+    differs = of("not_equal", of("signbit", power), of("signbit", power.inputs[0]))
+    return of("where", of("logical_and", of("bitwise_and", exponent, 1), differs), of("negative", power), power)
+
+
+def has_wide_integers(x: Node) -> bool:
+    """Whether float32 would round the elements, and so make close ones, such as timestamps, all one number."""
+    return KINDS[x.dtype] in "iu" and WIDTHS[x.dtype] >= 4
 
 
 def _types_of(op: Elementwise, values: Sequence[Operand]) -> tuple[DataType, DataType] | None:

@@ -12,9 +12,9 @@ from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.promotion import promote
 from mstensor._base.shapes import Axes, Shape, ShapeLike, as_integers, checked_axes
 from mstensor._ir.node import Node, reshape
-from mstensor._ops.elementwise import common_device, convert, describe
+from mstensor._ops.elementwise import common_device, convert, describe, has_wide_integers
 from mstensor._ops.movement import stop_gradient
-from mstensor._ops.reductions import MAX, has_wide_integers, mean, reduce, total
+from mstensor._ops.reductions import MAX, mean, reduce, total
 from mstensor._ops.statistics import centred
 from mstensor._ops.term import Term
 

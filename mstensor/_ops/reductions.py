@@ -12,7 +12,7 @@ from mstensor._base.shapes import Axes, checked_axes
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Reduction, flat
 from mstensor._ir.window import folded
-from mstensor._ops.elementwise import convert, describe, filled
+from mstensor._ops.elementwise import convert, describe, filled, has_wide_integers
 from mstensor._ops.movement import permute, stop_gradient
 from mstensor._ops.products import product
 from mstensor._ops.table import ELEMENTWISE
@@ -110,11 +110,6 @@ def softmax(x: Node, axis: Axes) -> Node:
     x = convert(x, float64 if has_wide_integers(x) else wide)
     powers = Term(convert((Term(x) - Term(stop_gradient(reduce(MAX, x, axes, keepdims=True)))).node, wide)).exp()
     return convert((powers / total(powers, axes)).node, dtype)
-
-
-def has_wide_integers(x: Node) -> bool:
-    """Whether float32 would round the elements, and so make close ones, such as timestamps, all one number."""
-    return KINDS[x.dtype] in "iu" and WIDTHS[x.dtype] >= 4
 
 
 def float_types(x: Node) -> tuple[DataType, DataType]:

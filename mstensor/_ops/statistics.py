@@ -7,10 +7,10 @@ from mstensor._base.dtypes import bool_, float64, real_type
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Axes, as_integer, checked_axes, checked_axis, with_dim
 from mstensor._ir.node import Node
-from mstensor._ops.elementwise import convert
+from mstensor._ops.elementwise import convert, has_wide_integers
 from mstensor._ops.indexing import along
 from mstensor._ops.movement import concat, stop_gradient
-from mstensor._ops.reductions import SUM, float_types, has_wide_integers, mean, reduce
+from mstensor._ops.reductions import SUM, float_types, mean, reduce
 from mstensor._ops.term import Term
 
 

@@ -77,6 +77,18 @@ def test_only_the_result_has_to_fit_float16(device):
             assert_matches(result, np.float16([expected]))
 
 
+def test_a_large_exponent_keeps_its_parity(device):
+    exponents = mst.tensor([2**24 + 1, 2**24, 3, -1, 0], device=device)
+    assert ((-1.0) ** exponents).tolist() == [-1, 1, -1, -1, 1]
+    bases = mst.tensor([-2.0, 0, 0, 2], device=device)
+    assert mst.grad(lambda x: (x ** mst.tensor([3, 1, 2, -1], device=device)).sum())(bases).tolist() == [
+        12,
+        1,
+        0,
+        -0.25,
+    ]
+
+
 def test_common_mixtures_need_no_float64():
     device = Gpu("no float64", float64=False)
     x = mst.tensor([0, 1, 2**30], "int32", device=device)
