@@ -7,8 +7,8 @@ JAVA_SOURCES := $(shell find java/src java/native -type f) mstensor/_base/versio
 WITH_ADAPTER := scripts/with-adapter
 NAGA := $(or $(shell command -v naga),.tools/bin/naga)
 ARITHMETIC := $(patsubst %,tests/core/test_%.py,elementwise reductions) tests/features/test_quantization.py
-FUZZ := tests/core/test_every_op.py tests/core/test_random_graphs.py
-ON_A_CARD := $(ARITHMETIC) tests/models/test_engine.py $(patsubst %,tests/vision/test_%.py,preprocess decode) \
+FUZZ := tests/backends/gpu/test_attention.py tests/core/test_every_op.py tests/core/test_random_graphs.py
+ON_A_CARD := $(ARITHMETIC) tests/backends/gpu tests/models/test_engine.py $(patsubst %,tests/vision/test_%.py,preprocess decode) \
 	$(patsubst %,tests/core/test_%.py,every_op gpu_device gpu_fusion matmul movement nn random_graphs sorting)
 
 .PHONY: soak installs demo test lint test-python test-webgpu test-drivers test-java card bench bench-java setup clean

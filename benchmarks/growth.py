@@ -42,12 +42,24 @@ def _decode(scale: int, device: str) -> Callable[[], Any]:
     return partial(mst.vision.decode, mst.tensor(np.stack([vision.head_output()] * scale), device=device))
 
 
+def _stack(scale: int, device: str) -> Callable[[], Any]:
+    parts = [mst.full(4, each, device=device) for each in range(2000 * scale)]
+    return lambda: mst.stack(parts).numpy()
+
+
+def _pad(scale: int, device: str) -> Callable[[], Any]:
+    x = mst.ones(2, device=device)
+    return lambda: float(mst.pad(x, (0, MEGA * scale), "reflect")[-1])
+
+
 _CASES: dict[str, Callable[[int, str], Callable[[], Any]]] = {
     "Add, 64 MiB result": partial(_arithmetic, workloads.add),
     "Ten fused ops, 64 MiB result": partial(_arithmetic, workloads.chain),
     "Sum of 64 MiB": partial(_arithmetic, workloads.total),
     "1024³ matmul, then 2176³": partial(_arithmetic, workloads.product),
     "64 MiB in and out": _round_trip,
+    "Stack 2,000, then 20,000 small tensors": _stack,
+    "Pad two elements by 1, then 10 million": _pad,
     "Preprocess, 1 then 10 pictures": _preprocess,
     "Decode, 1 then 10 outputs": _decode,
 }

@@ -36,7 +36,7 @@ def quantized(device, axis=0):
     return mst.quantize(mst.tensor(VALUES, device=device), axis=axis)
 
 
-@pytest.mark.parametrize("axis", [None, 0])
+@pytest.mark.parametrize(("axis", "device"), [(None, "cpu"), (0, "cpu"), (0, "gpu")])
 @pytest.mark.parametrize("name", MOVES)
 def test_moving_codes_moves_their_values(name, axis, device):
     q = quantized(device, axis)

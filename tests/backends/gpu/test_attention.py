@@ -11,11 +11,13 @@ import mstensor as mst
 from mstensor._backends.gpu.device import Gpu
 from mstensor._backends.gpu.memory import Memory
 
+# `make soak` asks for more.
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "0"))
 BOTH_FORMS = pytest.mark.parametrize("any_form", ["gpu", "hardware forms"], indirect=True)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_ROUNDS", "1"))))
-@pytest.mark.parametrize("any_form", ["gpu", "hardware forms", "paged"], indirect=True)
+@pytest.mark.parametrize("seed", range(1 + 2 * ROUNDS))
+@pytest.mark.parametrize("any_form", ["paged", "gpu", "hardware forms"][: 3 if ROUNDS else 1], indirect=True)
 def test_random_cases(seed, any_form):
     arrays, mask, settings = random_case(seed, 700 if seed % 2 else 40)
     with on_the_adapter(any_form):

@@ -35,7 +35,7 @@ def test_a_slices_gradient_is_found_from_the_result(key):
             assert_same_bits(form(mst.tensor(array, device="gpu")), expected)
 
 
-@pytest.mark.parametrize("width", [8, 5])
+@pytest.mark.parametrize(("width", "any_form"), [(8, "paged"), (5, "gpu")], indirect=["any_form"])
 def test_scattered_rows_add_up_and_go_on_into_an_epilogue(width, any_form):
     table, rows = small_numbers((40, width)), small_numbers((300, width), seed=1)
     places = np.random.default_rng(0).integers(-40, 40, 300)
