@@ -1,5 +1,6 @@
 """What a deployment pays: a restart, and the hooks for its observers."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -36,6 +37,7 @@ def rows() -> list[Row]:
 
 def _restart(name: str) -> Contest:
     command = [sys.executable, "-c", _FIRST_ANSWER, str(pretrained.file(name)), *map(str, _SHAPES[name])]
+    compileall.compile_dir(_ROOT / "mstensor", quiet=1)  # As an installation does.
     _FOLDER.mkdir(parents=True, exist_ok=True)
 
     def start(cache: str) -> str:

@@ -1,10 +1,13 @@
 """The Python side of the Java benchmarks."""
 
+import json
 import subprocess
 import sys
+from collections.abc import Callable
 from functools import cache
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import jpype
 import numpy as np
@@ -80,6 +83,15 @@ def search_files(folder: str) -> list[str]:
     text.write_text("\n".join(lines), "utf-8")
     tokens.write_text("\n".join(rows), "utf-8")
     return [str(text), hf_hub_download(model, "onnx/model.onnx"), str(tokens), vocabulary]
+
+
+def bare_tokenizer(path: str) -> Callable[[str], list[int]]:
+    """A text's ids from the `tokenizers` library alone."""
+    from tokenizers import Tokenizer
+
+    loaded: Any = Tokenizer.from_str(json.dumps(json.loads(Path(path).read_bytes()) | {"padding": None}))
+    tokenizer = loaded.compile() if hasattr(loaded, "compile") else loaded
+    return lambda text: tokenizer.encode(text).ids
 
 
 @cache

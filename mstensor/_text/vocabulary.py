@@ -71,6 +71,8 @@ class Vocabulary:
                 self._tokenizer.enable_truncation(max_length, direction=self._cut_side)
             else:
                 self._tokenizer.no_truncation()
+            if len(texts) == 1:  # A batch would wake the library's threads.
+                return [self._tokenizer.encode(*([texts[0]] if isinstance(texts[0], str) else texts[0]))]
             return list(self._tokenizer.encode_batch_fast(texts))
 
     def decode(self, ids: list[int], skip_special_tokens: bool) -> str:

@@ -1,11 +1,8 @@
 package bench;
 
 import com.mindspore.PythonFunction;
-import java.io.BufferedReader;
 import java.io.IOException;
-import java.io.InputStreamReader;
 import java.net.URI;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -14,42 +11,70 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 
-/** The embedding service under 8 clients, in a process of its own. */
+/** One embedding service under 8 clients, in a process of its own. */
 final class Embeddings {
     private static final int CLIENTS = 8;
-    private static final int WARMING = 1000;
-    private static final int MEASURED = 1000;
-    /** The first answer to each text, which every later one of either side must match. */
+    private static final int WARMING = 800;
+    private static final int TURNS = 10;
+    private static final int TURN = 100;
+    /** The first answer to each text, which every later one of any side must match. */
     private static final Map<String, double[]> ANSWERS = new ConcurrentHashMap<>();
 
-    private Embeddings() {
+    private final Process service;
+    private final double[] waits = new double[TURNS * TURN];
+    private URI address;
+    private long spent;
+
+    private Embeddings(List<String> java, List<String> files, String side) throws IOException {
+        List<String> command = new ArrayList<>(java);
+        command.add("-Dmstensor.device=cpu");
+        command.addAll(side.equals("onnx") ? List.of(OnnxEmbeddingService.class.getName(), files.get(1), files.get(3))
+            : List.of("-Dprovider=" + side, "EmbeddingService", files.get(1), files.get(3), "0"));
+        service = new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();
     }
 
     /**
-     * Returns the processor's seconds for each request, and the 99th percentile of the clients' waits.
+     * Returns each side's processor seconds for a request, and the 99th percentile of its clients' waits. The sides
+     * take short turns, so that all meet the same machine.
      *
-     * @param side "onnx" for ONNX Runtime for Java, or else the provider that our service uses
+     * @param sides "onnx" for ONNX Runtime for Java, or else the provider that our service uses
      */
-    static double[] measure(List<String> java, String side) throws IOException {
+    static double[] measure(List<String> java, String... sides) throws IOException {
         List<String> files = PythonFunction.of("peers:search_files").invoke("build/bench");
-        List<String> command = new ArrayList<>(java);
-        command.addAll(side.equals("onnx") ? List.of(OnnxEmbeddingService.class.getName(), files.get(1), files.get(2))
-            : List.of("-Dmstensor.device=cpu", "-Dprovider=" + side, "EmbeddingService", files.get(1), files.get(3),
-                "0"));
         List<String> lines = Files.readAllLines(Path.of(files.get(0)));
-        Process service = new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();
-        try (BufferedReader output =
-            new BufferedReader(new InputStreamReader(service.getInputStream(), StandardCharsets.UTF_8))) {
-            URI address = URI.create(output.readLine().replace("listening on ", "http://") + "/embed");
-            Services.ask(address, lines, CLIENTS, WARMING, Embeddings::agrees);
-            long before = service.info().totalCpuDuration().orElseThrow().toNanos();
-            double[] waits = Services.ask(address, lines, CLIENTS, MEASURED, Embeddings::agrees);
-            long spent = service.info().totalCpuDuration().orElseThrow().toNanos() - before;
-            Arrays.sort(waits);
-            return new double[] {spent / 1e9 / MEASURED, waits[MEASURED * 99 / 100]};
+        List<Embeddings> running = new ArrayList<>();
+        try {
+            for (String side : sides) {
+                running.add(new Embeddings(java, files, side));
+            }
+            for (Embeddings each : running) {
+                each.address = URI.create(each.service.inputReader().readLine().replace("listening on ", "http://"));
+                each.ask(lines, WARMING);
+            }
+            for (int turn = 0; turn < TURNS; turn++) {
+                for (Embeddings each : running) {
+                    each.spent -= each.processorTime();
+                    System.arraycopy(each.ask(lines, TURN), 0, each.waits, turn * TURN, TURN);
+                    each.spent += each.processorTime();
+                }
+            }
+            return running.stream().map(Embeddings::figures).flatMapToDouble(Arrays::stream).toArray();
         } finally {
-            service.destroyForcibly();
+            running.forEach(each -> each.service.destroyForcibly());
         }
+    }
+
+    private double[] ask(List<String> lines, int requests) {
+        return Services.ask(address.resolve("/embed"), lines, CLIENTS, requests, Embeddings::agrees);
+    }
+
+    private long processorTime() {
+        return service.info().totalCpuDuration().orElseThrow().toNanos();
+    }
+
+    private double[] figures() {
+        Arrays.sort(waits);
+        return new double[] {spent / 1e9 / waits.length, waits[waits.length * 99 / 100]};
     }
 
     private static boolean agrees(String text, String answer) {

@@ -4,13 +4,12 @@ import ai.onnxruntime.OnnxTensor;
 import ai.onnxruntime.OrtEnvironment;
 import ai.onnxruntime.OrtException;
 import ai.onnxruntime.OrtSession;
-import java.io.IOException;
+import com.mindspore.PythonFunction;
+import com.mindspore.PythonObject;
 import java.nio.FloatBuffer;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.Arrays;
-import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Semaphore;
 import org.eclipse.jetty.io.Content;
@@ -22,24 +21,21 @@ import org.eclipse.jetty.server.ServerConnector;
 import org.eclipse.jetty.util.Callback;
 
 /**
- * The example EmbeddingService on ONNX Runtime for Java, with the same server, queue and threads. It pays for no
- * tokenizer: it looks each text up in a file of that tokenizer's ids. Usage: OnnxEmbeddingService MODEL TOKENS
+ * The example EmbeddingService on ONNX Runtime for Java, with the same server, queue and threads. Java has no
+ * tokenizer, so one call gets the ids from the same library. Usage: OnnxEmbeddingService MODEL TOKENIZER
  */
 public final class OnnxEmbeddingService extends Handler.Abstract {
     private final OrtEnvironment environment = OrtEnvironment.getEnvironment();
     private final Semaphore workers = new Semaphore(Runtime.getRuntime().availableProcessors(), true);
-    private final Map<String, long[]> tokens = new HashMap<>();
+    private final PythonObject tokenizer;
     private final OrtSession session;
 
-    private OnnxEmbeddingService(String model, String ids) throws IOException, OrtException {
+    private OnnxEmbeddingService(String model, String vocabulary) throws OrtException {
         try (OrtSession.SessionOptions options = new OrtSession.SessionOptions()) {
             options.setIntraOpNumThreads(1);
             session = environment.createSession(model, options);
         }
-        for (String row : Files.readAllLines(Path.of(ids))) {
-            String[] cells = row.split("\t");
-            tokens.put(cells[0], Arrays.stream(cells).skip(1).mapToLong(Long::parseLong).toArray());
-        }
+        tokenizer = PythonFunction.of("peers:bare_tokenizer").invoke(vocabulary);
     }
 
     public static void main(String[] arguments) throws Exception {
@@ -54,11 +50,12 @@ public final class OnnxEmbeddingService extends Handler.Abstract {
 
     @Override
     public boolean handle(Request request, Response response, Callback callback) throws Exception {
-        long[] ids = tokens.get(Content.Source.asString(request, StandardCharsets.UTF_8));
+        String text = Content.Source.asString(request, StandardCharsets.UTF_8);
         String answer;
         workers.acquire();
         try {
-            answer = Arrays.toString(embed(environment, session, ids));
+            List<Long> ids = tokenizer.call(text);
+            answer = Arrays.toString(embed(environment, session, ids.stream().mapToLong(id -> id).toArray()));
         } finally {
             workers.release();
         }

@@ -3,10 +3,8 @@ package bench;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Deque;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -15,6 +13,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 import java.util.regex.Pattern;
+import java.util.stream.IntStream;
 import org.openjdk.jmh.annotations.Mode;
 import org.openjdk.jmh.runner.Runner;
 import org.openjdk.jmh.runner.options.OptionsBuilder;
@@ -113,28 +112,29 @@ public final class Report {
 
     private void processRows(List<String> java) {
         String against = "ONNX Runtime for Java";
-        List<Callable<Double>> ours = figures(() -> Generation.measure(java, "ours"));
-        List<Callable<Double>> theirs = figures(() -> Generation.measure(java, "onnx"));
+        List<Callable<Double>> ours = figures(2, () -> Generation.measure(java, "ours"));
+        List<Callable<Double>> theirs = figures(2, () -> Generation.measure(java, "onnx"));
         row("distilgpt2 from Java, each token", against, 1, ours.get(0), theirs.get(0));
         row("distilgpt2 from Java, " + PEAK_MEMORY, against, 1.25, ours.get(1), theirs.get(1));
-        theirs = figures(() -> Embeddings.measure(java, "onnx"));
-        for (String provider : new String[] {"CPUExecutionProvider", "mstensor"}) {
-            String service = "EmbeddingService on " + provider + ", 8 clients, ";
-            ours = figures(() -> Embeddings.measure(java, provider));
-            row(service + "processor time", against, 1, ours.get(0), theirs.get(0));
-            row(service + "99th percentile", against, 1.1, ours.get(1), theirs.get(1));
+        String[] sides = {"onnx", "CPUExecutionProvider", "mstensor"};
+        List<Callable<Double>> all = figures(2 * sides.length, () -> Embeddings.measure(java, sides));
+        for (int side = 1; side < sides.length; side++) {
+            String service = "EmbeddingService on " + sides[side] + ", 8 clients, ";
+            row(service + "processor time", against, 1, all.get(2 * side), all.get(0));
+            row(service + "99th percentile", against, 1.1, all.get(2 * side + 1), all.get(1));
         }
     }
 
-    /** Two figures from one process a round: the second takes what the first left. */
-    private static List<Callable<Double>> figures(Callable<double[]> process) {
-        Deque<Double> left = new ArrayDeque<>();
-        Callable<Double> first = () -> {
-            double[] both = process.call();
-            left.add(both[1]);
-            return both[0];
-        };
-        return List.of(first, () -> left.isEmpty() ? process.call()[1] : left.remove());
+    /** Several figures from one measurement a round: the first to be asked for leaves the others theirs. */
+    private static List<Callable<Double>> figures(int count, Callable<double[]> measurement) {
+        Map<Integer, Double> left = new LinkedHashMap<>();
+        return IntStream.range(0, count).<Callable<Double>>mapToObj(index -> () -> {
+            if (!left.containsKey(index)) {
+                double[] found = measurement.call();
+                IntStream.range(0, count).forEach(each -> left.put(each, found[each]));
+            }
+            return left.remove(index);
+        }).toList();
     }
 
     private void row(String work, String against, double target, Callable<Double> ours, Callable<Double> theirs) {
