@@ -5,10 +5,11 @@ import json
 import os
 import platform
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from importlib import metadata
-from itertools import chain
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from benchmarks import (
     compiled,
@@ -18,6 +19,7 @@ from benchmarks import (
     kernels,
     model_files,
     networks,
+    replay,
     report,
     rows,
     serving,
@@ -33,90 +35,77 @@ JAVA_RESULTS = ROOT / "build" / "bench" / "java.json"
 _PACKAGES = "numpy", "wgpu", "onnxruntime", "jpype1", "opencv-python-headless", "jax", "llvmlite", "tinygrad", "torch"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "sections",
-        nargs="*",
-        help="any of cpu, compiled, writes, networks, gpu, models, training, files, java, serving, starting and "
-        "growth (default: all)",
-    )
-    parser.add_argument("--rows", help="measure only the rows that match this pattern, and write nothing")
-    arguments = parser.parse_args()
-    wanted = arguments.sections or [
-        "cpu",
-        "compiled",
-        "writes",
-        "networks",
-        "gpu",
-        "models",
-        "training",
-        "files",
-        "java",
-        "serving",
-        "starting",
-        "growth",
-    ]
-    adapter = adapters.best()
-    on_adapter = f"Adapter: {adapters.summary(adapter)}."
+class Section(NamedTuple):
+    """A marked table of the page. `lines` takes the pattern that chooses among its rows."""
 
-    def publish(
-        section: str, setting: str, header: Sequence[str], table: Iterable[Sequence[str]], on: str = ""
-    ) -> None:
-        lines = []
-        for line in table:
+    lines: Callable[[str], Iterable[Sequence[str]]]
+    uses_adapter: bool = False
+    header: Sequence[str] = report.HEADER
+
+
+def _ratios(*parts: Callable[[str], Iterable[Result]], uses_adapter: bool = False) -> Section:
+    return Section(lambda pattern: (report.cells(each) for part in parts for each in part(pattern)), uses_adapter)
+
+
+def _timed(table: Callable[[], Iterable[Row]], mean: float | None = None) -> Callable[[str], Iterable[Result]]:
+    """With `mean`, that is the target for the rows' geometric mean."""
+
+    def results(pattern: str) -> Iterable[Result]:
+        measured = (measure(row) for row in table() if re.search(pattern, row.work))
+        return measured if mean is None else with_mean(measured, mean)
+
+    return results
+
+
+def _whole(table: Callable[[], Iterable[Any]]) -> Callable[[str], Iterable[Any]]:
+    """For rows that cannot be chosen one by one."""
+    return lambda pattern: () if pattern else table()
+
+
+def _java() -> Iterator[Result]:
+    for row in json.loads(JAVA_RESULTS.read_text(encoding="utf-8"))["rows"]:
+        yield Result(row["work"], row["against"], row["target"], row["ours_seconds"], row["theirs_seconds"])
+
+
+def _sections(has_card: bool) -> dict[str, Section]:
+    on_adapter = [_timed(rows.hardware)] if has_card else [_timed(rows.software), _timed(rows.compiled_software, 0.7)]
+    return {
+        "cpu": _ratios(_timed(rows.cpu)),
+        "compiled": _ratios(_timed(compiled.against_jax, 0.6), compiled.swept, _timed(compiled.others)),
+        "writes": _ratios(_timed(writes.rows), _whole(writes.memory)),
+        "networks": _ratios(
+            _timed(kernels.rows), _timed(partial(networks.rows, has_card)), _whole(replay.results), uses_adapter=True
+        ),
+        "gpu": _ratios(*on_adapter),
+        "models": _ratios(lambda pattern: engine_models.results(pattern, has_card), uses_adapter=True),
+        "training": _ratios(_timed(fine_tuning.rows), _whole(fine_tuning.memory)),
+        "files": Section(model_files.table),
+        "java": _ratios(_whole(_java), uses_adapter=True),
+        "serving": _ratios(_timed(serving.rows)),
+        "starting": _ratios(_timed(starting.rows)),
+        "growth": Section(_whole(growth.table), uses_adapter=True, header=growth.HEADER),
+    }
+
+
+def main() -> None:
+    has_card, adapter = adapters.has_hardware(), adapters.summary(adapters.best())
+    sections = _sections(has_card)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)} (default: all)")
+    parser.add_argument("--rows", default="", help="measure only the rows that match this pattern, and write nothing")
+    arguments = parser.parse_args()
+    if unknown := [each for each in arguments.sections if each not in sections]:
+        parser.error(f"expected sections among {', '.join(sections)}, got {', '.join(unknown)}")
+    for name in arguments.sections or sections:
+        section, lines = sections[name], []
+        for line in section.lines(arguments.rows):
             print(" | ".join(line), flush=True)
             lines.append(line)
         if not arguments.rows:
-            report.update(PAGE, section, on, f"{setting}\n\n{report.markdown(header, lines)}")
-
-    def chosen(table: Iterable[Row]) -> list[Row]:
-        return [row for row in table if re.search(arguments.rows or "", row.work)]
-
-    def compare(section: str, on: str = "") -> None:
-        results: Iterable[Result] = map(measure, chosen(getattr(rows, section)()))
-        if section == "software":
-            results = chain(results, with_mean(map(measure, chosen(rows.compiled_software())), 0.7))
-        publish(section, _machine(), report.HEADER, map(report.cells, results), on)
-
-    if "cpu" in wanted:
-        compare("cpu")
-    if "compiled" in wanted:
-        measured = chain(
-            with_mean(map(measure, chosen(compiled.against_jax())), 0.6),
-            compiled.swept(arguments.rows or ""),
-            map(measure, chosen(compiled.others())),
-        )
-        publish("compiled", _machine(), report.HEADER, map(report.cells, measured))
-    if "writes" in wanted:
-        written = chain(map(measure, chosen(writes.rows())), [] if arguments.rows else writes.memory())
-        publish("writes", _machine(), report.HEADER, map(report.cells, written))
-    if "networks" in wanted:
-        timed = map(measure, chosen([*kernels.rows(), *networks.rows(adapters.has_hardware())]))
-        publish("networks", f"{on_adapter} {_machine()}", report.HEADER, map(report.cells, timed))
-    if "gpu" in wanted:
-        compare("hardware" if adapters.has_hardware() else "software", adapters.summary(adapter))
-    if "models" in wanted:
-        on_engine = engine_models.results(arguments.rows or "", adapters.has_hardware())
-        publish("models", f"{on_adapter} {_machine()}", report.HEADER, map(report.cells, on_engine))
-    if "training" in wanted:
-        tuned = chain(map(measure, chosen(fine_tuning.rows())), [] if arguments.rows else fine_tuning.memory())
-        publish("training", _machine(), report.HEADER, map(report.cells, tuned))
-    if "files" in wanted:
-        publish("files", _machine(), report.HEADER, model_files.table(arguments.rows or ""))
-    if "java" in wanted and not arguments.rows:
-        java = json.loads(JAVA_RESULTS.read_text(encoding="utf-8"))
-        results = [
-            Result(row["work"], row["against"], row["target"], row["ours_seconds"], row["theirs_seconds"])
-            for row in java["rows"]
-        ]
-        publish("java", f"{java['jvm']}. {on_adapter} {_machine()}", report.HEADER, map(report.cells, results))
-    if "serving" in wanted:
-        publish("serving", _machine(), report.HEADER, map(report.cells, map(measure, chosen(serving.rows()))))
-    if "starting" in wanted:
-        publish("starting", _machine(), report.HEADER, map(report.cells, map(measure, chosen(starting.rows()))))
-    if "growth" in wanted and not arguments.rows:
-        publish("growth", on_adapter, growth.HEADER, growth.table())
+            setting = f"Adapter: {adapter}. {_machine()}" if section.uses_adapter else _machine()
+            # Each adapter has a table of its own there.
+            mark, title = ("hardware" if has_card else "software", adapter) if name == "gpu" else (name, "")
+            report.update(PAGE, mark, title, f"{setting}\n\n{report.markdown(section.header, lines)}")
 
 
 def _machine() -> str:
