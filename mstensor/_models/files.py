@@ -23,6 +23,7 @@ class HeldBytes:
     """Bytes in memory, which nobody changes."""
 
     def __init__(self, data: bytes | Array) -> None:
+        self.given = data
         self._data = np.frombuffer(data, np.uint8)
         self._data.flags.writeable = False
         self.size = self._data.size

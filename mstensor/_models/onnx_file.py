@@ -20,10 +20,7 @@ _OWN_FILE = ""
 
 
 class OnnxFile:
-    """`proto` refers to every large tensor as external data, and nobody may change it.
-
-    `path` is where ONNX Runtime finds the same model, while there is such a place.
-    """
+    """`proto` refers to every large tensor as external data, and nobody may change it."""
 
     def __init__(self, content: Content) -> None:
         """Raises `ValueError` if the content is no ONNX."""
@@ -40,9 +37,14 @@ class OnnxFile:
         self._is_as_stored = True
 
     @property
-    def path(self) -> Path | None:
-        files = [each for each in self._contents.values() if isinstance(each, HeldFile) and each.is_at_its_path]
-        return files[0].path if self._is_as_stored and len(files) == len(self._contents) else None
+    def as_stored(self) -> Path | bytes | None:
+        """The whole model as ONNX Runtime can take it with no copy, while there is such a file or such bytes."""
+        if not self._is_as_stored:
+            return None
+        own, *others = self._contents.values()
+        if isinstance(own, HeldBytes):
+            return own.given if isinstance(own.given, bytes) and not others else None
+        return own.path if all(isinstance(each, HeldFile) and each.is_at_its_path for each in (own, *others)) else None
 
     @property
     def metadata(self) -> dict[str, str]:

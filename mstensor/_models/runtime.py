@@ -177,18 +177,20 @@ def _session(model: OnnxFile | Content, options: Any, providers: Sequence[Provid
     if not isinstance(model, OnnxFile):
         is_there = isinstance(model, HeldFile) and model.is_at_its_path and model.path.suffix == ".ort"
         source = str(model.path) if is_there else model.view(0, model.size).tobytes()  # type: ignore[union-attr]
-    elif (path := model.path) is not None:
-        source = str(path)
+    elif (stored := model.as_stored) is not None:
+        source = stored if isinstance(stored, bytes) else str(stored)
         options.add_session_config_entry("session.load_model_format", "ONNX")
-    else:
-        # A session keeps the bytes that it is given for good, but copies these files and then needs them no more.
+    else:  # It copies these files, and then needs them no more.
         source, files = model.for_runtime()
         if files:
             sizes = [each.size for each in files.values()]
             options.add_external_initializers_from_files_in_memory(list(files), list(files.values()), sizes)
     listed = [(name, dict(own)) for name, own in providers]
     # Its fallback would print to standard output, and then try the same again.
-    return onnx_runtime().InferenceSession(source, options, listed, enable_fallback=False)
+    session = onnx_runtime().InferenceSession(source, options, listed, enable_fallback=False)
+    # For that fallback it would keep the bytes for good, beside the weights that it has read from them.
+    vars(session).update({name: None for name, value in vars(session).items() if value is source})
+    return session
 
 
 def _abandon_all() -> None:

@@ -41,7 +41,9 @@ def _message(data: memoryview, start: int, end: int, kind: str, depth: int) -> b
     if kind == "tensor":
         return _tensor(data, start, end)
     parts, copied = [], start
-    for field in islice(_fields(data, start, end), _MOST_IN_A_GRAPH if kind == "graph" else _MOST_ELSEWHERE):
+    # A model may give its graph in many parts, which protobuf merges.
+    most = _MOST_IN_A_GRAPH if kind in ("model", "graph") else _MOST_ELSEWHERE
+    for field in islice(_fields(data, start, end), most):
         if field.end - field.body >= LARGE and depth < _DEEPEST and (child := _CHILDREN[kind].get(field.number)):
             inner = _message(data, field.body, field.end, child, depth + 1)
             parts += [bytes(data[copied : field.start]), _sized(field.number, inner)]

@@ -1,12 +1,16 @@
 """ONNX files as users have them: with weights beside them, damaged, or not ONNX at all."""
 
 import contextlib
+import gc
+import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 from models.onnx_models import parsed, perceptron
+from models.recorded import model_file
 from onnx import helper, numpy_helper
 from support import run_python
 
@@ -54,6 +58,12 @@ def test_large_tensors_stay_in_the_file_wherever_they_are(opened, tmp_path):
     opened(file).save(tmp_path / "again.onnx")
     for source in (file, path, tmp_path / "again.onnx"):
         np.testing.assert_array_equal(opened(source).predict(True)[0].numpy(), values * 7)
+
+
+def test_a_graph_in_many_parts_leaves_all_its_weights_in_the_file():
+    """As the translation of a Lite file has it."""
+    part = onnx.ModelProto(graph=onnx.GraphProto(initializer=[numpy_helper.from_array(np.zeros(LARGE), "w")]))
+    assert len(skeleton(memoryview(FILE + part.SerializeToString() * 100))) < 4 * LARGE
 
 
 def test_weights_beside_the_model_are_found_and_saved_with_it(opened, tmp_path):
@@ -196,3 +206,16 @@ def test_a_weight_of_a_type_that_we_lack_is_saved_in_that_type(tmp_path):
     model.parameters()["w"].set_data([3.0, 0.5])
     model.save(path := tmp_path / "model.onnx")
     assert onnxruntime.InferenceSession(path).run(None, {"x": np.float32([2, 2])})[0].tolist() == [6, 1]
+
+
+def test_a_lite_files_translation_is_not_kept_beside_its_weights(opened):
+    path = Path(model_file("lenet"))
+    opened(path).free()  # It imports what is needed.
+    tracemalloc.start()
+    try:
+        model = opened(path)
+        gc.collect()
+        large = [each.size for each in tracemalloc.take_snapshot().traces if each.size > path.stat().st_size * 0.9]
+    finally:
+        tracemalloc.stop()
+    assert (large, len(model.input_shapes)) == ([], 1)
