@@ -14,9 +14,9 @@ from mstensor._functions.trees import named_leaves
 from mstensor._io.paths import PathLike
 from mstensor._io.weights import load_weights, save_weights
 from mstensor._ir.mode import refuse_in_trace
-from mstensor._tensor.tensor import Tensor, checked_tensor
+from mstensor._tensor.tensor import Tensor
 from mstensor._transforms.compiling import compile
-from mstensor._transforms.gradients import value_and_grad
+from mstensor._transforms.in_place import value_and_grad_in_place
 from mstensor.optim._clipping import check_setting, clip_grad_norm, float_tensor, widened
 
 _CHECKPOINT_VERSION = 1
@@ -91,19 +91,21 @@ class Optimizer(ABC):
         self._compiled_update(self, [gradient for _, _, (gradient,) in named_leaves(self._parameters, gradients)])
 
     def minimize(self, loss: Callable[[], Tensor]) -> Tensor:
-        """Call `loss`, which reads the parameters themselves, take one step down its gradient, and give its value."""
+        """Call `loss`, which reads the parameters themselves, take one step down its gradient, and give its value.
+
+        A parameter that the loss does not depend on stays as it is.
+        """
         trained = [each for each in self._entries if not each.parameter._is_frozen]
-
-        def through_parameters(stand_ins: Sequence[Tensor]) -> Tensor:
-            for entry, stand_in in zip(trained, stand_ins, strict=True):
-                entry.parameter[...] = stand_in  # The same value, as a point that the gradient reaches.
-            return loss()
-
-        value, found = value_and_grad(through_parameters)([each.parameter for each in trained])
+        value, found = value_and_grad_in_place(loss, [each.parameter for each in trained])
+        if trained and all(each is None for each in found):
+            raise InvalidValueError(
+                "minimize expected a loss that depends on the parameters, got one that does not: compute it inside "
+                "the function, from the tensors that the optimiser was made with"
+            )
         by_place = {entry.places[0]: gradient for entry, gradient in zip(trained, found, strict=True)}
         places = range(sum(len(each.places) for each in self._entries))
         self._compiled_update(self, [by_place.get(at) for at in places])
-        return checked_tensor(value)
+        return value
 
     def save(self, path: PathLike, extra: Mapping[str, Tensor] | None = None) -> None:
         """Write a checkpoint: one weights file with the parameters, the state, `lr` and any `extra` tensors."""

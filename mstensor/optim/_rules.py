@@ -80,11 +80,21 @@ class Adam(Optimizer):
         self.amsgrad, self.maximize, self.decoupled_weight_decay = amsgrad, maximize, decoupled_weight_decay
         super().__init__(parameters, lr, max_grad_norm)
 
+    @property
+    def betas(self) -> tuple[float, float]:
+        """How much of the running mean of the gradient, and of that of its square, each step keeps."""
+        return self._first_beta, self._second_beta
+
+    @betas.setter
+    def betas(self, pair: tuple[float, float]) -> None:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise InvalidValueError(f"expected two numbers as betas, got {pair!r}")
+        # As attributes they can change without a new trace, which the items of a tuple cannot.
+        self._first_beta, self._second_beta = pair
+
     def check_settings(self) -> None:
         """Raise if a setting is out of its range."""
         super().check_settings()
-        if not isinstance(self.betas, tuple | list) or len(self.betas) != 2:
-            raise InvalidValueError(f"expected two numbers as betas, got {self.betas!r}")
         for beta in self.betas:
             check_setting("each of betas", beta, "from 0 to below 1", lambda each: 0 <= each < 1)
         check_setting("eps", self.eps)

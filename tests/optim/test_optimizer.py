@@ -11,6 +11,7 @@ from support import counting
 
 import mstensor as mst
 from mstensor import nn, optim
+from mstensor._base.stats import counters
 
 plain_and_compiled = pytest.mark.parametrize("wrap", [lambda f: f, mst.compile], ids=["plain", "compiled"])
 
@@ -74,6 +75,14 @@ def test_minimize_sees_earlier_slices_but_not_copies(wrap):
     assert lists([w, teacher, part]) == [[0, -1], [1, 2], [-1]]
 
 
+@plain_and_compiled
+def test_minimize_does_not_decay_what_the_loss_does_not_depend_on(wrap):
+    used, unused, stopped = weights = [mst.ones(()) for _ in range(3)]
+    optimizer = optim.SGD(weights, 0.25, weight_decay=1.0)
+    wrap(lambda: optimizer.minimize(lambda: used * mst.stop_gradient(stopped * 2)))()
+    assert lists([used, unused, stopped]) == [0.25, 1, 1]
+
+
 def test_parameters_may_be_slices_of_one_tensor_or_on_both_devices():
     flat, far = mst.ones(4, device="cpu"), mst.ones(1, device="gpu")
     optimizer = optim.SGD(iter([flat[:1], flat[2:], far]), 1.0, max_grad_norm=2.0)
@@ -104,6 +113,15 @@ def test_the_learning_rate_may_be_a_tensor():
     for _ in range(3):
         step()
     assert w.item() == -1.75
+
+
+def test_a_schedule_of_settings_is_traced_only_at_its_start():
+    optimizer, traces = optim.AdamW(mst.zeros(())), []
+    for count in range(6):
+        optimizer.lr, optimizer.betas, optimizer.weight_decay = count / 10, (0.9 - count / 10, 0.99), 1 / (1 + count)
+        optimizer.step(mst.ones(()))
+        traces.append(counters.plan_cache_misses)
+    assert traces[1] == traces[-1]
 
 
 class Run:
@@ -192,6 +210,7 @@ def test_a_step_is_one_pass_in_place_and_a_dropped_optimiser_frees_its_state(wra
         (lambda w: optim.Adam(w).step({"a": w["a"]}), r"without \['b'\]"),
         (lambda w: optim.Adam(w).step({"a": mst.ones(2), "b": [mst.ones(2)]}), r"shape \(\) on .* for 'b.0'"),
         (lambda w: optim.Adam(w).minimize(lambda: w["a"]), "1 element"),
+        (lambda w: optim.Adam(w).minimize(squares(w).copy), "depends on the parameters"),
         (lambda w: setattr(optim.SGD(w), "state", {"c": w["a"]}), "the further 'c'"),
         (lambda w: mst.compile(lambda: optim.Adam(w))(), "make it outside"),
     ],

@@ -59,7 +59,12 @@ def our_losses(name, settings, start, batches, device):
     return [each.item() for each in losses], {key: each.numpy() for key, each in weights.items()}
 
 
-@pytest.mark.parametrize(("name", "settings"), CASES, ids=str)
+# The devices share the rules, so `gpu` takes one case of each optimiser.
+@pytest.mark.parametrize(
+    ("name", "settings", "device"),
+    [*((*each, "cpu") for each in CASES), *((*CASES[at], "gpu") for at in (2, 3, 5))],
+    ids=str,
+)
 def test_100_steps_follow_torchs(name, settings, device):
     run = name, settings, START, [(POINTS, LABELS)] * 100
     with on_the_adapter(device):

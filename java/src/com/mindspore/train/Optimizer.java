@@ -186,7 +186,7 @@ public final class Optimizer implements AutoCloseable {
      *
      * @param loss reads the parameters, itself or through their model, and gives a float tensor of one element
      * @return the loss before the step, which the caller owns
-     * @throws TensorArgumentException if the loss gives another tensor
+     * @throws TensorArgumentException if the loss gives another tensor, or depends on no parameter
      */
     public MSTensor minimize(Supplier<MSTensor> loss) {
         required(loss, "a loss");
