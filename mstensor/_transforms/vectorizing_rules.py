@@ -155,8 +155,10 @@ def _product(batch: Batch, node: Node) -> Node:
 
 
 def _along(source: int, target: int) -> Rule:
-    """For an op that treats the slices on axis `source` of its input alike, and gives theirs on axis `target`."""
-    return lambda batch, node: _side_by_side(batch, node, [_merged(batch.of(node.inputs[0]), source)], target)
+    """For an op that treats the slices on axis `source` of its inputs alike, and gives theirs on axis `target`."""
+    return lambda batch, node: _side_by_side(
+        batch, node, [_merged(batch.of(each), source) for each in node.inputs], target
+    )
 
 
 def _convolve(batch: Batch, node: Node) -> Node:
@@ -251,7 +253,9 @@ _RULES: dict[Op | type[Op], Rule] = {
     movement.ASSEMBLE: _assemble,
     blocked_attention.ATTEND_BACKWARD: _attend_backward,
     convolution.CONVOLVE: _convolve,
+    convolution.CORRELATE: _along(1, 0),  # Each example's channels become groups of their own.
     fourier.FOURIER: _fourier,
+    pooling.UNPOOL: _along(0, 0),
     putting.GET: _get,
     putting.PUT: _put,
     searching.SEARCH: _search,
