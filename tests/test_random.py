@@ -115,6 +115,12 @@ def test_uniform_never_reaches_its_upper_bound(dtype):
     assert stats.kstest(drawn.astype(float), "uniform").pvalue > 0.01
 
 
+@pytest.mark.parametrize("row", [[-inf, -inf], [0, np.nan]])
+def test_categorical_refuses_logits_that_are_no_distribution(row, device):
+    with pytest.raises(mst.MSTensorError, match="no NaN and are not all -inf"):
+        mst.random.categorical(mst.tensor([[0.0, 1.0], row], device=device)).tolist()
+
+
 def test_all_orders_are_equally_likely():
     generator = Generator(4, device="cpu")
     _, counts = np.unique([generator.permutation(3).tolist() for _ in range(300)], axis=0, return_counts=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from mstensor._base.errors import InvalidIndexError, InvalidValueError
+from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import Axes, as_integer, checked_axis
 from mstensor._engine.eager import apply
 from mstensor._ir.mode import refuse_in_trace
@@ -56,12 +56,7 @@ def bincount(x: Tensor, /, weights: Tensor | None = None, minlength: int = 0, *,
         refuse_in_trace("bincount without length", "give length, the number of bins")
         labels.check_integers("bincount", node)
         length = max(int(x.max().evaluate()), 0) + 1 if node.size else 0
-    count = max(as_integer(length, "length"), least)
-    try:
-        return Tensor(apply(labels.bincount, node, shares, count))
-    except InvalidIndexError:
-        found = f"{int(x.min().evaluate())} to {int(x.max().evaluate())}"
-        raise InvalidIndexError(f"bincount expected integers from 0 to {count - 1}, got {found}") from None
+    return Tensor(apply(labels.bincount, node, shares, max(as_integer(length, "length"), least)))
 
 
 def index_add(x: Tensor, indices: Tensor, values: "Operand", /, axis: int = 0) -> Tensor:

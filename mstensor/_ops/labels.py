@@ -11,7 +11,7 @@ from mstensor._ops.counting import iota
 from mstensor._ops.elementwise import common_device, convert, describe, filled
 from mstensor._ops.movement import stop_gradient
 from mstensor._ops.reductions import total_type
-from mstensor._ops.taking import take, untake
+from mstensor._ops.taking import positions, take, untake
 from mstensor._ops.term import Term
 
 
@@ -22,40 +22,40 @@ def signed(labels: Node, shape: Shape) -> Term:
     )
 
 
-def by_label(table: Node, labels: Term) -> Term:
-    """Each label's row. A label that has none is refused."""
-    return Term(take(table, _as_indices(labels, table.shape[0]), 0))
+def checked_labels(name: str, labels: Node, count: int) -> Node:
+    """The labels as positions. When it runs, one that is negative, or not below `count`, is refused."""
+    check_integers(name, labels)
+    if labels.size and not count:
+        raise InvalidIndexError(f"{name} expected 1 or more classes for {describe([labels])}, got 0")
+    return positions(labels, count, f"{name} expected labels")
 
 
 def one_hot(labels: Node, classes: int) -> Node:
     """A new last axis with 1 at each label, and 0 elsewhere."""
-    check_integers("one_hot", labels)
     if not isinstance(classes, Integral) or classes < 1:
         raise InvalidValueError(f"one_hot expected -1 or a positive integer as num_classes, got {classes!r}")
     checked_shape((*labels.shape, classes), int64)
-    column = signed(labels, (*labels.shape, 1))
-    numbers = iota(classes, column.node.dtype, labels.device)
-    checked = by_label(numbers, column)
-    return convert(checked.equal(Term(numbers)).node, int64)
+    column = reshape(checked_labels("one_hot", labels, classes), (*labels.shape, 1))
+    return convert(Term(column).equal(Term(iota(classes, column.dtype, labels.device))).node, int64)
 
 
 def embedding(labels: Node, table: Node, padding: int | None) -> Node:
     """Each label's row of a matrix. The row of `padding` gets no gradient."""
-    check_integers("embedding", labels)
     if len(table.shape) != 2:
         raise InvalidValueError(f"embedding expected a weight of shape (labels, width), got {describe([table])}")
-    rows, count = by_label(table, signed(labels, labels.shape)), table.shape[0]
+    count = table.shape[0]
+    chosen = checked_labels("embedding", labels, count)
+    rows = Term(take(table, chosen, 0))
     if padding is None:
         return rows.node
     if not -count <= as_integer(padding, "padding_idx") < count:
         raise InvalidValueError(f"embedding expected padding_idx from {-count} to {count - 1}, got {padding}")
-    is_padding = signed(labels, (*labels.shape, 1)).equal(int(padding) % count)
+    is_padding = Term(reshape(chosen, (*labels.shape, 1))).equal(int(padding) % count)
     return is_padding.where(Term(stop_gradient(rows.node)), rows).node
 
 
 def bincount(labels: Node, weights: Node | None, length: int) -> Node:
     """For each label below `length`, how often it occurs, or the sum of its weights."""
-    check_integers("bincount", labels)
     if len(labels.shape) != 1 or (weights is not None and weights.shape != labels.shape):
         raise InvalidValueError(
             f"bincount expected a vector, and weights of its shape, got {describe([labels, weights or labels])}"
@@ -67,14 +67,7 @@ def bincount(labels: Node, weights: Node | None, length: int) -> Node:
         common_device("bincount", [labels, weights])
         terms = convert(weights, dtype := total_type(weights.dtype))
     shape = checked_shape((length,), dtype)
-    if labels.size and not length:
-        raise InvalidIndexError(f"bincount expected 1 or more bins for {describe([labels])}, got 0")
-    return convert(untake(terms, _as_indices(signed(labels, labels.shape), length), 0, shape), dtype)
-
-
-def _as_indices(labels: Term, count: int) -> Node:
-    """Indices that are out of range wherever the labels are negative."""
-    return labels.less(0).where(labels.minimum(-count - 1), labels).node
+    return convert(untake(terms, checked_labels("bincount", labels, length), 0, shape), dtype)
 
 
 def check_integers(name: str, labels: Node) -> None:

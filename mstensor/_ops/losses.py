@@ -9,9 +9,10 @@ from mstensor._base.shapes import as_integers, broadcast, with_dim
 from mstensor._ir.node import Node, reshape
 from mstensor._ops.counting import iota
 from mstensor._ops.elementwise import common_device, convert, describe, filled
-from mstensor._ops.labels import by_label, signed
+from mstensor._ops.labels import checked_labels, signed
 from mstensor._ops.normalizing import checked_number, float_type_of, log_softmax, widened
 from mstensor._ops.reductions import SUM, mean, reduce, total
+from mstensor._ops.taking import take
 from mstensor._ops.term import Term
 
 
@@ -38,7 +39,8 @@ def cross_entropy(
     else:
         labels = signed(target, kept)
         counts = labels.not_equal(as_integers([ignore_index], "ignore_index")[0])
-        own_weights = counts.where(by_label(weights, counts.where(labels, 0)), 0)
+        chosen = checked_labels("cross_entropy", counts.where(labels, 0).node, classes)
+        own_weights = counts.where(Term(take(weights, chosen, 0)), 0)
         # An ignored row may hold anything, and must get a gradient of 0 all the same.
         surprise = -Term(log_softmax(counts.where(scores, 0).node, axis))
         # A selection, since a product would turn the other classes' infinities into NaN.

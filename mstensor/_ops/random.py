@@ -20,9 +20,9 @@ from mstensor._ops.counting import iota
 from mstensor._ops.elementwise import convert, describe
 from mstensor._ops.indexing import along
 from mstensor._ops.normalizing import checked_number, float_type_of, peak, widened
-from mstensor._ops.reductions import ARGMAX, reduce
+from mstensor._ops.reductions import ARGMAX, MAX, reduce
 from mstensor._ops.sorting import ranking
-from mstensor._ops.taking import take
+from mstensor._ops.taking import positions, take
 from mstensor._ops.term import Term
 
 _ROTATIONS = (13, 15, 26, 6), (17, 29, 16, 24)
@@ -43,11 +43,11 @@ class Draw(NamedTuple):
         count = prod(shape)
         if count * self.examples > _WORD:
             raise InvalidValueError(f"expected at most {_WORD} random numbers in one draw, got {count * self.examples}")
-        positions = Term(reshape(iota(count, uint32, self.state.device), shape))
+        places = Term(reshape(iota(count, uint32, self.state.device), shape))
         if self.example is not None:
-            positions += Term(self.example) * (count % _WORD)
+            places += Term(self.example) * (count % _WORD)
         low, high, draws, laps = (Term(reshape(along(self.state, 0, at, at + 1), ())) for at in range(4))
-        return threefry((low, high + laps * _GOLDEN), (positions, draws))
+        return threefry((low, high + laps * _GOLDEN), (places, draws))
 
 
 def first_state(seed: int) -> Array:
@@ -184,7 +184,11 @@ def categorical(draw: Draw, logits: Node, axis: int) -> Node:
     unit = _open_unit(draw.words(logits.shape)[0], scores.node.dtype).minimum(1 - 2.0**-24)
     # Large logits would round the noise away.
     noisy = scores - peak(scores, [axis]) - (-(-unit).log1p()).log()
-    return reduce(ARGMAX, noisy.node, axis, keepdims=False)
+    drawn = Term(reduce(ARGMAX, noisy.node, axis, keepdims=False))
+    # Such logits are no distribution, and would always give one class.
+    is_possible = Term(reduce(MAX, scores.node, axis, keepdims=False)).greater(-inf)
+    refusal = "categorical expected logits that have no NaN and are not all -inf, and so a class"
+    return convert(positions(is_possible.where(drawn, -1).node, logits.shape[axis], refusal), int64)
 
 
 def dropout(draw: Draw, x: Node, p: float) -> Node:

@@ -1,5 +1,7 @@
 """Picks slices by a tensor of indices."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from mstensor._base.dtypes import KINDS, Array, summed_in
@@ -13,12 +15,28 @@ from mstensor._ops.reductions import LONGEST_SERIAL_SUM
 from mstensor._ops.term import Term
 
 
-def checked_positions(indices: Array, dim: int) -> Array:
+class Bounds(NamedTuple):
+    """The indices of an axis. With a `refusal`, which begins the message for a bad one, none counts from the end."""
+
+    dim: int
+    refusal: str = ""
+
+    @property
+    def least(self) -> int:
+        return 0 if self.refusal else -self.dim
+
+    def error(self, index: int) -> InvalidIndexError:
+        start = self.refusal or "expected indices"
+        return InvalidIndexError(f"{start} from {self.least} to {self.dim - 1}, got {index}")
+
+
+def checked_positions(indices: Array, dim: int, refusal: str = "") -> Array:
     """Indices into an axis of length `dim`, counted from the front."""
+    bounds = Bounds(dim, refusal)
     if indices.size:
         for extreme in (int(indices.min()), int(indices.max())):
-            if not -dim <= extreme < dim:
-                raise InvalidIndexError(f"expected indices from {-dim} to {dim - 1}, got {extreme}")
+            if not bounds.least <= extreme < dim:
+                raise bounds.error(extreme)
     positions = indices.astype(np.intp)
     return np.where(positions < 0, positions + dim, positions)
 
@@ -28,8 +46,8 @@ def _take(axis: int, out: Array, x: Array, indices: Array) -> None:
     np.take(x, checked_positions(indices, x.shape[axis]), axis, out, mode="clip")
 
 
-def _check(dim: int, out: Array, indices: Array) -> None:
-    np.copyto(out, checked_positions(indices, dim), "unsafe")
+def _check(bounds: Bounds, out: Array, indices: Array) -> None:
+    np.copyto(out, checked_positions(indices, *bounds), "unsafe")
 
 
 def _untake(axis: int, out: Array, slices: Array, indices: Array) -> None:
@@ -43,15 +61,16 @@ def _untake(axis: int, out: Array, slices: Array, indices: Array) -> None:
 # Inputs: a tensor and 1-d indices. Params: the axis.
 TAKE = Primitive("take", _take, lambda g, node: (untake(g, node.inputs[1], node.params, node.inputs[0].shape),))
 UNTAKE = Primitive("untake", _untake, lambda g, node: (take(g, node.inputs[1], node.params),))
-# Params: the length of the axis. The result is of the device's `position_type`.
+# Params: the `Bounds`. The result is of the device's `position_type`.
 POSITIONS = Primitive("positions", _check, flat)
 
 
-def positions(indices: Node, dim: int) -> Node:
+def positions(indices: Node, dim: int, refusal: str = "") -> Node:
     """Indices into an axis of length `dim`, checked and counted from the front."""
     if indices.size and KINDS[indices.dtype] not in "iu":
         raise InvalidTypeError(f"expected integer indices, got {describe([indices])}")
-    return Node(POSITIONS, (indices,), indices.shape, position_type(indices.device), indices.device).with_params(dim)
+    checked = Node(POSITIONS, (indices,), indices.shape, position_type(indices.device), indices.device)
+    return checked.with_params(Bounds(dim, refusal))
 
 
 def take(x: Node, indices: Node, axis: int) -> Node:

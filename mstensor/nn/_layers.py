@@ -17,7 +17,7 @@ from mstensor._ops import (
 )
 from mstensor._tensor.operands import array_operand, operand
 from mstensor._tensor.tensor import Tensor
-from mstensor.nn._operands import naming_bad_label, optional, real, required
+from mstensor.nn._operands import optional, real, required
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -30,15 +30,14 @@ def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> 
     """Give each integer label its row of the weights. The row of `padding_idx` gets no gradient."""
     table = operand(weight)
     chosen = array_operand(input, table)
-    with naming_bad_label("embedding", chosen, table.shape[:1]):
-        rows = Tensor(apply(labels.embedding, chosen, table, padding_idx))
-        if weight._quantization is None:
-            return rows
-        # Only the rows that are used are dequantised.
-        params, axis = weight._quantization
-        pairs = np.array([(each.zero_point, each.scale) for each in params], np.float32)
-        own = array_operand(pairs, table)
-        found = Tensor(apply(labels.embedding, chosen, own, None))[..., None, :] if axis == 0 else Tensor(own)
+    rows = Tensor(apply(labels.embedding, chosen, table, padding_idx))
+    if weight._quantization is None:
+        return rows
+    # Only the rows that are used are dequantised.
+    params, axis = weight._quantization
+    pairs = np.array([(each.zero_point, each.scale) for each in params], np.float32)
+    own = array_operand(pairs, table)
+    found = Tensor(apply(labels.embedding, chosen, own, None))[..., None, :] if axis == 0 else Tensor(own)
     return (rows.astype(float32) - found[..., 0]) * found[..., 1]
 
 

@@ -8,7 +8,7 @@ from mstensor._ir.mode import refuse_in_trace
 from mstensor._ops import labels, losses
 from mstensor._tensor.operands import operand
 from mstensor._tensor.tensor import Tensor
-from mstensor.nn._operands import naming_bad_label, optional, real, required
+from mstensor.nn._operands import optional, real, required
 
 
 def cross_entropy(
@@ -23,9 +23,7 @@ def cross_entropy(
     """Take the loss of logits, with the classes on axis 1, against integer labels or against probabilities."""
     x = real(input)
     settings = optional(weight, x), ignore_index, reduction, label_smoothing
-    truth = required(target, x)
-    with naming_bad_label("cross_entropy", truth, x.shape[:2][-1:], ignore_index):
-        return Tensor(apply(losses.cross_entropy, operand(x), truth, *settings))
+    return Tensor(apply(losses.cross_entropy, operand(x), required(target, x), *settings))
 
 
 def mse_loss(
@@ -58,5 +56,4 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
         if not node.size:
             raise InvalidValueError("one_hot expected num_classes for a tensor without elements, got -1")
         num_classes = max(int(tensor.max().evaluate()), 0) + 1
-    with naming_bad_label("one_hot", node, (num_classes,)):
-        return Tensor(apply(labels.one_hot, node, num_classes))
+    return Tensor(apply(labels.one_hot, node, num_classes))

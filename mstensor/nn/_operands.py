@@ -1,10 +1,9 @@
 """What the ops of networks take as operands."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import TypeAlias
 
-from mstensor._base.errors import InvalidIndexError, InvalidValueError
+from mstensor._base.errors import InvalidValueError
 from mstensor._base.layout import Format
 from mstensor._functions.quantization import dequantize
 from mstensor._ir.node import Node
@@ -39,16 +38,3 @@ def channels_first(name: str, x: Tensor) -> Tensor:
             "second already, drop the label with x.flatten().reshape(x.shape)"
         )
     return real(x)
-
-
-@contextmanager
-def naming_bad_label(name: str, labels: Node, classes: Sequence[int], ignored: int | None = None) -> Iterator[None]:
-    """Turns an error about indices into one about labels."""
-    try:
-        yield
-    except InvalidIndexError:
-        found = Tensor(labels).evaluate().numpy()
-        bad = found[((found < 0) | (found >= classes[0])) & (found != ignored)]
-        if not bad.size:
-            raise
-        raise InvalidIndexError(f"{name} expected labels from 0 to {classes[0] - 1}, got {bad[0]}") from None

@@ -90,8 +90,8 @@ def test_tree_map_matches_dicts_by_key():
     ("call", "message"),
     [
         (lambda: mst.split(mst.zeros(5), 2), "divides the length 5, got 2"),
-        (lambda: mst.bincount(mst.tensor([1, -1])), "from 0 to 1, got -1 to 1"),
-        (lambda: mst.bincount(mst.tensor([1, 7]), length=3), "from 0 to 2, got 1 to 7"),
+        (lambda: mst.bincount(mst.tensor([1, -1])), "from 0 to 1, got -1"),
+        (lambda: mst.bincount(mst.tensor([1, 7]), length=3), "from 0 to 2, got 7"),
         (lambda: mst.bincount(mst.zeros(3)), "integer"),
         (lambda: mst.compile(mst.bincount)(mst.tensor([1])), "give length"),
         (lambda: mst.index_add(mst.zeros(3), [3], 1.0), "from -3 to 2, got 3"),

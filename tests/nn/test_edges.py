@@ -85,6 +85,12 @@ def test_attention_drops_shares_of_the_softmax(device):
     )
 
 
+@pytest.mark.parametrize("label", [-1, 3])
+def test_a_bad_label_is_named_under_compile_too(label, device):
+    with pytest.raises(IndexError, match=f"cross_entropy expected labels from 0 to 2, got {label}$"):
+        mst.compile(nn.cross_entropy)(zeros((1, 3), device=device), mst.tensor([label], device=device)).item()
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

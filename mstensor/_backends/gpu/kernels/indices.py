@@ -9,16 +9,18 @@ from mstensor._base.dtypes import KINDS, WIDTHS, uint32
 from mstensor._base.errors import InvalidIndexError
 from mstensor._ir.spec import Spec
 from mstensor._ir.task import Kernel
+from mstensor._ops.taking import Bounds
 
 _THREADS = 256
 
 
-def positions(context: Context, indices: Spec, dim: int, exact: bool) -> Kernel:
+def positions(context: Context, indices: Spec, dim: int, exact: bool, refusal: str = "") -> Kernel:
     """A kernel from indices of any integer type, on an axis of length `dim`, to `uint32` positions from its front.
 
     A bad index gives position 0 and an error. An exact kernel waits for that. Otherwise it is raised by each read of a
     value that depends on the positions.
     """
+    bounds = Bounds(dim, refusal)
     is_signed, pieces = KINDS[indices.dtype] == "i", 2 if WIDTHS[indices.dtype] == 8 else 1
     words = "vec2(x(thread * 2u), x(thread * 2u + 1u))"
     if pieces == 1:
@@ -26,7 +28,7 @@ def positions(context: Context, indices: Spec, dim: int, exact: bool) -> Kernel:
     body = f"""
     if thread >= params.count {{ return; }}
     let index = {words};
-    let is_from_end = {"index.y == 0xffffffffu && index.x >= 0x80000000u" if is_signed else "false"};
+    let is_from_end = {"index.y == 0xffffffffu && index.x >= 0x80000000u" if is_signed and bounds.least else "false"};
     let position = index.x + select(0u, params.dim, is_from_end);
     let is_good = (is_from_end || index.y == 0u) && position < params.dim;
     out(thread, select(0u, position, is_good));
@@ -42,8 +44,7 @@ def positions(context: Context, indices: Spec, dim: int, exact: bool) -> Kernel:
     allocate = context.memory.allocator(indices.size, uint32)
 
     def error(bits: int) -> InvalidIndexError:
-        index = bits - (1 << 64) if is_signed and bits >> 63 else bits
-        return InvalidIndexError(f"expected indices from {-dim} to {dim - 1}, got {index}")
+        return bounds.error(bits - (1 << 64) if is_signed and bits >> 63 else bits)
 
     def run(data: GpuArray) -> GpuArray:
         out = allocate()

@@ -24,7 +24,7 @@ def iota(context: Context, call: Call) -> Kernel:
 
 
 def checked(context: Context, call: Call) -> Kernel:
-    return indices.positions(context, call.reads[0].spec, call.params, call.exact)
+    return indices.positions(context, call.reads[0].spec, call.params.dim, call.exact, call.params.refusal)
 
 
 def search(context: Context, call: Call) -> Kernel:
