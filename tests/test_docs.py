@@ -28,6 +28,7 @@ EXAMPLES = [
 def test_example_runs(language, source, tmp_path):
     write_samples(tmp_path)
     shutil.copy(model_file("resnet"), tmp_path / "classifier.ms")
+    shutil.copy(ROOT / "tests/models/lite/training/dropout/model.ms", tmp_path / "training.ms")
     name, command = ("example.py", [sys.executable]) if language == "python" else ("Main.java", ["java", "-cp", jar()])
     (tmp_path / name).write_text(source, "utf-8")
     environment = {**os.environ, "MSTENSOR_PYTHON": sys.executable}

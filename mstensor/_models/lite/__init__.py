@@ -1,7 +1,7 @@
 """Translates MindSpore Lite's `.ms` and `.mindir` files to ONNX. It imports nothing of the engine."""
 
-from mstensor._models.lite.entry import translate, with_weights
-from mstensor._models.lite.formats import HEAD_BYTES, is_lite
+from mstensor._models.lite.entry import read_training, translate, with_weights
+from mstensor._models.lite.formats import HEAD_BYTES, is_lite, is_ms
 from mstensor._models.lite.records import Port, Translation
 
-__all__ = ["HEAD_BYTES", "Port", "Translation", "is_lite", "translate", "with_weights"]
+__all__ = ["HEAD_BYTES", "Port", "Translation", "is_lite", "is_ms", "read_training", "translate", "with_weights"]

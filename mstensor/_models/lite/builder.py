@@ -19,6 +19,7 @@ from mstensor._models.lite.serialization import serialized
 # ONNX Runtime's fusions and blocked layouts know the ops of this set best.
 _OPSET, _IR_VERSION = 17, 8
 _OPSETS = [helper.make_opsetid("", _OPSET)]
+_OWN_OPSET = helper.make_opsetid("mstensor", 1)
 _LONGEST_ARGUMENT = 64  # Shape inference reads constants up to this size.
 
 Dims: TypeAlias = tuple[int | str | None, ...]  # A length that is known only at run time may have a name.
@@ -32,6 +33,7 @@ class Wire:
     shape: Dims | None
     name: str = ""
     data: Array | None = None
+    step: float = 0  # Its scale, if it was just rounded to a quantised tensor's steps.
 
     def type(self) -> onnx.TypeProto:
         return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(self.dtype), self.shape)
@@ -45,7 +47,7 @@ class Builder:
 
     def __init__(self) -> None:
         self.scope, self.folds = "", False
-        self._graph = onnx.GraphProto(name="main")
+        self._graph, self._opsets = onnx.GraphProto(name="main"), _OPSETS
         self._constants: dict[str, Array] = {}
         self._views: dict[tuple[Any, ...], str] = {}
         self._names: set[str] = set()
@@ -91,6 +93,13 @@ class Builder:
         self._graph.node.append(node)
         return results
 
+    def add_own(self, op: str, first: Wire, *others: Wire) -> Wire:
+        """Add an op that only our engine has. Its result is like its first operand."""
+        name, sources = self.unique(f"{self.scope}/{op}"), map(self._named, (first, *others))
+        self._graph.node.append(helper.make_node(op, list(sources), [name], name, domain=_OWN_OPSET.domain))
+        self._opsets = [*_OPSETS, _OWN_OPSET]
+        return Wire(first.dtype, first.shape, name)
+
     def transpose(self, wire: Wire, order: tuple[int, ...]) -> Wire:
         if (wire, order) not in self._transposed:
             if wire.data is None:
@@ -103,7 +112,7 @@ class Builder:
     def serialized(self, metadata: dict[str, str]) -> bytes:
         model = helper.make_model(
             self._graph,
-            opset_imports=_OPSETS,
+            opset_imports=self._opsets,
             ir_version=_IR_VERSION,
             producer_name="mstensor",
             producer_version=__version__,

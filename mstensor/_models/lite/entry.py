@@ -1,13 +1,19 @@
 """The way in, which loads the heavy packages only when there is a file to translate."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.extras import require
 from mstensor._models.lite.formats import HEAD_BYTES, FileFormat, file_format
 from mstensor._models.lite.records import Translation
+
+if TYPE_CHECKING:
+    from mstensor._models.lite.training import TrainingFile
 
 _REFUSALS = {
     FileFormat.ENCRYPTED: "expected a plain model, got an encrypted one: convert or export it again without a key",
@@ -45,6 +51,14 @@ def with_weights(data: bytes | memoryview, folder: Path | None, weights: Mapping
     from mstensor._models.lite.saving import saved
 
     return saved(kind, memoryview(data), folder, weights)
+
+
+def read_training(data: bytes, folder: Path | None, loss_name: str | None = None) -> TrainingFile | None:
+    """A `.ms` file as a training graph, or None if it is a model for inference. `loss_name` adds to Lite's own."""
+    _checked_format(data)
+    from mstensor._models.lite.training import read
+
+    return read(memoryview(data), folder, loss_name)
 
 
 def _checked_format(data: bytes | memoryview) -> FileFormat:

@@ -21,6 +21,10 @@ def file_format(head: bytes) -> FileFormat | None:
     return next((each for each in FileFormat if re.match(each.value, head[:HEAD_BYTES], re.DOTALL)), None)
 
 
+def is_ms(head: bytes) -> bool:
+    return file_format(head) is FileFormat.MS
+
+
 def is_lite(head: bytes) -> bool:
     """Whether a file that starts with these `HEAD_BYTES` is MindSpore's, for `translate` to open or to refuse."""
     return file_format(head) is not None

@@ -33,6 +33,8 @@ class Tensor:
     steps: Steps | None = None
     is_list: bool = False
     was_quantized: bool = False  # Of a constant, whose `data` is decoded.
+    channel_steps: Sequence[Steps] = ()  # What such a constant was decoded with.
+    is_labelled_nchw: bool = False
 
     @property
     def is_float_constant(self) -> bool:

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import onnx
 
 from mstensor._base.errors import InvalidValueError, MSTensorError
 from mstensor._models.lite.builder import Builder, Dims, Wire, constant
 from mstensor._models.lite.control_flow import Unrolling
 from mstensor._models.lite.graph import Graph, Node, Tensor, needed
-from mstensor._models.lite.ops import RULES
-from mstensor._models.lite.ops.activations import activated, clip
+from mstensor._models.lite.ops import RULES, TRAINING_RULES
+from mstensor._models.lite.ops.activations import activated
 from mstensor._models.lite.ops.arithmetic import computed_in
+from mstensor._models.lite.ops.quantization import is_clamped_by_steps, on_steps
 from mstensor._models.lite.values import Value, each
 
 # What operands or attributes that make no sense raise, in a rule's own arithmetic or in ONNX's checks.
@@ -38,7 +38,7 @@ class Lowering:
         self._builder.add_input(wire)
         value = Value(self._builder, wire).cast(computed_in(tensor.dtype))
         if (steps := tensor.steps) and (steps.scale, steps.zero_point) != (1, 0):
-            value = (value.real() - steps.zero_point) * steps.scale
+            value = on_steps((value.real() - steps.zero_point) * steps.scale, tensor)
         self._values[tensor] = value
         return wire
 
@@ -88,19 +88,12 @@ class Lowering:
         self._values[tensor] = value
 
     def _add(self, node: Node, operands: Sequence[Value]) -> None:
-        results = RULES[node.op](node, *operands)
+        results = (RULES.get(node.op) or TRAINING_RULES[node.op])(node, *operands)
         # A node may have more outputs than results, for the statistics that only training reads.
         for tensor, result in zip(node.outputs, [results] if isinstance(results, Value) else results, strict=False):
-            value = activated(node, result) if "activation_type" in node.attributes else result
+            value = result
+            if node.op in RULES and node.attributes.get("activation_type", "NO_ACTIVATION") != "NO_ACTIVATION":
+                value = value if is_clamped_by_steps(node, tensor) else activated(node, value)
             if value.wire.shape is None and tensor.shape:
                 value = value.of_rank(len(tensor.shape))
-            self._values[tensor] = _on_steps(value, tensor)
-
-
-def _on_steps(value: Value, tensor: Tensor) -> Value:
-    if tensor.steps is None or value.dtype.kind != "f":
-        return value
-    (scale, zero_point, _), limits = tensor.steps, np.iinfo(tensor.dtype)
-    if not 0 < scale < np.inf:
-        raise InvalidValueError(f"expected a positive scale for the tensor {tensor.name!r}, got {scale}")
-    return clip(each("Round", value / scale), limits.min - zero_point, limits.max - zero_point) * scale
+            self._values[tensor] = on_steps(value, tensor)

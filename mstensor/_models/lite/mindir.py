@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from itertools import chain, repeat
 from typing import Any
 
+import numpy as np
+
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite import mindir_messages, mindir_values, weights
@@ -21,7 +23,10 @@ _MAKE_TUPLE = frozenset(("MakeList", "MakeTuple", "RealMakeTuple", "make_list"))
 _GET_ITEM = frozenset(("ListGetItem", "RealTupleGetItem", "TupleGetItem", "list_getitem"))
 # Lite's converter writes its own vocabulary, in which these names have other operands than in MindSpore's.
 _REWRITTEN_BY_CONVERTER = frozenset(
-    ("BatchNorm", "BroadcastTo", "Dropout", "Fill", "NonZero", "OneHot", "Range", "Split", "StridedSlice")
+    (
+        *("BatchNorm", "BroadcastTo", "Dropout", "Fill", "LogSoftmax", "NonZero", "OneHot", "Range", "Split"),
+        "StridedSlice",
+    )
 )
 _MOST_OUTPUTS = 4096  # Tuples of tuples could double them at each step.
 _SUPPORTED = frozenset(("Constant", "UpdateState", *_PASS_ON, *_MAKE_TUPLE, *_GET_ITEM, *FORMS, *RULES))
@@ -35,7 +40,9 @@ def read(data: memoryview, files: ExternalFiles) -> Graph:
     inputs = [reader.add_input(each) for each in model.graph.input]
     for op, node in zip(ops, model.graph.node, strict=True):
         reader.add_node(op, node)
-    outputs = [reader.operand(each.name) for each in model.graph.output]
+    outputs = [
+        reader.output(each) for each in _results(tuple(reader.operand(each.name) for each in model.graph.output))
+    ]
     weights.decode_all(reader.quantized, reader.nodes, ())
     metadata = {
         **{text(entry.key): text(entry.value) for entry in model.user_info},
@@ -46,7 +53,7 @@ def read(data: memoryview, files: ExternalFiles) -> Graph:
     layouts = reader.settings.get("inputFormat", 0) == 0, True
     counts = Counter(op for op in ops if op != "Constant")
     texts = {key: str(value) for key, value in metadata.items()}
-    return Graph(reader.nodes, inputs, _results(tuple(outputs)), texts, layouts, counts, tensors=reader.parameters())
+    return Graph(reader.nodes, inputs, outputs, texts, layouts, counts, tensors=reader.parameters())
 
 
 def rewritten(data: memoryview, files: ExternalFiles, changes: Mapping[int, Array]) -> bytes:
@@ -60,6 +67,8 @@ def rewritten(data: memoryview, files: ExternalFiles, changes: Mapping[int, Arra
 def _results(item: Any) -> list[Tensor]:
     if isinstance(item, Tensor):
         return [item]
+    if isinstance(item, int | float):
+        return [Tensor(data=np.array(item, {bool: np.bool_, int: np.int64, float: np.float32}[type(item)]))]
     parts = [each for part in (item if isinstance(item, tuple) else ()) for each in _results(part)]
     if not 0 < len(parts) <= _MOST_OUTPUTS:
         raise InvalidValueError(f"expected from 1 to {_MOST_OUTPUTS} tensors as the outputs, got {len(parts)}")
@@ -77,6 +86,7 @@ class _Reader:
         self._parameters = {each.name: each for each in model.graph.parameter}
         self._order = [each.name for each in model.graph.parameter]
         self._items: dict[bytes, Any] = {}
+        self._unnamed: set[Tensor] = set()  # Those that have their node's name, for want of their own.
 
     def parameters(self) -> list[Tensor]:
         """In the file's order, with an empty tensor for each that no node reads."""
@@ -105,12 +115,23 @@ class _Reader:
             else:
                 self._items[name] = mindir_values.constant(proto, self._files)
             self._items[name].name = text(name).split(":", 1)[-1]  # What precedes the colon names the graph.
+            self._unnamed.add(self._items[name])
         return self._items[name]
+
+    def output(self, tensor: Tensor) -> Tensor:
+        """Where an input or a weight is returned as it is, Lite numbers its name."""
+        if tensor not in self._unnamed:
+            return tensor
+        result = Tensor(f"{tensor.name}_0", tensor.dtype, tensor.shape)
+        self.nodes.append(Node("Depend", tensor.name, {}, [tensor], [result]))
+        return result
 
     def add_input(self, info: Any) -> Tensor:
         if len(info.tensor) != 1:
             raise InvalidValueError(f"expected a tensor as the input {text(info.name)!r}, got a tuple or a number")
         tensor = self._items[info.name] = mindir_values.described(info.tensor[0])
+        if not tensor.name:
+            self._unnamed.add(tensor)
         tensor.name = tensor.name or text(info.name).split(":", 1)[-1]
         return tensor
 

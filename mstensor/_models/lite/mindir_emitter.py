@@ -11,6 +11,9 @@ from mstensor._base.errors import InvalidValueError, MSTensorError
 from mstensor._models.lite.graph import Node, Tensor
 from mstensor._models.lite.schema import ENUMS, TABLES, defaults
 
+# Where Lite takes another value for an attribute that MindIR leaves out than for one that a `.ms` file does.
+_ABSENT: dict[str, dict[str, Any]] = {"TopKFusion": {"axis": -1}}
+
 
 @dataclass
 class Emitter:
@@ -25,7 +28,7 @@ class Emitter:
         return self.several(1, op, *operands, **attributes)[0]
 
     def several(self, count: int, op: str, *operands: Any, **attributes: Any) -> tuple[Tensor, ...]:
-        members = defaults(op)
+        members = defaults(op) | _ABSENT.get(op, {})
         for member in TABLES[op]:
             if attributes.get(member.name) is not None:
                 members[member.name] = _converted(attributes[member.name], member.type)

@@ -69,6 +69,7 @@ def _deconvolution(emit: Emitter, x: Tensor, weight: Tensor, size: Any = None) -
         # MindSpore asks for a whole stride for each cell, even where the kernel is shorter.
         window = zip(*(settings[name][-2:] for name in ("kernel_size", "dilation", "stride")), strict=True)
         settings["output_paddings"] = [max(stride - (size - 1) * gap - 1, 0) for size, gap, stride in window]
+        settings |= {"pad_mode": "PAD", "pad_list": None}
     else:
         settings["output_paddings"] = settings.get("output_padding", (0, 0))[-2:]
     return emit("Conv2dTransposeFusion", x, weight, **settings)
@@ -108,7 +109,7 @@ def _layer_norm(
     begin_params_axis: int = 1,
     epsilon: float = 1e-7,
 ) -> tuple[Tensor, ...]:
-    return emit.several(3, "LayerNormFusion", x, gamma, beta, begin_norm_axis=begin_norm_axis, epsilon=epsilon)
+    return emit("LayerNormFusion", x, gamma, beta, begin_norm_axis=begin_norm_axis, epsilon=epsilon), Tensor(), Tensor()
 
 
 def _strided_slice(emit: Emitter, x: Tensor, begin: Any, end: Any, strides: Any, *masks: int) -> Tensor:
@@ -201,6 +202,12 @@ def _average_pool_3d(
     return _flat_pool(emit, "AvgPoolFusion", x, kernel_size, strides, pad_list[2:], ceil_mode)
 
 
+def _tile(emit: Emitter, x: Tensor, multiples: Any) -> Tensor:
+    result = emit("TileFusion", x, multiples)
+    emit.nodes[-1].attributes["from_last"] = True
+    return result
+
+
 def _round(emit: Emitter, x: Tensor, decimals: int = 0) -> Tensor:
     factor = 10.0**decimals
     return emit("DivFusion", emit("Round", emit("MulFusion", x, factor)), factor) if decimals else emit("Round", x)
@@ -227,7 +234,6 @@ _ALIASES = {
     "Slice": "SliceFusion",
     "TensorAdd": "AddFusion",
     "TensorScatterUpdate": "ScatterNdUpdate",
-    "Tile": "TileFusion",
     "TransposeView": "Transpose",
     "TrilExt": "Tril",
 }
@@ -312,7 +318,8 @@ FORMS: dict[str, _Form] = {
     "StridedSlice": _strided_slice,
     "SumExt": _typed_reduction("ReduceSum"),
     "TensorToScalar": lambda emit, x: emit("Reshape", x, ()),
-    "TopK": lambda emit, x, k: emit.several(2, "TopKFusion", x, k, axis=-1),
+    "Tile": _tile,
+    "TopK": lambda emit, x, k, sorted=True: emit.several(2, "TopKFusion", x, k, sorted=sorted),
     "Triu": lambda emit, x, diagonal=0: emit("Triu", x, diagonal),
     "Tril": lambda emit, x, diagonal=0: emit("Tril", x, diagonal),
     "Zeros": lambda emit, shape, dtype=None: _cast(emit, emit("Fill", 0, shape), dtype),

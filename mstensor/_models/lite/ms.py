@@ -13,6 +13,7 @@ from mstensor._models.lite import control_flow, flatbuffer, flatbuffer_writer, w
 from mstensor._models.lite.external import ExternalFiles
 from mstensor._models.lite.flatbuffer import Table
 from mstensor._models.lite.graph import Graph, Node, Steps, Subgraph, Tensor, declared_shape, element_type
+from mstensor._models.lite.layouts import find_channels
 from mstensor._models.lite.ops import RULES
 from mstensor._models.lite.schema import OPS, defaults
 from mstensor._models.lite.support import check_supported
@@ -42,7 +43,7 @@ def with_data(tensors: list[Table], files: ExternalFiles, changes: Mapping[int, 
 def graph_of(root: Table, files: ExternalFiles, supported: Collection[str]) -> Graph:
     if root["obfuscate"]:
         raise InvalidValueError("expected a plain model, got an obfuscated one: convert it again without obfuscation")
-    ops = [_op(each) for each in root["nodes"]]
+    ops = [op_of(each) for each in root["nodes"]]
     check_supported(ops, supported)
     tensors = [_tensor(each) for each in root["allTensors"]]
 
@@ -80,13 +81,14 @@ def graph_of(root: Table, files: ExternalFiles, supported: Collection[str]) -> G
         elif not tensor.shape or 0 in tensor.shape:  # How an empty list of axes is written.
             tensor.data = np.zeros([length or 0 for length in tensor.shape or [0]], tensor.dtype or np.int32)
     weights.decode_all(stored, nodes, tuple(map(int, re.findall(r"\d{1,4}", root["version"]))))
+    find_channels(nodes)
     framework = _FRAMEWORKS.get(root["fmkType"], "")
     metadata = {"format": "ms", "name": root["name"], "version": root["version"], "converted_from": framework}
     layouts = False, framework not in ("TensorFlow", "TFLite")
     return Graph(nodes, inputs, outputs, metadata, layouts, Counter(ops), subgraphs, tensors)
 
 
-def _op(node: Table) -> str:
+def op_of(node: Table) -> str:
     number = node["primitive"]["value_type"] if node["primitive"] else 0
     if OPS.get(number) == "Custom" and node["primitive"]["value"]:
         return f"Custom ({node['primitive']['value']['type']})"
@@ -96,6 +98,7 @@ def _op(node: Table) -> str:
 def _tensor(stored: Table) -> Tensor:
     dtype = element_type(stored["dataType"]) if stored["dataType"] in _TYPE_CODES else None
     tensor = Tensor(stored["name"], dtype, declared_shape(stored["dims"]) or None)
+    tensor.is_labelled_nchw = stored["format"] == "NCHW"
     tensor.is_list = stored["dataType"] == _TENSOR_LIST
     if dtype in (np.int8, np.uint8) and len(stored["quantParams"]) == 1:
         (only,) = stored["quantParams"]

@@ -23,7 +23,7 @@ from mstensor._models.lite.parameters import named_parameters
 from mstensor._models.lite.records import Port, Translation
 
 _READERS = {FileFormat.MS: ms.read, FileFormat.MINDIR: mindir.read}
-_Shapes = Mapping[str, Sequence[int | None]]
+Shapes = Mapping[str, Sequence[int | None]]
 
 
 @contextmanager
@@ -46,7 +46,7 @@ def translated(
     kind: FileFormat,
     data: memoryview,
     folder: Path | None,
-    shapes: _Shapes,
+    shapes: Shapes,
     outputs: Sequence[str] | None,
     *,
     trainable: bool,
@@ -56,7 +56,7 @@ def translated(
         parameters = named_parameters(graph) if trainable else {}
         if outputs is not None:
             graph.outputs = _chosen(graph, outputs)
-        return _translation(graph, shapes, parameters)
+        return translation_of(graph, shapes, parameters)
 
 
 def _chosen(graph: Graph, names: Sequence[str]) -> list[Tensor]:
@@ -69,7 +69,7 @@ def _chosen(graph: Graph, names: Sequence[str]) -> list[Tensor]:
     return [known[name] for name in names]
 
 
-def _translation(graph: Graph, shapes: _Shapes, parameters: Mapping[str, Tensor]) -> Translation:
+def translation_of(graph: Graph, shapes: Shapes, parameters: Mapping[str, Tensor]) -> Translation:
     if not graph.outputs:
         raise InvalidValueError("expected a model with outputs, got a truncated or damaged one that has none")
     builder = Builder()
@@ -98,7 +98,7 @@ def _translation(graph: Graph, shapes: _Shapes, parameters: Mapping[str, Tensor]
     )
 
 
-def _dims(tensor: Tensor, name: str, shapes: _Shapes) -> Dims:
+def _dims(tensor: Tensor, name: str, shapes: Shapes) -> Dims:
     shape = shapes.get(name, tensor.shape or ())
     if name in shapes and (len(shape) != len(tensor.shape or shape) or any(n is not None and n < 1 for n in shape)):
         raise InvalidValueError(f"expected positive lengths like {tensor.shape} for the input {name!r}, got {shape}")

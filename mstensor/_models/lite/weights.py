@@ -10,7 +10,7 @@ import numpy as np
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite import packing
-from mstensor._models.lite.graph import MAX_BYTES, Node, Tensor
+from mstensor._models.lite.graph import MAX_BYTES, Node, Steps, Tensor
 
 # Packed data can claim any size. Real weights stay far below this many values for each stored byte.
 _MAX_VALUES_PER_BYTE = 4096
@@ -49,6 +49,8 @@ def decode_all(stored: dict[Tensor, Encoded], nodes: list[Node], version: tuple[
         tensor.data = _decode(tensor, encoded, readers.get(tensor), version)
         tensor.was_quantized = tensor.dtype != tensor.data.dtype or encoded.encoding != "NONE"
         tensor.dtype, tensor.steps = tensor.data.dtype, None
+        if tensor.was_quantized:
+            tensor.channel_steps = [Steps(p["scale"], p["zeroPoint"], p["numBits"]) for p in encoded.parameters]
 
 
 def plain(tensor: Tensor, data: memoryview | bytes) -> Array:

@@ -6,7 +6,6 @@ from weakref import WeakSet
 
 import numpy as np
 
-from mstensor._backends.cpu.device import CPU as CPU_DEVICE
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
 from mstensor._ir.node import Node
@@ -15,7 +14,6 @@ from mstensor._models.model import Model
 from mstensor._models.ports import position
 from mstensor._models.providers import ANY_GPU, CPU, ENGINE
 from mstensor._models.runner import Runner
-from mstensor._models.session import Session
 from mstensor._models.settings import checked_settings
 from mstensor._models.sources import Source, as_source
 from mstensor._tensor.tensor import Tensor
@@ -53,13 +51,6 @@ def load(source: str | Array, siblings: Mapping[str, Array], options: Mapping[st
 def build(source: str | Array | Source, threads: int, device_types: Array) -> Held:
     """A model from a path, from bytes or from a graph, with the settings of an `MSContext`."""
     return Held(Model(_source(source), threads=threads, providers=_providers(device_types)))
-
-
-def graph(path: str) -> Held:
-    """A file that is known to hold a model."""
-    source = as_source(path)
-    Session(source, checked_settings(None, CPU_DEVICE, 1))
-    return Held(source)
 
 
 def tensors(model: Model, of_inputs: bool) -> list[Tensor]:

@@ -43,9 +43,10 @@ def masked(begin, end, strides=None, **masks):
     return one("StridedSlice", X, stored(begin), stored(end), stored(strides or [1] * len(begin)), **masks)
 
 
-def recurrent(op, gates, directions, states):
+def recurrent(op, gates, directions, states, flat=False):
     sizes = (directions, gates * 32, 5), (directions, gates * 32, 32), (directions, gates * 64)
     starts = [real(directions, 4, 32, seed=seed) for seed in range(states)]
+    starts = [each.reshape(-1, 32) for each in starts] if flat else starts
     settings = {"bidirectional": directions == 2, **({"hidden_size": 32} if op == "LSTM" else {})}
     return one(
         op, X, *(stored(real(*size) / 4) for size in sizes), *starts, results=["float32"] * (1 + states), **settings
@@ -103,6 +104,39 @@ RECORDED = {
     "deconvolution valid": convolution(
         "Conv2dTransposeFusion", 3, 2, channels=(4, 3), pad_mode="VALID", output_paddings=[0, 0]
     ),
+    "valid with pads": convolution("Conv2DFusion", 3, 2, pad_mode="VALID", pad_list=[1, 0, 2, 1]),
+    "depthwise without a group": convolution("Conv2DFusion", 3, 1, channels=(4, 1), group=0),
+    **{
+        f"deconvolution {name}": convolution("Conv2dTransposeFusion", *window, channels=(4, 3), **settings)
+        for name, window, settings in [
+            ("same with extra cells", (3, 2), {"pad_mode": "SAME", "output_paddings": [1, 0]}),
+            ("valid and dilated", (3, 2, 2), {"pad_mode": "VALID", "pad_list": [1] * 4, "output_paddings": [0, 0]}),
+            ("with more extra cells than its stride", (2, 1), {"output_paddings": [1, 2]}),
+        ]
+    },
+    "max pool larger than the image": pool("MaxPoolFusion", 9, 2),
+    "average pool larger than the image": pool("AvgPoolFusion", 10, 3, pad=[1, 0, 2, 1], round_mode="CEIL"),
+    "average pool valid with pads": pool("AvgPoolFusion", 3, 2, pad_mode="VALID", pad=[1, 0, 2, 1]),
+    "instance norm of nhwc": one("InstanceNorm", IMAGE, weight(4), stored([1.0, 2, 3, 4]), epsilon=1e-3),
+    "l2 of tiny numbers": one("L2NormalizeFusion", X * np.float32(1e-4), axis=[-1], epsilon=1e-12),
+    "top k unsorted": one("TopKFusion", X, stored([3]), axis=-1, sorted=False, results=["float32", "int32"]),
+    "tile the first axes": one("TileFusion", X, stored([2, 3])),
+    "transpose of rank 3 by four axes": one("Transpose", X, stored([0, 2, 3, 1])),
+    "transpose of rank 2 by four axes": one("Transpose", X[0], stored([0, 3, 1, 2])),
+    "broadcast with -1 at run time": one("BroadcastTo", X[:1], whole(3, -1, 5)),
+    "shrink cubically": one(
+        "Resize",
+        IMAGE,
+        stored([4, 6]),
+        method="CUBIC",
+        coordinate_transform_mode="HALF_PIXEL",
+        cubic_coeff=-0.5,
+        **NHWC,
+    ),
+    "nearest between corners": one(
+        "Resize", real(1, 8, 9, 2), stored([9, 7]), method="NEAREST", coordinate_transform_mode="ALIGN_CORNERS", **NHWC
+    ),
+    "gru with a flat state": recurrent("GRU", 3, 1, 1, flat=True),
     "max pool ceil in padding": pool("MaxPoolFusion", 2, 2, pad=[1, 1, 1, 1], round_mode="CEIL"),
     "average pool ceil": pool("AvgPoolFusion", 3, 2, pad=[1, 1, 1, 1], round_mode="CEIL"),
     "average pool same": pool("AvgPoolFusion", 4, 3, pad_mode="SAME", activation_type="RELU"),

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from models.lite.op_cases import COMPUTED, IMAGE, RECORDED, X
+from models.lite.op_cases import COMPUTED, IMAGE, RECORDED, X, recurrent
 from models.lite.running import HERE, assert_close, predicted
 from models.lite.writing import Sketch, one, stored
 
@@ -41,6 +41,11 @@ def test_an_op_gives_the_same_after_a_transpose(name):
     sketch.nodes = [{**sketch.nodes[0], "outputIndex": [first]}, *plain.nodes]
     sketch.inputs, sketch.outputs = [*sketch.inputs, *plain.inputs[1:]], plain.outputs
     assert_close(predicted(sketch.bytes(), sketch.feed), expected)
+
+
+def test_an_lstm_takes_flat_states():
+    flat, shaped = (recurrent("LSTM", 4, 2, 2, flat=each) for each in (True, False))
+    assert_close(predicted(flat.bytes(), flat.feed), predicted(shaped.bytes(), shaped.feed), 0)
 
 
 def test_float16_ports_stay_float16():

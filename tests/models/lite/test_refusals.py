@@ -6,7 +6,7 @@ import sys
 import flatbuffers
 import numpy as np
 import pytest
-from models.lite.op_cases import X
+from models.lite.op_cases import IMAGE, X, real
 from models.lite.running import HERE, model_file
 from models.lite.writing import one, stored, write
 
@@ -38,7 +38,7 @@ def test_every_unsupported_op_is_named_at_once():
 
 @pytest.mark.parametrize("op", ["Adam", "ActivationGrad", "Conv2DBackpropFilterFusion", "NLLLoss", "SGD"])
 def test_a_training_graph(op):
-    assert_refused(one(op, X).add("Mfcc", 0).bytes(), f"training graph, with {op}, Mfcc")
+    assert_refused(one(op, X).add("Mfcc", 0).bytes(), f"training graph, with {op}, Mfcc.*Graph.load")
 
 
 def test_batch_norm_in_training_mode():
@@ -103,6 +103,15 @@ def test_bytes_after_the_end_are_ignored():
         (one("AddFusion", X, 99), "indices of 2 tensors, got 99"),
         (one("TileFusion", X, stored([9999] * 3)), "0 to 2147483647 bytes"),
         (one("Transpose", X, stored([0, 0, 1])), "a permutation"),
+        (one("InstanceNorm", IMAGE, stored([1.0] * 7), stored([0.0] * 7)), r"shape \(4,\) for the numbers"),
+        (one("FusedBatchNorm", IMAGE, *[stored([1.0] * 3)] * 4), r"shape \(4,\) for the numbers"),
+        (one("PReLUFusion", IMAGE, stored([1.0] * 3)), r"\(3,\)"),
+        (one("MatMulFusion", X[0], stored(X[0].T), stored([1.0] * 3)), "for the bias"),
+        (one("PadFusion", X, stored([3, 0, 0, 0, 0, 0]), padding_mode="REFLECT"), "reflect padding within"),
+        (
+            one("GRU", X, *(stored(real(1, 6, 2)) for _ in "wr"), stored(real(1, 12)), real(4, 2)),
+            "weights of the input",
+        ),
         (
             one("AddFusion", X, stored(np.int8([1]), dims=[2**28], weightQuantCompressType="SPARSE", quantParams=[{}])),
             "1 bytes for 268435456 values",

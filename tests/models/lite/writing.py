@@ -33,13 +33,13 @@ class Sketch:
     inputs: list = field(default_factory=list)
     outputs: list = field(default_factory=list)
 
-    def add(self, op, *operands, results=("float32",), **attributes):
+    def add(self, op, *operands, results=("float32",), name="", **attributes):
         """Add a node, whose results become the model's outputs. Each is a type, or the members of a tensor."""
         assert set(attributes) <= {member.name for member in TABLES.get(op, ())}, (op, attributes)
         sources = [self._operand(each) for each in operands]
         self.outputs = [self._tensor(each if isinstance(each, dict) else {"dataType": code(each)}) for each in results]
         primitive = {"value_type": _OP_NUMBERS.get(op, op), "value": attributes}
-        name = f"node{len(self.nodes)}"
+        name = name or f"node{len(self.nodes)}"
         self.nodes.append({"name": name, "primitive": primitive, "inputIndex": sources, "outputIndex": self.outputs})
         return self
 
@@ -47,6 +47,9 @@ class Sketch:
         self.inputs.append(self._tensor({"dataType": code(array.dtype), "dims": array.shape, **members}))
         self.feed[self.tensors[-1]["name"]] = array
         return self.inputs[-1]
+
+    def constant(self, members):
+        return self._tensor(members)
 
     def bytes(self, **members):
         whole = {"nodeIndices": range(len(self.nodes)), "tensorIndices": range(len(self.tensors))}

@@ -16,15 +16,24 @@ public class Graph {
     public Graph() {
     }
 
-    /** Opens a {@code .ms}, {@code .mindir} or ONNX file. Returns false, and logs the cause, if it cannot run. */
+    /**
+     * Opens a {@code .ms} training graph, or a {@code .ms}, {@code .mindir} or ONNX file for inference.
+     *
+     * @param file its path. If that lacks {@code .ms} and a file with that ending exists, that file is opened.
+     * @return whether that worked. If not, the cause is logged.
+     */
     public boolean load(String file) {
         return REFUSALS.attempt("load", false, () -> {
-            replaceWith(Bridge.call(Calls.MODEL_GRAPH, Arguments.required(file, "a path")));
+            replaceWith(Bridge.call(Calls.LITE_TRAINING_GRAPH, Arguments.required(file, "a path")));
             return true;
         });
     }
 
-    /** Returns a number that no other graph has, or 0 if none is loaded. It is not an address. */
+    /**
+     * Tells whether a file is loaded.
+     *
+     * @return a number that no other graph has, or 0 if none is loaded. It is not an address.
+     */
     public long getGraphPtr() {
         Handle current = handle.get();
         return current == null ? 0 : Math.abs(current.id());

@@ -87,13 +87,25 @@ public class Model implements AutoCloseable {
             () -> open(buffer == null ? null : ((ByteBuffer) buffer).duplicate().clear(), modelType, context));
     }
 
-    /** Builds from a graph. Training is not supported, so a configuration that was initialised gives false. */
+    /**
+     * Builds from a graph. The graph decides whether the model trains, and a new one is in eval mode.
+     *
+     * @param graph a loaded graph, which is not needed afterwards
+     * @param context the settings, with a device
+     * @param cfg the settings for training, or null for the defaults
+     * @return whether that worked
+     */
     public boolean build(Graph graph, MSContext context, TrainCfg cfg) {
-        if (cfg != null && cfg.getTrainCfgPtr() != 0) {
-            return refuseTraining("build");
-        }
-        return REFUSALS.attempt("build", false,
-            () -> open(Arguments.required(graph, "a graph").live(), ModelType.MT_MINDIR, context));
+        return REFUSALS.attempt("build", false, () -> {
+            Handle file = Arguments.required(graph, "a graph").live();
+            checkAsLiteDoes(ModelType.MT_MINDIR, Arguments.required(context, "a context"));
+            TrainCfg settings = cfg == null ? new TrainCfg() : cfg;
+            replaceWith(Bridge.callInterruptibly(Calls.LITE_TRAINING_BUILD, file, context.getThreadNum(),
+                context.getDeviceTypes(), settings.getLossName(), settings.getLossScale()));
+            mayLackInputs = true;
+            liteInputs = new LiteInputs(live());
+            return true;
+        });
     }
 
     /** Builds from a file if the key is empty. Decryption is not supported, so any other key gives false. */
@@ -295,47 +307,103 @@ public class Model implements AutoCloseable {
         return true;
     }
 
-    /** Returns false, since training is not supported. */
+    /**
+     * Writes a training model as a {@code .ms} file, with its present weights. An existing file is replaced.
+     *
+     * @param fileName the path, to which {@code .ms} is added if it lacks that
+     * @param quantizationType 0 for floats, 1 for 8 bits where the rank is 2 or more, 2 for 8 bits as in the source
+     * @param isOnlyExportInfer true for what eval mode runs, false for the whole graph, from which training resumes
+     * @param outputTensorNames tensors to give in place of eval mode's outputs, or null
+     * @return whether that worked
+     */
     public boolean export(String fileName, int quantizationType, boolean isOnlyExportInfer,
         List<String> outputTensorNames) {
-        return refuseTraining("export");
+        return attempt("export", Calls.LITE_TRAINING_EXPORT, fileName, quantizationType, isOnlyExportInfer,
+            outputTensorNames);
     }
 
-    /** Returns false, since training is not supported. */
+    /**
+     * Writes the bare constants of a training model's export for inference, as MindSpore Lite Micro reads them.
+     *
+     * @param weightFile the path
+     * @param isInference must be true
+     * @param enableFp16 whether to narrow float32 to float16
+     * @param changeableWeightsName the constants whose shapes are written before their data
+     * @return whether that worked
+     * @throws NullPointerException if the model trains and the names are null, as in MindSpore Lite
+     */
     public boolean exportWeightsCollaborateWithMicro(String weightFile, boolean isInference, boolean enableFp16,
         List<String> changeableWeightsName) {
-        return refuseTraining("exportWeightsCollaborateWithMicro");
+        Handle model = handle.get();
+        if (changeableWeightsName == null && model != null && Bridge.<Boolean>call(Calls.LITE_TRAINING_TRAINS, model)) {
+            throw new NullPointerException("expected a list of names, got null");
+        }
+        return attempt("exportWeightsCollaborateWithMicro", Calls.LITE_TRAINING_EXPORT_FOR_MICRO, weightFile,
+            isInference, enableFp16, changeableWeightsName);
     }
 
-    /** Returns an empty list, since training is not supported. */
+    /**
+     * Gives every float32 constant of a training model: its weights, and its optimiser's state and settings.
+     *
+     * @return new handles that show the live values, in the file's order; none for another model
+     */
     public List<MSTensor> getFeatureMaps() {
-        refuseTraining("getFeatureMaps");
-        return new ArrayList<>();
+        return REFUSALS.attempt("getFeatureMaps", new ArrayList<>(),
+            () -> Bridge.call(Calls.LITE_TRAINING_FEATURE_MAPS, live()));
     }
 
-    /** Returns false, since training is not supported. */
+    /**
+     * Copies tensors into the feature maps of their names. Those before a bad one stay applied.
+     *
+     * @param features one or more tensors, each with as many bytes as its feature map
+     * @return whether that worked
+     */
     public boolean updateFeatureMaps(List<MSTensor> features) {
-        return refuseTraining("updateFeatureMaps");
+        return attempt("updateFeatureMaps", Calls.LITE_TRAINING_UPDATE_FEATURE_MAPS, features);
     }
 
-    /** Returns whether the model is built and inference is asked for, since training is not supported. */
+    /**
+     * Chooses what {@link #runStep} does, and with that the outputs.
+     *
+     * @param isTrain true to compute the loss and update the weights, false only to predict
+     * @return whether that worked. A model for inference takes only false.
+     */
     public boolean setTrainMode(boolean isTrain) {
-        return isTrain ? refuseTraining("setTrainMode") : REFUSALS.attempt("setTrainMode", false, () -> live() != null);
+        boolean isSet = attempt("setTrainMode", Calls.LITE_TRAINING_SET_TRAIN_MODE, isTrain);
+        mayLackInputs |= isSet && isTrain && liteInputs != null; // Eval mode needed no labels.
+        return isSet;
     }
 
-    /** Returns false: a model is always in inference mode. */
+    /**
+     * Tells the mode.
+     *
+     * @return whether the model is in train mode
+     */
     public boolean getTrainMode() {
-        return false;
+        return REFUSALS.attempt("getTrainMode", false, () -> Bridge.call(Calls.LITE_TRAINING_TRAIN_MODE, live()));
     }
 
-    /** Returns false, since training is not supported. */
+    /**
+     * Sets the rate of every optimiser of a training model, from the next update on. An export does not save it.
+     *
+     * @param learningRate 0 or more
+     * @return whether that worked
+     */
     public boolean setLearningRate(float learningRate) {
-        return refuseTraining("setLearningRate");
+        return attempt("setLearningRate", Calls.LITE_TRAINING_SET_LEARNING_RATE, learningRate);
     }
 
-    /** Returns false, since training is not supported. */
+    /**
+     * Makes a training model sum the gradients of several steps, and update its weights once from the sum.
+     *
+     * @param virtualBatchMultiplier the steps for each update. With 1 or fewer, the rate and momentum are the file's.
+     * @param learningRate the new rate, or a negative number for the present one over the steps
+     * @param momentum the same for the momentum of batch normalisation
+     * @return whether that worked
+     */
     public boolean setupVirtualBatch(int virtualBatchMultiplier, float learningRate, float momentum) {
-        return refuseTraining("setupVirtualBatch");
+        return attempt("setupVirtualBatch", Calls.LITE_TRAINING_SET_VIRTUAL_BATCH, virtualBatchMultiplier, learningRate,
+            momentum);
     }
 
     /** Releases the model and its own tensors. Freeing again does nothing. */
@@ -361,8 +429,14 @@ public class Model implements AutoCloseable {
             || REFUSALS.refuse("build", "expected an empty key, since decrypting a model is not supported");
     }
 
-    private static boolean refuseTraining(String method) {
-        return REFUSALS.refuse(method, "training from a model file is not supported");
+    /** Calls a function of this model and the arguments. If that is refused, logs the cause and returns false. */
+    private boolean attempt(String method, String function, Object... arguments) {
+        return REFUSALS.attempt(method, false, () -> {
+            List<Object> all = new ArrayList<>(Arrays.asList(arguments));
+            all.add(0, live());
+            Bridge.call(function, all.toArray());
+            return true;
+        });
     }
 
     private Map<String, MSTensor> runByName(Map<String, MSTensor> inputs, Map<String, MSTensor> parameters) {

@@ -133,7 +133,7 @@ class LiteModelTest {
     }
 
     @Test
-    void trainingDecryptionAndAscendAnswerFalseWithTheCause() throws IOException {
+    void trainingOfAnInferenceModelDecryptionAndAscendAnswerFalseWithTheCause() throws IOException {
         MappedByteBuffer buffer = mapped("lenet");
         char[] key = "0123456789abcdef".toCharArray();
         assertFails(() -> model.build(file("lenet"), ModelType.MT_MINDIR, cpu, key, "AES-GCM", ""), "decrypting");
@@ -142,9 +142,7 @@ class LiteModelTest {
         Graph graph = new Graph();
         TrainCfg training = new TrainCfg();
         assertTrue(graph.load(file("lenet")) && training.init());
-        assertFails(() -> model.build(graph, cpu, training), "training");
-        assertFails(() -> training.addMixPrecisionCfg(true, 1, 1), "training");
-        assertTrue(model.build(graph, cpu, null));
+        assertTrue(model.build(graph, cpu, training));
         assertFails(() -> model.setTrainMode(true), "training");
         assertFails(() -> model.setLearningRate(1), "training");
         assertFails(() -> model.setupVirtualBatch(2, 1, 1), "training");

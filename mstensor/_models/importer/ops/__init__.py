@@ -9,6 +9,7 @@ from mstensor._models.importer.ops import (  # noqa: F401
     creation,
     indexing,
     integer_layers,
+    lite_training,
     ngrams,
     normalization,
     pooling,

@@ -6,8 +6,11 @@ from mstensor._models.lite.ops import (  # noqa: F401  Each registers its rules.
     convolution,
     creation,
     detection,
+    gradients,
     indexing,
+    losses,
     normalization,
+    optimizers,
     products,
     recurrent,
     reductions,
@@ -15,6 +18,6 @@ from mstensor._models.lite.ops import (  # noqa: F401  Each registers its rules.
     shapes,
     slicing,
 )
-from mstensor._models.lite.ops.rules import RULES
+from mstensor._models.lite.ops.rules import RULES, TRAINING_RULES
 
-__all__ = ["RULES"]
+__all__ = ["RULES", "TRAINING_RULES"]

@@ -6,7 +6,7 @@ from functools import partial
 
 from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite.graph import Node
-from mstensor._models.lite.ops.rules import chosen, per_channel, rule
+from mstensor._models.lite.ops.rules import check_broadcasts, chosen, per_channel, rule
 from mstensor._models.lite.values import Value, apply, apply_many, each, where
 
 
@@ -82,8 +82,11 @@ def _leaky_relu(node: Node, x: Value) -> Value:
 def _prelu(node: Node, x: Value, slope: Value) -> Value:
     if slope.dtype.kind != "f":
         raise InvalidValueError(f"expected a real slope, got {slope.dtype} without quantisation parameters")
-    is_per_channel = sum(length != 1 for length in slope.shape) < 2
-    return each("PRelu", x, per_channel(node, x, slope) if is_per_channel else slope)
+    if sum(length != 1 for length in slope.shape) < 2:
+        slope = per_channel(node, x, slope)
+    if x.wire.shape is not None:
+        check_broadcasts("slope", slope, x.shape)
+    return each("PRelu", x, slope)
 
 
 @rule("Softmax", "LogSoftmax")

@@ -7,10 +7,12 @@ import numpy as np
 
 from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite.graph import Node
+from mstensor._models.lite.ops.quantization import as_integers
 from mstensor._models.lite.ops.rules import chosen, from_channels_first, rule, to_channels_first
 from mstensor._models.lite.values import Integer, Value, apply, each, padded, reshape
 
 _Pads = list[tuple[Integer, Integer]]  # Before and after, for the height and then the width.
+_CROPS_ARE_LISTED = {"PAD": True, "SAME": False, "VALID": False}
 
 
 def _pair(node: Node, attribute: str) -> list[int]:
@@ -24,20 +26,25 @@ def _pair(node: Node, attribute: str) -> list[int]:
 
 
 def _listed_pads(node: Node, attribute: str) -> _Pads:
-    is_listed = chosen(node, "pad_mode", {"PAD": True, "SAME": False, "VALID": False})
-    top, bottom, left, right = pads = (is_listed and node[attribute]) or (0, 0, 0, 0)
+    top, bottom, left, right = pads = node[attribute] or (0, 0, 0, 0)
     if not all(0 <= pad < 2**31 for pad in pads):
         raise InvalidValueError(f"expected padding of 0 or more, got {pads}")
     return [(top, bottom), (left, right)]
 
 
-def _same_pads(x: Value, spans: Sequence[int], strides: Sequence[int]) -> _Pads:
+def window_pads(node: Node, attribute: str, x: Value, spans: Sequence[int], strides: Sequence[int]) -> _Pads:
+    """The padding of a convolution or a pool. Lite applies the listed one under VALID too."""
+    if not chosen(node, "pad_mode", {"PAD": False, "SAME": True, "VALID": False}):
+        return _listed_pads(node, attribute)
     pads: _Pads = []
     for axis, span, stride in zip((2, 3), spans, strides, strict=True):
-        total = span - 1 - ((x.length(axis) - 1) % stride if min(span, stride) > 1 else 0)
-        total = max(total, 0) if isinstance(total, int) else each("Max", total, 0)
+        total = _at_least(span - 1 - ((x.length(axis) - 1) % stride if min(span, stride) > 1 else 0), 0)
         pads.append((total // 2, total - total // 2))
     return pads
+
+
+def _at_least(number: Integer, least: Integer) -> Integer:
+    return max(number, least) if isinstance(number, int) and isinstance(least, int) else each("Max", number, least)
 
 
 def _as_attribute(pads: _Pads) -> list[int] | None:
@@ -67,34 +74,88 @@ def _check_channels(what: str, expected: Any, actual: Any) -> None:
         raise InvalidValueError(f"expected {expected} channels in the {what}, got {actual}")
 
 
+def _groups(node: Node, weight: Value) -> int:
+    """Lite takes an unset count for a depthwise convolution."""
+    outer: Any = weight.shape[0]
+    return max(node["group"] or (outer if weight.shape[1] == 1 else 1), 1)
+
+
 @rule("Conv2DFusion", image=True)
 def _convolution(node: Node, x: Value, weight: Value, bias: Value | None = None) -> Value:
     x, weight, bias = _operands(node, x, weight, bias)
-    strides, dilations, group = _pair(node, "stride"), _pair(node, "dilation"), max(node["group"], 1)
+    strides, dilations = _pair(node, "stride"), _pair(node, "dilation")
+    group = 1 if not node["group"] and x.shape[1] == 1 else _groups(node, weight)
     _check_channels("input", weight.length(1) * group, x.shape[1])
     _check_channels("bias", weight.shape[0], bias and bias.shape[0])
+    _check_groups(weight, group)
     spans = _spans(weight, dilations)
-    pads = _same_pads(x, spans, strides) if node["pad_mode"] == "SAME" else _listed_pads(node, "pad_list")
+    pads = window_pads(node, "pad_list", x, spans, strides)
     _check_window(x, spans, pads)
     if (known := _as_attribute(pads)) is None:
         x = padded(x, [(0, 0), (0, 0), *pads])
+    weight, bias = as_integers(node, x, weight, bias, axis=0)
     y = apply("Conv", x, weight, bias, strides=strides, dilations=dilations, group=group, pads=known)
     return from_channels_first(node, y)
+
+
+def _check_groups(weight: Value, group: int) -> None:
+    if isinstance(count := weight.shape[0], int) and count % group:
+        raise InvalidValueError(f"expected filters that divide into {group} groups, got {count}")
 
 
 @rule("Conv2dTransposeFusion", image=True)
 def _deconvolution(node: Node, x: Value, weight: Value, bias: Value | None = None) -> Value:
     x, weight, bias = _operands(node, x, weight, bias)
-    strides, dilations, group = _pair(node, "stride"), _pair(node, "dilation"), max(node["group"], 1)
+    strides, dilations, group = _pair(node, "stride"), _pair(node, "dilation"), _groups(node, weight)
     _check_channels("input", weight.shape[0], x.shape[1])
     _check_channels("bias", weight.length(1) * group, bias and bias.shape[0])
-    crops, extra = _listed_pads(node, "pad_list"), list(node["output_paddings"] or (0, 0))
-    if node["pad_mode"] == "SAME":
-        overlaps = [span - stride for span, stride in zip(_spans(weight, dilations), strides, strict=True)]
-        crops = [(max(overlap, 0) // 2, (max(overlap, 0) + 1) // 2) for overlap in overlaps]
-        extra = [max(-overlap, 0) for overlap in overlaps]
-    window = {"strides": strides, "dilations": dilations, "pads": _as_attribute(crops), "output_padding": extra}
-    return from_channels_first(node, apply("ConvTranspose", x, weight, bias, group=group, **window))
+    _check_groups(weight, group)
+    crops: Any = _listed_pads(node, "pad_list") if chosen(node, "pad_mode", _CROPS_ARE_LISTED) else [(0, 0), (0, 0)]
+    sizes: Any = weight.shape[2:]
+    for axis, extra in enumerate(node["output_paddings"] or (0, 0)):
+        (before, after), span = crops[axis], _spans(weight, dilations)[axis]
+        if node["pad_mode"] == "SAME":  # A stride for each cell and then the extra ones, from about the middle.
+            before = max(span - strides[axis] - extra, 0) // 2
+            after = span - strides[axis] - before
+        elif node["pad_mode"] == "VALID":  # Lite makes no room for the dilation.
+            after = span - sizes[axis]
+        crops[axis] = before, after - extra
+    return from_channels_first(node, deconvolved(x, weight, bias, crops, strides, dilations, group))
+
+
+def deconvolved(
+    x: Value,
+    weight: Value,
+    bias: Value | None,
+    crops: Sequence[tuple[int, int]],
+    strides: Sequence[int],
+    dilations: Sequence[int],
+    group: int,
+) -> Value:
+    """ONNX's ConvTranspose, in which a negative crop adds cells that hold only the bias."""
+    window = {"strides": strides, "dilations": dilations, "group": group}
+    window["pads"] = [max(crop, 0) for side in zip(*crops, strict=True) for crop in side]
+    added = [(max(-before, 0), max(-after, 0)) for before, after in crops]
+    if all(not before and after < stride for (before, after), stride in zip(added, strides, strict=True)):
+        y = apply("ConvTranspose", x, weight, bias, output_padding=[after for _, after in added], **window)
+    else:
+        y = padded(apply("ConvTranspose", x, weight, **window), [(0, 0), (0, 0), *added])
+        y = y + reshape(bias, [-1, 1, 1]) if bias else y
+    if 0 in y.shape[2:]:
+        raise InvalidValueError(f"expected padding that leaves some cells, got {list(crops)}")
+    return y
+
+
+def _up_to_a_window(node: Node, length: Integer, pad: tuple[Integer, Integer], size: int, stride: int) -> Integer:
+    """The padding at the end that makes a pool's last window whole.
+
+    ONNX's own rounding would drop a window that lies wholly in the padding, and one that is larger than the image.
+    """
+    before, after = pad
+    if node["round_mode"] == "CEIL" and stride > 1:
+        after = after + (size - before - after - length) % stride
+    is_enough = isinstance(least := before + after, int) and least + 1 >= size
+    return after if is_enough else _at_least(after, size - before - length)
 
 
 @rule("MaxPoolFusion", "AvgPoolFusion", image=True)
@@ -103,14 +164,10 @@ def _pool(node: Node, x: Value) -> Value:
     if node["global"]:
         return from_channels_first(node, apply(f"Global{op}", x))
     kernel, strides = _pair(node, "kernel_size"), _pair(node, "strides")
-    pads = _same_pads(x, kernel, strides) if node["pad_mode"] == "SAME" else _listed_pads(node, "pad")
-    if node["round_mode"] == "CEIL" and node["pad_mode"] != "SAME":
-        # Padding up to a whole last window. ONNX's own rounding would drop one that lies wholly in the padding.
-        pads = [
-            (before, after + ((size - before - after - x.length(axis)) % stride if stride > 1 else 0))
-            for axis, (before, after), size, stride in zip((2, 3), pads, kernel, strides, strict=True)
-        ]
-    _check_window(x, kernel, pads)
+    pads = window_pads(node, "pad", x, kernel, strides)
+    if node["pad_mode"] != "SAME":
+        sides = zip((2, 3), pads, kernel, strides, strict=True)
+        pads = [(pad[0], _up_to_a_window(node, x.length(axis), pad, size, by)) for axis, pad, size, by in sides]
 
     def pool(image: Value, pads: list[int] | None = None) -> Value:
         return apply(op, image, kernel_shape=kernel, strides=strides, pads=pads)

@@ -3,47 +3,71 @@
 from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite.graph import Node
 from mstensor._models.lite.ops.reductions import reduced
-from mstensor._models.lite.ops.rules import from_channels_first, rule, to_channels_first
+from mstensor._models.lite.ops.rules import check_shape, from_channels_first, rule, to_channels_first
 from mstensor._models.lite.values import Value, apply, each, reshape
 
 
+def _for_each_channel(x: Value, *operands: Value) -> list[Value]:
+    vectors = [reshape(operand, [-1]) for operand in operands]
+    for vector in vectors:
+        check_shape("numbers of the channels", vector, (x.shape[1],))
+    return vectors
+
+
 @rule("FusedBatchNorm", image=True)
-def _fused_batch_norm(node: Node, x: Value, scale: Value, offset: Value, mean: Value, variance: Value) -> Value:
-    numbers = [reshape(each, [-1]) for each in (scale, offset, mean, variance)]
-    y = apply("BatchNormalization", to_channels_first(node, x), *numbers, epsilon=float(node["epsilon"]))
-    return from_channels_first(node, y)
+def _fused_batch_norm(node: Node, x: Value, scale: Value, offset: Value, mean: Value, variance: Value) -> list[Value]:
+    x = to_channels_first(node, x)
+    numbers = _for_each_channel(x, scale, offset, mean, variance)
+    y = apply("BatchNormalization", x, *numbers, epsilon=float(node["epsilon"]))
+    return [from_channels_first(node, y), *numbers]  # A backward pass reads the numbers.
 
 
 @rule("BatchNorm", image=True)
-def _batch_norm(node: Node, x: Value, mean: Value, variance: Value) -> Value:
+def _batch_norm(node: Node, x: Value, mean: Value, variance: Value) -> list[Value]:
     ones, zeros = (apply("Expand", x.constant(number), mean.lengths()) for number in (1, 0))
     return _fused_batch_norm(node, x, ones, zeros, mean, variance)
 
 
 @rule("InstanceNorm")
 def _instance_norm(node: Node, x: Value, gamma: Value, beta: Value) -> Value:
-    return apply("InstanceNormalization", x, reshape(gamma, [-1]), reshape(beta, [-1]), epsilon=float(node["epsilon"]))
+    if x.rank < 3:
+        raise InvalidValueError(f"expected a batch of images or sequences, got the shape {x.shape}")
+    x = to_channels_first(node, x)
+    y = apply("InstanceNormalization", x, *_for_each_channel(x, gamma, beta), epsilon=float(node["epsilon"]))
+    return from_channels_first(node, y)
 
 
 @rule("LayerNormFusion")
-def _layer_norm(node: Node, x: Value, gamma: Value | None = None, beta: Value | None = None) -> Value:
-    axis, epsilon = x.axis(node["begin_norm_axis"]), float(node["epsilon"])
-    if gamma and gamma.shape == x.shape[axis:]:
+def _layer_norm(node: Node, x: Value, gamma: Value | None = None, beta: Value | None = None) -> list[Value]:
+    axis = x.axis(node["begin_norm_axis"])
+    y = _normalized_from(axis, x, gamma, beta, float(node["epsilon"]))
+    return [y, *moments(x, list(range(axis, x.rank)))] if len(node.outputs) > 1 else [y]
+
+
+def _normalized_from(axis: int, x: Value, gamma: Value | None, beta: Value | None, epsilon: float) -> Value:
+    if gamma and gamma.shape == x.shape[axis:] == (beta or gamma).shape:
         return apply("LayerNormalization", x, gamma, beta, axis=axis, epsilon=epsilon)
-    y = _standardized(x, list(range(axis, x.rank)), epsilon)
+    y = standardized(x, list(range(axis, x.rank)), epsilon)
     y = y * gamma if gamma else y
     return y + beta if beta else y
 
 
 @rule("GroupNormFusion")
 def _group_norm(node: Node, x: Value, gamma: Value, beta: Value) -> Value:
-    groups, along = _standardized(reshape(x, [0, node["num_groups"], -1]), [2], node["epsilon"]), [1] * (x.rank - 2)
+    groups, along = standardized(reshape(x, [0, node["num_groups"], -1]), [2], node["epsilon"]), [1] * (x.rank - 2)
     return reshape(groups, x.lengths()) * reshape(gamma, [-1, *along]) + reshape(beta, [-1, *along])
 
 
-def _standardized(x: Value, axes: list[int], epsilon: float) -> Value:
-    centred = x - reduced("ReduceMean", x, axes)
-    return centred / each("Sqrt", reduced("ReduceMean", centred * centred, axes) + epsilon)
+def moments(x: Value, axes: list[int]) -> tuple[Value, Value]:
+    """The mean and the variance, with the axes kept."""
+    mean = reduced("ReduceMean", x, axes)
+    centred = x - mean
+    return mean, reduced("ReduceMean", centred * centred, axes)
+
+
+def standardized(x: Value, axes: list[int], epsilon: float) -> Value:
+    mean, variance = moments(x, axes)
+    return (x - mean) / each("Sqrt", variance + epsilon)
 
 
 @rule("LRN", image=True)
@@ -60,7 +84,7 @@ def _local_response_norm(node: Node, x: Value) -> Value:
 @rule("L2NormalizeFusion")
 def _l2_normalize(node: Node, x: Value) -> Value:
     squares = reduced("ReduceSumSquare", x, node["axis"] or range(x.rank))
-    return x / each("Sqrt", each("Max", squares, node["epsilon"]))
+    return x / each("Sqrt", each("Max", squares, max(node["epsilon"], 1e-6)))  # Lite takes no smaller one.
 
 
 @rule("LpNormalization")

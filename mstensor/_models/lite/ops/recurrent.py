@@ -4,13 +4,26 @@ import numpy as np
 
 from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite.graph import Node
-from mstensor._models.lite.ops.rules import rule
+from mstensor._models.lite.ops.rules import check_shape, rule
 from mstensor._models.lite.values import Value, apply, apply_many, padded, reshape, sliced, squeeze
 
 
-def _settings(recurrence: Value) -> dict[str, object]:
+def _layer(
+    op: str, x: Value, weight: Value, recurrence: Value, bias: Value, lengths: Value | None, *states: Value
+) -> list[Value]:
+    """A state may have any shape that holds its numbers."""
     directions, _, hidden = recurrence.of_rank(3).shape
-    return {"hidden_size": hidden, "direction": "bidirectional" if directions == 2 else "forward"}
+    if directions not in (1, 2) or not isinstance(hidden, int):
+        raise InvalidValueError(f"expected weights of a fixed size for one or two directions, got {recurrence.shape}")
+    rows, (_, batch, width) = hidden * (4 if op == "LSTM" else 3), x.of_rank(3).shape
+    bias = reshape(bias, [recurrence.length(0), 2 * rows])
+    check_shape("weights of the input", weight, (directions, rows, width))
+    check_shape("weights of the state", recurrence, (directions, rows, hidden))
+    if lengths:
+        check_shape("lengths", lengths, (batch,))
+    starts = [reshape(state, [recurrence.length(0), x.length(1), hidden]) for state in states]
+    settings = {"hidden_size": hidden, "direction": "bidirectional" if directions == 2 else "forward"}
+    return apply_many(op, 1 + len(states), x, weight, recurrence, bias, lengths, *starts, **settings)
 
 
 @rule("LSTM")
@@ -22,8 +35,7 @@ def _lstm(node: Node, x: Value, *operands: Value) -> list[Value]:
         y, *states = _lstm(node, x, *_from_mindspore(node, reshape(flat, [-1])), hidden, cell)
         return [squeeze(y, [1]), *states]
     weight, recurrence, bias, hidden, cell = operands
-    bias = reshape(bias, [recurrence.length(0), -1])
-    return apply_many("LSTM", 3, x, weight, recurrence, bias, None, hidden, cell, **_settings(recurrence))
+    return _layer("LSTM", x, weight, recurrence, bias, None, hidden, cell)
 
 
 def _from_mindspore(node: Node, flat: Value) -> list[Value]:
@@ -45,5 +57,4 @@ def _from_mindspore(node: Node, flat: Value) -> list[Value]:
 def _gru(
     node: Node, x: Value, weight: Value, recurrence: Value, bias: Value, hidden: Value, lengths: Value | None = None
 ) -> list[Value]:
-    bias, lengths = reshape(bias, [recurrence.length(0), -1]), lengths and lengths.cast(np.int32)
-    return apply_many("GRU", 2, x, weight, recurrence, bias, lengths, hidden, **_settings(recurrence))
+    return _layer("GRU", x, weight, recurrence, bias, lengths and lengths.cast(np.int32), hidden)

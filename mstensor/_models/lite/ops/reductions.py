@@ -58,7 +58,12 @@ def _arg_extreme(node: Node, x: Value) -> list[Value]:
 @rule("TopKFusion")
 def _top_k(node: Node, x: Value, k: Value) -> tuple[Value, Value]:
     (count,) = k.integers()
-    return _top(x, count, node["axis"], largest=True)  # Lite ignores `largest`, which is 0 in an ordinary top-k.
+    axis = node["axis"]
+    values, indices = _top(x, count, axis, largest=True)  # Lite ignores `largest`, which is 0 in an ordinary top-k.
+    if node["sorted"]:
+        return values, indices
+    indices, places = _top(indices, count, axis, largest=False)  # Lite leaves them in the order that they had.
+    return apply("GatherElements", values, places, axis=axis), indices
 
 
 @rule("CumSum")

@@ -30,16 +30,50 @@ _POSITIONS = {"ASYMMETRIC": "asymmetric", "ALIGN_CORNERS": "align_corners", "HAL
 @rule("Resize", image=True)
 def _resize(node: Node, x: Value, target: Value | None = None) -> Value:
     image = to_channels_first(node, x.real().of_rank(4))
-    height, width = _new_size(node, image, target)
-    if node["method"] == "CUBIC" and node["coordinate_transform_mode"] == "HALF_PIXEL":
-        # Lite clamps a position before the first cell to that cell. ONNX interpolates there.
-        for axis, length in (2, height), (3, width):
-            is_before = each("Less", (counting(x, length) * 2 + 1) * image.length(axis), length)
-            resized = _resized(node, image, [length, image.length(3)] if axis == 2 else [height, length])
-            image = where(reshape(is_before, [-1, *[1] * (3 - axis)]), sliced(image, {axis: (0, 1, 1)}), resized)
+    size = _new_size(node, image, target)
+    if any(isinstance(length, int) and length < 1 for length in size):
+        raise InvalidValueError(f"expected a new height and width of 1 or more, got {size}")
+    method, positions = chosen(node, "method", _METHODS), chosen(node, "coordinate_transform_mode", _POSITIONS)
+    # ONNX's cubic does not clamp positions as Lite's does, and its nearest breaks ties between corners otherwise.
+    if method == "cubic" or (method, positions) == ("nearest", "align_corners"):
+        for axis, length in zip((2, 3), size, strict=True):
+            taps = resize_taps(image, image.length(axis), length, method, positions, node["cubic_coeff"])
+            image = reduce(Value.__add__, (_weighted(image, axis, *tap) for tap in taps))
     else:
-        image = _resized(node, image, [height, width])
+        image = _resized(image, size, method, positions)
     return from_channels_first(node, image).cast(x.dtype)
+
+
+def resize_taps(
+    context: Value, old: Integer, new: Integer, method: str, positions: str, cubic: float = 0
+) -> list[tuple[Value, Value]]:
+    """The old cells that the new ones along an axis read, and their weights. The arithmetic is Lite's."""
+    cells, before, after = counting(context, new).real(), vector(context, [old]).real(), vector(context, [new]).real()
+    if positions == "align_corners":
+        at = where(each("Less", each("Min", before, after), 2), 0, cells / ((after - 1) / (before - 1)))
+    elif positions == "half_pixel":
+        at = each("Max", (cells + 0.5) / (after / before) - 0.5, 0)
+    else:
+        at = cells / (after / before)
+    low = each("Floor", at + 0.5 if (method, positions) == ("nearest", "align_corners") else at)
+    part = at - low
+
+    def near(gap: Value) -> Value:
+        return (gap * (cubic + 2) - (cubic + 3)) * gap * gap + 1
+
+    def far(gap: Value) -> Value:
+        return (((gap - 5) * gap + 8) * gap - 4) * cubic
+
+    if method == "cubic":
+        weights = {-1: far(part + 1), 0: near(part), 1: near(1 - part), 2: far(2 - part)}
+    else:
+        weights = {0: 1 - part, 1: part} if method == "linear" else {0: low.constant([1])}
+    return [(each("Min", each("Max", low + gap, 0), before - 1).cast(np.int64), w) for gap, w in weights.items()]
+
+
+def _weighted(image: Value, axis: int, cells: Value, weights: Value) -> Value:
+    picked = apply("Gather", image.stored, cells, axis=image.stored_axis(axis)).of_rank(4).like(image)
+    return picked * reshape(weights, [-1, *[1] * (3 - axis)])
 
 
 def _new_size(node: Node, image: Value, target: Value | None) -> list[Integer]:
@@ -59,16 +93,8 @@ def _new_size(node: Node, image: Value, target: Value | None) -> list[Integer]:
     return (vector(image, old).real() * apply("Gather", target, picks) + 0.5).integers()
 
 
-def _resized(node: Node, image: Value, size: list[Integer]) -> Value:
-    if any(isinstance(length, int) and length < 1 for length in size):
-        raise InvalidValueError(f"expected a new height and width of 1 or more, got {size}")
-    positions = chosen(node, "coordinate_transform_mode", _POSITIONS)
-    settings = {
-        "mode": chosen(node, "method", _METHODS),
-        "coordinate_transformation_mode": positions,
-        "nearest_mode": "round_prefer_ceil" if positions == "align_corners" else "floor",
-        "cubic_coeff_a": float(node["cubic_coeff"]),
-    }
+def _resized(image: Value, size: list[Integer], method: str, positions: str) -> Value:
+    settings = {"mode": method, "coordinate_transformation_mode": positions, "nearest_mode": "floor"}
     pairs = zip(size, image.shape[2:], strict=True)
     factors = [
         new // old for new, old in pairs if isinstance(new, int) and isinstance(old, int) and old and new % old == 0

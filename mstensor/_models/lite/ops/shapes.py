@@ -10,6 +10,7 @@ from mstensor._models.lite.values import (
     Value,
     apply,
     concat,
+    each,
     padded,
     reshape,
     scalar,
@@ -17,6 +18,7 @@ from mstensor._models.lite.values import (
     squeeze,
     unsqueeze,
     vector,
+    where,
 )
 
 
@@ -65,7 +67,11 @@ def _unsqueeze(node: Node, x: Value, axes: Value | None = None) -> Value:
 
 @rule("Transpose")
 def _transpose(node: Node, x: Value, order: Value) -> Value:
-    return x.transposed(*(order.numbers() or reversed(range(x.rank))))
+    axes = order.numbers()
+    if len(axes) == 4 and x.wire.shape is not None and x.rank < 4:
+        # The converter changes the layout of what it takes for an image, where it cannot tell the rank.
+        return x.transposed(0, 2, 1) if x.rank == 3 else x
+    return x.transposed(*(axes or reversed(range(x.rank))))
 
 
 @rule("FormatTranspose")
@@ -87,17 +93,18 @@ def _stack(node: Node, *parts: Value) -> Value:
 @rule("TileFusion")
 def _tile(node: Node, x: Value, multiples: Value) -> Value:
     counts = multiples.integers()
-    if node["dims"] and len(counts) < x.rank:  # Caffe's, which names its axes.
-        by_axis = dict(zip(map(x.axis, node["dims"]), counts, strict=True))
-        counts = [by_axis.get(axis, 1) for axis in range(x.rank)]
     x = unsqueeze(x, range(len(counts) - x.rank))
-    return apply("Tile", x, [*[1] * (x.rank - len(counts)), *counts]).of_rank(x.rank)
+    # Fewer counts than axes are for the first axes, but in MindSpore's own op for the last.
+    axes = range(-len(counts), 0) if node.attributes.get("from_last") else node["dims"] or range(len(counts))
+    by_axis = dict(zip(map(x.axis, axes), counts, strict=True))
+    return apply("Tile", x, [by_axis.get(axis, 1) for axis in range(x.rank)]).of_rank(x.rank)
 
 
 @rule("BroadcastTo")
 def _broadcast_to(node: Node, x: Value, shape: Value | None = None) -> Value:
     if shape and not shape.is_constant:
-        return apply("Expand", x, reshape(shape, [-1]).cast(np.int64))
+        lengths = reshape(shape, [-1]).cast(np.int64)
+        return apply("Expand", x, where(each("Equal", lengths, -1), 1, lengths))
     return apply(
         "Expand", x, [1 if length == -1 else length for length in (shape.numbers() if shape else node["shape"])]
     )
@@ -109,15 +116,13 @@ def _pad(node: Node, x: Value, paddings: Value | None = None, fill: Value | None
     pads = list(zip(flat[::2], flat[1::2], strict=True))
     pads = [*[(0, 0)] * (x.rank - len(pads)), *pads]
     mode = chosen(node, "padding_mode", {"CONSTANT": "constant", "REFLECT": "reflect", "SYMMETRIC": "symmetric"})
+    for known, pair in zip(x.shape, pads if mode != "constant" else (), strict=False):
+        most = known - (mode == "reflect") if isinstance(known, int) else END
+        if any(isinstance(pad, int) and pad and not 0 < pad <= most for pad in pair):
+            raise InvalidValueError(f"expected {mode} padding within the shape {x.shape}, got {pads}")
     if mode != "symmetric":
         return padded(x, pads, scalar(fill).cast(x.dtype) if fill else x.constant(node["constant_value"]), mode)
     for axis, (before, after) in enumerate(pads):
-        if any(
-            isinstance(n, int) and isinstance(pad, int) and not 0 <= pad <= n
-            for n in [x.shape[axis]]
-            for pad in (before, after)
-        ):
-            raise InvalidValueError(f"expected symmetric padding within the shape {x.shape}, got {pads}")
         if before or after:
             mirrored, length = sliced(x, {axis: (-1, -END, -1)}), x.length(axis)
             head, tail = sliced(mirrored, {axis: (length - before, END, 1)}), sliced(mirrored, {axis: (0, after, 1)})

@@ -34,6 +34,17 @@ public final class Calls {
     public static final String HOST_INTERRUPT = "host.interrupt";
     public static final String HOST_RELEASE = "host.release";
     public static final String HOST_RESERVE_HANDLES = "host.reserve_handles";
+    public static final String LITE_TRAINING_BUILD = "lite_training.build";
+    public static final String LITE_TRAINING_EXPORT = "lite_training.export";
+    public static final String LITE_TRAINING_EXPORT_FOR_MICRO = "lite_training.export_for_micro";
+    public static final String LITE_TRAINING_FEATURE_MAPS = "lite_training.feature_maps";
+    public static final String LITE_TRAINING_GRAPH = "lite_training.graph";
+    public static final String LITE_TRAINING_SET_LEARNING_RATE = "lite_training.set_learning_rate";
+    public static final String LITE_TRAINING_SET_TRAIN_MODE = "lite_training.set_train_mode";
+    public static final String LITE_TRAINING_SET_VIRTUAL_BATCH = "lite_training.set_virtual_batch";
+    public static final String LITE_TRAINING_TRAIN_MODE = "lite_training.train_mode";
+    public static final String LITE_TRAINING_TRAINS = "lite_training.trains";
+    public static final String LITE_TRAINING_UPDATE_FEATURE_MAPS = "lite_training.update_feature_maps";
     public static final String MAKING_CLOSE_FILE = "making.close_file";
     public static final String MAKING_EMPTY = "making.empty";
     public static final String MAKING_EYE = "making.eye";
@@ -57,7 +68,6 @@ public final class Calls {
     public static final String MODEL_BUILD = "model.build";
     public static final String MODEL_DECLARED_INPUTS = "model.declared_inputs";
     public static final String MODEL_FREE = "model.free";
-    public static final String MODEL_GRAPH = "model.graph";
     public static final String MODEL_LOAD = "model.load";
     public static final String MODEL_MARK_AS_ARRAY = "model.mark_as_array";
     public static final String MODEL_METADATA = "model.metadata";
