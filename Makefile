@@ -87,7 +87,7 @@ soak: setup
 	$(WITH_ADAPTER) $(BIN)/pytest --capture=no tests/models/importer/soak.py
 	$(WITH_ADAPTER) $(BIN)/pytest --capture=no tests/models/soak.py
 	$(WITH_ADAPTER) $(BIN)/pytest tests/vision/soak.py tests/text/soak.py
-	FUZZ_ROUNDS=5 $(WITH_ADAPTER) $(BIN)/pytest $(FUZZ)
+	FUZZ_ROUNDS=5 $(WITH_ADAPTER) $(BIN)/pytest $(FUZZ) tests/backends/cpu
 	FUZZ_ROUNDS=5 scripts/with-mesa26 $(BIN)/pytest $(FUZZ) -k 'not cpu'
 
 installs: setup

@@ -58,8 +58,9 @@ def _narrow(count: int, *dtypes: str) -> Contest:
 
 def _attention() -> Contest:
     torch, arrays = peers.require("torch"), list(_normal(3, 1, 8, 4096, 64))
+    query, key, value = map(_on_cpu, arrays)
     return Contest(
-        partial(mst.nn.scaled_dot_product_attention, *map(_on_cpu, arrays), is_causal=True),
+        partial(mst.nn.scaled_dot_product_attention, query, key, value, is_causal=True),
         partial(torch.nn.functional.scaled_dot_product_attention, *map(torch.from_numpy, arrays), is_causal=True),
         _agree,
     )

@@ -1,10 +1,15 @@
 """The native attention and its gradient against torch's in float64."""
 
+import os
+
 import numpy as np
 import pytest
 import torch
 
 import mstensor as mst
+
+# `make soak` asks for more.
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1")) ** 2
 
 
 def random_mask(rng, kind, queries, keys):
@@ -45,7 +50,7 @@ def check_random_attention(seed):
         np.testing.assert_allclose(ours.numpy(), theirs.numpy(), rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6 * ROUNDS))
 def test_any_lengths_and_mask(seed, processor, numpy_calls):
     check_random_attention(seed)
     assert not {"attention", "attention_backward"}.intersection(numpy_calls)

@@ -1,5 +1,7 @@
 """The native convolutions and pools against torch, on whole numbers whose sums are exact in any order."""
 
+import os
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,8 @@ import mstensor as mst
 from mstensor._backends.cpu.native import calls
 from mstensor._ops.packed import PACKED_CONVOLVE
 
+# `make soak` asks for more.
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1")) ** 2
 ARRANGED = {"conv2d", "packed_conv2d", "depthwise_conv2d", "max_pool2d", "max_pool2d_channels_last"}
 
 
@@ -45,7 +49,7 @@ def check_random_layer(seed):
         assert_matches(ours, theirs.numpy())
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(8 * ROUNDS))
 def test_any_layer_agrees_with_torch(seed, processor, numpy_calls):
     check_random_layer(seed)
     assert not ARRANGED.intersection(numpy_calls)
@@ -85,7 +89,7 @@ def check_random_gradients(seed):
     return gradient, arrays, expected
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6 * ROUNDS))
 def test_any_gradients_agree_with_torch(seed, processor, numpy_calls):
     gradient, arrays, expected = check_random_gradients(seed)
     assert not numpy_calls

@@ -1,11 +1,15 @@
 """Native joins, takes and scattered sums, and loops over awkward layouts, against NumPy."""
 
+import os
+
 import numpy as np
 import pytest
 from support import assert_same_bits, random_bits, small_numbers
 
 import mstensor as mst
 
+# `make soak` asks for more.
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1")) ** 2
 LENGTHS = [1, 2, 3, 4, 5, 7, 12, 17, 33, 70]
 JOINS = [
     lambda xp, x, y, axis: x + y,
@@ -37,7 +41,7 @@ def check_random_layout(seed):
     assert_same_bits(mst.compile(lambda x, y: f(mst, x, y))(on_cpu(x), on_cpu(y)), f(np, x, y))
 
 
-@pytest.mark.parametrize("seed", range(49))
+@pytest.mark.parametrize("seed", range(35 * ROUNDS))
 def test_any_layout(seed, processor, numpy_calls):
     check_random_layout(seed)
     assert not numpy_calls

@@ -1,11 +1,15 @@
 """The native matrix products, on whole numbers whose sums are exact in any order."""
 
+import os
+
 import numpy as np
 import pytest
 from support import assert_same_bits, small_numbers
 
 import mstensor as mst
 
+# `make soak` asks for more.
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1")) ** 2
 LENGTHS = [1, 2, 3, 4, 5, 7, 16, 17, 33, 48, 64, 65, 130, 200]
 LAYOUTS = {
     "by rows": (lambda shape: shape, lambda x: x),
@@ -39,7 +43,7 @@ def check_random_product(seed):
     return m * n
 
 
-@pytest.mark.parametrize("seed", range(36))
+@pytest.mark.parametrize("seed", range(12 * ROUNDS))
 def test_any_shape_layout_and_type(seed, processor, numpy_calls):
     assert check_random_product(seed) == 1 or "matmul" not in numpy_calls
 

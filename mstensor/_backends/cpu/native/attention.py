@@ -62,9 +62,11 @@ class _Attention:
             call.reads[2].window.shape[-2:],
         )
         self.lanes, self.heads = tiles.lanes_of(float32), prod(self.stack)
+        # The columns of the scores. In whole tiles of the widest kind, all but the shortest lengths share their code.
+        self.span = self.keys if self.keys <= 2 * self.lanes else rounded_up(self.keys, 4 * self.lanes)
         self.work = self.heads * work_of(self.queries, self.depth + self.width + 32, self.keys)
         limit = min(max(_SCORES // self.keys, _FEWEST_QUERIES), _MOST_QUERIES)
-        threads, tile = threads_for(self.work) if is_shared_by_blocks else 1, tiles.tile_for(self.keys, float32)
+        threads, tile = threads_for(self.work) if is_shared_by_blocks else 1, tiles.tile_for(self.span, float32)
         is_thin = self.queries <= THIN and self.keys <= LONGEST_THIN_SUM
         self.height = self.queries if is_thin else row_block(self.queries, self.heads, threads, tile, limit, 10)
         self.scale = self.code.size(int(np.array(call.params.scale, np.float32).view(np.int32)))  # Its bits.
@@ -116,7 +118,7 @@ class _Attention:
     def score(self, block: _Block, query: _Matrix, key: _Matrix, mask: _Matrix, out: _Matrix) -> None:
         """Set `out` to the powers of the softmax, and `factors` to what makes shares of each row."""
         code, (top, rows, first, keys) = self.code, block
-        largest = self.height, self.depth, self.keys
+        largest = self.height, self.depth, self.span
         self.multiply(query.below(top), key.below(first).turned, out, largest, (rows, code.size(self.depth), keys))
         reach, across = top + 1 - first if self._call.params.is_causal else keys, code.size(mask.strides.across)
         hiding = mask.below(top).memory.after(first * across).address, mask.down, across
@@ -145,7 +147,7 @@ def forward(call: Call) -> Launch | None:
         return None
     work = _Attention(call, 3, is_shared_by_blocks=True)
     code, blocks = work.code, -(-work.queries // work.height)
-    powers, sums = work.scratch(work.height, work.keys), work.scratch(work.height, work.width)
+    powers, sums = work.scratch(work.height, work.span), work.scratch(work.height, work.width)
     out = code.argument(len(call.reads))
     with code.loop(code.start, code.stop) as unit:
         head, number = coordinates(unit, [0, code.size(blocks)])
@@ -165,7 +167,7 @@ def backward(call: Call) -> Launch | None:
         return None
     work = _Attention(call, 5, is_shared_by_blocks=False)
     code, lanes, (height, keys, depth, width) = work.code, work.lanes, (work.height, work.keys, work.depth, work.width)
-    shares, slopes, for_query = work.scratch(height, keys), work.scratch(height, keys), work.scratch(height, depth)
+    shares, slopes, for_query = (work.scratch(height, each) for each in (work.span, work.span, depth))
     for_key, for_value = work.scratch(keys, depth), work.scratch(keys, width)
     windows = gradient_windows([each.window.shape for each in call.reads[:3]])
     flat, tall = Memory(code, code.argument(len(call.reads)), float32), max(keys + MOST_ROWS, THIN + 1)
@@ -179,7 +181,11 @@ def backward(call: Call) -> Launch | None:
             _, rows, first, seen = block = work.block(top, operands[-1])
             work.score(block, query, key, operands[-1], shares)
             work.multiply(
-                g.below(top), value.below(first).turned, slopes, (height, width, keys), (rows, code.size(width), seen)
+                g.below(top),
+                value.below(first).turned,
+                slopes,
+                (height, width, work.span),
+                (rows, code.size(width), seen),
             )
             own = shares.memory.address, shares.down, rows, seen, work.scale, work.factors.address
             code.invoke(scores.derivatives(lanes), *own, slopes.memory.address)
