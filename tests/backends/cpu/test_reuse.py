@@ -21,10 +21,10 @@ def test_new_lengths_reuse_the_compiled_code(monkeypatch):
         mixed = mst.nn.scaled_dot_product_attention(heads, keys, keys, is_causal=True)
         return mst.softmax(mst.nn.conv2d(mixed, kernels, padding=1))
 
-    f(ones(21, 64))
+    f(ones(35, 64))
     texts, link = [], jit.linked
     monkeypatch.setattr(jit, "linked", lambda text, *rest: texts.append(text) or link(text, *rest))
-    for length in 23, 37, 101:
+    for length in 37, 54, 101:
         assert f(ones(length, 64)).shape == (8, length, 32)
     assert not texts
 
