@@ -104,6 +104,8 @@ def _correlated(x: Node, g: Node, sliding: Sliding, shape: Shape) -> Node:
 
 def spread(g: Node, weight: Node, sliding: Sliding, shape: Shape) -> Node:
     """The transposed convolution: pictures of `shape`, to which each element of `g` adds its kernels."""
+    if not g.size or not weight.size:
+        return filled(0, shape, g.dtype, g.device)
     groups, size = shape[1] // weight.shape[1], g.shape[2:]
     each, phases = weight.shape[0] // groups, sliding[0].stride * sliding[1].stride
     if phases > (_MOST_PHASES if CORRELATE in g.device.fusing.backward else 1):

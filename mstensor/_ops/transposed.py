@@ -1,22 +1,19 @@
 """Convolutions that are composed from the two-dimensional one and its mirror image."""
 
 from collections.abc import Sequence
-from math import prod
 from numbers import Integral
 from operator import ge
 from typing import TypeAlias
 
 from mstensor._base.dtypes import summed_in
 from mstensor._base.errors import InvalidValueError
-from mstensor._base.shapes import Shape, ShapeLike, as_integers, checked_shape
+from mstensor._base.shapes import ShapeLike, as_integers, checked_shape
 from mstensor._ir.node import Node, reshape
-from mstensor._ops.convolution import conv2d
-from mstensor._ops.elementwise import convert, describe, filled
-from mstensor._ops.matmul import matmul
-from mstensor._ops.movement import permute, transpose
+from mstensor._ops.convolution import conv2d, spread
+from mstensor._ops.elementwise import convert, describe
 from mstensor._ops.normalizing import float_type_of
 from mstensor._ops.padding import pad
-from mstensor._ops.sliding import Slide, Sliding, as_pair, fold, patches_shape
+from mstensor._ops.sliding import Slide, as_pair
 from mstensor._ops.term import Term
 
 # One number for all axes, one for each, or for each a pair: what is cut from its start and from its end.
@@ -110,22 +107,12 @@ def conv_transpose(
             f"{name} expected padding that leaves a result for {describe([x, weight])}, got {padding}"
         )
     shape, wide = checked_shape((pictures.shape[0], weight.shape[1] * groups, *size), dtype), summed_in(dtype)
-    result = _spread(convert(pictures, wide), convert(kernels, wide), (down, across), shape)
+    result = spread(convert(pictures, wide), convert(kernels, wide), (down, across), shape)
     if any(start < 0 for start, _ in crops):
         result = pad(result, [(0, 0), (0, 0), *((max(-start, 0), 0) for start, _ in crops)], "constant", 0)
     if bias is not None:
         result = (Term(result) + Term(reshape(convert(bias, wide), (bias.size, 1, 1)))).node
     return reshape(convert(result, dtype), (*x.shape[: -rank - 1], shape[1], *result.shape[-rank:]))
-
-
-def _spread(x: Node, weight: Node, sliding: Sliding, shape: Shape) -> Node:
-    if not x.size or not weight.size:
-        return filled(0, shape, x.dtype, x.device)
-    groups = shape[1] // weight.shape[1]
-    each = x.shape[1] // groups
-    rows = reshape(permute(x, (1, 0, 2, 3)), (groups, each, x.size // x.shape[1]))
-    patches = matmul(transpose(reshape(weight, (groups, each, prod(weight.shape[1:])))), rows)
-    return fold(reshape(patches, patches_shape(shape, sliding, x.shape[2:])), sliding, shape)
 
 
 def _as_row(x: Node) -> Node:
