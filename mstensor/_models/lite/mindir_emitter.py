@@ -12,7 +12,7 @@ from mstensor._models.lite.graph import Node, Tensor
 from mstensor._models.lite.schema import ENUMS, TABLES, defaults
 
 # Where Lite takes another value for an attribute that MindIR leaves out than for one that a `.ms` file does.
-_ABSENT: dict[str, dict[str, Any]] = {"TopKFusion": {"axis": -1}}
+_ABSENT: dict[str, dict[str, Any]] = {"FusedBatchNorm": {"epsilon": 1e-5}, "TopKFusion": {"axis": -1}}
 
 
 @dataclass
@@ -32,7 +32,8 @@ class Emitter:
         for member in TABLES[op]:
             if attributes.get(member.name) is not None:
                 members[member.name] = _converted(attributes[member.name], member.type)
-        is_last = attributes.get("format", self.settings.get("format")) in ("NHWC", 1)
+        # The converter leaves InstanceNorm's channels first, whatever format it notes.
+        is_last = op != "InstanceNorm" and attributes.get("format", self.settings.get("format")) in ("NHWC", 1)
         inputs, outputs = [self.tensor(each) for each in operands if each is not None], [Tensor() for _ in range(count)]
         self.nodes.append(Node(op, self.name, members, inputs, outputs, channels_first=not is_last))
         return tuple(outputs)

@@ -105,6 +105,8 @@ def test_bytes_after_the_end_are_ignored():
         (one("Transpose", X, stored([0, 0, 1])), "a permutation"),
         (one("InstanceNorm", IMAGE, stored([1.0] * 7), stored([0.0] * 7)), r"shape \(4,\) for the numbers"),
         (one("FusedBatchNorm", IMAGE, *[stored([1.0] * 3)] * 4), r"shape \(4,\) for the numbers"),
+        (one("CumSum", X, stored(3)), "CumSum node"),
+        (one("GatherD", X, stored([0]), np.zeros((1, 5, 5), np.int32)), "indices within"),
         (one("PReLUFusion", IMAGE, stored([1.0] * 3)), r"\(3,\)"),
         (one("MatMulFusion", X[0], stored(X[0].T), stored([1.0] * 3)), "for the bias"),
         (one("PadFusion", X, stored([3, 0, 0, 0, 0, 0]), padding_mode="REFLECT"), "reflect padding within"),

@@ -25,7 +25,7 @@ def translated(name, **options):
 
 
 def test_no_sample_is_missing():
-    assert len(NAMES) == 68
+    assert len(NAMES) == 75
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -129,3 +129,17 @@ def test_an_output_knows_its_node_and_the_model_its_origin():
     assert translation.outputs[0].node == "Default/f-SequentialCell/10-Softmax/Softmax-op56"
     assert translation.metadata["version"] == "MindSpore 2.0.0"
     assert translation.ops["Conv2D"] == 2
+
+
+def test_mindir_may_return_a_number():
+    x = np.float32([[-1, 0, 2], [3, -4, 5]])
+    assert_close(predicted(model_file("returns_a_number"), [x]), [x.clip(0), np.array(3)], 0)
+
+
+def test_a_fully_quantised_model_runs_on_integer_kernels(tmp_path):
+    options = onnx_runtime().SessionOptions()
+    options.optimized_model_filepath, options.log_severity_level = str(tmp_path / "optimised.onnx"), 3
+    onnx_runtime().InferenceSession(translated("tfl_int8").onnx, options)
+    ops = {node.op_type for node in onnx.load(tmp_path / "optimised.onnx").graph.node}
+    assert "QLinearConv" in ops
+    assert ops.isdisjoint({"Conv", "FusedConv", "Gemm", "MatMul"})

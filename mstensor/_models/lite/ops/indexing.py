@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite.graph import Node
 from mstensor._models.lite.ops.activations import clip
 from mstensor._models.lite.ops.arithmetic import select
@@ -38,7 +39,17 @@ def _embedding_lookup(node: Node, *operands: Value) -> Value:
 
 @rule("GatherD")
 def _gather_elements(node: Node, x: Value, axis: Value, indices: Value) -> Value:
+    _check_within(x, indices, axis.number())
     return apply("GatherElements", x, indices, axis=axis.number())
+
+
+def _check_within(x: Value, indices: Value, axis: int) -> None:
+    """Off the axis, each index stands at the place of an element. ONNX checks that only when it runs."""
+    if x.wire.shape is None:
+        return
+    for at, (length, count) in enumerate(zip(x.shape, indices.of_rank(x.rank).shape, strict=True)):
+        if at != x.axis(axis) and isinstance(length, int) and isinstance(count, int) and count > length:
+            raise InvalidValueError(f"expected indices within the shape {x.shape}, got the shape {indices.shape}")
 
 
 @rule("GatherNd")
@@ -59,6 +70,7 @@ def _scatter_nd(node: Node, indices: Value, updates: Value, shape: Value) -> Val
 
 @rule("ScatterElements")
 def _scatter_elements(node: Node, x: Value, indices: Value, updates: Value) -> Value:
+    _check_within(x, indices, node["axis"])
     return apply("ScatterElements", x, indices, updates.cast(x.dtype), axis=node["axis"])
 
 

@@ -68,6 +68,7 @@ def _top_k(node: Node, x: Value, k: Value) -> tuple[Value, Value]:
 
 @rule("CumSum")
 def _cumulative_sum(node: Node, x: Value, axis: Value) -> Value:
+    axis = axis.constant(x.axis(axis.number())) if axis.is_constant and x.wire.shape is not None else axis
     return apply("CumSum", x, scalar(axis), exclusive=int(node["exclusive"]), reverse=int(node["reverse"]))
 
 

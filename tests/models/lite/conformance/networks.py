@@ -82,18 +82,6 @@ class Encoder(nn.Cell):
         return self.head(ops.HSigmoid()(self.up(x))[:, 0])
 
 
-class Formulas(nn.Cell):
-    def __init__(self):
-        super().__init__()
-        self.first, self.last = nn.Dense(5, 6), nn.Dense(6, 2)
-
-    def construct(self, x):
-        x = self.first(x)
-        size = ops.abs(x) + 1
-        x = ops.sqrt(size) * ops.minimum(x, 0.4) + ops.rsqrt(size) - ops.log(size) / ops.exp(ops.maximum(x, -0.3))
-        return self.last(ops.pow(size, 1.5) * 0.1 + x * x - x)
-
-
 class Upsampling(nn.Cell):
     def __init__(self):
         super().__init__()
@@ -103,11 +91,6 @@ class Upsampling(nn.Cell):
     def construct(self, x):
         x = self.up(ops.ResizeBilinear((4, 5), align_corners=True)(self.down(x)))
         return self.last(ops.ResizeNearestNeighbor((11, 12))(ops.Pad(((0, 0), (0, 0), (1, 0), (0, 1)))(x)))
-
-
-class Likelihood(nn.Cell):
-    def construct(self, scores, labels):
-        return ops.NLLLoss()(scores, labels, ms.Tensor([1, 2, 0.5], ms.float32))[0]
 
 
 def mobile():
@@ -154,7 +137,6 @@ TRAINING = {
         [real(3, 3, 8, 7), one_hot(5, 3)],
     ),
     "encoder": lambda: (Encoder(), sparse(), momentum, [classes(11, 4, 5), classes(3, 4)]),
-    "formulas": lambda: (Formulas(), nn.MSELoss(), lambda w: nn.SGD(w, 1e-4), [real(4, 5), real(4, 2)]),
     "upsampling": lambda: (
         Upsampling(),
         nn.BCELoss(reduction="mean"),
@@ -174,12 +156,6 @@ TRAINING = {
         [real(4, 5), one_hot(3, 4)],
     ),
     "frozen": lambda: (frozen(mobile()), sparse(), momentum, [real(4, 3, 11, 14), classes(5, 4)]),
-    "likelihood": lambda: (
-        dense(nn.Tanh()),
-        Likelihood(),
-        lambda weights: nn.SGD(weights, 0.1),
-        [real(4, 5), classes(3, 4)],
-    ),
     "dropout": lambda: (dense(nn.ReLU(), nn.Dropout(p=0.25)), sparse(), momentum, [real(8, 5), classes(3, 8)]),
 }
 

@@ -7,7 +7,8 @@ from mstensor._models.lite import mindir_messages
 from mstensor._models.lite.schema import TABLES
 
 _CASES_OF_EACH = 4
-_NEEDED = {("LayerNormFusion", "begin_params_axis"), ("Squeeze", "axis")}  # Lite gives nonsense without these.
+# Lite gives nonsense without these.
+_NEEDED = {("Conv2DFusion", "group"), ("LayerNormFusion", "begin_params_axis"), ("Squeeze", "axis")}
 
 
 def derived(folders):
