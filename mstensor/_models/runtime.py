@@ -18,7 +18,7 @@ from mstensor._base.threads import CORES, REQUESTED, environment_defaults
 from mstensor._models.files import Content, HeldFile
 from mstensor._models.onnx_file import OnnxFile
 from mstensor._models.providers import CPU, CUDA, WEBGPU, Provider, onnx_runtime
-from mstensor._models.runtime_faults import guarded, wrong_ops
+from mstensor._models.runtime_faults import byte_products_saturate, guarded, wrong_ops
 from mstensor._models.webgpu_faults import steered
 
 _FATAL_ONLY = 4  # Errors reach the caller as exceptions, and need not be printed too.
@@ -167,8 +167,8 @@ def _options(threads: int, profile: str) -> Any:
     # means that another request has the core, and spinning would only hold that up.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     options.add_session_config_entry("session.intra_op.spin_duration_us", "5")
-    # Without VNNI, x86's product of uint8 and int8 saturates. This makes the weights uint8 there, and only there.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    if byte_products_saturate():  # This makes int8 weights uint8, which is exact but up to three times slower.
+        options.add_session_config_entry("session.x64quantprecision", "1")
     return options
 
 

@@ -3,13 +3,15 @@
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from mstensor._base.shapes import Shape
 from mstensor._models.onnx_file import OnnxFile, all_graphs, all_nodes, types_in
-from mstensor._models.onnx_messages import GraphProto, NodeProto, TensorProto
+from mstensor._models.onnx_messages import GraphProto, ModelProto, NodeProto, TensorProto
+from mstensor._models.providers import CPU, onnx_runtime
 
 _STANDARD = "", "ai.onnx"
 _DIVISIONS = "Div", "Mod"
@@ -66,6 +68,27 @@ _FATAL_LENGTHS = {"GRU": [0, 0, -1], "LSTM": [-1, 0, -1]}
 def wrong_ops(model: OnnxFile) -> list[str]:
     """The ops whose results are not those of ONNX's own tests."""
     return sorted({fault for node in all_nodes(model.proto) if node.domain in _STANDARD and (fault := _fault(node))})
+
+
+@cache
+def byte_products_saturate() -> bool:
+    """Whether a product of uint8 and int8 overflows its 16-bit sums of pairs, as it does on x86 without VNNI."""
+    x, weight = np.full((8, 64), 255, np.uint8), np.full((64, 16), 127, np.int8)
+    graph: Any = {
+        "name": "probe",
+        "node": [{"op_type": "MatMulInteger", "input": ["x", "w"], "output": ["y"]}],
+        "input": [{"name": "x", "type": {"tensor_type": {"elem_type": TensorProto.UINT8}}}],
+        "initializer": [
+            {"name": "w", "dims": weight.shape, "data_type": TensorProto.INT8, "raw_data": weight.tobytes()}
+        ],
+        "output": [{"name": "y"}],
+    }
+    model = ModelProto(ir_version=8, graph=graph)
+    model.opset_import.add(version=17)
+    options = onnx_runtime().SessionOptions()
+    options.intra_op_num_threads = 1
+    (y,) = onnx_runtime().InferenceSession(model.SerializeToString(), options, [CPU]).run(None, {"x": x})
+    return bool((y != x.astype(int) @ weight).any())
 
 
 def may_not_fit(model: OnnxFile, shapes: Mapping[str, Shape]) -> bool:

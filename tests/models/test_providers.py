@@ -122,6 +122,7 @@ def test_without_an_adapter_the_cause_is_told():
 def test_cuda_is_preferred_where_it_starts_and_keeps_all_of_float32(monkeypatch, starts):
     """With a stand-in, since ONNX Runtime without a card's libraries moves on to the CPU by itself."""
     asked, real = [], onnxruntime.InferenceSession
+    mst.Model(scaler(), device="cpu")  # The first model of a process opens a probe too.
 
     def stand_in(model, options, wanted, **rest):
         asked.append(wanted)
