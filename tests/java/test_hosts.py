@@ -62,7 +62,7 @@ def test_a_python_that_fails_to_start_gives_its_traceback(run_java, tmp_path):
 
 def test_an_unknown_device_is_thrown(run_java):
     done = run_java("Hello", device="abacus")
-    assert "MSTensorException: expected the device" in done.stderr
+    assert "TensorArgumentException: expected the device" in done.stderr
     assert "abacus" in done.stderr
 
 
