@@ -76,16 +76,22 @@ def feature_maps(model: Model) -> list[Tensor]:
 def update_feature_maps(model: Model, tensors: Sequence[Tensor | None] | None) -> None:
     training = _training(model)
     if tensors is None or any(each is None for each in tensors):
-        raise InvalidValueError("expected a list of feature maps, got null")
+        raise InvalidValueError("expected a list of feature maps, got null or a list that holds null")
     training.update_feature_maps([each for each in tensors if each is not None])
 
 
+def _required(path: str | None) -> str:
+    if path is None:
+        raise InvalidValueError("expected the name of a file, got null")
+    return path
+
+
 def export(model: Model, path: str | None, quantizing: int, for_inference: bool, names: Sequence[str] | None) -> None:
-    _training(model).export(path or "", quantizing, for_inference, names or ())
+    _training(model).export(_required(path), quantizing, for_inference, names or ())
 
 
 def export_for_micro(model: Model, path: str | None, for_inference: bool, half: bool, names: Sequence[str]) -> None:
     training = _training(model)
     if not for_inference:
         raise InvalidValueError("expected isInference, since Micro takes only the weights of a model for inference")
-    training.export_for_micro(path or "", half, names)
+    training.export_for_micro(_required(path), half, names)
