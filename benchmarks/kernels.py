@@ -9,7 +9,7 @@ import numpy as np
 
 import mstensor as mst
 from benchmarks import peers
-from benchmarks.measuring import Contest, Row
+from benchmarks.measuring import Contest, Result, Row, peak_bytes
 from mstensor._base.dtypes import Array
 
 # SmolLM2-135M's sizes.
@@ -54,6 +54,10 @@ def _narrow(count: int, *dtypes: str) -> Contest:
         return partial(mst.compile(lambda x: x.astype(wide) @ weight.astype(wide).T), x)
 
     return Contest(side(*dtypes), side("f4", "f4", "f4"), _agree)
+
+
+def memory() -> list[Result]:
+    return [Result("That attention, peak memory", "100 MB", 1, peak_bytes(_attention().ours), 100e6)]
 
 
 def _attention() -> Contest:

@@ -2,9 +2,12 @@
 
 import statistics
 import time
+import tracemalloc
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from mstensor._base.pool import clear_pools
 
 _SAMPLE_SECONDS = 0.03
 _ROW_SECONDS = 4.0
@@ -84,3 +87,14 @@ def sample(side: Callable[[], Any]) -> float:
     for _ in range(calls):
         side()
     return (time.perf_counter() - start) / calls
+
+
+def peak_bytes(work: Callable[[], Any]) -> int:
+    """The most that Python, NumPy and our kernels have allocated at once during a second call, from empty pools."""
+    work()
+    clear_pools()
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import tracemalloc
 from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
@@ -12,7 +11,7 @@ import numpy as np
 
 import mstensor as mst
 from benchmarks import peers
-from benchmarks.measuring import Contest, Result, Row
+from benchmarks.measuring import Contest, Result, Row, peak_bytes
 from benchmarks.workloads import agree, operands
 from mstensor._engine import plans
 
@@ -34,9 +33,8 @@ def rows() -> list[Row]:
 
 
 def memory() -> list[Result]:
-    """The peak bytes that Python and NumPy allocate."""
     return [
-        Result(f"The loop that {name}, peak memory", "200 rows", 12, _peak(ours), _peak(theirs))
+        Result(f"The loop that {name}, peak memory", "200 rows", 12, peak_bytes(ours), peak_bytes(theirs))
         for name, (ours, theirs, _) in zip(_LOOPS, map(_loops, _LOOPS.values()), strict=True)
     ]
 
@@ -105,15 +103,6 @@ def _loops(loss: Callable[..., Any]) -> Contest:
 
     ours, theirs = (partial(mst.grad(loss), mst.tensor(each, device="cpu")) for each in arrays)
     return Contest(ours, theirs, check)
-
-
-def _peak(work: Callable[[], Any]) -> int:
-    work()
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
 
 
 def _outside_values() -> Contest:

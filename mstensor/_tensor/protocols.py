@@ -155,7 +155,7 @@ class Protocols(Operators):
 
     def __repr__(self) -> str:
         try:
-            with self._turn():
+            with self._shared_lock():
                 return "Tensor(<none>)" if self._is_none else format_node(self._shown())
         except FreedError:
             return "Tensor(<freed>)"

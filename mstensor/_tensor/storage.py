@@ -324,14 +324,14 @@ class Storage:
             )
         return with_value(node)
 
-    def _turn(self) -> AbstractContextManager[Any]:
+    def _shared_lock(self) -> AbstractContextManager[Any]:
         region = self._root()._region
         return nullcontext() if region is None else region.lock
 
     def _kept(self) -> Node:
         """The current node, in a form that no later write can change. In a trace, it is the shadow's."""
         tensor = self if mode.capture is None else mode.capture(self)
-        with tensor._turn():
+        with tensor._shared_lock():
             if tensor._is_slice:
                 return kept_through(tensor._root_value(), tensor._windows_on_root())
             return keep(tensor._value())
@@ -341,7 +341,7 @@ class Storage:
         owner = self if self._view_shape is not None else self._followed()
         node = owner._node
         if node is None or node.data is None or owner._region is not None or mode.capture is not None:
-            with self._turn():
+            with self._shared_lock():
                 node = self._concrete()
                 node = node if self._root()._region is None else keep(node)
         return node.spec.device.host(node)  # type: ignore[no-any-return]

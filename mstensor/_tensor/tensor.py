@@ -40,7 +40,7 @@ class Tensor(Methods):
 
     def numpy(self, out: Array | None = None) -> Array:
         """A copy of the value, in `out` if it is given."""
-        with self._turn():
+        with self._shared_lock():
             return _read(self._concrete(), out)
 
     def download(self) -> Coroutine[Any, Any, Array]:

@@ -10,7 +10,7 @@ import numpy as np
 from mstensor._backends.cpu.device import CPU
 from mstensor._backends.gpu import adapters
 from mstensor._backends.gpu.deferred import Deferred
-from mstensor._backends.gpu.doubts import Doubts
+from mstensor._backends.gpu.fault_checks import FaultChecks
 from mstensor._backends.gpu.launch import Launch, Reach
 from mstensor._backends.gpu.memory import GpuArray, Memory
 from mstensor._backends.gpu.pipelines import Pipelines
@@ -49,7 +49,7 @@ class Context(Device):
         self.memory = Memory(self.queue, self.traits)
         self.pipelines = Pipelines(self.memory)
         self.transfers = Transfers(self.memory)
-        self.doubts = Doubts(self.memory, self.transfers)
+        self.checks = FaultChecks(self.memory, self.transfers)
         self.flushes = True
         self.flushes = self._flushes_subnormals()
 
@@ -115,7 +115,7 @@ class Context(Device):
         elif not out.flags.c_contiguous:
             np.copyto(out, self.host(value))
         elif out.size:
-            value.data.clear_doubts()
+            value.data.raise_faults()
             self.transfers.download(value.data, out)
 
     def synchronize(self) -> None:

@@ -15,7 +15,7 @@ class Deferred(GpuArray):
     def __init__(self, array: Array, memory: Memory, upload: Callable[[Array], GpuArray]) -> None:
         self.memory = memory
         self.is_lent = False
-        self.doubts = ()
+        self.checks = ()
         self.waiting: Array | None = array
         self._upload = upload
 

@@ -66,7 +66,7 @@ class Gpu(Context):
 
     def raise_faults(self, data: Iterable[GpuArray]) -> None:
         for each in data:
-            each.clear_doubts()
+            each.raise_faults()
 
     def prepare(self, task: Task) -> Kernel:
         fallback = cache(lambda: self._fallback(task))
@@ -98,7 +98,7 @@ class Gpu(Context):
             pool.limit = 0
             pool.clear()
         clear_caches()
-        self.doubts.close()
+        self.checks.close()
         self.pipelines.clear()
 
     def _on_adapter(self, task: Task) -> Kernel:

@@ -52,13 +52,13 @@ class Launch:
 
     def __call__(self, *arrays: GpuArray, late: bytes = b"") -> None:
         """Run on the shader's inputs and then its outputs. `late` has the words of the late parameters."""
-        slabs, largest, is_lent, is_doubted = [], 0, False, False
+        slabs, largest, is_lent, has_checks = [], 0, False, False
         for array in arrays:
             slabs.append(slab := array.slab)
             if slab.size > largest:
                 largest = slab.size
-            if array.is_lent or array.doubts:
-                is_lent, is_doubted = is_lent or array.is_lent, True
+            if array.is_lent or array.checks:
+                is_lent, has_checks = is_lent or array.is_lent, True
         queue = self._memory.queue
         with queue:
             if largest <= self._page_bytes and not (is_lent or self._is_heavy):
@@ -71,10 +71,10 @@ class Launch:
             # A user may write a lent buffer at any time, so work on it cannot wait.
             if largest >= self.worth_a_submit or is_lent:
                 queue.flush()
-        if is_doubted:
-            doubts = inherited(arrays)
+        if has_checks:
+            checks = inherited(arrays)
             for output in arrays[self.inputs :]:
-                output.doubts = doubts
+                output.checks = checks
 
     def params(self, late: bytes) -> bytes:
         """Those of one dispatch on whole buffers."""

@@ -37,7 +37,7 @@ class Slab:
         self.batch = -1
 
 
-class Doubt:
+class FaultCheck:
     """Whether a kernel found a fault in its input. Until that is known, `settle` finds out."""
 
     __slots__ = ("error", "settle")
@@ -50,27 +50,27 @@ class Doubt:
 class GpuArray:
     """A value's hold on a slab, which goes back to the pool when the last node lets go."""
 
-    __slots__ = ("doubts", "is_lent", "memory", "size", "slab")
+    __slots__ = ("checks", "is_lent", "memory", "size", "slab")
 
     def __init__(self, slab: Slab, size: int, memory: Memory) -> None:
         self.slab = slab
         self.size = size
         self.memory = memory
         self.is_lent = False
-        self.doubts: tuple[Doubt, ...] = ()  # A launch passes them on from its inputs to its outputs.
+        self.checks: tuple[FaultCheck, ...] = ()  # A launch passes them on from its inputs to its outputs.
 
-    def clear_doubts(self) -> None:
+    def raise_faults(self) -> None:
         """Raise if the value came of a fault, which may take waiting for it."""
-        for doubt in self.doubts:
-            if settle := doubt.settle:
+        for check in self.checks:
+            if settle := check.settle:
                 settle()
-            if doubt.error:
-                raise copy(doubt.error)
-        self.doubts = ()
+            if check.error:
+                raise copy(check.error)
+        self.checks = ()
 
     def lend(self) -> wgpu.GPUBuffer:
         """The buffer with all its pending work submitted, for a user to keep. It will never be reused."""
-        self.clear_doubts()
+        self.raise_faults()
         with self.memory.queue:
             pooled = self.slab
             self.memory.queue.flush()
@@ -87,10 +87,10 @@ class GpuArray:
             self.memory.pool.give(self.slab.size, self.slab)
 
 
-def inherited(arrays: Iterable[GpuArray]) -> tuple[Doubt, ...]:
-    """The doubts of a value that comes of these: those that are open, or else one that has proved true."""
-    doubts = [doubt for array in arrays for doubt in array.doubts if doubt.settle or doubt.error]
-    return tuple([doubt for doubt in doubts if doubt.error][:1] or dict.fromkeys(doubts))
+def inherited(arrays: Iterable[GpuArray]) -> tuple[FaultCheck, ...]:
+    """The checks of a value that comes of these: those that are open, or else one that has proved true."""
+    checks = [check for array in arrays for check in array.checks if check.settle or check.error]
+    return tuple([check for check in checks if check.error][:1] or dict.fromkeys(checks))
 
 
 class Memory:

@@ -58,9 +58,9 @@ class Recorded:
             counters.gpu_dispatches += len(recording.params)
             if recording.is_worth_a_submit:
                 queue.flush()
-        results, doubts = recording.results(fresh), inherited(arrays)
+        results, checks = recording.results(fresh), inherited(arrays)
         for each in results:
-            each.doubts = doubts
+            each.checks = checks
         return results[0] if self._gives_one else results
 
     def _record(self, data: Sequence[Any], numbers: Sequence[bytes]) -> Any:

@@ -49,11 +49,11 @@ def positions(context: Context, indices: Spec, dim: int, exact: bool, refusal: s
     def run(data: GpuArray) -> GpuArray:
         out = allocate()
         with context.queue:
-            doubt, records, place = context.doubts.open(error)
+            check, records, place = context.checks.open(error)
             launch(data, out, records, late=struct.pack("I", place))
-        out.doubts += (doubt,)
+        out.checks += (check,)
         if exact:
-            out.clear_doubts()
+            out.raise_faults()
         return out
 
     return run
