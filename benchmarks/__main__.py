@@ -74,7 +74,11 @@ def _sections(has_card: bool) -> dict[str, Section]:
         "compiled": _ratios(_timed(compiled.against_jax, 0.6), compiled.swept, _timed(compiled.others)),
         "writes": _ratios(_timed(writes.rows), _whole(writes.memory)),
         "networks": _ratios(
-            _timed(kernels.rows), _whole(kernels.memory), _timed(partial(networks.rows, has_card)), _whole(replay.results), uses_adapter=True
+            _timed(kernels.rows),
+            _whole(kernels.memory),
+            _timed(partial(networks.rows, has_card)),
+            _whole(replay.results),
+            uses_adapter=True,
         ),
         "gpu": _ratios(*on_adapter),
         "models": _ratios(lambda pattern: engine_models.results(pattern, has_card), uses_adapter=True),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mstensor._base.dtypes import KINDS
 from mstensor._base.errors import InvalidValueError
 from mstensor._ir.node import Node, in_order, reshape
-from mstensor._ir.op import Elementwise, flat
+from mstensor._ir.op import Elementwise, zero_gradient
 from mstensor._ops.elementwise import convert, filled
 from mstensor._ops.movement import GATHER
 from mstensor._ops.putting import GET, Place, get_at, put_at, unplaced
@@ -56,7 +56,7 @@ def dependents(result: Node, targets: Iterable[Node]) -> dict[Node, None]:
     found = dict.fromkeys(targets)
     for node in in_order([result], found.__contains__):
         is_reached = KINDS[node.dtype] in "fc" and any(each in found for each in node.inputs)
-        if is_reached and node.op.gradient is not flat:  # type: ignore[attr-defined]
+        if is_reached and node.op.gradient is not zero_gradient:  # type: ignore[attr-defined]
             found[node] = None
     return found
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 
-from mstensor._engine.replay import Step, replay
+from mstensor._engine.replay import PlanStep, replay
 from mstensor._engine.simplify import EMPTY
 from mstensor._ir.batch import Batch, Member
 from mstensor._ir.device import Device
@@ -19,8 +19,8 @@ class Batched:
     `slots` has the new number of each slot that is given, is `needed` afterwards, or passes from one step to another.
     """
 
-    def __init__(self, steps: Sequence[Step], given: int, needed: Collection[int], boundary: int) -> None:
-        self.steps: list[Step] = []
+    def __init__(self, steps: Sequence[PlanStep], given: int, needed: Collection[int], boundary: int) -> None:
+        self.steps: list[PlanStep] = []
         self.slots = {slot: slot for slot in range(given)}
         self._last_use = {slot: at for at, step in enumerate(steps) for slot in step.inputs}
         self._last_use |= dict.fromkeys(needed, len(steps))
@@ -31,14 +31,14 @@ class Batched:
         for group in _groups(steps[boundary:]):
             self._add(group)
 
-    def _add(self, group: Sequence[Step]) -> None:
+    def _add(self, group: Sequence[PlanStep]) -> None:
         self._done += len(group)
         made = [next(self._old_slots) for step in group for _ in range(step.outputs)]
         step, kept = (group[0], made) if len(group) == 1 else self._joined(group, made)
         self.steps.append(step._replace(inputs=[self.slots[each] for each in step.inputs]))
         self.slots.update(zip(kept, count(len(self.slots))))
 
-    def _joined(self, group: Sequence[Step], made: Sequence[int]) -> tuple[Step, list[int]]:
+    def _joined(self, group: Sequence[PlanStep], made: Sequence[int]) -> tuple[PlanStep, list[int]]:
         tasks = [each.task for each in group if each.task is not None]
         inputs = sorted({slot for step in group for slot in step.inputs if slot < made[0]})
         kept = [slot for slot in made if self._last_use.get(slot, 0) >= self._done] or [made[-1]]
@@ -47,11 +47,11 @@ class Batched:
         members = [Member(each.kernel, each.inputs, _results(task)) for each, task in zip(inner, tasks, strict=True)]
         results = [own[each] for each in kept]
         batch = Batch(len(inputs), members, results, replay(inner, len(inputs), results))
-        return Step(_device(tasks[0]).batched(batch), inputs, len(kept)), kept
+        return PlanStep(_device(tasks[0]).batched(batch), inputs, len(kept)), kept
 
 
-def _groups(steps: Sequence[Step]) -> Iterator[list[Step]]:
-    group: list[Step] = []
+def _groups(steps: Sequence[PlanStep]) -> Iterator[list[PlanStep]]:
+    group: list[PlanStep] = []
     kind, filled = None, 0.0
     for step in steps:
         device = None if step.task is None or _is_alone(step.task) else _device(step.task)

@@ -12,7 +12,7 @@ from mstensor._engine.batching import Batched
 from mstensor._engine.donation import Schedule, schedule, undoing
 from mstensor._engine.fusion import Placed, fuse
 from mstensor._engine.outline import Outline
-from mstensor._engine.replay import Step, Undo, replay, transaction
+from mstensor._engine.replay import PlanStep, Undo, replay, transaction
 from mstensor._engine.simplify import EMPTY, Value
 from mstensor._engine.timing import timed
 from mstensor._ir.node import given
@@ -66,14 +66,14 @@ class _Slots:
 
     def __init__(self, given: Sequence[Value]) -> None:
         self.of = {value: slot for slot, value in enumerate(given)}
-        self.steps: list[Step] = []
+        self.steps: list[PlanStep] = []
         self._free = len(given)
 
     def add(
         self, kernel: Kernel, inputs: Sequence[Value], outputs: Sequence[Value | None], task: Task | None = None
     ) -> int:
         """Append a step, and give its first result's slot."""
-        self.steps.append(Step(kernel, [self.of[each] for each in inputs], len(outputs), task))
+        self.steps.append(PlanStep(kernel, [self.of[each] for each in inputs], len(outputs), task))
         first, self._free = self._free, self._free + len(outputs)
         self.of.update((value, slot) for slot, value in enumerate(outputs, first) if value is not None)
         return first
@@ -104,7 +104,7 @@ def _plan(outline: Outline) -> Plan:
     ]
     steps, has_writes = slots.steps, bool(outline.donations)
 
-    def runner(steps: Sequence[Step]) -> Kernel:
+    def runner(steps: Sequence[PlanStep]) -> Kernel:
         batched = Batched(
             steps, given_count, [*results, *(slot for each in undos for slot in each.inputs)], first_final
         )
@@ -114,7 +114,7 @@ def _plan(outline: Outline) -> Plan:
         undoing = [Undo(kernel, [batched.slots[each] for each in inputs]) for kernel, inputs in undos]
         return transaction(batched.steps, given_count, moved, undoing, batched.boundary)
 
-    profiled = cache(lambda: runner([Step(timed(each.kernel, each.task), *each[1:3]) for each in steps]))
+    profiled = cache(lambda: runner([PlanStep(timed(each.kernel, each.task), *each[1:3]) for each in steps]))
     owners = [slots.of[value] for value in roots]
     aliases = tuple(slot if slot < given_count else None for slot in owners)
     is_private = tuple(alias is None and owners.count(slot) == 1 for alias, slot in zip(aliases, owners, strict=True))

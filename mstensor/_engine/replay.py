@@ -11,7 +11,7 @@ from mstensor._ir.task import Kernel, Task, picker
 _Instruction: TypeAlias = tuple[Kernel, Callable[[Sequence[Any]], Sequence[Any]], bool, list[int]]
 
 
-class Step(NamedTuple):
+class PlanStep(NamedTuple):
     """One call of a kernel."""
 
     kernel: Kernel
@@ -27,7 +27,7 @@ class Undo(NamedTuple):
     inputs: Sequence[int]
 
 
-def replay(steps: Sequence[Step], given: int, results: Sequence[int]) -> Kernel:
+def replay(steps: Sequence[PlanStep], given: int, results: Sequence[int]) -> Kernel:
     """Takes the first `given` slots, and gives the one result or a sequence of several."""
     if len(steps) == 1:
         kernel, inputs, outputs, _ = steps[0]
@@ -39,7 +39,7 @@ def replay(steps: Sequence[Step], given: int, results: Sequence[int]) -> Kernel:
 
 
 def transaction(
-    steps: Sequence[Step], given: int, results: Sequence[int], undos: Sequence[Undo], first_final: int
+    steps: Sequence[PlanStep], given: int, results: Sequence[int], undos: Sequence[Undo], first_final: int
 ) -> Kernel:
     """Runs the steps before `first_final`, and undoes their writes if one raises. Gives a function for the rest."""
     program = _instructions(steps, given, {*results, *(slot for each in undos for slot in each.inputs)})
@@ -60,7 +60,7 @@ def transaction(
     return run
 
 
-def _instructions(steps: Sequence[Step], given: int, kept: Collection[int]) -> list[_Instruction]:
+def _instructions(steps: Sequence[PlanStep], given: int, kept: Collection[int]) -> list[_Instruction]:
     last_use = {slot: at for at, step in enumerate(steps) for slot in step.inputs if slot >= given}
     for slot in kept:
         last_use.pop(slot, None)

@@ -40,7 +40,7 @@ class Fusing(NamedTuple):
     packing: Callable[[], Packing | None] = lambda: None  # If it has kernels for the ops of `_ops/packed.py`.
 
 
-class Held(Protocol):
+class DeviceValue(Protocol):
     """A value in a device's memory."""
 
     spec: Spec
@@ -82,15 +82,15 @@ class Device(ABC):
         """A copy of a host array in native byte order, with any strides."""
 
     @abstractmethod
-    def host(self, value: Held) -> Array:
+    def host(self, value: DeviceValue) -> Array:
         """A value as a contiguous host array that the caller must not change."""
 
     @abstractmethod
-    def download(self, value: Held, out: Array) -> None:
+    def download(self, value: DeviceValue, out: Array) -> None:
         """Copy a value into a host array of its shape and type."""
 
     @abstractmethod
-    def duplicate(self, value: Held) -> Any:
+    def duplicate(self, value: DeviceValue) -> Any:
         """A copy of a value."""
 
     def raise_faults(self, data: Iterable[Any]) -> None:  # noqa: B027

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 Gradient: TypeAlias = Callable[..., Sequence[Any]]
 
 
-def flat(*_: object) -> tuple[()]:
+def zero_gradient(*_: object) -> tuple[()]:
     """The gradient of an op that passes none."""
     return ()
 

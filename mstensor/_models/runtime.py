@@ -19,7 +19,7 @@ from mstensor._models.files import Content, HeldFile
 from mstensor._models.onnx_file import OnnxFile
 from mstensor._models.providers import CPU, CUDA, WEBGPU, Provider, onnx_runtime
 from mstensor._models.runtime_faults import byte_products_saturate, guarded, wrong_ops
-from mstensor._models.webgpu_faults import steered
+from mstensor._models.webgpu_faults import with_workarounds
 
 _FATAL_ONLY = 4  # Errors reach the caller as exceptions, and need not be printed too.
 _BEYOND_IT = re.compile(
@@ -131,7 +131,7 @@ def _open_on_webgpu(model: OnnxFile | Content, options: Any, providers: Sequence
         if not _webgpu_devices():
             raise DeviceError("the plug-in found no adapter")
         _webgpu_process = os.getpid()
-        model, settings = steered(model) if isinstance(model, OnnxFile) else (model, {})
+        model, settings = with_workarounds(model) if isinstance(model, OnnxFile) else (model, {})
         settings |= {name: str(value) for name, value in providers[0].options.items()}
         if all(each.name == CPU for each in providers[1:]):
             options.add_provider_for_devices(_webgpu_devices()[:1], settings)  # Older releases know no plug-in by name.

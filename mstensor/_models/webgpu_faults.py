@@ -9,7 +9,7 @@ from mstensor._models.onnx_file import OnnxFile, all_graphs, all_nodes
 _INDEXING = "Gather", "GatherElements", "GatherND", "Scatter", "ScatterElements", "ScatterND"
 
 
-def steered(model: OnnxFile) -> tuple[OnnxFile, dict[str, str]]:
+def with_workarounds(model: OnnxFile) -> tuple[OnnxFile, dict[str, str]]:
     """The model for the plug-in, and the provider's options for that model."""
     model = model.changed()
     graphs, nodes = all_graphs(model.proto), all_nodes(model.proto)

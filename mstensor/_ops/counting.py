@@ -7,7 +7,7 @@ from mstensor._base.dtypes import Array, int64, uint32
 from mstensor._base.shapes import Shape
 from mstensor._ir.device import Device
 from mstensor._ir.node import Node, reshape
-from mstensor._ir.op import Primitive, flat
+from mstensor._ir.op import Primitive, zero_gradient
 from mstensor._ops.elementwise import convert
 
 
@@ -16,7 +16,7 @@ def _count(_: None, out: Array) -> None:
 
 
 # It has no inputs, and its result is of the device's `position_type`.
-IOTA = Primitive("iota", _count, flat)
+IOTA = Primitive("iota", _count, zero_gradient)
 
 
 def position_type(device: Device) -> DataType:

@@ -22,7 +22,7 @@ from mstensor._base.shapes import (
 )
 from mstensor._ir.device import Device
 from mstensor._ir.node import Node, reshape
-from mstensor._ir.op import Primitive, View, flat
+from mstensor._ir.op import Primitive, View, zero_gradient
 from mstensor._ir.window import Window
 from mstensor._ops.elementwise import common_device, convert, describe
 
@@ -40,7 +40,7 @@ GATHER = View("gather", lambda g, node: (assemble([g], [node.params], node.input
 ASSEMBLE = Primitive("assemble", _assemble, lambda g, node: [gather(g, window) for window in node.params])
 # The input's value on the node's device. It belongs to neither device, so the planner runs it.
 TRANSFER = Primitive("transfer", lambda _, out, x: copy(x, out), lambda g, node: (transfer(g, node.inputs[0].device),))
-STOP_GRADIENT = View("stop_gradient", flat)
+STOP_GRADIENT = View("stop_gradient", zero_gradient)
 
 
 def gather(x: Node, window: Window) -> Node:

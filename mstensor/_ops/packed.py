@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mstensor._base.dtypes import Array, float32, float64, int32, int64
-from mstensor._ir.op import Primitive, flat
+from mstensor._ir.op import Primitive, zero_gradient
 from mstensor._ops.convolution import CONVOLVE, CORRELATE
 from mstensor._ops.pooling import MAX_POOL, SUM_POOL, UNPOOL
 from mstensor._ops.sliding import Sliding
@@ -61,19 +61,23 @@ def _planes(pictures: Array) -> Array:
 
 
 # Inputs: a matrix and a packed one.
-PACKED_MATMUL = Primitive("packed_matmul", _multiply, flat)
+PACKED_MATMUL = Primitive("packed_matmul", _multiply, zero_gradient)
 # The others' params are the sliding. Inputs: pictures, and packed weights with the axes (groups, panels, *taps, ...).
-PACKED_CONVOLVE = Primitive("packed_conv2d", _channels_first(CONVOLVE, _kernels), flat)
+PACKED_CONVOLVE = Primitive("packed_conv2d", _channels_first(CONVOLVE, _kernels), zero_gradient)
 # Inputs: pictures, and weights of shape (*taps, channels).
-DEPTHWISE = Primitive("depthwise_conv2d", _channels_first(CONVOLVE, lambda w, _: w.transpose(2, 0, 1)[:, None]), flat)
-LAST_MAX_POOL = Primitive("max_pool2d_channels_last", _channels_first(MAX_POOL), flat)
-LAST_SUM_POOL = Primitive("avg_pool2d_channels_last", _channels_first(SUM_POOL), flat)
+DEPTHWISE = Primitive(
+    "depthwise_conv2d", _channels_first(CONVOLVE, lambda w, _: w.transpose(2, 0, 1)[:, None]), zero_gradient
+)
+LAST_MAX_POOL = Primitive("max_pool2d_channels_last", _channels_first(MAX_POOL), zero_gradient)
+LAST_SUM_POOL = Primitive("avg_pool2d_channels_last", _channels_first(SUM_POOL), zero_gradient)
 # These all take an epilogue, and the rest do not.
 ARRANGED = PACKED_MATMUL, PACKED_CONVOLVE, DEPTHWISE, LAST_MAX_POOL, LAST_SUM_POOL
 # These two give weights of shape (channels of a group, *taps, channels), from pictures and the result's gradient. The
 # first takes that in the shape (groups, panels, batch, height, width, columns, 1).
-PACKED_CORRELATE = Primitive("packed_conv2d_weight_gradient", _correlate, flat)
+PACKED_CORRELATE = Primitive("packed_conv2d_weight_gradient", _correlate, zero_gradient)
 DEPTHWISE_CORRELATE = Primitive(
-    "depthwise_conv2d_weight_gradient", lambda sliding, out, x, g: _correlate_planes(sliding, out, x, _planes(g)), flat
+    "depthwise_conv2d_weight_gradient",
+    lambda sliding, out, x, g: _correlate_planes(sliding, out, x, _planes(g)),
+    zero_gradient,
 )
-LAST_UNPOOL = Primitive("max_pool2d_gradient_channels_last", _unpool, flat)
+LAST_UNPOOL = Primitive("max_pool2d_gradient_channels_last", _unpool, zero_gradient)

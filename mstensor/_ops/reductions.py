@@ -10,7 +10,7 @@ from mstensor._base.dtypes import KINDS, WIDTHS, bool_, float32, float64, int64,
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Axes, checked_axes
 from mstensor._ir.node import Node, reshape
-from mstensor._ir.op import Reduction, flat
+from mstensor._ir.op import Reduction, zero_gradient
 from mstensor._ir.window import folded
 from mstensor._ops.elementwise import convert, describe, filled, has_wide_integers
 from mstensor._ops.movement import permute, stop_gradient
@@ -46,13 +46,13 @@ def _spread(g: Node, node: Node) -> Sequence[Node]:
 
 SUM = Reduction("sum", ELEMENTWISE["add"], np.add.reduce, _spread, empty=0)
 # `reduce` makes such a node only of integers, and leaves floats to `products`.
-PROD = Reduction("prod", ELEMENTWISE["multiply"], np.multiply.reduce, flat, empty=1)
+PROD = Reduction("prod", ELEMENTWISE["multiply"], np.multiply.reduce, zero_gradient, empty=1)
 MAX = Reduction("max", ELEMENTWISE["maximum"], np.maximum.reduce, _extreme)
 MIN = Reduction("min", ELEMENTWISE["minimum"], np.minimum.reduce, _extreme)
-ANY = Reduction("any", ELEMENTWISE["maximum"], np.logical_or.reduce, flat, empty=0)
-ALL = Reduction("all", ELEMENTWISE["minimum"], np.logical_and.reduce, flat, empty=1)
-ARGMAX = Reduction("argmax", ELEMENTWISE["maximum"], np.argmax, flat, gives_index=True)
-ARGMIN = Reduction("argmin", ELEMENTWISE["minimum"], np.argmin, flat, gives_index=True)
+ANY = Reduction("any", ELEMENTWISE["maximum"], np.logical_or.reduce, zero_gradient, empty=0)
+ALL = Reduction("all", ELEMENTWISE["minimum"], np.logical_and.reduce, zero_gradient, empty=1)
+ARGMAX = Reduction("argmax", ELEMENTWISE["maximum"], np.argmax, zero_gradient, gives_index=True)
+ARGMIN = Reduction("argmin", ELEMENTWISE["minimum"], np.argmin, zero_gradient, gives_index=True)
 
 
 def reduce(op: Reduction, x: Node, axis: Axes, keepdims: bool, dtype: DataType | None = None) -> Node:

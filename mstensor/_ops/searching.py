@@ -6,7 +6,7 @@ from mstensor._base.dtypes import KINDS, Array, bool_, int32, int64, uint64
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.promotion import promote_as_numpy
 from mstensor._ir.node import Node, reshape
-from mstensor._ir.op import Primitive, flat
+from mstensor._ir.op import Primitive, zero_gradient
 from mstensor._ops.counting import iota, position_type
 from mstensor._ops.elementwise import common_device, convert, describe, filled
 from mstensor._ops.scans import CUMULATIVE_SUM, cumulative
@@ -19,9 +19,9 @@ def _occurrences(_: None, out: Array, counts: Array) -> None:
 
 # Inputs: a sorted vector, and values of its type. Params: the side. The result is of the device's `position_type`.
 SEARCH = Primitive(
-    "searchsorted", lambda side, out, x, values: np.copyto(out, x.searchsorted(values, side), "unsafe"), flat
+    "searchsorted", lambda side, out, x, values: np.copyto(out, x.searchsorted(values, side), "unsafe"), zero_gradient
 )
-OCCURRENCES = Primitive("occurrences", _occurrences, flat)
+OCCURRENCES = Primitive("occurrences", _occurrences, zero_gradient)
 
 
 def search(x: Node, values: Node, side: str) -> Node:

@@ -14,7 +14,7 @@ from mstensor._base.shapes import checked_axis, with_dim
 from mstensor._base.threads import THREADS
 from mstensor._base.workers import WORK_PER_THREAD, share_out
 from mstensor._ir.node import Node, reshape
-from mstensor._ir.op import Primitive, flat
+from mstensor._ir.op import Primitive, zero_gradient
 from mstensor._ops.counting import position_type
 from mstensor._ops.elementwise import describe, filled
 from mstensor._ops.movement import permute
@@ -135,7 +135,7 @@ def _sort_gradient(g: Node, node: Node) -> tuple[Node]:
 SORT = Primitive("sort", _sort, _sort_gradient)
 # The positions of each row's first elements in that order, as many as the result has columns. They are int64, or of
 # the device's `position_type`.
-ARGSORT = Primitive("argsort", _rank, flat)
+ARGSORT = Primitive("argsort", _rank, zero_gradient)
 
 
 def sort(x: Node, axis: int, descending: bool) -> Node:

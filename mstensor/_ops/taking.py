@@ -8,7 +8,7 @@ from mstensor._base.dtypes import KINDS, Array, summed_in
 from mstensor._base.errors import InvalidIndexError, InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape, broadcast, checked_axis, checked_shape, contiguous_strides, with_dim
 from mstensor._ir.node import Node, reshape
-from mstensor._ir.op import Primitive, flat
+from mstensor._ir.op import Primitive, zero_gradient
 from mstensor._ops.counting import coordinates, position_type
 from mstensor._ops.elementwise import common_device, convert, describe, filled
 from mstensor._ops.reductions import LONGEST_SERIAL_SUM
@@ -62,7 +62,7 @@ def _untake(axis: int, out: Array, slices: Array, indices: Array) -> None:
 TAKE = Primitive("take", _take, lambda g, node: (untake(g, node.inputs[1], node.params, node.inputs[0].shape),))
 UNTAKE = Primitive("untake", _untake, lambda g, node: (take(g, node.inputs[1], node.params),))
 # Params: the `Bounds`. The result is of the device's `position_type`.
-POSITIONS = Primitive("positions", _check, flat)
+POSITIONS = Primitive("positions", _check, zero_gradient)
 
 
 def positions(indices: Node, dim: int, refusal: str = "") -> Node:

@@ -22,7 +22,7 @@ from mstensor._transforms.capturing import evaluated, labels_of
 from mstensor._transforms.replaying import UNSUITED
 from mstensor._transforms.state.matchers import NUMBERS
 from mstensor._transforms.traces import Traces, next_use
-from mstensor._transforms.tracing import Call
+from mstensor._transforms.tracing import Invocation
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -63,7 +63,7 @@ def compile(f: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
             del tensors[count:]
             nodes = [evaluated(each._value()) for each in tensors]
         nodes.clear()  # They would keep the first call from reusing memory.
-        return traces.trace(kind, Call((args, kwargs), given, tensors))
+        return traces.trace(kind, Invocation((args, kwargs), given, tensors))
 
     @wraps(f)
     def compiled(*args: Any, **kwargs: Any) -> Any:

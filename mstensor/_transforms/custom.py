@@ -12,7 +12,7 @@ from mstensor._engine.evaluation import finish
 from mstensor._functions.trees import named_leaves
 from mstensor._ir.mode import mode
 from mstensor._ir.node import Node, alias, in_order, reshape
-from mstensor._ir.op import View, flat
+from mstensor._ir.op import View, zero_gradient
 from mstensor._ops.elementwise import convert
 from mstensor._ops.indexing import along
 from mstensor._ops.movement import concat
@@ -134,7 +134,7 @@ def _refuse_other_paths(results: Sequence[Node], operands: Sequence[Node]) -> No
     """The rule speaks only of the arguments, so the gradient of anything else would be lost."""
     reached = set(mode.targets)
     for node in in_order(results, {*operands, *reached}.__contains__):
-        passes = node.inputs and KINDS[node.dtype] in "fc" and node.op.gradient is not flat  # type: ignore[attr-defined]
+        passes = node.inputs and KINDS[node.dtype] in "fc" and node.op.gradient is not zero_gradient  # type: ignore[attr-defined]
         if passes and not reached.isdisjoint(node.inputs):
             reached.add(node)
     if not reached.isdisjoint(results):

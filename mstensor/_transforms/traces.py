@@ -11,7 +11,7 @@ from weakref import ref
 from mstensor._base.events import span
 from mstensor._base.stats import counters
 from mstensor._transforms.replaying import Trace
-from mstensor._transforms.tracing import Call, NumberNeededError, SharedElementsError, Tracer
+from mstensor._transforms.tracing import Invocation, NumberNeededError, SharedElementsError, Tracer
 
 Kind: TypeAlias = tuple[Hashable, ...]
 
@@ -36,7 +36,7 @@ class Traces:
         self._misses_in_a_row = 0
         self._last_miss = 0
 
-    def trace(self, kind: Kind, call: Call) -> Any:
+    def trace(self, kind: Kind, call: Invocation) -> Any:
         """Serve a call by tracing."""
         known = self.by_kind.get(kind, ())
         changed: list[Any] = []

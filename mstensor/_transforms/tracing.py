@@ -31,7 +31,7 @@ from mstensor._transforms.varying import Inputs
 CONTAINERS = 0  # Among the pinned, it has the function get its very arguments.
 
 
-class Call(NamedTuple):
+class Invocation(NamedTuple):
     """One call of a compiled function."""
 
     arguments: tuple[Sequence[Any], dict[str, Any]]  # With tensors in the place of arrays.
@@ -53,7 +53,7 @@ class NumberNeededError(Exception):
 class Tracer:
     """One attempt at a trace. If it fails, all that the function changed is as it was."""
 
-    def __init__(self, call: Call, varying: Collection[object], pinned: Collection[int], symbols: bool) -> None:
+    def __init__(self, call: Invocation, varying: Collection[object], pinned: Collection[int], symbols: bool) -> None:
         self._call, self._pinned = call, pinned
         self._capturer = Capturer()
         self._inputs = Inputs(self._capturer, varying, pinned, symbols)

@@ -14,7 +14,7 @@ from vision.shapes import Graph
 
 import mstensor as mst
 from mstensor._models.sources import as_source
-from mstensor._models.webgpu_faults import steered
+from mstensor._models.webgpu_faults import with_workarounds
 
 WEBGPU = "WebGpuExecutionProvider"
 PLUG_IN = {"device": "gpu", "providers": [WEBGPU, "CPUExecutionProvider"]}
@@ -76,7 +76,7 @@ def test_a_model_that_fails_only_there_moves_to_the_cpu():
 
 @pytest.mark.parametrize("sample", ["mobilenetv2", "resnet", "yolov5"])
 def test_usual_networks_keep_the_fast_layout(sample):
-    _, options = steered(as_source(model_file(sample)).translated().file)
+    _, options = with_workarounds(as_source(model_file(sample)).translated().file)
     assert options == {"preferredLayout": "NHWC"}
 
 

@@ -9,7 +9,7 @@ from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.limits import on_cpu
 from mstensor._base.shapes import Shape
 from mstensor._ir.batch import Batch, Share
-from mstensor._ir.device import Device, Held
+from mstensor._ir.device import Device, DeviceValue
 from mstensor._ir.spec import Spec
 from mstensor._ir.task import Call, Kernel, Task
 from mstensor._ops.putting import PUT
@@ -38,14 +38,14 @@ class Cpu(Device):
         copy(array, out)
         return out
 
-    def host(self, value: Held) -> Array:
+    def host(self, value: DeviceValue) -> Array:
         array: Array = value.data
         return array
 
-    def download(self, value: Held, out: Array) -> None:
+    def download(self, value: DeviceValue, out: Array) -> None:
         copy(value.data, out)
 
-    def duplicate(self, value: Held) -> Array:
+    def duplicate(self, value: DeviceValue) -> Array:
         return self.upload(value.data)
 
     def stretch(self, data: Array, start: int, spec: Spec) -> Array:

@@ -15,7 +15,7 @@ from mstensor._backends.gpu.launch import Launch, Reach
 from mstensor._backends.gpu.memory import GpuArray, Memory
 from mstensor._backends.gpu.pipelines import Pipelines
 from mstensor._backends.gpu.queue import Queue
-from mstensor._backends.gpu.shader import BeyondAdapterError, Binding, Shader, Source
+from mstensor._backends.gpu.shader import BeyondAdapterError, Binding, Shader, ShaderSource
 from mstensor._backends.gpu.transfers import Transfers
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import Array, float32, from_numpy
@@ -24,7 +24,7 @@ from mstensor._base.limits import on_gpu
 from mstensor._base.shapes import Shape
 from mstensor._base.sizes import sizes_vary
 from mstensor._base.stats import counters
-from mstensor._ir.device import Device, Held
+from mstensor._ir.device import Device, DeviceValue
 from mstensor._ir.node import leaf
 
 _SUBNORMAL_PROBE = Shader([], [Binding("out", float32)], 1, "out(0u, bitcast<f32>(params.bits) * 3.0);")
@@ -73,7 +73,7 @@ class Context(Device):
             raise BeyondAdapterError
         work = work or groups * shader.threads
         known = tuple(each & 0xFFFFFFFF for each in params.values())  # What is negative wraps, as a shader's sums do.
-        source = Source(
+        source = ShaderSource(
             shader._replace(inputs=tuple(shader.inputs), outputs=tuple(shader.outputs)),
             (*params, *late),
             known if not exact and work >= _WORTH_A_SHADER and not sizes_vary.get() else (),
@@ -104,12 +104,12 @@ class Context(Device):
             self.transfers.upload(array if array.flags.c_contiguous else CPU.upload(array), data)
         return data
 
-    def host(self, value: Held) -> Array:
+    def host(self, value: DeviceValue) -> Array:
         out = CPU.empty(value.spec.shape, value.spec.dtype)
         self.download(value, out)
         return out
 
-    def download(self, value: Held, out: Array) -> None:
+    def download(self, value: DeviceValue, out: Array) -> None:
         if type(value.data) is Deferred and (waiting := value.data.waiting) is not None:
             np.copyto(out, waiting.reshape(out.shape))
         elif not out.flags.c_contiguous:

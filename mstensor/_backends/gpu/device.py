@@ -16,7 +16,7 @@ from mstensor._backends.gpu.unfusing import step_by_step
 from mstensor._base.caches import Cache, clear_caches
 from mstensor._base.stats import counters
 from mstensor._ir.batch import Batch, Share
-from mstensor._ir.device import Fusing, Held
+from mstensor._ir.device import DeviceValue, Fusing
 from mstensor._ir.node import given
 from mstensor._ir.spec import Spec
 from mstensor._ir.task import Kernel, Loop, Read, Task, then_epilogue
@@ -54,7 +54,7 @@ class Gpu(Context):
     def __reduce__(self) -> tuple[Any, ...]:
         return pkgutil.resolve_name("mstensor._backends.devices:resolve_device"), (self.kind,)
 
-    def duplicate(self, value: Held) -> GpuArray:
+    def duplicate(self, value: DeviceValue) -> GpuArray:
         spec = value.spec
         if not spec.size:
             return self.empty(spec.shape, spec.dtype)

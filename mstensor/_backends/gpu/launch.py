@@ -9,7 +9,7 @@ from mstensor._backends.gpu.adapters import PAGE_ALIGNMENT
 from mstensor._backends.gpu.memory import GpuArray, Slab, inherited
 from mstensor._backends.gpu.pipelines import Pipeline, Pipelines
 from mstensor._backends.gpu.queue import PARAMS_WINDOW, Command
-from mstensor._backends.gpu.shader import BeyondAdapterError, Source
+from mstensor._backends.gpu.shader import BeyondAdapterError, ShaderSource
 from mstensor._base.dtypes import WIDTHS
 from mstensor._base.stats import counters
 
@@ -32,7 +32,13 @@ class Launch:
     """A shader with its parameters. It is split if its arrays do not fit their bindings, or its work one dispatch."""
 
     def __init__(
-        self, pipelines: Pipelines, source: Source, groups: int, params: Sequence[int], reach: Reach | None, work: int
+        self,
+        pipelines: Pipelines,
+        source: ShaderSource,
+        groups: int,
+        params: Sequence[int],
+        reach: Reach | None,
+        work: int,
     ) -> None:
         self._pipelines = pipelines
         self._memory = pipelines.memory

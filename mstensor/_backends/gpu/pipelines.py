@@ -10,7 +10,7 @@ import wgpu
 from mstensor._backends.gpu import glibc
 from mstensor._backends.gpu.memory import Memory
 from mstensor._backends.gpu.queue import is_out_of_memory
-from mstensor._backends.gpu.shader import BeyondAdapterError, Source, assemble
+from mstensor._backends.gpu.shader import BeyondAdapterError, ShaderSource, assemble
 from mstensor._base.errors import MSTensorError
 
 MOST_PIPELINES = 256
@@ -34,14 +34,14 @@ class Pipelines:
 
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
-        self._known: dict[tuple[Source, tuple[int, ...]], Pipeline] = {}
+        self._known: dict[tuple[ShaderSource, tuple[int, ...]], Pipeline] = {}
         self._layouts: dict[tuple[int, int], Any] = {}
         memory.on_sweep.append(self._drop_idle)
 
     def __len__(self) -> int:
         return len(self._known)
 
-    def get(self, source: Source, pages: tuple[int, ...]) -> Pipeline:
+    def get(self, source: ShaderSource, pages: tuple[int, ...]) -> Pipeline:
         """`pages` has one count for each input and output, with 0 for a buffer bound whole."""
         pipeline = self._known.get((source, pages))
         if pipeline is None:
@@ -72,7 +72,7 @@ class Pipelines:
                     pipeline.compiled = pipeline.layout = None
                     del self._known[key]
 
-    def _compile(self, source: Source, pages: tuple[int, ...]) -> Pipeline:
+    def _compile(self, source: ShaderSource, pages: tuple[int, ...]) -> Pipeline:
         queue, counts, inputs = self.memory.queue, [count or 1 for count in pages], len(source.shader.inputs)
         layout = self._layout(sum(counts[:inputs]), sum(counts[inputs:]))
         try:

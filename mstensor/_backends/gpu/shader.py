@@ -51,7 +51,7 @@ class Shader(NamedTuple):
     declarations: str = ""
 
 
-class Source(NamedTuple):
+class ShaderSource(NamedTuple):
     """All that a shader's text depends on, but for its pages and its adapter."""
 
     shader: Shader
@@ -60,7 +60,7 @@ class Source(NamedTuple):
     mends_subnormals: bool
 
 
-def assemble(source: Source, pages: Sequence[int], traits: Traits) -> str:
+def assemble(source: ShaderSource, pages: Sequence[int], traits: Traits) -> str:
     """The whole shader. `pages` has one count for each input and output, with 0 for a buffer bound whole."""
     shader = source.shader
     bindings = [*shader.inputs, *shader.outputs]

@@ -10,7 +10,7 @@ from mstensor._base.dtypes import NUMPY_TYPES, Array, float16, float32
 from mstensor._base.extras import require
 from mstensor._base.threads import REQUESTED
 from mstensor._ir.node import Node
-from mstensor._ir.op import Primitive, flat
+from mstensor._ir.op import Primitive, zero_gradient
 from mstensor._ops.pictures.pixels import Nv12Layout, Pixels, nv12_to_rgb
 from mstensor._ops.pictures.resampling import Axis, Filter
 from mstensor._ops.pictures.resizing import resized
@@ -88,4 +88,4 @@ def _stored_levels(dtype: DataType, padding: Triple, gain: Triple, bias: Triple)
 
 
 # Input: pixels of shape (height, width) or (height, width, channels), or a frame's bytes. Params: a `Painting`.
-PAINT = Primitive("preprocess", _paint_on_host, flat)
+PAINT = Primitive("preprocess", _paint_on_host, zero_gradient)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mstensor._ir.op import Elementwise, flat
+from mstensor._ir.op import Elementwise, zero_gradient
 from mstensor._ops.rows import numpy_forms
 from mstensor._ops.rows.notation import FLOAT, PAIR, PART, SAME, Term, X
 
@@ -48,7 +48,7 @@ ROWS = (
     Elementwise("floor_divide", PAIR, "Divide and round down. An integer divided by 0 gives 0.", SAME, "iuf",
         np.floor_divide,
         {"iufd": "floor_divide_T(a, b)"},
-        flat),
+        zero_gradient),
     Elementwise("remainder", PAIR, "Take the remainder of floor division, which has the divisor's sign.", SAME, "iuf",
         np.remainder,
         {"iufd": "remainder_T(a, b)"},
@@ -107,17 +107,17 @@ ROWS = (
 
     Elementwise("floor", X, "Round each element down.", SAME, "iuf", np.floor,
         {"iu": "a", "fd": "floor_T(a)"},
-        flat),
+        zero_gradient),
     Elementwise("ceil", X, "Round each element up.", SAME, "iuf", np.ceil,
         {"iu": "a", "fd": "negative_T(floor_T(negative_T(a)))"},
-        flat),
+        zero_gradient),
     Elementwise("trunc", X, "Round each element towards 0.", SAME, "iuf", np.trunc,
         {"iu": "a", "fd": "signed_T(magnitude_T(floor_T(abs_T(a))), a)"},
-        flat),
+        zero_gradient),
     Elementwise("round", X, "Round each element to the nearest integer, and halves to the even one.", SAME, "iufc",
         numpy_forms.round_to_even,
         {"iu": "a", "fd": "round_T(a)"},
-        flat),
+        zero_gradient),
     Elementwise("nextafter", PAIR, "Take the next float after the first, towards the second.", FLOAT, "f", np.nextafter,
         {"h": "next_half(a, b)", "fd": "nextafter_T(a, b)"},
         lambda g, y, a, b: (g, None)),

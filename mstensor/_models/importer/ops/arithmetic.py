@@ -10,7 +10,7 @@ import numpy as np
 from mstensor._base.dtypes import KINDS, WIDTHS, Array, float32, float64, summed_in
 from mstensor._base.errors import InvalidTypeError
 from mstensor._ir.node import RESHAPE, Node, reshape
-from mstensor._ir.op import Primitive, flat
+from mstensor._ir.op import Primitive, zero_gradient
 from mstensor._ir.spec import Spec
 from mstensor._models.importer.element_types import TYPES
 from mstensor._models.importer.rules import Context, Limits, rule
@@ -187,7 +187,7 @@ def _copy_bits(_: None, out: Array, x: Array) -> None:
     np.copyto(out, x.view(out.dtype))
 
 
-_BIT_CAST = Primitive("bit_cast", _copy_bits, flat)
+_BIT_CAST = Primitive("bit_cast", _copy_bits, zero_gradient)
 
 
 @rule("BitCast")

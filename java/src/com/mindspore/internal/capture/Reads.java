@@ -56,7 +56,7 @@ final class Reads {
         "apply(Ljava/lang/Object;Ljava/lang/Object;)Ljava/lang/Object;",
         "get()Ljava/lang/Object;"));
     private final Set<List<Object>> followed = new HashSet<>();
-    private int doubts;
+    private int uncertainty;
 
     /** Whether objects of a class keep the application's state in their fields. */
     static boolean isApplications(Class<?> type) {
@@ -86,9 +86,9 @@ final class Reads {
         Class<?> host = load(type, type.getName().replaceFirst("\\$\\$Lambda.*", ""));
         List<Member> bodies = host == null ? List.of() : bodiesOf(type, host, caller);
         isUnknown |= bodies.isEmpty();
-        doubts += bodies.size() > 1 ? 1 : 0;
+        uncertainty += bodies.size() > 1 ? 1 : 0;
         bodies.forEach(body -> call(host, body));
-        doubts -= bodies.size() > 1 ? 1 : 0;
+        uncertainty -= bodies.size() > 1 ? 1 : 0;
     }
 
     /** A lambda does not say which method is its body, so this returns those that capture the same types. */
@@ -117,7 +117,7 @@ final class Reads {
         String name = method.owner + "." + method.name;
         if (UNSEEN.matcher(name).matches()) {
             maybeUnseen = name;
-            unseen = doubts == 0 ? name : unseen;
+            unseen = uncertainty == 0 ? name : unseen;
         }
         Class<?> owner = load(from, method.owner);
         if (owner != null) {
