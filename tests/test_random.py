@@ -137,6 +137,13 @@ def test_a_saved_state_goes_on_where_it_was(tmp_path, device):
     assert [each.uniform(3).tolist() for each in others] == [generator.uniform(3).tolist()] * 3
 
 
+def test_an_earlier_state_rewinds():
+    generator = Generator(5)
+    before, drawn = generator.state, generator.uniform(3).tolist()
+    generator.state = before
+    assert generator.uniform(3).tolist() == drawn
+
+
 def test_the_count_of_draws_carries():
     generator = Generator(0)
     generator.state = mst.tensor([0, 0, 2**32 - 1, 0], mst.uint32)

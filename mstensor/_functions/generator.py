@@ -70,8 +70,8 @@ class Generator:
 
     @property
     def state(self) -> Tensor:
-        """The live state, four uint32. Save it in a weights file, and assign it to go on from there."""
-        return self._state
+        """A copy of the state, four uint32. Keep it or save it in a weights file, and assign it to go on from there."""
+        return self._state.copy()
 
     @state.setter
     def state(self, saved: Tensor) -> None:

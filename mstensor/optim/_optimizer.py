@@ -76,7 +76,10 @@ class Optimizer(ABC):
 
     @property
     def state(self) -> dict[str, Tensor]:
-        """The live state, by names such as `"dense.weight.exp_avg"`. Assigning a saved one copies its values in."""
+        """The live state, by names such as `"dense.weight.exp_avg"`. Assigning a saved one copies its values in.
+
+        As in torch, later steps change these tensors, so copy them to keep this moment's.
+        """
         return self._state
 
     @state.setter
@@ -95,6 +98,8 @@ class Optimizer(ABC):
 
         A parameter that the loss does not depend on stays as it is.
         """
+        if not callable(loss):
+            raise InvalidTypeError(f"minimize expected a function that computes the loss, got {type(loss).__name__}")
         trained = [each for each in self._entries if not each.parameter._is_frozen]
         value, found = value_and_grad_in_place(loss, [each.parameter for each in trained])
         if trained and all(each is None for each in found):
@@ -189,6 +194,8 @@ class Optimizer(ABC):
 def _entries_of(parameters: Any) -> list[_Entry]:
     entries: dict[int, _Entry] = {}
     for at, (name, leaf, _) in enumerate(named_leaves(parameters)):
+        if not isinstance(leaf, Tensor) and isinstance(parameters, list) and _is_group(parameters[0]):
+            raise InvalidTypeError("expected a tree of tensors, got parameter groups: make an optimiser for each")
         if not (isinstance(leaf, Tensor) and leaf._is_frozen):
             float_tensor(f"parameter {name!r}", leaf)
         entries.setdefault(id(leaf), _Entry(name, leaf, [])).places.append(at)
@@ -198,6 +205,10 @@ def _entries_of(parameters: Any) -> list[_Entry]:
     if len(set(names)) != len(names):
         raise InvalidValueError(f"expected each parameter's name once, got {max(names, key=names.count)!r} again")
     return list(entries.values())
+
+
+def _is_group(item: object) -> bool:
+    return isinstance(item, dict) and "params" in item
 
 
 def _gradient_of(entry: _Entry, given: Sequence[Any]) -> Tensor | None:

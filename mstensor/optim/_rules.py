@@ -39,7 +39,9 @@ class SGD(Optimizer):
             check_setting(name, getattr(self, name))
         if self.nesterov and (not self.momentum or self.dampening):
             raise InvalidValueError(
-                f"expected a momentum and no dampening with nesterov, got {self.momentum} and {self.dampening}"
+                f"expected no dampening with nesterov, got {self.dampening}"
+                if self.momentum
+                else "expected a momentum before nesterov is set, got 0"
             )
 
     def slots(self) -> Sequence[str]:

@@ -33,7 +33,7 @@ def dropout(generator: Generator | None, x: Tensor, p: float) -> Tensor:
 
 def get_state(generator: Generator | None) -> Tensor:
     """A copy, which Java may free."""
-    return (generator or generators.default_generator()).state.copy()
+    return (generator or generators.default_generator()).state
 
 
 def set_state(generator: Generator | None, state: Tensor) -> None:
