@@ -12,17 +12,17 @@ ON_A_CARD := $(ARITHMETIC) tests/backends/gpu tests/models/test_engine.py $(pats
 	$(patsubst %,tests/core/test_%.py,every_op gpu_device gpu_fusion matmul movement nn random_graphs sorting)
 
 .PHONY: soak installs demo test lint test-python test-webgpu test-drivers test-java card bench bench-java setup clean
-.PHONY: runtime runtimes publish wheels pins
+.PHONY: runtime runtimes publish wheels pins docs
 
 # IMAGE reaches the recipe through the environment, so that no file name is taken for shell text.
 demo: export PICTURE := $(value IMAGE)
 demo: $(JAR) .venv/model.stamp .venv/packaging.stamp
 	javac -cp $(JAR) -d build/demo examples/java/Demo.java examples/java/Edges.java
 	$(WITH_ADAPTER) java -Dmstensor.device=gpu -cp "$$($(BIN)/mstensor classpath):build/demo" Demo $${PICTURE:+"$$PICTURE"}
-	java -cp "$$($(BIN)/mstensor classpath):build/demo" Edges examples/java/edges.ms cpu build/demo/edges.png \
-		$${PICTURE:+"$$PICTURE"}
+	$(WITH_ADAPTER) java -cp "$$($(BIN)/mstensor classpath):build/demo" Edges examples/java/edges.ms gpu \
+		build/demo/edges.png $${PICTURE:+"$$PICTURE"}
 
-test: lint test-python test-webgpu test-drivers test-java
+test: lint test-python test-webgpu test-drivers test-java docs
 
 lint: setup
 	$(BIN)/ruff check
@@ -57,6 +57,11 @@ card: .venv/dev.stamp .venv/bench.stamp
 
 test-java: setup
 	$(WITH_ADAPTER) scripts/gradle check
+
+# The manual and both references, in build/site. A broken link or an undocumented public name fails it.
+docs: .venv/docs.stamp
+	scripts/gradle --quiet javadoc
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --doctree-dir build/doctrees docs build/site
 
 bench: bench-java .venv/bench.stamp .venv/packaging.stamp .tools/lite
 	$(WITH_ADAPTER) $(BIN)/python -m benchmarks
@@ -118,6 +123,10 @@ $(JAR): $(JAVA_SOURCES) | .venv/base.stamp
 .tools/lite:
 	-$(firstword $(shell which micromamba mamba conda) micromamba) create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge python=3.7 pip
 	-$@/bin/python -m pip install --quiet mindspore-lite==2.0.0 numpy || rm -rf $@
+
+.venv/docs.stamp: .venv/base.stamp
+	$(BIN)/python -m pip install --quiet --editable '.[docs]'
+	touch $@
 
 .venv/packaging.stamp: .venv/base.stamp
 	$(BIN)/python -m pip install --quiet --editable '.[packaging]'

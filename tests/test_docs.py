@@ -14,7 +14,7 @@ from vision.shapes import write_samples
 from mstensor.java._interop import jar
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLES = [
     pytest.param(*block, id=f"{page.stem}-{number}-{block[0]}")
     for page in PAGES
@@ -29,6 +29,7 @@ def test_example_runs(language, source, tmp_path):
     write_samples(tmp_path)
     shutil.copy(model_file("resnet"), tmp_path / "classifier.ms")
     shutil.copy(ROOT / "tests/models/lite/training/dropout/model.ms", tmp_path / "training.ms")
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     name, command = ("example.py", [sys.executable]) if language == "python" else ("Main.java", ["java", "-cp", jar()])
     (tmp_path / name).write_text(source, "utf-8")
     environment = {**os.environ, "MSTENSOR_PYTHON": sys.executable}

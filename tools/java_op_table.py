@@ -3,7 +3,7 @@
 A row is a function of `mstensor` and Java's parameters. Each `|` ends an overload, so `f(a | b)` gives `f(a)` and
 `f(a, b)`. The tensor that a method is called on is the function's first argument. A parameter has its Python name in
 camel case, unless `PARAMETER_NAMES` or an `=name` says otherwise, and with `?` it may be null. The Javadoc is the
-function's docstring.
+function's docstring, with the tags of `javadoc_tags.py`.
 """
 
 from typing import NamedTuple

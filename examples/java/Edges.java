@@ -42,7 +42,7 @@ public final class Edges {
         MSTensor output = model.getOutputByTensorName("edges");
         float[] edges = output.getFloatData();
         System.out.println(arguments[0] + " turned " + Arrays.toString(input.getShape()) + " into "
-            + Arrays.toString(output.getShape()));
+            + Arrays.toString(output.getShape()) + " on " + model.getProviders());
         model.free();
 
         BufferedImage drawn = new BufferedImage(width, height, BufferedImage.TYPE_BYTE_GRAY);

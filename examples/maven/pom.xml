@@ -5,7 +5,7 @@
   <version>1</version>
 
   <properties>
-    <mstensor.version>0.1.0</mstensor.version>
+    <mstensor.version>0.2.0</mstensor.version>
     <mstensor.platform>linux-x86_64</mstensor.platform>
     <maven.compiler.source>11</maven.compiler.source>
     <maven.compiler.target>11</maven.compiler.target>

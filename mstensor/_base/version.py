@@ -1,3 +1,3 @@
 """The one version number of the Python package and the jar."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
