@@ -115,7 +115,8 @@ def _typed_makers() -> Iterator[str]:
     for comment, result, name, listed in re.findall(documented, _TENSORS.read_text("utf-8"), re.DOTALL):
         plain = tuple(_Parameter(*each) for each in re.findall(r"(\S+) (\w+)(?:,|$)", listed))
         if (typed := _typed(plain)) != plain and plain[0].kind != "ByteBuffer":  # That is a `Buffer` too.
-            summary, *tags = re.split(r" (?=@)", " ".join(re.sub(r"\n +\*", " ", comment).split()))
+            words = re.sub(r"\n +\*", " ", comment).replace("{@link #", "{@link Tensors#").split()
+            summary, *tags = re.split(r" (?=@)", " ".join(words))
             declared = [f"{each.kind} {each.name}" for each in typed]
             passed = [old.name if new == old else _checked(new) for old, new in zip(plain, typed, strict=True)]
             head = _listing(f"    public static {result} {name}(", declared, ") {")

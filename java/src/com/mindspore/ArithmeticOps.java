@@ -6,287 +6,616 @@ abstract class ArithmeticOps {
     ArithmeticOps() {
     }
 
-    /** Add the elements. This tensor is the left operand. */
+    /**
+     * Add the elements. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor add(MSTensor right) {
         return GraphMode.call("ops.add", this, Arguments.tensor(right));
     }
 
-    /** Add the elements. This tensor is the left operand. */
+    /**
+     * Add the elements. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor add(long right) {
         return GraphMode.call("ops.add", this, right);
     }
 
-    /** Add the elements. This tensor is the left operand. */
+    /**
+     * Add the elements. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor add(double right) {
         return GraphMode.call("ops.add", this, right);
     }
 
-    /** Subtract the elements. This tensor is the left operand. */
+    /**
+     * Subtract the elements. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor sub(MSTensor right) {
         return GraphMode.call("ops.subtract", this, Arguments.tensor(right));
     }
 
-    /** Subtract the elements. This tensor is the left operand. */
+    /**
+     * Subtract the elements. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor sub(long right) {
         return GraphMode.call("ops.subtract", this, right);
     }
 
-    /** Subtract the elements. This tensor is the left operand. */
+    /**
+     * Subtract the elements. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor sub(double right) {
         return GraphMode.call("ops.subtract", this, right);
     }
 
-    /** Multiply the elements. This tensor is the left operand. */
+    /**
+     * Multiply the elements. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor mul(MSTensor right) {
         return GraphMode.call("ops.multiply", this, Arguments.tensor(right));
     }
 
-    /** Multiply the elements. This tensor is the left operand. */
+    /**
+     * Multiply the elements. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor mul(long right) {
         return GraphMode.call("ops.multiply", this, right);
     }
 
-    /** Multiply the elements. This tensor is the left operand. */
+    /**
+     * Multiply the elements. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor mul(double right) {
         return GraphMode.call("ops.multiply", this, right);
     }
 
-    /** Divide the elements. Integers give float32. This tensor is the left operand. */
+    /**
+     * Divide the elements. Integers give float32. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor div(MSTensor right) {
         return GraphMode.call("ops.divide", this, Arguments.tensor(right));
     }
 
-    /** Divide the elements. Integers give float32. This tensor is the left operand. */
+    /**
+     * Divide the elements. Integers give float32. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor div(long right) {
         return GraphMode.call("ops.divide", this, right);
     }
 
-    /** Divide the elements. Integers give float32. This tensor is the left operand. */
+    /**
+     * Divide the elements. Integers give float32. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor div(double right) {
         return GraphMode.call("ops.divide", this, right);
     }
 
-    /** Divide and round down. An integer divided by 0 gives 0. This tensor is the left operand. */
+    /**
+     * Divide and round down. An integer divided by 0 gives 0. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor floorDiv(MSTensor right) {
         return GraphMode.call("ops.floor_divide", this, Arguments.tensor(right));
     }
 
-    /** Divide and round down. An integer divided by 0 gives 0. This tensor is the left operand. */
+    /**
+     * Divide and round down. An integer divided by 0 gives 0. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor floorDiv(long right) {
         return GraphMode.call("ops.floor_divide", this, right);
     }
 
-    /** Divide and round down. An integer divided by 0 gives 0. This tensor is the left operand. */
+    /**
+     * Divide and round down. An integer divided by 0 gives 0. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor floorDiv(double right) {
         return GraphMode.call("ops.floor_divide", this, right);
     }
 
-    /** Take the remainder of floor division, which has the divisor's sign. This tensor is the left operand. */
+    /**
+     * Take the remainder of floor division, which has the divisor's sign. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor remainder(MSTensor right) {
         return GraphMode.call("ops.remainder", this, Arguments.tensor(right));
     }
 
-    /** Take the remainder of floor division, which has the divisor's sign. This tensor is the left operand. */
+    /**
+     * Take the remainder of floor division, which has the divisor's sign. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor remainder(long right) {
         return GraphMode.call("ops.remainder", this, right);
     }
 
-    /** Take the remainder of floor division, which has the divisor's sign. This tensor is the left operand. */
+    /**
+     * Take the remainder of floor division, which has the divisor's sign. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor remainder(double right) {
         return GraphMode.call("ops.remainder", this, right);
     }
 
-    /** Raise the elements to a power. This tensor is the left operand. */
+    /**
+     * Raise the elements to a power. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor pow(MSTensor right) {
         return GraphMode.call("ops.pow", this, Arguments.tensor(right));
     }
 
-    /** Raise the elements to a power. This tensor is the left operand. */
+    /**
+     * Raise the elements to a power. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor pow(long right) {
         return GraphMode.call("ops.pow", this, right);
     }
 
-    /** Raise the elements to a power. This tensor is the left operand. */
+    /**
+     * Raise the elements to a power. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor pow(double right) {
         return GraphMode.call("ops.pow", this, right);
     }
 
-    /** Take the larger element, or NaN if either is NaN. This tensor is the left operand. */
+    /**
+     * Take the larger element, or NaN if either is NaN. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor maximum(MSTensor right) {
         return GraphMode.call("ops.maximum", this, Arguments.tensor(right));
     }
 
-    /** Take the larger element, or NaN if either is NaN. This tensor is the left operand. */
+    /**
+     * Take the larger element, or NaN if either is NaN. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor maximum(long right) {
         return GraphMode.call("ops.maximum", this, right);
     }
 
-    /** Take the larger element, or NaN if either is NaN. This tensor is the left operand. */
+    /**
+     * Take the larger element, or NaN if either is NaN. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor maximum(double right) {
         return GraphMode.call("ops.maximum", this, right);
     }
 
-    /** Take the smaller element, or NaN if either is NaN. This tensor is the left operand. */
+    /**
+     * Take the smaller element, or NaN if either is NaN. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor minimum(MSTensor right) {
         return GraphMode.call("ops.minimum", this, Arguments.tensor(right));
     }
 
-    /** Take the smaller element, or NaN if either is NaN. This tensor is the left operand. */
+    /**
+     * Take the smaller element, or NaN if either is NaN. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor minimum(long right) {
         return GraphMode.call("ops.minimum", this, right);
     }
 
-    /** Take the smaller element, or NaN if either is NaN. This tensor is the left operand. */
+    /**
+     * Take the smaller element, or NaN if either is NaN. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor minimum(double right) {
         return GraphMode.call("ops.minimum", this, right);
     }
 
-    /** Take sqrt(x1 * x1 + x2 * x2), with no overflow on the way. This tensor is the left operand. */
+    /**
+     * Take sqrt(x1 * x1 + x2 * x2), with no overflow on the way. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor hypot(MSTensor right) {
         return GraphMode.call("ops.hypot", this, Arguments.tensor(right));
     }
 
-    /** Take sqrt(x1 * x1 + x2 * x2), with no overflow on the way. This tensor is the left operand. */
+    /**
+     * Take sqrt(x1 * x1 + x2 * x2), with no overflow on the way. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor hypot(long right) {
         return GraphMode.call("ops.hypot", this, right);
     }
 
-    /** Take sqrt(x1 * x1 + x2 * x2), with no overflow on the way. This tensor is the left operand. */
+    /**
+     * Take sqrt(x1 * x1 + x2 * x2), with no overflow on the way. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor hypot(double right) {
         return GraphMode.call("ops.hypot", this, right);
     }
 
-    /** Negate each element. */
+    /**
+     * Negate each element.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor neg() {
         return GraphMode.call("ops.negative", this);
     }
 
-    /** Give each element as it is. */
+    /**
+     * Give each element as it is.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor positive() {
         return GraphMode.call("ops.positive", this);
     }
 
-    /** Divide 1 by each element. */
+    /**
+     * Divide 1 by each element.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor reciprocal() {
         return GraphMode.call("ops.reciprocal", this);
     }
 
-    /** Multiply each element by itself. */
+    /**
+     * Multiply each element by itself.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor square() {
         return GraphMode.call("ops.square", this);
     }
 
-    /** Take each element's square root. */
+    /**
+     * Take each element's square root.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor sqrt() {
         return GraphMode.call("ops.sqrt", this);
     }
 
-    /** Replace negative elements with 0. */
+    /**
+     * Replace negative elements with 0.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor relu() {
         return GraphMode.call("ops.relu", this);
     }
 
-    /** Take each element's absolute value. */
+    /**
+     * Take each element's absolute value.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor abs() {
         return GraphMode.call("ops.abs", this);
     }
 
-    /** Give -1, 0 or 1 by each element's sign, and NaN for NaN. */
+    /**
+     * Give -1, 0 or 1 by each element's sign, and NaN for NaN.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor sign() {
         return GraphMode.call("ops.sign", this);
     }
 
-    /** Give the first's magnitude the second's sign. This tensor is the left operand. */
+    /**
+     * Give the first's magnitude the second's sign. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor copysign(MSTensor right) {
         return GraphMode.call("ops.copysign", this, Arguments.tensor(right));
     }
 
-    /** Give the first's magnitude the second's sign. This tensor is the left operand. */
+    /**
+     * Give the first's magnitude the second's sign. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor copysign(long right) {
         return GraphMode.call("ops.copysign", this, right);
     }
 
-    /** Give the first's magnitude the second's sign. This tensor is the left operand. */
+    /**
+     * Give the first's magnitude the second's sign. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor copysign(double right) {
         return GraphMode.call("ops.copysign", this, right);
     }
 
-    /** Take each element's real part. */
+    /**
+     * Take each element's real part.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor real() {
         return GraphMode.call("ops.real", this);
     }
 
-    /** Take each element's imaginary part, which for a real number is 0. */
+    /**
+     * Take each element's imaginary part, which for a real number is 0.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor imag() {
         return GraphMode.call("ops.imag", this);
     }
 
-    /** Take each element's complex conjugate. */
+    /**
+     * Take each element's complex conjugate.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor conj() {
         return GraphMode.call("ops.conj", this);
     }
 
-    /** Round each element down. */
+    /**
+     * Round each element down.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor floor() {
         return GraphMode.call("ops.floor", this);
     }
 
-    /** Round each element up. */
+    /**
+     * Round each element up.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor ceil() {
         return GraphMode.call("ops.ceil", this);
     }
 
-    /** Round each element towards 0. */
+    /**
+     * Round each element towards 0.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor trunc() {
         return GraphMode.call("ops.trunc", this);
     }
 
-    /** Round each element to the nearest integer, and halves to the even one. */
+    /**
+     * Round each element to the nearest integer, and halves to the even one.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor round() {
         return GraphMode.call("ops.round", this);
     }
 
-    /** Take the next float after the first, towards the second. This tensor is the left operand. */
+    /**
+     * Take the next float after the first, towards the second. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor nextafter(MSTensor right) {
         return GraphMode.call("ops.nextafter", this, Arguments.tensor(right));
     }
 
-    /** Take the next float after the first, towards the second. This tensor is the left operand. */
+    /**
+     * Take the next float after the first, towards the second. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor nextafter(long right) {
         return GraphMode.call("ops.nextafter", this, right);
     }
 
-    /** Take the next float after the first, towards the second. This tensor is the left operand. */
+    /**
+     * Take the next float after the first, towards the second. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor nextafter(double right) {
         return GraphMode.call("ops.nextafter", this, right);
     }
 
-    /** Limit the elements to a range. A bound may be left out, and NaN stays NaN. */
+    /**
+     * Limit the elements to a range. A bound may be left out, and NaN stays NaN.
+     *
+     * @param min the lower bound
+     * @param max the upper bound
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor clip(MSTensor min, MSTensor max) {
         return GraphMode.call("ops.clip", this, Arguments.tensor(min), Arguments.tensor(max));
     }
 
-    /** Limit the elements to a range. A bound may be left out, and NaN stays NaN. */
+    /**
+     * Limit the elements to a range. A bound may be left out, and NaN stays NaN.
+     *
+     * @param min the lower bound
+     * @param max the upper bound
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor clip(long min, long max) {
         return GraphMode.call("ops.clip", this, min, max);
     }
 
-    /** Limit the elements to a range. A bound may be left out, and NaN stays NaN. */
+    /**
+     * Limit the elements to a range. A bound may be left out, and NaN stays NaN.
+     *
+     * @param min the lower bound
+     * @param max the upper bound
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor clip(double min, double max) {
         return GraphMode.call("ops.clip", this, min, max);
     }
 
-    /** Cast to another type as NumPy does: floats are truncated, and integers wrap. */
+    /**
+     * Cast to another type as NumPy does: floats are truncated, and integers wrap.
+     *
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor astype(int dataType) {
         return GraphMode.call("ops.astype", this, dataType);
     }
 
-    /** Cast to another type as NumPy does: floats are truncated, and integers wrap. */
+    /**
+     * Cast to another type as NumPy does: floats are truncated, and integers wrap.
+     *
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor astype(ElementType dataType) {
         return GraphMode.call("ops.astype", this, Arguments.code(dataType));
     }
 
-    /** Keep the value, but pass no gradient back through it. */
+    /**
+     * Keep the value, but pass no gradient back through it.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor stopGradient() {
         return GraphMode.call("ops.stop_gradient", this);
     }

@@ -9,12 +9,20 @@ public final class Eigh extends Results {
         super(parts);
     }
 
-    /** Returns Python's {@code eigenvalues}. */
+    /**
+     * Returns the part that NumPy calls {@code eigenvalues}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor eigenvalues() {
         return part(0);
     }
 
-    /** Returns Python's {@code eigenvectors}. */
+    /**
+     * Returns the part that NumPy calls {@code eigenvectors}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor eigenvectors() {
         return part(1);
     }

@@ -15,52 +15,100 @@ public final class Index {
         this.item = item;
     }
 
-    /** Picks one position, and removes the axis. */
+    /**
+     * Picks one position, and removes the axis.
+     *
+     * @param position the position on the axis
+     * @return an item of an index
+     */
     public static Index at(int position) {
         return new Index(position);
     }
 
-    /** Picks by a tensor of integer positions, or by a mask of bools, as NumPy does. */
+    /**
+     * Picks by a tensor of integer positions, or by a mask of bools, as NumPy does.
+     *
+     * @param positionsOrMask integer positions, or a bool mask
+     * @return an item of an index
+     */
     public static Index of(MSTensor positionsOrMask) {
         return new Index(Arguments.tensor(positionsOrMask));
     }
 
-    /** Picks several positions, in this order. */
+    /**
+     * Picks several positions, in this order.
+     *
+     * @param positions positions on the axis
+     * @return an item of an index
+     */
     public static Index of(int... positions) {
         return new Index(Arguments.required(positions, "positions").clone());
     }
 
-    /** Slices from {@code start} up to, but not including, {@code stop}. */
+    /**
+     * Slices from {@code start} up to, but not including, {@code stop}.
+     *
+     * @param start the first position
+     * @param stop the position after the last
+     * @return an item of an index
+     */
     public static Index slice(int start, int stop) {
         return between(start, stop);
     }
 
-    /** Slices from {@code start} to the end. */
+    /**
+     * Slices from {@code start} to the end.
+     *
+     * @param start the first position
+     * @return an item of an index
+     */
     public static Index from(int start) {
         return between(start, null);
     }
 
-    /** Slices from the beginning up to, but not including, {@code stop}. */
+    /**
+     * Slices from the beginning up to, but not including, {@code stop}.
+     *
+     * @param stop the position after the last
+     * @return an item of an index
+     */
     public static Index until(int stop) {
         return between(null, stop);
     }
 
-    /** Slices the whole axis. */
+    /**
+     * Slices the whole axis.
+     *
+     * @return an item of an index
+     */
     public static Index all() {
         return between(null, null);
     }
 
-    /** Stands for all the axes that the other items leave. */
+    /**
+     * Stands for all the axes that the other items leave.
+     *
+     * @return an item of an index
+     */
     public static Index ellipsis() {
         return new Index("...");
     }
 
-    /** Inserts an axis of length 1. */
+    /**
+     * Inserts an axis of length 1.
+     *
+     * @return an item of an index
+     */
     public static Index newAxis() {
         return new Index(null);
     }
 
-    /** Returns this slice with another step. A negative one walks backwards. */
+    /**
+     * {@return this slice with another step} A negative one walks backwards.
+     *
+     * @param step the distance between two positions
+     * @throws MSTensorException if this item is not a slice
+     */
     public Index step(int step) {
         if (!(item instanceof Integer[])) {
             Object found = item instanceof MSTensor || item instanceof int[] ? "several positions" : item;

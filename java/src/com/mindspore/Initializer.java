@@ -32,32 +32,64 @@ public interface Initializer {
         return make(shape, dataType, seeds.get(0).longValue(), seeds.get(1).longValue());
     }
 
-    /** Normal values with mean 0 and standard deviation {@code sigma}. */
+    /**
+     * Normal values with mean 0 and standard deviation {@code sigma}.
+     *
+     * @param sigma the standard deviation
+     * @return the initializer
+     */
     static Initializer randomNormal(double sigma) {
         return inPython("RandomNormalInitializer", sigma);
     }
 
-    /** Normal values with mean 0 that lie from -2 to 2. */
+    /**
+     * Normal values with mean 0 that lie from -2 to 2.
+     *
+     * @param sigma the standard deviation
+     * @return the initializer
+     */
     static Initializer truncatedNormal(double sigma) {
         return inPython("TruncatedNormalInitializer", sigma);
     }
 
-    /** Normal values with mean 0 that lie from {@code left} to {@code right}, which are not counted in sigmas. */
+    /**
+     * Normal values with mean 0 that lie from {@code left} to {@code right}, which are not counted in sigmas.
+     *
+     * @param sigma the standard deviation
+     * @param left the lower bound
+     * @param right the upper bound
+     * @return the initializer
+     */
     static Initializer truncatedNormal(double sigma, double left, double right) {
         return inPython("TruncatedNormalInitializer", sigma, left, right);
     }
 
-    /** Values spread evenly from {@code -range} to {@code range}. */
+    /**
+     * Values spread evenly from {@code -range} to {@code range}.
+     *
+     * @param range the largest magnitude
+     * @return the initializer
+     */
     static Initializer uniform(double range) {
         return inPython("UniformInitializer", range);
     }
 
-    /** Values spread evenly within {@code gain * sqrt(6 / (fanIn + fanOut))}, for shapes {@code [out, in, ...]}. */
+    /**
+     * Values spread evenly within {@code gain * sqrt(6 / (fanIn + fanOut))}, for shapes {@code [out, in, ...]}.
+     *
+     * @param gain a factor for the bound
+     * @return the initializer
+     */
     static Initializer xavierUniform(double gain) {
         return inPython("XavierUniformInitializer", gain);
     }
 
-    /** The first array of an npy file, which has the tensor's shape or is flat. */
+    /**
+     * The first array of an npy file, which has the tensor's shape or is flat.
+     *
+     * @param file the file to read
+     * @return the initializer
+     */
     static Initializer readFile(Path file) {
         return inPython("ReadFileInitializer", Arguments.path(file));
     }

@@ -10,7 +10,13 @@ public final class Keyword {
         this.value = value;
     }
 
-    /** Makes what Python writes as {@code name=value}. */
+    /**
+     * Makes what Python writes as {@code name=value}.
+     *
+     * @param name the Python name to import
+     * @param value the argument
+     * @return the argument
+     */
     public static Keyword of(String name, Object value) {
         return new Keyword(Arguments.required(name, "a keyword's name"), value);
     }

@@ -6,24 +6,48 @@ abstract class LinearAlgebraOps extends SequenceOps {
     LinearAlgebraOps() {
     }
 
-    /** Multiply matrices. Leading dimensions broadcast, and a vector counts as one row or one column. */
+    /**
+     * Multiply matrices. Leading dimensions broadcast, and a vector counts as one row or one column.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor matmul(MSTensor right) {
         return GraphMode.call("ops.matmul", this, Arguments.tensor(right));
     }
 
-    /** Take the dot products of the vectors along an axis. The other axes broadcast. Here {@code axis = -1}. */
+    /**
+     * Take the dot products of the vectors along an axis. The other axes broadcast. This overload uses {@code axis
+     * = -1}.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor vecdot(MSTensor right) {
         return GraphMode.call("ops.vecdot", this, Arguments.tensor(right));
     }
 
-    /** Take the dot products of the vectors along an axis. The other axes broadcast. */
+    /**
+     * Take the dot products of the vectors along an axis. The other axes broadcast.
+     *
+     * @param right the right operand
+     * @param axis the axis to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor vecdot(MSTensor right, int axis) {
         return GraphMode.call("ops.vecdot", this, Arguments.tensor(right), axis);
     }
 
     /**
      * Sum the products over pairs of axes: so many last of the first and first of the second, or those of two
-     * lists. Here {@code axes = 2}.
+     * lists. This overload uses {@code axes = 2}.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor tensordot(MSTensor right) {
         return GraphMode.call("ops.tensordot", this, Arguments.tensor(right));
@@ -32,6 +56,11 @@ abstract class LinearAlgebraOps extends SequenceOps {
     /**
      * Sum the products over pairs of axes: so many last of the first and first of the second, or those of two
      * lists.
+     *
+     * @param right the right operand
+     * @param axes how many axes to sum over, or a list of them for each operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor tensordot(MSTensor right, int axes) {
         return GraphMode.call("ops.tensordot", this, Arguments.tensor(right), axes);
@@ -40,59 +69,122 @@ abstract class LinearAlgebraOps extends SequenceOps {
     /**
      * Sum the products over pairs of axes: so many last of the first and first of the second, or those of two
      * lists.
+     *
+     * @param right the right operand
+     * @param axes how many axes to sum over, or a list of them for each operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor tensordot(MSTensor right, int[][] axes) {
         return GraphMode.call("ops.tensordot", this, Arguments.tensor(right), Arguments.rows(axes, "axes"));
     }
 
-    /** Multiply each element of one vector by each of another. */
+    /**
+     * Multiply each element of one vector by each of another.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor outer(MSTensor right) {
         return GraphMode.call("ops.linalg__outer", this, Arguments.tensor(right));
     }
 
-    /** Take the cross products of the vectors of length 3 along an axis. Here {@code axis = -1}. */
+    /**
+     * Take the cross products of the vectors of length 3 along an axis. This overload uses {@code axis = -1}.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor cross(MSTensor right) {
         return GraphMode.call("ops.linalg__cross", this, Arguments.tensor(right));
     }
 
-    /** Take the cross products of the vectors of length 3 along an axis. */
+    /**
+     * Take the cross products of the vectors of length 3 along an axis.
+     *
+     * @param right the right operand
+     * @param axis the axis to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor cross(MSTensor right, int axis) {
         return GraphMode.call("ops.linalg__cross", this, Arguments.tensor(right), axis);
     }
 
-    /** Pick the diagonal that lies some way above the main one. Here {@code offset = 0}. */
+    /**
+     * Pick the diagonal that lies some way above the main one. This overload uses {@code offset = 0}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor diagonal() {
         return GraphMode.call("ops.linalg__diagonal", this);
     }
 
-    /** Pick the diagonal that lies some way above the main one. */
+    /**
+     * Pick the diagonal that lies some way above the main one.
+     *
+     * @param offset the diagonal: 0 for the main one, and positive above it
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor diagonal(int offset) {
         return GraphMode.call("ops.linalg__diagonal", this, offset);
     }
 
-    /** Add up the diagonal that lies some way above the main one. Here {@code offset = 0}. */
+    /**
+     * Add up the diagonal that lies some way above the main one. This overload uses {@code offset = 0}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor trace() {
         return GraphMode.call("ops.linalg__trace", this);
     }
 
-    /** Add up the diagonal that lies some way above the main one. */
+    /**
+     * Add up the diagonal that lies some way above the main one.
+     *
+     * @param offset the diagonal: 0 for the main one, and positive above it
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor trace(int offset) {
         return GraphMode.call("ops.linalg__trace", this, offset);
     }
 
-    /** Add up the diagonal that lies some way above the main one. */
+    /**
+     * Add up the diagonal that lies some way above the main one.
+     *
+     * @param offset the diagonal: 0 for the main one, and positive above it
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor trace(int offset, int dataType) {
         return GraphMode.call("ops.linalg__trace", this, offset, dataType);
     }
 
-    /** Add up the diagonal that lies some way above the main one. */
+    /**
+     * Add up the diagonal that lies some way above the main one.
+     *
+     * @param offset the diagonal: 0 for the main one, and positive above it
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor trace(int offset, ElementType dataType) {
         return GraphMode.call("ops.linalg__trace", this, offset, Arguments.code(dataType));
     }
 
     /**
      * Find the norm of some order, by default Euclid's, over some axes or all. Order 0 counts what is not zero.
-     * Here {@code ord = 2, keepDims = false}.
+     * This overload uses {@code ord = 2, keepDims = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor vectorNorm() {
         return GraphMode.call("ops.linalg__vector_norm", this);
@@ -100,21 +192,36 @@ abstract class LinearAlgebraOps extends SequenceOps {
 
     /**
      * Find the norm of some order, by default Euclid's, over some axes or all. Order 0 counts what is not zero.
-     * Here {@code keepDims = false}.
+     * This overload uses {@code keepDims = false}.
+     *
+     * @param ord the order of the norm, as in NumPy
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor vectorNorm(double ord) {
         return GraphMode.call("ops.linalg__vector_norm", this, null, false, ord);
     }
 
-    /** Find the norm of some order, by default Euclid's, over some axes or all. Order 0 counts what is not zero. */
+    /**
+     * Find the norm of some order, by default Euclid's, over some axes or all. Order 0 counts what is not zero.
+     *
+     * @param ord the order of the norm, as in NumPy
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor vectorNorm(double ord, int[] axes, boolean keepDims) {
         return GraphMode.call("ops.linalg__vector_norm", this, Arguments.integers(axes, "axes"), keepDims, ord);
     }
 
     /**
      * Find a matrix's norm: by default Frobenius's. {@code ord} may be {@code "nuc"}, or 1, 2 or {@code inf} for
-     * the largest column sum, singular value or row sum, and their negatives for the smallest. Here {@code ord =
-     * "fro", keepDims = false}.
+     * the largest column sum, singular value or row sum, and their negatives for the smallest. This overload uses
+     * {@code ord = "fro", keepDims = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor matrixNorm() {
         return GraphMode.call("ops.linalg__matrix_norm", this);
@@ -122,8 +229,12 @@ abstract class LinearAlgebraOps extends SequenceOps {
 
     /**
      * Find a matrix's norm: by default Frobenius's. {@code ord} may be {@code "nuc"}, or 1, 2 or {@code inf} for
-     * the largest column sum, singular value or row sum, and their negatives for the smallest. Here {@code keepDims
-     * = false}.
+     * the largest column sum, singular value or row sum, and their negatives for the smallest. This overload uses
+     * {@code keepDims = false}.
+     *
+     * @param ord the order of the norm, as in NumPy
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor matrixNorm(double ord) {
         return GraphMode.call("ops.linalg__matrix_norm", this, false, ord);
@@ -132,6 +243,11 @@ abstract class LinearAlgebraOps extends SequenceOps {
     /**
      * Find a matrix's norm: by default Frobenius's. {@code ord} may be {@code "nuc"}, or 1, 2 or {@code inf} for
      * the largest column sum, singular value or row sum, and their negatives for the smallest.
+     *
+     * @param ord the order of the norm, as in NumPy
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor matrixNorm(double ord, boolean keepDims) {
         return GraphMode.call("ops.linalg__matrix_norm", this, keepDims, ord);
@@ -139,8 +255,12 @@ abstract class LinearAlgebraOps extends SequenceOps {
 
     /**
      * Find a matrix's norm: by default Frobenius's. {@code ord} may be {@code "nuc"}, or 1, 2 or {@code inf} for
-     * the largest column sum, singular value or row sum, and their negatives for the smallest. Here {@code keepDims
-     * = false}.
+     * the largest column sum, singular value or row sum, and their negatives for the smallest. This overload uses
+     * {@code keepDims = false}.
+     *
+     * @param ord the order of the norm, as in NumPy
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor matrixNorm(String ord) {
         return GraphMode.call("ops.linalg__matrix_norm", this, false, Arguments.required(ord, "ord"));
@@ -149,106 +269,202 @@ abstract class LinearAlgebraOps extends SequenceOps {
     /**
      * Find a matrix's norm: by default Frobenius's. {@code ord} may be {@code "nuc"}, or 1, 2 or {@code inf} for
      * the largest column sum, singular value or row sum, and their negatives for the smallest.
+     *
+     * @param ord the order of the norm, as in NumPy
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor matrixNorm(String ord, boolean keepDims) {
         return GraphMode.call("ops.linalg__matrix_norm", this, keepDims, Arguments.required(ord, "ord"));
     }
 
-    /** Multiply a square matrix, or for a negative power its inverse, by itself. */
+    /**
+     * Multiply a square matrix, or for a negative power its inverse, by itself.
+     *
+     * @param n the exponent
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor matrixPower(int n) {
         return GraphMode.call("ops.linalg__matrix_power", this, n);
     }
 
-    /** Count the singular values beyond a share of the largest: by default the type's epsilon times the longer side. */
+    /**
+     * Count the singular values beyond a share of the largest: by default the type's epsilon times the longer side.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor matrixRank() {
         return GraphMode.call("ops.linalg__matrix_rank", this);
     }
 
-    /** Count the singular values beyond a share of the largest: by default the type's epsilon times the longer side. */
+    /**
+     * Count the singular values beyond a share of the largest: by default the type's epsilon times the longer side.
+     *
+     * @param rtol the relative tolerance
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor matrixRank(double rtol) {
         return GraphMode.call("ops.linalg__matrix_rank", this, rtol);
     }
 
-    /** Find a square matrix's determinant. */
+    /**
+     * Find a square matrix's determinant.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor det() {
         return GraphMode.call("ops.linalg__det", this);
     }
 
-    /** Find the sign of a square matrix's determinant and the logarithm of its magnitude, with no overflow. */
+    /**
+     * Find the sign of a square matrix's determinant and the logarithm of its magnitude, with no overflow.
+     *
+     * @return the results, which are freed together by closing it
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public Slogdet slogdet() {
         return new Slogdet(GraphMode.call("ops.linalg__slogdet", this));
     }
 
-    /** Invert a square matrix. */
+    /**
+     * Invert a square matrix.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor inv() {
         return GraphMode.call("ops.linalg__inv", this);
     }
 
-    /** Find a matrix's pseudo-inverse, leaving out the singular values that its rank does not count. */
+    /**
+     * Find a matrix's pseudo-inverse, leaving out the singular values that its rank does not count.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor pinv() {
         return GraphMode.call("ops.linalg__pinv", this);
     }
 
-    /** Find a matrix's pseudo-inverse, leaving out the singular values that its rank does not count. */
+    /**
+     * Find a matrix's pseudo-inverse, leaving out the singular values that its rank does not count.
+     *
+     * @param rtol the relative tolerance
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor pinv(double rtol) {
         return GraphMode.call("ops.linalg__pinv", this, rtol);
     }
 
-    /** Find what a square matrix must be multiplied by to give a vector or a matrix. */
+    /**
+     * Find what a square matrix must be multiplied by to give a vector or a matrix.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor solve(MSTensor right) {
         return GraphMode.call("ops.linalg__solve", this, Arguments.tensor(right));
     }
 
     /**
      * Factor a symmetric positive definite matrix into a lower triangle times its transpose, and give one of them.
-     * Here {@code upper = false}.
+     * This overload uses {@code upper = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor cholesky() {
         return GraphMode.call("ops.linalg__cholesky", this);
     }
 
-    /** Factor a symmetric positive definite matrix into a lower triangle times its transpose, and give one of them. */
+    /**
+     * Factor a symmetric positive definite matrix into a lower triangle times its transpose, and give one of them.
+     *
+     * @param upper whether to give the upper factor instead of the lower
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor cholesky(boolean upper) {
         return GraphMode.call("ops.linalg__cholesky", this, upper);
     }
 
     /**
      * Factor a matrix into orthonormal columns and an upper triangle. The mode "complete" makes the first square.
-     * Here {@code mode = "reduced"}.
+     * This overload uses {@code mode = "reduced"}.
+     *
+     * @return the results, which are freed together by closing it
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public Qr qr() {
         return new Qr(GraphMode.call("ops.linalg__qr", this));
     }
 
-    /** Factor a matrix into orthonormal columns and an upper triangle. The mode "complete" makes the first square. */
+    /**
+     * Factor a matrix into orthonormal columns and an upper triangle. The mode "complete" makes the first square.
+     *
+     * @param mode {@code "reduced"} or {@code "complete"}
+     * @return the results, which are freed together by closing it
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public Qr qr(String mode) {
         return new Qr(GraphMode.call("ops.linalg__qr", this, Arguments.required(mode, "mode")));
     }
 
-    /** Find a symmetric matrix's eigenvalues, in rising order, and its eigenvectors, as columns. */
+    /**
+     * Find a symmetric matrix's eigenvalues, in rising order, and its eigenvectors, as columns.
+     *
+     * @return the results, which are freed together by closing it
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public Eigh eigh() {
         return new Eigh(GraphMode.call("ops.linalg__eigh", this));
     }
 
-    /** Find a symmetric matrix's eigenvalues, in rising order. */
+    /**
+     * Find a symmetric matrix's eigenvalues, in rising order.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor eigvalsh() {
         return GraphMode.call("ops.linalg__eigvalsh", this);
     }
 
     /**
      * Factor a matrix into left singular vectors, singular values in falling order, and right singular vectors.
-     * Here {@code fullMatrices = true}.
+     * This overload uses {@code fullMatrices = true}.
+     *
+     * @return the results, which are freed together by closing it
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public Svd svd() {
         return new Svd(GraphMode.call("ops.linalg__svd", this));
     }
 
-    /** Factor a matrix into left singular vectors, singular values in falling order, and right singular vectors. */
+    /**
+     * Factor a matrix into left singular vectors, singular values in falling order, and right singular vectors.
+     *
+     * @param fullMatrices whether the matrices of singular vectors are square
+     * @return the results, which are freed together by closing it
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public Svd svd(boolean fullMatrices) {
         return new Svd(GraphMode.call("ops.linalg__svd", this, fullMatrices));
     }
 
-    /** Find a matrix's singular values, in falling order. */
+    /**
+     * Find a matrix's singular values, in falling order.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor svdvals() {
         return GraphMode.call("ops.linalg__svdvals", this);
     }

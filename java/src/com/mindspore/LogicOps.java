@@ -6,255 +6,560 @@ abstract class LogicOps extends MathOps {
     LogicOps() {
     }
 
-    /** Test the elements for equality. This tensor is the left operand. */
+    /**
+     * Test the elements for equality. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor equal(MSTensor right) {
         return GraphMode.call("ops.equal", this, Arguments.tensor(right));
     }
 
-    /** Test the elements for equality. This tensor is the left operand. */
+    /**
+     * Test the elements for equality. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor equal(long right) {
         return GraphMode.call("ops.equal", this, right);
     }
 
-    /** Test the elements for equality. This tensor is the left operand. */
+    /**
+     * Test the elements for equality. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor equal(double right) {
         return GraphMode.call("ops.equal", this, right);
     }
 
-    /** Test the elements for inequality. This tensor is the left operand. */
+    /**
+     * Test the elements for inequality. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor notEqual(MSTensor right) {
         return GraphMode.call("ops.not_equal", this, Arguments.tensor(right));
     }
 
-    /** Test the elements for inequality. This tensor is the left operand. */
+    /**
+     * Test the elements for inequality. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor notEqual(long right) {
         return GraphMode.call("ops.not_equal", this, right);
     }
 
-    /** Test the elements for inequality. This tensor is the left operand. */
+    /**
+     * Test the elements for inequality. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor notEqual(double right) {
         return GraphMode.call("ops.not_equal", this, right);
     }
 
-    /** Test whether each element is less than the other. This tensor is the left operand. */
+    /**
+     * Test whether each element is less than the other. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor less(MSTensor right) {
         return GraphMode.call("ops.less", this, Arguments.tensor(right));
     }
 
-    /** Test whether each element is less than the other. This tensor is the left operand. */
+    /**
+     * Test whether each element is less than the other. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor less(long right) {
         return GraphMode.call("ops.less", this, right);
     }
 
-    /** Test whether each element is less than the other. This tensor is the left operand. */
+    /**
+     * Test whether each element is less than the other. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor less(double right) {
         return GraphMode.call("ops.less", this, right);
     }
 
-    /** Test whether each element is at most the other. This tensor is the left operand. */
+    /**
+     * Test whether each element is at most the other. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor lessEqual(MSTensor right) {
         return GraphMode.call("ops.less_equal", this, Arguments.tensor(right));
     }
 
-    /** Test whether each element is at most the other. This tensor is the left operand. */
+    /**
+     * Test whether each element is at most the other. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor lessEqual(long right) {
         return GraphMode.call("ops.less_equal", this, right);
     }
 
-    /** Test whether each element is at most the other. This tensor is the left operand. */
+    /**
+     * Test whether each element is at most the other. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor lessEqual(double right) {
         return GraphMode.call("ops.less_equal", this, right);
     }
 
-    /** Test whether each element is greater than the other. This tensor is the left operand. */
+    /**
+     * Test whether each element is greater than the other. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor greater(MSTensor right) {
         return GraphMode.call("ops.greater", this, Arguments.tensor(right));
     }
 
-    /** Test whether each element is greater than the other. This tensor is the left operand. */
+    /**
+     * Test whether each element is greater than the other. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor greater(long right) {
         return GraphMode.call("ops.greater", this, right);
     }
 
-    /** Test whether each element is greater than the other. This tensor is the left operand. */
+    /**
+     * Test whether each element is greater than the other. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor greater(double right) {
         return GraphMode.call("ops.greater", this, right);
     }
 
-    /** Test whether each element is at least the other. This tensor is the left operand. */
+    /**
+     * Test whether each element is at least the other. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor greaterEqual(MSTensor right) {
         return GraphMode.call("ops.greater_equal", this, Arguments.tensor(right));
     }
 
-    /** Test whether each element is at least the other. This tensor is the left operand. */
+    /**
+     * Test whether each element is at least the other. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor greaterEqual(long right) {
         return GraphMode.call("ops.greater_equal", this, right);
     }
 
-    /** Test whether each element is at least the other. This tensor is the left operand. */
+    /**
+     * Test whether each element is at least the other. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor greaterEqual(double right) {
         return GraphMode.call("ops.greater_equal", this, right);
     }
 
-    /** Test each element for NaN. */
+    /**
+     * Test each element for NaN.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor isNaN() {
         return GraphMode.call("ops.isnan", this);
     }
 
-    /** Test each element for infinity of either sign. */
+    /**
+     * Test each element for infinity of either sign.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor isInfinite() {
         return GraphMode.call("ops.isinf", this);
     }
 
-    /** Test that each element is neither infinite nor NaN. */
+    /**
+     * Test that each element is neither infinite nor NaN.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor isFinite() {
         return GraphMode.call("ops.isfinite", this);
     }
 
-    /** Test whether each element's sign is minus, as that of -0.0 is. */
+    /**
+     * Test whether each element's sign is minus, as that of -0.0 is.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor signbit() {
         return GraphMode.call("ops.signbit", this);
     }
 
-    /** Test whether both elements are true. This tensor is the left operand. */
+    /**
+     * Test whether both elements are true. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor logicalAnd(MSTensor right) {
         return GraphMode.call("ops.logical_and", this, Arguments.tensor(right));
     }
 
-    /** Test whether both elements are true. This tensor is the left operand. */
+    /**
+     * Test whether both elements are true. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor logicalAnd(boolean right) {
         return GraphMode.call("ops.logical_and", this, right);
     }
 
-    /** Test whether either element is true. This tensor is the left operand. */
+    /**
+     * Test whether either element is true. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor logicalOr(MSTensor right) {
         return GraphMode.call("ops.logical_or", this, Arguments.tensor(right));
     }
 
-    /** Test whether either element is true. This tensor is the left operand. */
+    /**
+     * Test whether either element is true. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor logicalOr(boolean right) {
         return GraphMode.call("ops.logical_or", this, right);
     }
 
-    /** Test whether just one of the elements is true. This tensor is the left operand. */
+    /**
+     * Test whether just one of the elements is true. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor logicalXor(MSTensor right) {
         return GraphMode.call("ops.logical_xor", this, Arguments.tensor(right));
     }
 
-    /** Test whether just one of the elements is true. This tensor is the left operand. */
+    /**
+     * Test whether just one of the elements is true. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor logicalXor(boolean right) {
         return GraphMode.call("ops.logical_xor", this, right);
     }
 
-    /** Test whether each element is false. */
+    /**
+     * Test whether each element is false.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor logicalNot() {
         return GraphMode.call("ops.logical_not", this);
     }
 
-    /** Take the bitwise AND of integers or bools. This tensor is the left operand. */
+    /**
+     * Take the bitwise AND of integers or bools. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor bitwiseAnd(MSTensor right) {
         return GraphMode.call("ops.bitwise_and", this, Arguments.tensor(right));
     }
 
-    /** Take the bitwise AND of integers or bools. This tensor is the left operand. */
+    /**
+     * Take the bitwise AND of integers or bools. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor bitwiseAnd(long right) {
         return GraphMode.call("ops.bitwise_and", this, right);
     }
 
-    /** Take the bitwise OR of integers or bools. This tensor is the left operand. */
+    /**
+     * Take the bitwise OR of integers or bools. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor bitwiseOr(MSTensor right) {
         return GraphMode.call("ops.bitwise_or", this, Arguments.tensor(right));
     }
 
-    /** Take the bitwise OR of integers or bools. This tensor is the left operand. */
+    /**
+     * Take the bitwise OR of integers or bools. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor bitwiseOr(long right) {
         return GraphMode.call("ops.bitwise_or", this, right);
     }
 
-    /** Take the bitwise exclusive OR of integers or bools. This tensor is the left operand. */
+    /**
+     * Take the bitwise exclusive OR of integers or bools. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor bitwiseXor(MSTensor right) {
         return GraphMode.call("ops.bitwise_xor", this, Arguments.tensor(right));
     }
 
-    /** Take the bitwise exclusive OR of integers or bools. This tensor is the left operand. */
+    /**
+     * Take the bitwise exclusive OR of integers or bools. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor bitwiseXor(long right) {
         return GraphMode.call("ops.bitwise_xor", this, right);
     }
 
-    /** Invert the bits of integers, or negate bools. */
+    /**
+     * Invert the bits of integers, or negate bools.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor bitwiseInvert() {
         return GraphMode.call("ops.bitwise_invert", this);
     }
 
-    /** Shift the bits of integers to the left. This tensor is the left operand. */
+    /**
+     * Shift the bits of integers to the left. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor bitwiseLeftShift(MSTensor right) {
         return GraphMode.call("ops.bitwise_left_shift", this, Arguments.tensor(right));
     }
 
-    /** Shift the bits of integers to the left. This tensor is the left operand. */
+    /**
+     * Shift the bits of integers to the left. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor bitwiseLeftShift(long right) {
         return GraphMode.call("ops.bitwise_left_shift", this, right);
     }
 
-    /** Shift the bits of integers to the right, keeping the sign. This tensor is the left operand. */
+    /**
+     * Shift the bits of integers to the right, keeping the sign. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor bitwiseRightShift(MSTensor right) {
         return GraphMode.call("ops.bitwise_right_shift", this, Arguments.tensor(right));
     }
 
-    /** Shift the bits of integers to the right, keeping the sign. This tensor is the left operand. */
+    /**
+     * Shift the bits of integers to the right, keeping the sign. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor bitwiseRightShift(long right) {
         return GraphMode.call("ops.bitwise_right_shift", this, right);
     }
 
-    /** Take the first value where the condition holds, else the second. This tensor is the condition. */
+    /**
+     * Take the first value where the condition holds, else the second. This tensor is the condition.
+     *
+     * @param first the values to take where the condition is true
+     * @param second the values to take where the condition is false
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor where(MSTensor first, MSTensor second) {
         return GraphMode.call("ops.where", this, Arguments.tensor(first), Arguments.tensor(second));
     }
 
-    /** Take the first value where the condition holds, else the second. This tensor is the condition. */
+    /**
+     * Take the first value where the condition holds, else the second. This tensor is the condition.
+     *
+     * @param first the values to take where the condition is true
+     * @param second the values to take where the condition is false
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor where(MSTensor first, long second) {
         return GraphMode.call("ops.where", this, Arguments.tensor(first), second);
     }
 
-    /** Take the first value where the condition holds, else the second. This tensor is the condition. */
+    /**
+     * Take the first value where the condition holds, else the second. This tensor is the condition.
+     *
+     * @param first the values to take where the condition is true
+     * @param second the values to take where the condition is false
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor where(long first, MSTensor second) {
         return GraphMode.call("ops.where", this, first, Arguments.tensor(second));
     }
 
-    /** Take the first value where the condition holds, else the second. This tensor is the condition. */
+    /**
+     * Take the first value where the condition holds, else the second. This tensor is the condition.
+     *
+     * @param first the values to take where the condition is true
+     * @param second the values to take where the condition is false
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor where(long first, long second) {
         return GraphMode.call("ops.where", this, first, second);
     }
 
-    /** Take the first value where the condition holds, else the second. This tensor is the condition. */
+    /**
+     * Take the first value where the condition holds, else the second. This tensor is the condition.
+     *
+     * @param first the values to take where the condition is true
+     * @param second the values to take where the condition is false
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor where(MSTensor first, double second) {
         return GraphMode.call("ops.where", this, Arguments.tensor(first), second);
     }
 
-    /** Take the first value where the condition holds, else the second. This tensor is the condition. */
+    /**
+     * Take the first value where the condition holds, else the second. This tensor is the condition.
+     *
+     * @param first the values to take where the condition is true
+     * @param second the values to take where the condition is false
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor where(double first, MSTensor second) {
         return GraphMode.call("ops.where", this, first, Arguments.tensor(second));
     }
 
-    /** Take the first value where the condition holds, else the second. This tensor is the condition. */
+    /**
+     * Take the first value where the condition holds, else the second. This tensor is the condition.
+     *
+     * @param first the values to take where the condition is true
+     * @param second the values to take where the condition is false
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor where(double first, double second) {
         return GraphMode.call("ops.where", this, first, second);
     }
 
     /**
-     * Test whether each element is within atol + rtol * abs(other) of the other's. Here {@code rtol = 1e-05, atol =
-     * 1e-08, equalNan = false}.
+     * Test whether each element is within atol + rtol * abs(other) of the other's. This overload uses {@code rtol =
+     * 1e-05, atol = 1e-08, equalNan = false}.
+     *
+     * @param other the tensor to compare with
+     * @return whether the test holds
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public boolean allClose(MSTensor other) {
         return GraphMode.call("ops.allclose", this, Arguments.tensor(other));
     }
 
-    /** Test whether each element is within atol + rtol * abs(other) of the other's. Here {@code equalNan = false}. */
+    /**
+     * Test whether each element is within atol + rtol * abs(other) of the other's. This overload uses {@code
+     * equalNan = false}.
+     *
+     * @param other the tensor to compare with
+     * @param rtol the relative tolerance
+     * @param atol the absolute tolerance
+     * @return whether the test holds
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public boolean allClose(MSTensor other, double rtol, double atol) {
         return GraphMode.call("ops.allclose", this, Arguments.tensor(other), rtol, atol);
     }
 
-    /** Test whether each element is within atol + rtol * abs(other) of the other's. */
+    /**
+     * Test whether each element is within atol + rtol * abs(other) of the other's.
+     *
+     * @param other the tensor to compare with
+     * @param rtol the relative tolerance
+     * @param atol the absolute tolerance
+     * @param equalNan whether NaN counts as equal to NaN
+     * @return whether the test holds
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public boolean allClose(MSTensor other, double rtol, double atol, boolean equalNan) {
         return GraphMode.call("ops.allclose", this, Arguments.tensor(other), rtol, atol, equalNan);
     }

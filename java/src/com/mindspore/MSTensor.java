@@ -77,7 +77,15 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
         return Lite.create(tensorName, dataType, tensorShape, buffer);
     }
 
-    /** As {@link #createTensor(String, int, int[], ByteBuffer)}, from a typed buffer of the tensor's elements. */
+    /**
+     * As {@link #createTensor(String, int, int[], ByteBuffer)}, from a typed buffer of the tensor's elements.
+     *
+     * @param tensorName the tensor's name
+     * @param dataType the element type
+     * @param tensorShape the length of each axis
+     * @param buffer exactly the tensor's elements
+     * @return the tensor; null for a null argument or an unknown type; a dead tensor for a wrong shape or size
+     */
     public static MSTensor createTensor(String tensorName, int dataType, int[] tensorShape, Buffer buffer) {
         return Lite.create(tensorName, dataType, tensorShape, buffer);
     }
@@ -93,12 +101,12 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
         return Lite.create(tensorName, obj);
     }
 
-    /** Returns the length of each axis. */
+    /** {@return the length of each axis} */
     public int[] getShape() {
         return handle.metadata().shape();
     }
 
-    /** Returns a code from {@link com.mindspore.config.DataType}, or 0 if dead. */
+    /** {@return a code from {@link com.mindspore.config.DataType}, or 0 if dead} */
     public int getDataType() {
         return handle.metadata().dataType;
     }
@@ -123,88 +131,104 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
         return liveMetadata().device.startsWith("gpu") ? Device.GPU : Device.CPU;
     }
 
-    /** Returns the size in bytes. */
+    /** {@return the size in bytes} */
     public long size() {
         return handle.metadata().bytes;
     }
 
-    /** Returns the number of elements, or {@link Integer#MAX_VALUE} if there are more. */
+    /** {@return the number of elements, or {@link Integer#MAX_VALUE} if there are more} */
     public int elementsNum() {
         return (int) Math.min(handle.metadata().elements, Integer.MAX_VALUE);
     }
 
-    /** Returns the name, or null if dead. */
+    /** {@return the name, or null if dead} */
     public String tensorName() {
         return handle.metadata().name;
     }
 
-    /** Returns a number that no other tensor ever has, or 0 if dead. It is not an address. */
+    /** {@return a number that no other tensor ever has, or 0 if dead} It is not an address. */
     public long getMSTensorPtr() {
         return handle.pointer();
     }
 
-    /** Returns {@code "cpu"}, or {@code "gpu"} and then the adapter's name. */
+    /** {@return {@code "cpu"}, or {@code "gpu"} and then the adapter's name} */
     public String device() {
         return liveMetadata().device;
     }
 
-    /** Returns the order of the axes; a rank-4 tensor is NCHW unless converted. */
+    /** {@return the order of the axes; a rank-4 tensor is NCHW unless converted} */
     public Format getFormat() {
         return Format.ofCode(liveMetadata().format);
     }
 
-    /** Returns whether the tensor has a value, which a result in graph mode does not. */
+    /** {@return whether the tensor has a value, which a result in graph mode does not} */
     public boolean isConcrete() {
         return Bridge.call(Calls.ASKING_FLAG, handle, "is_concrete");
     }
 
-    /** Returns whether the tensor was made as zeros and has not been written since. */
+    /** {@return whether the tensor was made as zeros and has not been written since} */
     public boolean isZero() {
         return Bridge.call(Calls.ASKING_FLAG, handle, "is_zero");
     }
 
-    /** Returns whether this is the placeholder that {@link Tensors#none} makes. */
+    /** {@return whether this is the placeholder that {@link Tensors#none} makes} */
     public boolean isNone() {
         return Bridge.call(Calls.ASKING_FLAG, handle, "is_none");
     }
 
-    /** Returns whether {@link Tensors#parameter} made this tensor. */
+    /** {@return whether {@link Tensors#parameter} made this tensor} */
     public boolean isParameter() {
         return Bridge.call(Calls.ASKING_FLAG, handle, "is_parameter");
     }
 
-    /** Returns whether a parameter is trained. */
+    /** {@return whether a parameter is trained} */
     public boolean requiresGrad() {
         return Bridge.call(Calls.ASKING_FLAG, handle, "requires_grad");
     }
 
-    /** Freezes a parameter, whose gradient is then zeros, or lets it be trained again. */
+    /**
+     * Freezes a parameter, whose gradient is then zeros, or lets it be trained again.
+     *
+     * @param requiresGrad false to freeze the tensor
+     */
     public void setRequiresGrad(boolean requiresGrad) {
         Bridge.call(Calls.ASKING_SET_REQUIRES_GRAD, handle, requiresGrad);
     }
 
-    /** Returns one parameter for the whole tensor, one for each index along an axis, or none if not quantised. */
+    /** {@return one parameter for the whole tensor, one for each index along an axis, or none if not quantised} */
     public List<QuantParam> getQuantParams() {
         return QuantParam.ofFields(Bridge.call(Calls.ASKING_QUANT_PARAMS, handle));
     }
 
-    /** Returns the axis that the quantisation parameters lie along, if there are several. */
+    /** {@return the axis that the quantisation parameters lie along, if there are several} */
     public OptionalInt getQuantAxis() {
         Long axis = Bridge.call(Calls.ASKING_QUANT_AXIS, handle);
         return axis == null ? OptionalInt.empty() : OptionalInt.of(axis.intValue());
     }
 
-    /** Returns the one element, of any type. */
+    /**
+     * {@return the one element, of any type}
+     *
+     * @throws MSTensorException unless the tensor has one element
+     */
     public double doubleValue() {
         return Bridge.call(Calls.ASKING_AS_FLOAT, handle);
     }
 
-    /** Returns the one element of an integer or bool tensor, exactly. */
+    /**
+     * {@return the one element of an integer or bool tensor, exactly}
+     *
+     * @throws MSTensorException unless the tensor has one integer or bool element
+     */
     public long longValue() {
         return Bridge.call(Calls.ASKING_AS_LONG, handle);
     }
 
-    /** Returns whether the one element is true, or not zero. */
+    /**
+     * {@return whether the one element is true, or not zero}
+     *
+     * @throws MSTensorException unless the tensor has one element
+     */
     public boolean booleanValue() {
         return Bridge.call(Calls.ASKING_AS_BOOL, handle);
     }
@@ -259,7 +283,7 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
         return (byte[]) Values.convert(handle, Kind.BYTE);
     }
 
-    /** Returns a float[] for float32 and float16, an int[] for int32, a long[] for int64, else the bytes. */
+    /** {@return a float[] for float32 and float16, an int[] for int32, a long[] for int64, else the bytes} */
     public Object getData() {
         int dataType = getDataType();
         Kind kind = dataType == DataType.kNumberTypeFloat16 ? Kind.FLOAT : Kind.ofDataType(dataType);
@@ -268,85 +292,135 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
         return data == null ? new byte[0] : data;
     }
 
-    /** Returns the raw bytes, of any type. */
+    /** {@return the raw bytes, of any type} */
     public byte[] getByteData() {
         byte[] data = (byte[]) Lite.read("getByteData", handle, Kind.BYTE);
         return data == null ? new byte[0] : data;
     }
 
-    /** Returns the elements of a float32 or float16 tensor, else an empty array. */
+    /** {@return the elements of a float32 or float16 tensor, else an empty array} */
     public float[] getFloatData() {
         float[] data = (float[]) Lite.read("getFloatData", handle, Kind.FLOAT);
         return data == null ? new float[0] : data;
     }
 
-    /** Returns the elements of an int32 tensor, else an empty array. */
+    /** {@return the elements of an int32 tensor, else an empty array} */
     public int[] getIntData() {
         int[] data = (int[]) Lite.read("getIntData", handle, Kind.INT);
         return data == null ? new int[0] : data;
     }
 
-    /** Returns the elements of an int64 tensor, else an empty array. */
+    /** {@return the elements of an int64 tensor, else an empty array} */
     public long[] getLongData() {
         long[] data = (long[]) Lite.read("getLongData", handle, Kind.LONG);
         return data == null ? new long[0] : data;
     }
 
-    /** Returns the elements of a float64 tensor. Any other type throws. */
+    /**
+     * {@return the elements of a float64 tensor} Any other type throws.
+     *
+     * @throws MSTensorException for another type
+     */
     public double[] getDoubleData() {
         return (double[]) Values.read(handle, Kind.DOUBLE);
     }
 
-    /** Returns the elements of a bool tensor. Any other type throws. */
+    /**
+     * {@return the elements of a bool tensor} Any other type throws.
+     *
+     * @throws MSTensorException for another type
+     */
     public boolean[] getBooleanData() {
         return (boolean[]) Values.read(handle, Kind.BOOLEAN);
     }
 
     /**
-     * Returns a direct, native-order buffer over a {@code cpu} tensor's own memory, with no copy. Writes to it show in
-     * the tensor. It stays valid whatever is freed, and keeps the old value when {@code setData} or a model's
-     * {@code predict} gives the tensor a new one.
+     * {@return a direct, native-order buffer over a {@code cpu} tensor's own memory, with no copy} Writes to it show in
+     * the tensor. It stays valid whatever is freed, and keeps the old value when {@code setData} or a model's {@code
+     * predict} gives the tensor a new one.
+     *
+     * @throws MSTensorException if the tensor is dead or is not on {@code cpu}
      */
     public ByteBuffer asByteBuffer() {
         return Values.lend(handle);
     }
 
-    /** Copies the raw bytes into a writable buffer of the tensor's size. */
+    /**
+     * Copies the raw bytes into a writable buffer of the tensor's size.
+     *
+     * @param destination where the elements go
+     * @throws MSTensorException for another type or length, or if the tensor is dead
+     */
     public void copyTo(ByteBuffer destination) {
         Values.readInto(handle, destination);
     }
 
-    /** Copies the elements into a writable typed buffer, under the rules for an array of that type. */
+    /**
+     * Copies the elements into a writable typed buffer, under the rules for an array of that type.
+     *
+     * @param destination where the elements go
+     * @throws MSTensorException for another type or length, or if the tensor is dead
+     */
     public void copyTo(Buffer destination) {
         Values.readInto(handle, destination);
     }
 
-    /** Copies the raw bytes into an array of {@link #size} bytes. */
+    /**
+     * Copies the raw bytes into an array of {@link #size} bytes.
+     *
+     * @param destination where the elements go
+     * @throws MSTensorException for another type or length, or if the tensor is dead
+     */
     public void copyTo(byte[] destination) {
         Values.readInto(handle, destination);
     }
 
-    /** Copies a float32 or float16 tensor into an array of {@link #elementsNum} elements. */
+    /**
+     * Copies a float32 or float16 tensor into an array of {@link #elementsNum} elements.
+     *
+     * @param destination where the elements go
+     * @throws MSTensorException for another type or length, or if the tensor is dead
+     */
     public void copyTo(float[] destination) {
         Values.readInto(handle, destination);
     }
 
-    /** Copies a float64 tensor into an array of {@link #elementsNum} elements. */
+    /**
+     * Copies a float64 tensor into an array of {@link #elementsNum} elements.
+     *
+     * @param destination where the elements go
+     * @throws MSTensorException for another type or length, or if the tensor is dead
+     */
     public void copyTo(double[] destination) {
         Values.readInto(handle, destination);
     }
 
-    /** Copies an int32 tensor into an array of {@link #elementsNum} elements. */
+    /**
+     * Copies an int32 tensor into an array of {@link #elementsNum} elements.
+     *
+     * @param destination where the elements go
+     * @throws MSTensorException for another type or length, or if the tensor is dead
+     */
     public void copyTo(int[] destination) {
         Values.readInto(handle, destination);
     }
 
-    /** Copies an int64 tensor into an array of {@link #elementsNum} elements. */
+    /**
+     * Copies an int64 tensor into an array of {@link #elementsNum} elements.
+     *
+     * @param destination where the elements go
+     * @throws MSTensorException for another type or length, or if the tensor is dead
+     */
     public void copyTo(long[] destination) {
         Values.readInto(handle, destination);
     }
 
-    /** Copies a bool tensor into an array of {@link #elementsNum} elements. */
+    /**
+     * Copies a bool tensor into an array of {@link #elementsNum} elements.
+     *
+     * @param destination where the elements go
+     * @throws MSTensorException for another type or length, or if the tensor is dead
+     */
     public void copyTo(boolean[] destination) {
         Values.readInto(handle, destination);
     }
@@ -422,49 +496,94 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
         Values.write(handle, source);
     }
 
-    /** Replaces the raw bytes. Returns false, and changes nothing, if the size is wrong. */
+    /**
+     * Replaces the raw bytes. Returns false, and changes nothing, if the size is wrong.
+     *
+     * @param data the new value, in row-major order
+     * @return whether the value was replaced
+     */
     public boolean setData(ByteBuffer data) {
         return Lite.write(handle, data);
     }
 
-    /** Replaces the elements with a typed buffer's. Returns false for another type or length. */
+    /**
+     * Replaces the elements with a typed buffer's. Returns false for another type or length.
+     *
+     * @param data the new value, in row-major order
+     * @return whether the value was replaced
+     */
     public boolean setData(Buffer data) {
         return Lite.write(handle, data);
     }
 
-    /** Replaces the raw bytes. Returns false, and changes nothing, if the size is wrong. */
+    /**
+     * Replaces the raw bytes. Returns false, and changes nothing, if the size is wrong.
+     *
+     * @param data the new value, in row-major order
+     * @return whether the value was replaced
+     */
     public boolean setData(byte[] data) {
         return Lite.write(handle, data);
     }
 
-    /** Replaces a float32 or float16 tensor's elements. Returns false for another type or length. */
+    /**
+     * Replaces a float32 or float16 tensor's elements. Returns false for another type or length.
+     *
+     * @param data the new value, in row-major order
+     * @return whether the value was replaced
+     */
     public boolean setData(float[] data) {
         return Lite.write(handle, data);
     }
 
-    /** Replaces an int32 tensor's elements. Returns false for another type or length. */
+    /**
+     * Replaces an int32 tensor's elements. Returns false for another type or length.
+     *
+     * @param data the new value, in row-major order
+     * @return whether the value was replaced
+     */
     public boolean setData(int[] data) {
         return Lite.write(handle, data);
     }
 
-    /** Replaces an int64 tensor's elements. Returns false for another type or length. */
+    /**
+     * Replaces an int64 tensor's elements. Returns false for another type or length.
+     *
+     * @param data the new value, in row-major order
+     * @return whether the value was replaced
+     */
     public boolean setData(long[] data) {
         return Lite.write(handle, data);
     }
 
-    /** Replaces a float64 tensor's elements and returns true. Another type or length throws. */
+    /**
+     * Replaces a float64 tensor's elements and returns true. Another type or length throws.
+     *
+     * @param data the new value, in row-major order
+     * @return whether the value was replaced
+     */
     public boolean setData(double[] data) {
         Values.write(handle, data);
         return true;
     }
 
-    /** Replaces a bool tensor's elements and returns true. Another type or length throws. */
+    /**
+     * Replaces a bool tensor's elements and returns true. Another type or length throws.
+     *
+     * @param data the new value, in row-major order
+     * @return whether the value was replaced
+     */
     public boolean setData(boolean[] data) {
         Values.write(handle, data);
         return true;
     }
 
-    /** Changes the shape in place, cutting the elements off or adding zeros. Returns false for an invalid shape. */
+    /**
+     * Changes the shape in place, cutting the elements off or adding zeros. Returns false for an invalid shape.
+     *
+     * @param tensorShape the length of each axis
+     * @return whether the shape was changed
+     */
     public boolean setShape(int[] tensorShape) {
         return Lite.setShape(handle, tensorShape);
     }
@@ -480,25 +599,46 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
     }
 
     /**
-     * Writes values, which broadcast, to what an index selects: {@code x[1, 2:] = values} is
-     * {@code x.set(values, at(1), from(2))}. Views and slices see the change, and tensors computed earlier
-     * do not.
+     * Writes values, which broadcast, to what an index selects: {@code x[1, 2:] = values} is {@code x.set(values,
+     * at(1), from(2))}. Views and slices see the change, and tensors computed earlier do not.
+     *
+     * @param values the values to write
+     * @param index an item for each of the first axes
+     * @throws MSTensorException if the index or the values do not fit the tensor
      */
     public void set(MSTensor values, Index... index) {
         assign(Arguments.tensor(values), index);
     }
 
-    /** Writes one number to all that an index selects. */
+    /**
+     * Writes one number to all that an index selects.
+     *
+     * @param value the value to write
+     * @param index an item for each of the first axes
+     * @throws MSTensorException if the index or the values do not fit the tensor
+     */
     public void set(double value, Index... index) {
         assign(value, index);
     }
 
-    /** Writes one integer to all that an index selects. */
+    /**
+     * Writes one integer to all that an index selects.
+     *
+     * @param value the value to write
+     * @param index an item for each of the first axes
+     * @throws MSTensorException if the index or the values do not fit the tensor
+     */
     public void set(long value, Index... index) {
         assign(value, index);
     }
 
-    /** Writes one truth value to all that an index selects. */
+    /**
+     * Writes one truth value to all that an index selects.
+     *
+     * @param value the value to write
+     * @param index an item for each of the first axes
+     * @throws MSTensorException if the index or the values do not fit the tensor
+     */
     public void set(boolean value, Index... index) {
         assign(value, index);
     }
@@ -507,17 +647,27 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
         GraphMode.call(Calls.OPS_ASSIGN, this, Index.items(index), values);
     }
 
-    /** Returns a view of the same memory in another shape, in which one length may be -1. */
+    /**
+     * {@return a view of the same memory in another shape, in which one length may be -1}
+     *
+     * @param shape the length of each axis
+     * @throws MSTensorException if the shape has another number of elements
+     */
     public MSTensor reshape(int... shape) {
         return Bridge.call(Calls.TENSOR_RESHAPE, handle, Bridge.tuple(shape));
     }
 
-    /** Returns a view of the same memory with one axis. */
+    /** {@return a view of the same memory with one axis} */
     public MSTensor flatten() {
         return reshape(-1);
     }
 
-    /** Returns an independent tensor with the axes of this rank-4 tensor in the given order. */
+    /**
+     * {@return an independent tensor with the axes of this rank-4 tensor in the given order}
+     *
+     * @param format the layout of the result
+     * @throws MSTensorException if the tensor does not have four axes
+     */
     public MSTensor convertLayout(Format format) {
         return GraphMode.call(Calls.OPS_CONVERT_LAYOUT, handle, format == null ? null : format.name());
     }
@@ -533,7 +683,12 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
         return to(Arguments.name(device));
     }
 
-    /** Returns an independent tensor with the same value on {@code "cpu"} or {@code "gpu"}. */
+    /**
+     * {@return an independent tensor with the same value on {@code "cpu"} or {@code "gpu"}}
+     *
+     * @param device where the result is to lie
+     * @throws MSTensorException if the tensor is dead, or there is no such device
+     */
     public MSTensor to(String device) {
         return GraphMode.call(Calls.OPS_TO, handle, device);
     }
@@ -552,6 +707,7 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
      *
      * @param positions one for each of the first axes; a negative one counts from the end
      * @return a view of those elements, or a copy if it is one element
+     * @throws MSTensorException if the index does not fit the tensor
      */
     public MSTensor get(int... positions) {
         Index[] index = new Index[Arguments.required(positions, "positions").length];
@@ -564,37 +720,68 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
      *
      * @param index an item for each of the first axes
      * @return a view of those elements, or a copy if the index has an array or a mask or selects one element
+     * @throws MSTensorException if the index does not fit the tensor
      */
     public MSTensor get(Index... index) {
         return GraphMode.call(Calls.OPS_INDEX, handle, Index.items(index));
     }
 
-    /** Returns a new tensor with this one's value, computing it if need be. This one stays as it is. */
+    /** {@return a new tensor with this one's value, computing it if need be} This one stays as it is. */
     public MSTensor evaluate() {
         return Output.evaluate(List.of(this)).get(0);
     }
 
-    /** Quantises floats to 2 to 16 bits, with one parameter that covers their range and 0. */
+    /**
+     * Quantises floats to 2 to 16 bits, with one parameter that covers their range and 0.
+     *
+     * @param numBits the width of the integers, from 2 to 16
+     * @return a new tensor of integer codes that carries its parameters
+     * @throws MSTensorException if the tensor is not of a float type, or a parameter is out of range
+     */
     public MSTensor quantize(int numBits) {
         return GraphMode.call(Calls.OPS_QUANTIZE_CALIBRATED, handle, numBits, null);
     }
 
-    /** Quantises floats to 2 to 16 bits, with a calibrated parameter for each index along an axis. */
+    /**
+     * Quantises floats to 2 to 16 bits, with a calibrated parameter for each index along an axis.
+     *
+     * @param numBits the width of the integers, from 2 to 16
+     * @param axis the axis that has a parameter for each index
+     * @return a new tensor of integer codes that carries its parameters
+     * @throws MSTensorException if the tensor is not of a float type, or a parameter is out of range
+     */
     public MSTensor quantize(int numBits, int axis) {
         return GraphMode.call(Calls.OPS_QUANTIZE_CALIBRATED, handle, numBits, axis);
     }
 
-    /** Returns {@code clamp(round(this / scale) + zeroPoint)}, in int8 up to 8 bits and in int16 above. */
+    /**
+     * Returns {@code clamp(round(this / scale) + zeroPoint)}, in int8 up to 8 bits and in int16 above.
+     *
+     * @param param the scale, zero point and width
+     * @return a new tensor of integer codes that carries its parameters
+     * @throws MSTensorException if the tensor is not of a float type, or a parameter is out of range
+     */
     public MSTensor quantize(QuantParam param) {
         return GraphMode.call(Calls.OPS_QUANTIZE, handle, QuantParam.fieldsOf(Arrays.asList(param)), null);
     }
 
-    /** Quantises floats with one parameter for each index along an axis. */
+    /**
+     * Quantises floats with one parameter for each index along an axis.
+     *
+     * @param params the scale, zero point and width for each index
+     * @param axis the axis that has a parameter for each index
+     * @return a new tensor of integer codes that carries its parameters
+     * @throws MSTensorException if the tensor is not of a float type, or a parameter is out of range
+     */
     public MSTensor quantize(List<QuantParam> params, int axis) {
         return GraphMode.call(Calls.OPS_QUANTIZE, handle, QuantParam.fieldsOf(params), axis);
     }
 
-    /** Returns a quantised tensor as the float32 values {@code (this - zeroPoint) * scale}. */
+    /**
+     * {@return a quantised tensor as the float32 values {@code (this - zeroPoint) * scale}}
+     *
+     * @throws MSTensorException if the tensor is not quantised
+     */
     public MSTensor dequantize() {
         return GraphMode.call(Calls.OPS_DEQUANTIZE, handle);
     }
@@ -623,17 +810,32 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
         free();
     }
 
-    /** Stands in for the tensor in a stream. */
+    /**
+     * Stands in for the tensor in a stream.
+     *
+     * @return a copy of the value and its labels
+     * @throws NotSerializableException if the tensor is dead, unevaluated or too large
+     */
     private Object writeReplace() throws NotSerializableException {
         return new SerialTensor(handle);
     }
 
-    /** Only a subclass gets here, since it does not inherit {@code writeReplace}. */
+    /**
+     * Only a subclass gets here, since it does not inherit {@code writeReplace}.
+     *
+     * @param out the stream
+     * @throws NotSerializableException always
+     */
     private void writeObject(ObjectOutputStream out) throws NotSerializableException {
         throw new NotSerializableException("expected an MSTensor, got its subclass " + getClass().getName());
     }
 
-    /** No stream of ours names this class. */
+    /**
+     * No stream of ours names this class.
+     *
+     * @param in the stream
+     * @throws InvalidObjectException always
+     */
     private void readObject(ObjectInputStream in) throws InvalidObjectException {
         throw new InvalidObjectException("expected a serialised tensor, got a bare " + getClass().getName());
     }

@@ -6,137 +6,278 @@ abstract class MathOps extends ArithmeticOps {
     MathOps() {
     }
 
-    /** Raise e to each element. */
+    /**
+     * Raise e to each element.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor exp() {
         return GraphMode.call("ops.exp", this);
     }
 
-    /** Raise e to each element and subtract 1, precisely near 0. */
+    /**
+     * Raise e to each element and subtract 1, precisely near 0.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor expm1() {
         return GraphMode.call("ops.expm1", this);
     }
 
-    /** Take each element's natural logarithm. */
+    /**
+     * Take each element's natural logarithm.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor log() {
         return GraphMode.call("ops.log", this);
     }
 
-    /** Take the natural logarithm of 1 plus each element, precisely near 0. */
+    /**
+     * Take the natural logarithm of 1 plus each element, precisely near 0.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor log1p() {
         return GraphMode.call("ops.log1p", this);
     }
 
-    /** Take each element's logarithm to base 2. */
+    /**
+     * Take each element's logarithm to base 2.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor log2() {
         return GraphMode.call("ops.log2", this);
     }
 
-    /** Take each element's logarithm to base 10. */
+    /**
+     * Take each element's logarithm to base 10.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor log10() {
         return GraphMode.call("ops.log10", this);
     }
 
-    /** Take log(exp(x1) + exp(x2)), with no overflow on the way. This tensor is the left operand. */
+    /**
+     * Take log(exp(x1) + exp(x2)), with no overflow on the way. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor logaddexp(MSTensor right) {
         return GraphMode.call("ops.logaddexp", this, Arguments.tensor(right));
     }
 
-    /** Take log(exp(x1) + exp(x2)), with no overflow on the way. This tensor is the left operand. */
+    /**
+     * Take log(exp(x1) + exp(x2)), with no overflow on the way. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor logaddexp(long right) {
         return GraphMode.call("ops.logaddexp", this, right);
     }
 
-    /** Take log(exp(x1) + exp(x2)), with no overflow on the way. This tensor is the left operand. */
+    /**
+     * Take log(exp(x1) + exp(x2)), with no overflow on the way. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor logaddexp(double right) {
         return GraphMode.call("ops.logaddexp", this, right);
     }
 
-    /** Take 1 / (1 + exp(-x)) of each element. */
+    /**
+     * Take 1 / (1 + exp(-x)) of each element.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor sigmoid() {
         return GraphMode.call("ops.sigmoid", this);
     }
 
-    /** Take each element's error function. */
+    /**
+     * Take each element's error function.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor erf() {
         return GraphMode.call("ops.erf", this);
     }
 
-    /** Take the sine of each element, in radians. */
+    /**
+     * Take the sine of each element, in radians.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor sin() {
         return GraphMode.call("ops.sin", this);
     }
 
-    /** Take the cosine of each element, in radians. */
+    /**
+     * Take the cosine of each element, in radians.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor cos() {
         return GraphMode.call("ops.cos", this);
     }
 
-    /** Take the tangent of each element, in radians. */
+    /**
+     * Take the tangent of each element, in radians.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor tan() {
         return GraphMode.call("ops.tan", this);
     }
 
-    /** Take each element's inverse sine, in radians. */
+    /**
+     * Take each element's inverse sine, in radians.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor asin() {
         return GraphMode.call("ops.asin", this);
     }
 
-    /** Take each element's inverse cosine, in radians. */
+    /**
+     * Take each element's inverse cosine, in radians.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor acos() {
         return GraphMode.call("ops.acos", this);
     }
 
-    /** Take each element's inverse tangent, in radians. */
+    /**
+     * Take each element's inverse tangent, in radians.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor atan() {
         return GraphMode.call("ops.atan", this);
     }
 
-    /** Take the angle of the point whose y is the first and whose x is the second. This tensor is the left operand. */
+    /**
+     * Take the angle of the point whose y is the first and whose x is the second. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor atan2(MSTensor right) {
         return GraphMode.call("ops.atan2", this, Arguments.tensor(right));
     }
 
-    /** Take the angle of the point whose y is the first and whose x is the second. This tensor is the left operand. */
+    /**
+     * Take the angle of the point whose y is the first and whose x is the second. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor atan2(long right) {
         return GraphMode.call("ops.atan2", this, right);
     }
 
-    /** Take the angle of the point whose y is the first and whose x is the second. This tensor is the left operand. */
+    /**
+     * Take the angle of the point whose y is the first and whose x is the second. This tensor is the left operand.
+     *
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor atan2(double right) {
         return GraphMode.call("ops.atan2", this, right);
     }
 
-    /** Take each element's hyperbolic sine. */
+    /**
+     * Take each element's hyperbolic sine.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor sinh() {
         return GraphMode.call("ops.sinh", this);
     }
 
-    /** Take each element's hyperbolic cosine. */
+    /**
+     * Take each element's hyperbolic cosine.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor cosh() {
         return GraphMode.call("ops.cosh", this);
     }
 
-    /** Take each element's hyperbolic tangent. */
+    /**
+     * Take each element's hyperbolic tangent.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor tanh() {
         return GraphMode.call("ops.tanh", this);
     }
 
-    /** Take each element's inverse hyperbolic sine. */
+    /**
+     * Take each element's inverse hyperbolic sine.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor asinh() {
         return GraphMode.call("ops.asinh", this);
     }
 
-    /** Take each element's inverse hyperbolic cosine. */
+    /**
+     * Take each element's inverse hyperbolic cosine.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor acosh() {
         return GraphMode.call("ops.acosh", this);
     }
 
-    /** Take each element's inverse hyperbolic tangent. */
+    /**
+     * Take each element's inverse hyperbolic tangent.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor atanh() {
         return GraphMode.call("ops.atanh", this);
     }
 
-    /** Divide 1 by each element's square root. */
+    /**
+     * Divide 1 by each element's square root.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor rsqrt() {
         return GraphMode.call("ops.rsqrt", this);
     }

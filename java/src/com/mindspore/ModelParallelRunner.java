@@ -37,18 +37,29 @@ public class ModelParallelRunner {
     public ModelParallelRunner() {
     }
 
-    /** Returns a number that no other runner has, or 0 before {@link #init} and after {@link #free}. */
+    /** {@return a number that no other runner has, or 0 before {@link #init} and after {@link #free}} */
     public long getModelParallelRunnerPtr() {
         Handle current = handle;
         return current == null ? 0 : Math.abs(current.id());
     }
 
-    /** Opens a {@code .ms}, {@code .mindir} or ONNX file on the CPU, with a worker for each core. */
+    /**
+     * Opens a {@code .ms}, {@code .mindir} or ONNX file on the CPU, with a worker for each core.
+     *
+     * @param modelPath the model file
+     * @return whether the runner has a model
+     */
     public boolean init(String modelPath) {
         return init(modelPath, new RunnerConfig());
     }
 
-    /** Opens a model file, and returns whether that worked. A runner that has a model keeps it, and returns true. */
+    /**
+     * Opens a model file, and returns whether that worked. A runner that has a model keeps it, and returns true.
+     *
+     * @param modelPath the model file
+     * @param runnerConfig the workers, threads and limits to use
+     * @return whether the runner has a model
+     */
     public boolean init(String modelPath, RunnerConfig runnerConfig) {
         return REFUSALS.attempt("init", false, () -> {
             lifetime.writeLock().lock();
@@ -68,6 +79,7 @@ public class ModelParallelRunner {
      *
      * @param inputs a tensor for each input, in order, of any shape that the model can take
      * @param outputs an empty list, which gets new tensors, or a tensor to fill for each output
+     * @return whether the model ran
      */
     public boolean predict(List<MSTensor> inputs, List<MSTensor> outputs) {
         return whileLive("predict", false, () -> {
@@ -100,12 +112,12 @@ public class ModelParallelRunner {
             Bridge.callInterruptibly(Calls.MODEL_RUNNER_WARM_UP, handle, Arguments.required(shapes, "shapes")));
     }
 
-    /** Returns new tensors of zeros with the inputs' names, types and shapes. They are the caller's own. */
+    /** {@return new tensors of zeros with the inputs' names, types and shapes} They are the caller's own. */
     public List<MSTensor> getInputs() {
         return whileLive("getInputs", new ArrayList<>(), () -> Bridge.call(Calls.MODEL_RUNNER_TENSORS, handle, true));
     }
 
-    /** Returns new tensors of zeros with the outputs' names, types and shapes. They are the caller's own. */
+    /** {@return new tensors of zeros with the outputs' names, types and shapes} They are the caller's own. */
     public List<MSTensor> getOutputs() {
         return whileLive("getOutputs", new ArrayList<>(), () -> Bridge.call(Calls.MODEL_RUNNER_TENSORS, handle, false));
     }

@@ -9,32 +9,59 @@ abstract class NetworkOps extends LinearAlgebraOps {
     NetworkOps() {
     }
 
-    /** Multiply the last axis by weights of shape (out features, in features), and add the bias. */
+    /**
+     * Multiply the last axis by weights of shape (out features, in features), and add the bias.
+     *
+     * @param weight the layer's weights
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor linear(MSTensor weight) {
         return GraphMode.call("ops.nn__linear", this, Arguments.tensor(weight));
     }
 
     /**
-     * Multiply the last axis by weights of shape (out features, in features), and add the bias. {@code bias} may be
-     * null.
+     * Multiply the last axis by weights of shape (out features, in features), and add the bias.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor linear(MSTensor weight, MSTensor bias) {
         return GraphMode.call("ops.nn__linear", this, Arguments.tensor(weight), bias);
     }
 
-    /** Give each integer label its row of the weights. The row of {@code paddingIdx} gets no gradient. */
+    /**
+     * Give each integer label its row of the weights. The row of {@code paddingIdx} gets no gradient.
+     *
+     * @param weight the table, with one row for each index
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor embedding(MSTensor weight) {
         return GraphMode.call("ops.nn__embedding", this, Arguments.tensor(weight));
     }
 
-    /** Give each integer label its row of the weights. The row of {@code paddingIdx} gets no gradient. */
+    /**
+     * Give each integer label its row of the weights. The row of {@code paddingIdx} gets no gradient.
+     *
+     * @param weight the table, with one row for each index
+     * @param paddingIdx a row of the table that gets no gradient
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor embedding(MSTensor weight, int paddingIdx) {
         return GraphMode.call("ops.nn__embedding", this, Arguments.tensor(weight), paddingIdx);
     }
 
     /**
      * Zero each element with probability {@code p}, and divide the others by 1 - p so that the mean stays. Unless
-     * {@code training} is true, it changes nothing. Here {@code training = true}.
+     * {@code training} is true, it changes nothing. This overload uses {@code training = true}.
+     *
+     * @param p the probability of setting an element to zero
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor dropout(double p) {
         return GraphMode.call("ops.nn__dropout", this, p);
@@ -43,38 +70,67 @@ abstract class NetworkOps extends LinearAlgebraOps {
     /**
      * Zero each element with probability {@code p}, and divide the others by 1 - p so that the mean stays. Unless
      * {@code training} is true, it changes nothing.
+     *
+     * @param p the probability of setting an element to zero
+     * @param training whether to behave as in training
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor dropout(double p, boolean training) {
         return GraphMode.call("ops.nn__dropout", this, p, training);
     }
 
     /**
-     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros. Here
-     * {@code stride = 1, padding = 0, dilation = 1, groups = 1}.
+     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros. This
+     * overload uses {@code stride = 1, padding = 0, dilation = 1, groups = 1}.
+     *
+     * @param weight the layer's weights
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor conv1d(MSTensor weight) {
         return GraphMode.call("ops.nn__conv1d", this, Arguments.tensor(weight));
     }
 
     /**
-     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros. {@code
-     * bias} may be null. Here {@code stride = 1, padding = 0, dilation = 1, groups = 1}.
+     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros. This
+     * overload uses {@code stride = 1, padding = 0, dilation = 1, groups = 1}.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor conv1d(MSTensor weight, MSTensor bias) {
         return GraphMode.call("ops.nn__conv1d", this, Arguments.tensor(weight), bias);
     }
 
     /**
-     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros. {@code
-     * bias} may be null. Here {@code dilation = 1, groups = 1}.
+     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros. This
+     * overload uses {@code dilation = 1, groups = 1}.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor conv1d(MSTensor weight, MSTensor bias, int stride, int padding) {
         return GraphMode.call("ops.nn__conv1d", this, Arguments.tensor(weight), bias, stride, padding);
     }
 
     /**
-     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros. {@code
-     * bias} may be null.
+     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @param dilation the distance between the elements of a window
+     * @param groups the number of groups of channels, which are convolved separately
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor conv1d(MSTensor weight, MSTensor bias, int stride, int padding, int dilation, int groups) {
         return GraphMode.call("ops.nn__conv1d", this, Arguments.tensor(weight), bias, stride, padding, dilation,
@@ -82,8 +138,14 @@ abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros. {@code
-     * bias} may be null. Here {@code stride = 1, dilation = 1, groups = 1}.
+     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros. This
+     * overload uses {@code stride = 1, dilation = 1, groups = 1}.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @param padding {@code "valid"} for none, or {@code "same"} to keep the size
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor conv1d(MSTensor weight, MSTensor bias, String padding) {
         return GraphMode.call("ops.nn__conv1d", this, Arguments.tensor(weight), bias, 1,
@@ -91,8 +153,16 @@ abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros. {@code
-     * bias} may be null. Here {@code stride = 1}.
+     * Slide weights of shape (out channels, in channels / groups, length) over signals padded with zeros. This
+     * overload uses {@code stride = 1}.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @param padding {@code "valid"} for none, or {@code "same"} to keep the size
+     * @param dilation the distance between the elements of a window
+     * @param groups the number of groups of channels, which are convolved separately
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor conv1d(MSTensor weight, MSTensor bias, String padding, int dilation, int groups) {
         return GraphMode.call("ops.nn__conv1d", this, Arguments.tensor(weight), bias, 1,
@@ -101,7 +171,11 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Spread each pixel by weights of shape (in channels, out channels / groups, height, width). Overlaps add up.
-     * Here {@code stride = 1, padding = 0, outputPadding = 0, groups = 1, dilation = 1}.
+     * This overload uses {@code stride = 1, padding = 0, outputPadding = 0, groups = 1, dilation = 1}.
+     *
+     * @param weight the layer's weights
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor convTranspose2d(MSTensor weight) {
         return GraphMode.call("ops.nn__conv_transpose2d", this, Arguments.tensor(weight));
@@ -109,7 +183,12 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Spread each pixel by weights of shape (in channels, out channels / groups, height, width). Overlaps add up.
-     * {@code bias} may be null. Here {@code stride = 1, padding = 0, outputPadding = 0, groups = 1, dilation = 1}.
+     * This overload uses {@code stride = 1, padding = 0, outputPadding = 0, groups = 1, dilation = 1}.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor convTranspose2d(MSTensor weight, MSTensor bias) {
         return GraphMode.call("ops.nn__conv_transpose2d", this, Arguments.tensor(weight), bias);
@@ -117,7 +196,14 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Spread each pixel by weights of shape (in channels, out channels / groups, height, width). Overlaps add up.
-     * {@code bias} may be null. Here {@code outputPadding = 0, groups = 1, dilation = 1}.
+     * This overload uses {@code outputPadding = 0, groups = 1, dilation = 1}.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor convTranspose2d(MSTensor weight, MSTensor bias, int stride, int padding) {
         return GraphMode.call("ops.nn__conv_transpose2d", this, Arguments.tensor(weight), bias, stride, padding);
@@ -125,7 +211,15 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Spread each pixel by weights of shape (in channels, out channels / groups, height, width). Overlaps add up.
-     * {@code bias} may be null. Here {@code groups = 1, dilation = 1}.
+     * This overload uses {@code groups = 1, dilation = 1}.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @param outputPadding the size to add at the end of each spatial axis of the result
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor convTranspose2d(MSTensor weight, MSTensor bias, int stride, int padding, int outputPadding) {
         return GraphMode.call("ops.nn__conv_transpose2d", this, Arguments.tensor(weight), bias, stride, padding,
@@ -134,7 +228,16 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Spread each pixel by weights of shape (in channels, out channels / groups, height, width). Overlaps add up.
-     * {@code bias} may be null.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @param outputPadding the size to add at the end of each spatial axis of the result
+     * @param groups the number of groups of channels, which are convolved separately
+     * @param dilation the distance between the elements of a window
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor convTranspose2d(MSTensor weight, MSTensor bias, int stride, int padding, int outputPadding,
         int groups, int dilation) {
@@ -144,7 +247,14 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Spread each pixel by weights of shape (in channels, out channels / groups, height, width). Overlaps add up.
-     * {@code bias} may be null. Here {@code outputPadding = 0, groups = 1, dilation = 1}.
+     * This overload uses {@code outputPadding = 0, groups = 1, dilation = 1}.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor convTranspose2d(MSTensor weight, MSTensor bias, int[] stride, int[] padding) {
         return GraphMode.call("ops.nn__conv_transpose2d", this, Arguments.tensor(weight), bias,
@@ -153,7 +263,15 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Spread each pixel by weights of shape (in channels, out channels / groups, height, width). Overlaps add up.
-     * {@code bias} may be null. Here {@code groups = 1, dilation = 1}.
+     * This overload uses {@code groups = 1, dilation = 1}.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @param outputPadding the size to add at the end of each spatial axis of the result
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor convTranspose2d(MSTensor weight, MSTensor bias, int[] stride, int[] padding, int[] outputPadding) {
         return GraphMode.call("ops.nn__conv_transpose2d", this, Arguments.tensor(weight), bias,
@@ -163,7 +281,16 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Spread each pixel by weights of shape (in channels, out channels / groups, height, width). Overlaps add up.
-     * {@code bias} may be null.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @param outputPadding the size to add at the end of each spatial axis of the result
+     * @param groups the number of groups of channels, which are convolved separately
+     * @param dilation the distance between the elements of a window
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor convTranspose2d(MSTensor weight, MSTensor bias, int[] stride, int[] padding, int[] outputPadding,
         int groups, int[] dilation) {
@@ -173,51 +300,111 @@ abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Resize the axes after the batch and the channels, to a size or by a factor. Here {@code mode = "nearest",
-     * antialias = false}.
+     * Resize the axes after the batch and the channels, to a size or by a factor. This overload uses {@code mode =
+     * "nearest", antialias = false}.
+     *
+     * @param size the result's spatial sizes
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor interpolate(int[] size) {
         return GraphMode.call("ops.nn__interpolate", this, Arguments.integers(size, "size"));
     }
 
-    /** Resize the axes after the batch and the channels, to a size or by a factor. Here {@code antialias = false}. */
+    /**
+     * Resize the axes after the batch and the channels, to a size or by a factor. This overload uses {@code
+     * antialias = false}.
+     *
+     * @param size the result's spatial sizes
+     * @param mode the method, such as {@code "nearest"}, {@code "bilinear"} or {@code "bicubic"}
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor interpolate(int[] size, String mode) {
         return GraphMode.call("ops.nn__interpolate", this, Arguments.integers(size, "size"), null,
             Arguments.required(mode, "mode"));
     }
 
-    /** Resize the axes after the batch and the channels, to a size or by a factor. Here {@code antialias = false}. */
+    /**
+     * Resize the axes after the batch and the channels, to a size or by a factor. This overload uses {@code
+     * antialias = false}.
+     *
+     * @param size the result's spatial sizes
+     * @param mode the method, such as {@code "nearest"}, {@code "bilinear"} or {@code "bicubic"}
+     * @param alignCorners whether the corner pixels of input and result have the same centres
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor interpolate(int[] size, String mode, boolean alignCorners) {
         return GraphMode.call("ops.nn__interpolate", this, Arguments.integers(size, "size"), null,
             Arguments.required(mode, "mode"), alignCorners);
     }
 
-    /** Resize the axes after the batch and the channels, to a size or by a factor. */
+    /**
+     * Resize the axes after the batch and the channels, to a size or by a factor.
+     *
+     * @param size the result's spatial sizes
+     * @param mode the method, such as {@code "nearest"}, {@code "bilinear"} or {@code "bicubic"}
+     * @param alignCorners whether the corner pixels of input and result have the same centres
+     * @param antialias whether to filter when shrinking
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor interpolate(int[] size, String mode, boolean alignCorners, boolean antialias) {
         return GraphMode.call("ops.nn__interpolate", this, Arguments.integers(size, "size"), null,
             Arguments.required(mode, "mode"), alignCorners, null, antialias);
     }
 
     /**
-     * Resize the axes after the batch and the channels, to a size or by a factor. Here {@code mode = "nearest",
-     * antialias = false}.
+     * Resize the axes after the batch and the channels, to a size or by a factor. This overload uses {@code mode =
+     * "nearest", antialias = false}.
+     *
+     * @param scaleFactor what each spatial size is multiplied by
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor interpolate(double scaleFactor) {
         return GraphMode.call("ops.nn__interpolate", this, null, scaleFactor);
     }
 
-    /** Resize the axes after the batch and the channels, to a size or by a factor. Here {@code antialias = false}. */
+    /**
+     * Resize the axes after the batch and the channels, to a size or by a factor. This overload uses {@code
+     * antialias = false}.
+     *
+     * @param scaleFactor what each spatial size is multiplied by
+     * @param mode the method, such as {@code "nearest"}, {@code "bilinear"} or {@code "bicubic"}
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor interpolate(double scaleFactor, String mode) {
         return GraphMode.call("ops.nn__interpolate", this, null, scaleFactor, Arguments.required(mode, "mode"));
     }
 
-    /** Resize the axes after the batch and the channels, to a size or by a factor. Here {@code antialias = false}. */
+    /**
+     * Resize the axes after the batch and the channels, to a size or by a factor. This overload uses {@code
+     * antialias = false}.
+     *
+     * @param scaleFactor what each spatial size is multiplied by
+     * @param mode the method, such as {@code "nearest"}, {@code "bilinear"} or {@code "bicubic"}
+     * @param alignCorners whether the corner pixels of input and result have the same centres
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor interpolate(double scaleFactor, String mode, boolean alignCorners) {
         return GraphMode.call("ops.nn__interpolate", this, null, scaleFactor, Arguments.required(mode, "mode"),
             alignCorners);
     }
 
-    /** Resize the axes after the batch and the channels, to a size or by a factor. */
+    /**
+     * Resize the axes after the batch and the channels, to a size or by a factor.
+     *
+     * @param scaleFactor what each spatial size is multiplied by
+     * @param mode the method, such as {@code "nearest"}, {@code "bilinear"} or {@code "bicubic"}
+     * @param alignCorners whether the corner pixels of input and result have the same centres
+     * @param antialias whether to filter when shrinking
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor interpolate(double scaleFactor, String mode, boolean alignCorners, boolean antialias) {
         return GraphMode.call("ops.nn__interpolate", this, null, scaleFactor, Arguments.required(mode, "mode"),
             alignCorners, null, antialias);
@@ -225,7 +412,11 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Slide weights of shape (out channels, in channels / groups, height, width) over pictures padded with zeros.
-     * Here {@code stride = 1, padding = 0, dilation = 1, groups = 1}.
+     * This overload uses {@code stride = 1, padding = 0, dilation = 1, groups = 1}.
+     *
+     * @param weight the layer's weights
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor conv2d(MSTensor weight) {
         return GraphMode.call("ops.nn__conv2d", this, Arguments.tensor(weight));
@@ -233,7 +424,12 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Slide weights of shape (out channels, in channels / groups, height, width) over pictures padded with zeros.
-     * {@code bias} may be null. Here {@code stride = 1, padding = 0, dilation = 1, groups = 1}.
+     * This overload uses {@code stride = 1, padding = 0, dilation = 1, groups = 1}.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor conv2d(MSTensor weight, MSTensor bias) {
         return GraphMode.call("ops.nn__conv2d", this, Arguments.tensor(weight), bias);
@@ -241,7 +437,14 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Slide weights of shape (out channels, in channels / groups, height, width) over pictures padded with zeros.
-     * {@code bias} may be null. Here {@code dilation = 1, groups = 1}.
+     * This overload uses {@code dilation = 1, groups = 1}.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor conv2d(MSTensor weight, MSTensor bias, int stride, int padding) {
         return GraphMode.call("ops.nn__conv2d", this, Arguments.tensor(weight), bias, stride, padding);
@@ -249,7 +452,15 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Slide weights of shape (out channels, in channels / groups, height, width) over pictures padded with zeros.
-     * {@code bias} may be null.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @param dilation the distance between the elements of a window
+     * @param groups the number of groups of channels, which are convolved separately
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor conv2d(MSTensor weight, MSTensor bias, int stride, int padding, int dilation, int groups) {
         return GraphMode.call("ops.nn__conv2d", this, Arguments.tensor(weight), bias, stride, padding, dilation,
@@ -258,7 +469,14 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Slide weights of shape (out channels, in channels / groups, height, width) over pictures padded with zeros.
-     * {@code bias} may be null. Here {@code dilation = 1, groups = 1}.
+     * This overload uses {@code dilation = 1, groups = 1}.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor conv2d(MSTensor weight, MSTensor bias, int[] stride, int[] padding) {
         return GraphMode.call("ops.nn__conv2d", this, Arguments.tensor(weight), bias,
@@ -267,7 +485,15 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Slide weights of shape (out channels, in channels / groups, height, width) over pictures padded with zeros.
-     * {@code bias} may be null.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @param dilation the distance between the elements of a window
+     * @param groups the number of groups of channels, which are convolved separately
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor conv2d(MSTensor weight, MSTensor bias, int[] stride, int[] padding, int[] dilation, int groups) {
         return GraphMode.call("ops.nn__conv2d", this, Arguments.tensor(weight), bias,
@@ -277,7 +503,13 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Slide weights of shape (out channels, in channels / groups, height, width) over pictures padded with zeros.
-     * {@code bias} may be null. Here {@code stride = 1, dilation = 1, groups = 1}.
+     * This overload uses {@code stride = 1, dilation = 1, groups = 1}.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @param padding {@code "valid"} for none, or {@code "same"} to keep the size
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor conv2d(MSTensor weight, MSTensor bias, String padding) {
         return GraphMode.call("ops.nn__conv2d", this, Arguments.tensor(weight), bias, 1,
@@ -286,7 +518,15 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Slide weights of shape (out channels, in channels / groups, height, width) over pictures padded with zeros.
-     * {@code bias} may be null. Here {@code stride = 1}.
+     * This overload uses {@code stride = 1}.
+     *
+     * @param weight the layer's weights
+     * @param bias the values to add to each output channel or feature, or null
+     * @param padding {@code "valid"} for none, or {@code "same"} to keep the size
+     * @param dilation the distance between the elements of a window
+     * @param groups the number of groups of channels, which are convolved separately
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor conv2d(MSTensor weight, MSTensor bias, String padding, int dilation, int groups) {
         return GraphMode.call("ops.nn__conv2d", this, Arguments.tensor(weight), bias, 1,
@@ -295,7 +535,11 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Find the largest element of each patch of the pictures. The stride is the kernel's size unless it is given.
-     * Here {@code padding = 0, dilation = 1, ceilMode = false}.
+     * This overload uses {@code padding = 0, dilation = 1, ceilMode = false}.
+     *
+     * @param kernelSize the size of a window
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor maxPool2d(int kernelSize) {
         return GraphMode.call("ops.nn__max_pool2d", this, kernelSize);
@@ -303,7 +547,12 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Find the largest element of each patch of the pictures. The stride is the kernel's size unless it is given.
-     * Here {@code padding = 0, dilation = 1, ceilMode = false}.
+     * This overload uses {@code padding = 0, dilation = 1, ceilMode = false}.
+     *
+     * @param kernelSize the size of a window
+     * @param stride the distance between two windows
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor maxPool2d(int kernelSize, int stride) {
         return GraphMode.call("ops.nn__max_pool2d", this, kernelSize, stride);
@@ -311,27 +560,59 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Find the largest element of each patch of the pictures. The stride is the kernel's size unless it is given.
-     * Here {@code dilation = 1, ceilMode = false}.
+     * This overload uses {@code dilation = 1, ceilMode = false}.
+     *
+     * @param kernelSize the size of a window
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor maxPool2d(int kernelSize, int stride, int padding) {
         return GraphMode.call("ops.nn__max_pool2d", this, kernelSize, stride, padding);
     }
 
-    /** Find the largest element of each patch of the pictures. The stride is the kernel's size unless it is given. */
+    /**
+     * Find the largest element of each patch of the pictures. The stride is the kernel's size unless it is given.
+     *
+     * @param kernelSize the size of a window
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @param dilation the distance between the elements of a window
+     * @param ceilMode whether to round the result's size up instead of down
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor maxPool2d(int kernelSize, int stride, int padding, int dilation, boolean ceilMode) {
         return GraphMode.call("ops.nn__max_pool2d", this, kernelSize, stride, padding, dilation, ceilMode);
     }
 
     /**
      * Find the largest element of each patch of the pictures. The stride is the kernel's size unless it is given.
-     * Here {@code dilation = 1, ceilMode = false}.
+     * This overload uses {@code dilation = 1, ceilMode = false}.
+     *
+     * @param kernelSize the size of a window
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor maxPool2d(int[] kernelSize, int[] stride, int[] padding) {
         return GraphMode.call("ops.nn__max_pool2d", this, Arguments.integers(kernelSize, "kernelSize"),
             Arguments.integers(stride, "stride"), Arguments.integers(padding, "padding"));
     }
 
-    /** Find the largest element of each patch of the pictures. The stride is the kernel's size unless it is given. */
+    /**
+     * Find the largest element of each patch of the pictures. The stride is the kernel's size unless it is given.
+     *
+     * @param kernelSize the size of a window
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @param dilation the distance between the elements of a window
+     * @param ceilMode whether to round the result's size up instead of down
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor maxPool2d(int[] kernelSize, int[] stride, int[] padding, int[] dilation, boolean ceilMode) {
         return GraphMode.call("ops.nn__max_pool2d", this, Arguments.integers(kernelSize, "kernelSize"),
             Arguments.integers(stride, "stride"), Arguments.integers(padding, "padding"),
@@ -339,51 +620,103 @@ abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Average each patch of the pictures. The stride is the kernel's size unless it is given. Here {@code padding =
-     * 0, ceilMode = false, countIncludePad = true}.
+     * Average each patch of the pictures. The stride is the kernel's size unless it is given. This overload uses
+     * {@code padding = 0, ceilMode = false, countIncludePad = true}.
+     *
+     * @param kernelSize the size of a window
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor avgPool2d(int kernelSize) {
         return GraphMode.call("ops.nn__avg_pool2d", this, kernelSize);
     }
 
     /**
-     * Average each patch of the pictures. The stride is the kernel's size unless it is given. Here {@code padding =
-     * 0, ceilMode = false, countIncludePad = true}.
+     * Average each patch of the pictures. The stride is the kernel's size unless it is given. This overload uses
+     * {@code padding = 0, ceilMode = false, countIncludePad = true}.
+     *
+     * @param kernelSize the size of a window
+     * @param stride the distance between two windows
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor avgPool2d(int kernelSize, int stride) {
         return GraphMode.call("ops.nn__avg_pool2d", this, kernelSize, stride);
     }
 
     /**
-     * Average each patch of the pictures. The stride is the kernel's size unless it is given. Here {@code ceilMode
-     * = false, countIncludePad = true}.
+     * Average each patch of the pictures. The stride is the kernel's size unless it is given. This overload uses
+     * {@code ceilMode = false, countIncludePad = true}.
+     *
+     * @param kernelSize the size of a window
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor avgPool2d(int kernelSize, int stride, int padding) {
         return GraphMode.call("ops.nn__avg_pool2d", this, kernelSize, stride, padding);
     }
 
-    /** Average each patch of the pictures. The stride is the kernel's size unless it is given. */
+    /**
+     * Average each patch of the pictures. The stride is the kernel's size unless it is given.
+     *
+     * @param kernelSize the size of a window
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @param ceilMode whether to round the result's size up instead of down
+     * @param countIncludePad whether padding counts in the mean
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor avgPool2d(int kernelSize, int stride, int padding, boolean ceilMode, boolean countIncludePad) {
         return GraphMode.call("ops.nn__avg_pool2d", this, kernelSize, stride, padding, ceilMode, countIncludePad);
     }
 
     /**
-     * Average each patch of the pictures. The stride is the kernel's size unless it is given. Here {@code ceilMode
-     * = false, countIncludePad = true}.
+     * Average each patch of the pictures. The stride is the kernel's size unless it is given. This overload uses
+     * {@code ceilMode = false, countIncludePad = true}.
+     *
+     * @param kernelSize the size of a window
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor avgPool2d(int[] kernelSize, int[] stride, int[] padding) {
         return GraphMode.call("ops.nn__avg_pool2d", this, Arguments.integers(kernelSize, "kernelSize"),
             Arguments.integers(stride, "stride"), Arguments.integers(padding, "padding"));
     }
 
-    /** Average each patch of the pictures. The stride is the kernel's size unless it is given. */
+    /**
+     * Average each patch of the pictures. The stride is the kernel's size unless it is given.
+     *
+     * @param kernelSize the size of a window
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @param ceilMode whether to round the result's size up instead of down
+     * @param countIncludePad whether padding counts in the mean
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor avgPool2d(int[] kernelSize, int[] stride, int[] padding, boolean ceilMode,
         boolean countIncludePad) {
         return GraphMode.call("ops.nn__avg_pool2d", this, Arguments.integers(kernelSize, "kernelSize"),
             Arguments.integers(stride, "stride"), Arguments.integers(padding, "padding"), ceilMode, countIncludePad);
     }
 
-    /** Average each patch of the pictures. The stride is the kernel's size unless it is given. */
+    /**
+     * Average each patch of the pictures. The stride is the kernel's size unless it is given.
+     *
+     * @param kernelSize the size of a window
+     * @param stride the distance between two windows
+     * @param padding the padding on each side of the spatial axes
+     * @param ceilMode whether to round the result's size up instead of down
+     * @param countIncludePad whether padding counts in the mean
+     * @param divisorOverride what to divide by in place of the window's size
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor avgPool2d(int[] kernelSize, int[] stride, int[] padding, boolean ceilMode,
         boolean countIncludePad, int divisorOverride) {
         return GraphMode.call("ops.nn__avg_pool2d", this, Arguments.integers(kernelSize, "kernelSize"),
@@ -393,8 +726,13 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Standardise each channel, on axis 1, by stored statistics, and then scale and shift it. With {@code
-     * training}, the batch's own statistics are used, and the stored ones move towards them in place. Here {@code
-     * eps = 1e-05, training = false, momentum = 0.1}.
+     * training}, the batch's own statistics are used, and the stored ones move towards them in place. This overload
+     * uses {@code eps = 1e-05, training = false, momentum = 0.1}.
+     *
+     * @param runningMean the stored mean of each channel
+     * @param runningVar the stored variance of each channel
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor batchNorm(MSTensor runningMean, MSTensor runningVar) {
         return GraphMode.call("ops.nn__batch_norm", this, Arguments.tensor(runningMean), Arguments.tensor(runningVar));
@@ -402,8 +740,15 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Standardise each channel, on axis 1, by stored statistics, and then scale and shift it. With {@code
-     * training}, the batch's own statistics are used, and the stored ones move towards them in place. {@code
-     * weight} may be null. {@code bias} may be null. Here {@code eps = 1e-05, training = false, momentum = 0.1}.
+     * training}, the batch's own statistics are used, and the stored ones move towards them in place. This overload
+     * uses {@code eps = 1e-05, training = false, momentum = 0.1}.
+     *
+     * @param runningMean the stored mean of each channel
+     * @param runningVar the stored variance of each channel
+     * @param weight the layer's weights, or null
+     * @param bias the values to add to each output channel or feature, or null
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor batchNorm(MSTensor runningMean, MSTensor runningVar, MSTensor weight, MSTensor bias) {
         return GraphMode.call("ops.nn__batch_norm", this, Arguments.tensor(runningMean), Arguments.tensor(runningVar),
@@ -412,8 +757,16 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Standardise each channel, on axis 1, by stored statistics, and then scale and shift it. With {@code
-     * training}, the batch's own statistics are used, and the stored ones move towards them in place. {@code
-     * weight} may be null. {@code bias} may be null. Here {@code training = false, momentum = 0.1}.
+     * training}, the batch's own statistics are used, and the stored ones move towards them in place. This overload
+     * uses {@code training = false, momentum = 0.1}.
+     *
+     * @param runningMean the stored mean of each channel
+     * @param runningVar the stored variance of each channel
+     * @param weight the layer's weights, or null
+     * @param bias the values to add to each output channel or feature, or null
+     * @param eps a small number that is added under the square root
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor batchNorm(MSTensor runningMean, MSTensor runningVar, MSTensor weight, MSTensor bias, double eps) {
         return GraphMode.call("ops.nn__batch_norm", this, Arguments.tensor(runningMean), Arguments.tensor(runningVar),
@@ -422,9 +775,16 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Standardise each channel, on axis 1, by stored statistics, and then scale and shift it. With {@code
-     * training}, the batch's own statistics are used, and the stored ones move towards them in place. {@code
-     * runningMean} may be null. {@code runningVar} may be null. {@code weight} may be null. {@code bias} may be
-     * null. Here {@code eps = 1e-05, momentum = 0.1}.
+     * training}, the batch's own statistics are used, and the stored ones move towards them in place. This overload
+     * uses {@code eps = 1e-05, momentum = 0.1}.
+     *
+     * @param runningMean the stored mean of each channel, or null
+     * @param runningVar the stored variance of each channel, or null
+     * @param weight the layer's weights, or null
+     * @param bias the values to add to each output channel or feature, or null
+     * @param training whether to behave as in training
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor batchNorm(MSTensor runningMean, MSTensor runningVar, MSTensor weight, MSTensor bias,
         boolean training) {
@@ -433,9 +793,17 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Standardise each channel, on axis 1, by stored statistics, and then scale and shift it. With {@code
-     * training}, the batch's own statistics are used, and the stored ones move towards them in place. {@code
-     * runningMean} may be null. {@code runningVar} may be null. {@code weight} may be null. {@code bias} may be
-     * null.
+     * training}, the batch's own statistics are used, and the stored ones move towards them in place.
+     *
+     * @param runningMean the stored mean of each channel, or null
+     * @param runningVar the stored variance of each channel, or null
+     * @param weight the layer's weights, or null
+     * @param bias the values to add to each output channel or feature, or null
+     * @param training whether to behave as in training
+     * @param momentum the share that this batch gets in the running statistics
+     * @param eps a small number that is added under the square root
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor batchNorm(MSTensor runningMean, MSTensor runningVar, MSTensor weight, MSTensor bias,
         boolean training, double momentum, double eps) {
@@ -445,7 +813,11 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Standardise each group of channels, on axis 1, within each example, and then scale and shift each channel.
-     * Here {@code eps = 1e-05}.
+     * This overload uses {@code eps = 1e-05}.
+     *
+     * @param numGroups the number of groups of channels, which are normalised separately
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor groupNorm(int numGroups) {
         return GraphMode.call("ops.nn__group_norm", this, numGroups);
@@ -453,7 +825,13 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Standardise each group of channels, on axis 1, within each example, and then scale and shift each channel.
-     * {@code weight} may be null. {@code bias} may be null. Here {@code eps = 1e-05}.
+     * This overload uses {@code eps = 1e-05}.
+     *
+     * @param numGroups the number of groups of channels, which are normalised separately
+     * @param weight the layer's weights, or null
+     * @param bias the values to add to each output channel or feature, or null
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor groupNorm(int numGroups, MSTensor weight, MSTensor bias) {
         return GraphMode.call("ops.nn__group_norm", this, numGroups, weight, bias);
@@ -461,7 +839,13 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Standardise each group of channels, on axis 1, within each example, and then scale and shift each channel.
-     * {@code weight} may be null. {@code bias} may be null.
+     *
+     * @param numGroups the number of groups of channels, which are normalised separately
+     * @param weight the layer's weights, or null
+     * @param bias the values to add to each output channel or feature, or null
+     * @param eps a small number that is added under the square root
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor groupNorm(int numGroups, MSTensor weight, MSTensor bias, double eps) {
         return GraphMode.call("ops.nn__group_norm", this, numGroups, weight, bias, eps);
@@ -470,6 +854,10 @@ abstract class NetworkOps extends LinearAlgebraOps {
     /**
      * Divide the last axes by their root mean square, and then scale them. {@code eps} defaults to that of the
      * type.
+     *
+     * @param normalizedShape the shape of the last axes, which are normalised together
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor rmsNorm(int[] normalizedShape) {
         return GraphMode.call("ops.nn__rms_norm", this, Arguments.integers(normalizedShape, "normalizedShape"));
@@ -477,7 +865,12 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Divide the last axes by their root mean square, and then scale them. {@code eps} defaults to that of the
-     * type. {@code weight} may be null.
+     * type.
+     *
+     * @param normalizedShape the shape of the last axes, which are normalised together
+     * @param weight the layer's weights, or null
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor rmsNorm(int[] normalizedShape, MSTensor weight) {
         return GraphMode.call("ops.nn__rms_norm", this, Arguments.integers(normalizedShape, "normalizedShape"), weight);
@@ -485,7 +878,13 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Divide the last axes by their root mean square, and then scale them. {@code eps} defaults to that of the
-     * type. {@code weight} may be null.
+     * type.
+     *
+     * @param normalizedShape the shape of the last axes, which are normalised together
+     * @param weight the layer's weights, or null
+     * @param eps a small number that is added under the square root
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor rmsNorm(int[] normalizedShape, MSTensor weight, double eps) {
         return GraphMode.call("ops.nn__rms_norm", this, Arguments.integers(normalizedShape, "normalizedShape"), weight,
@@ -493,16 +892,26 @@ abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Standardise the last axes by their own mean and variance, and then scale and shift them. Here {@code eps =
-     * 1e-05}.
+     * Standardise the last axes by their own mean and variance, and then scale and shift them. This overload uses
+     * {@code eps = 1e-05}.
+     *
+     * @param normalizedShape the shape of the last axes, which are normalised together
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor layerNorm(int[] normalizedShape) {
         return GraphMode.call("ops.nn__layer_norm", this, Arguments.integers(normalizedShape, "normalizedShape"));
     }
 
     /**
-     * Standardise the last axes by their own mean and variance, and then scale and shift them. {@code weight} may
-     * be null. {@code bias} may be null. Here {@code eps = 1e-05}.
+     * Standardise the last axes by their own mean and variance, and then scale and shift them. This overload uses
+     * {@code eps = 1e-05}.
+     *
+     * @param normalizedShape the shape of the last axes, which are normalised together
+     * @param weight the layer's weights, or null
+     * @param bias the values to add to each output channel or feature, or null
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor layerNorm(int[] normalizedShape, MSTensor weight, MSTensor bias) {
         return GraphMode.call("ops.nn__layer_norm", this, Arguments.integers(normalizedShape, "normalizedShape"),
@@ -510,8 +919,14 @@ abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Standardise the last axes by their own mean and variance, and then scale and shift them. {@code weight} may
-     * be null. {@code bias} may be null.
+     * Standardise the last axes by their own mean and variance, and then scale and shift them.
+     *
+     * @param normalizedShape the shape of the last axes, which are normalised together
+     * @param weight the layer's weights, or null
+     * @param bias the values to add to each output channel or feature, or null
+     * @param eps a small number that is added under the square root
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor layerNorm(int[] normalizedShape, MSTensor weight, MSTensor bias, double eps) {
         return GraphMode.call("ops.nn__layer_norm", this, Arguments.integers(normalizedShape, "normalizedShape"),
@@ -519,57 +934,102 @@ abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Multiply each element by the standard normal distribution's share below it. Here {@code approximate =
-     * "none"}.
+     * Multiply each element by the standard normal distribution's share below it. This overload uses {@code
+     * approximate = "none"}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor gelu() {
         return GraphMode.call("ops.nn__gelu", this);
     }
 
-    /** Multiply each element by the standard normal distribution's share below it. */
+    /**
+     * Multiply each element by the standard normal distribution's share below it.
+     *
+     * @param approximate {@code "none"} or {@code "tanh"}
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor gelu(String approximate) {
         return GraphMode.call("ops.nn__gelu", this, Arguments.required(approximate, "approximate"));
     }
 
-    /** Multiply each element by its sigmoid. */
+    /**
+     * Multiply each element by its sigmoid.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor silu() {
         return GraphMode.call("ops.nn__silu", this);
     }
 
-    /** Take exponentials that sum to 1 along an axis. Here {@code axis = -1}. */
+    /**
+     * Take exponentials that sum to 1 along an axis. This overload uses {@code axis = -1}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor softmax() {
         return GraphMode.call("ops.softmax", this);
     }
 
-    /** Take exponentials that sum to 1 along an axis. */
+    /**
+     * Take exponentials that sum to 1 along an axis.
+     *
+     * @param axis the axis to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor softmax(int axis) {
         return GraphMode.call("ops.softmax", this, axis);
     }
 
     /**
-     * Take the logarithm of softmax along an axis. It stays finite where softmax rounds to 0. Here {@code axis =
-     * -1}.
+     * Take the logarithm of softmax along an axis. It stays finite where softmax rounds to 0. This overload uses
+     * {@code axis = -1}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor logSoftmax() {
         return GraphMode.call("ops.nn__log_softmax", this);
     }
 
-    /** Take the logarithm of softmax along an axis. It stays finite where softmax rounds to 0. */
+    /**
+     * Take the logarithm of softmax along an axis. It stays finite where softmax rounds to 0.
+     *
+     * @param axis the axis to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor logSoftmax(int axis) {
         return GraphMode.call("ops.nn__log_softmax", this, axis);
     }
 
     /**
-     * Take the loss of logits, with the classes on axis 1, against integer labels or against probabilities. Here
-     * {@code ignoreIndex = -100, reduction = "mean", labelSmoothing = 0.0}.
+     * Take the loss of logits, with the classes on axis 1, against integer labels or against probabilities. This
+     * overload uses {@code ignoreIndex = -100, reduction = "mean", labelSmoothing = 0.0}.
+     *
+     * @param target the index of each example's class, or probabilities for the classes
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor crossEntropy(MSTensor target) {
         return GraphMode.call("ops.nn__cross_entropy", this, Arguments.tensor(target));
     }
 
     /**
-     * Take the loss of logits, with the classes on axis 1, against integer labels or against probabilities. {@code
-     * weight} may be null. Here {@code labelSmoothing = 0.0}.
+     * Take the loss of logits, with the classes on axis 1, against integer labels or against probabilities. This
+     * overload uses {@code labelSmoothing = 0.0}.
+     *
+     * @param target the index of each example's class, or probabilities for the classes
+     * @param weight the weight of each class, or null
+     * @param ignoreIndex a target that does not count in the loss
+     * @param reduction {@code "mean"}, {@code "sum"} or {@code "none"}
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor crossEntropy(MSTensor target, MSTensor weight, long ignoreIndex, String reduction) {
         return GraphMode.call("ops.nn__cross_entropy", this, Arguments.tensor(target), weight, ignoreIndex,
@@ -577,8 +1037,15 @@ abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Take the loss of logits, with the classes on axis 1, against integer labels or against probabilities. {@code
-     * weight} may be null.
+     * Take the loss of logits, with the classes on axis 1, against integer labels or against probabilities.
+     *
+     * @param target the index of each example's class, or probabilities for the classes
+     * @param weight the weight of each class, or null
+     * @param ignoreIndex a target that does not count in the loss
+     * @param reduction {@code "mean"}, {@code "sum"} or {@code "none"}
+     * @param labelSmoothing the share of each target that is spread over all classes
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor crossEntropy(MSTensor target, MSTensor weight, long ignoreIndex, String reduction,
         double labelSmoothing) {
@@ -586,34 +1053,64 @@ abstract class NetworkOps extends LinearAlgebraOps {
             Arguments.required(reduction, "reduction"), labelSmoothing);
     }
 
-    /** Take the squared differences from a target of the same shape. Here {@code reduction = "mean"}. */
+    /**
+     * Take the squared differences from a target of the same shape. This overload uses {@code reduction = "mean"}.
+     *
+     * @param target the expected values
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor mseLoss(MSTensor target) {
         return GraphMode.call("ops.nn__mse_loss", this, Arguments.tensor(target));
     }
 
-    /** Take the squared differences from a target of the same shape. */
+    /**
+     * Take the squared differences from a target of the same shape.
+     *
+     * @param target the expected values
+     * @param reduction {@code "mean"}, {@code "sum"} or {@code "none"}
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor mseLoss(MSTensor target, String reduction) {
         return GraphMode.call("ops.nn__mse_loss", this, Arguments.tensor(target),
             Arguments.required(reduction, "reduction"));
     }
 
-    /** Take the squared differences from a target of the same shape. {@code weight} may be null. */
+    /**
+     * Take the squared differences from a target of the same shape.
+     *
+     * @param target the expected values
+     * @param reduction {@code "mean"}, {@code "sum"} or {@code "none"}
+     * @param weight the weight of each element, or null
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor mseLoss(MSTensor target, String reduction, MSTensor weight) {
         return GraphMode.call("ops.nn__mse_loss", this, Arguments.tensor(target),
             Arguments.required(reduction, "reduction"), weight);
     }
 
     /**
-     * Take the loss of each logit against the probability that it is true, in a target of the same shape. Here
-     * {@code reduction = "mean"}.
+     * Take the loss of each logit against the probability that it is true, in a target of the same shape. This
+     * overload uses {@code reduction = "mean"}.
+     *
+     * @param target the expected values
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor binaryCrossEntropyWithLogits(MSTensor target) {
         return GraphMode.call("ops.nn__binary_cross_entropy_with_logits", this, Arguments.tensor(target));
     }
 
     /**
-     * Take the loss of each logit against the probability that it is true, in a target of the same shape. {@code
-     * weight} may be null.
+     * Take the loss of each logit against the probability that it is true, in a target of the same shape.
+     *
+     * @param target the expected values
+     * @param weight the weight of each element, or null
+     * @param reduction {@code "mean"}, {@code "sum"} or {@code "none"}
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor binaryCrossEntropyWithLogits(MSTensor target, MSTensor weight, String reduction) {
         return GraphMode.call("ops.nn__binary_cross_entropy_with_logits", this, Arguments.tensor(target), weight,
@@ -621,8 +1118,14 @@ abstract class NetworkOps extends LinearAlgebraOps {
     }
 
     /**
-     * Take the loss of each logit against the probability that it is true, in a target of the same shape. {@code
-     * weight} may be null. {@code posWeight} may be null.
+     * Take the loss of each logit against the probability that it is true, in a target of the same shape.
+     *
+     * @param target the expected values
+     * @param weight the weight of each element, or null
+     * @param reduction {@code "mean"}, {@code "sum"} or {@code "none"}
+     * @param posWeight the weight of the positive examples of each class, or null
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor binaryCrossEntropyWithLogits(MSTensor target, MSTensor weight, String reduction,
         MSTensor posWeight) {
@@ -632,7 +1135,10 @@ abstract class NetworkOps extends LinearAlgebraOps {
 
     /**
      * Add a last axis with an int64 1 at each label and 0 elsewhere. With -1 classes, the largest label is the
-     * last. Here {@code numClasses = -1}.
+     * last. This overload uses {@code numClasses = -1}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor oneHot() {
         return GraphMode.call("ops.nn__one_hot", this);
@@ -641,6 +1147,10 @@ abstract class NetworkOps extends LinearAlgebraOps {
     /**
      * Add a last axis with an int64 1 at each label and 0 elsewhere. With -1 classes, the largest label is the
      * last.
+     *
+     * @param numClasses the length of the new last axis
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor oneHot(int numClasses) {
         return GraphMode.call("ops.nn__one_hot", this, numClasses);
@@ -649,7 +1159,12 @@ abstract class NetworkOps extends LinearAlgebraOps {
     /**
      * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
      * query may see a key, and one of floats is added to the scaled products. {@code dropoutP} applies dropout to
-     * the softmax. Here {@code isCausal = false, enableGqa = false, dropoutP = 0.0}.
+     * the softmax. This overload uses {@code isCausal = false, enableGqa = false, dropoutP = 0.0}.
+     *
+     * @param key the keys, of shape (..., keys, features)
+     * @param value the values, of shape (..., keys, features)
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value) {
         return GraphMode.call("ops.nn__scaled_dot_product_attention", this, Arguments.tensor(key),
@@ -659,7 +1174,13 @@ abstract class NetworkOps extends LinearAlgebraOps {
     /**
      * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
      * query may see a key, and one of floats is added to the scaled products. {@code dropoutP} applies dropout to
-     * the softmax. {@code attnMask} may be null. Here {@code isCausal = false, enableGqa = false, dropoutP = 0.0}.
+     * the softmax. This overload uses {@code isCausal = false, enableGqa = false, dropoutP = 0.0}.
+     *
+     * @param key the keys, of shape (..., keys, features)
+     * @param value the values, of shape (..., keys, features)
+     * @param attnMask bools that are true where a query may see a key, or floats to add to the scores, or null
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value, MSTensor attnMask) {
         return GraphMode.call("ops.nn__scaled_dot_product_attention", this, Arguments.tensor(key),
@@ -669,7 +1190,14 @@ abstract class NetworkOps extends LinearAlgebraOps {
     /**
      * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
      * query may see a key, and one of floats is added to the scaled products. {@code dropoutP} applies dropout to
-     * the softmax. {@code attnMask} may be null. Here {@code enableGqa = false, dropoutP = 0.0}.
+     * the softmax. This overload uses {@code enableGqa = false, dropoutP = 0.0}.
+     *
+     * @param key the keys, of shape (..., keys, features)
+     * @param value the values, of shape (..., keys, features)
+     * @param attnMask bools that are true where a query may see a key, or floats to add to the scores, or null
+     * @param isCausal whether each query sees only the keys up to its own position
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value, MSTensor attnMask, boolean isCausal) {
         return GraphMode.call("ops.nn__scaled_dot_product_attention", this, Arguments.tensor(key),
@@ -679,7 +1207,15 @@ abstract class NetworkOps extends LinearAlgebraOps {
     /**
      * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
      * query may see a key, and one of floats is added to the scaled products. {@code dropoutP} applies dropout to
-     * the softmax. {@code attnMask} may be null. Here {@code enableGqa = false, dropoutP = 0.0}.
+     * the softmax. This overload uses {@code enableGqa = false, dropoutP = 0.0}.
+     *
+     * @param key the keys, of shape (..., keys, features)
+     * @param value the values, of shape (..., keys, features)
+     * @param attnMask bools that are true where a query may see a key, or floats to add to the scores, or null
+     * @param isCausal whether each query sees only the keys up to its own position
+     * @param scale what the scores are multiplied by
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value, MSTensor attnMask, boolean isCausal,
         double scale) {
@@ -690,7 +1226,16 @@ abstract class NetworkOps extends LinearAlgebraOps {
     /**
      * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
      * query may see a key, and one of floats is added to the scaled products. {@code dropoutP} applies dropout to
-     * the softmax. {@code attnMask} may be null. Here {@code dropoutP = 0.0}.
+     * the softmax. This overload uses {@code dropoutP = 0.0}.
+     *
+     * @param key the keys, of shape (..., keys, features)
+     * @param value the values, of shape (..., keys, features)
+     * @param attnMask bools that are true where a query may see a key, or floats to add to the scores, or null
+     * @param isCausal whether each query sees only the keys up to its own position
+     * @param scale what the scores are multiplied by
+     * @param enableGqa whether groups of query heads may share a key and value head
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value, MSTensor attnMask, boolean isCausal,
         double scale, boolean enableGqa) {
@@ -701,7 +1246,15 @@ abstract class NetworkOps extends LinearAlgebraOps {
     /**
      * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
      * query may see a key, and one of floats is added to the scaled products. {@code dropoutP} applies dropout to
-     * the softmax. {@code attnMask} may be null. Here {@code enableGqa = false}.
+     * the softmax. This overload uses {@code enableGqa = false}.
+     *
+     * @param key the keys, of shape (..., keys, features)
+     * @param value the values, of shape (..., keys, features)
+     * @param attnMask bools that are true where a query may see a key, or floats to add to the scores, or null
+     * @param dropoutP the probability of dropping each attention weight
+     * @param isCausal whether each query sees only the keys up to its own position
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value, MSTensor attnMask, double dropoutP,
         boolean isCausal) {
@@ -712,7 +1265,16 @@ abstract class NetworkOps extends LinearAlgebraOps {
     /**
      * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
      * query may see a key, and one of floats is added to the scaled products. {@code dropoutP} applies dropout to
-     * the softmax. {@code attnMask} may be null. Here {@code enableGqa = false}.
+     * the softmax. This overload uses {@code enableGqa = false}.
+     *
+     * @param key the keys, of shape (..., keys, features)
+     * @param value the values, of shape (..., keys, features)
+     * @param attnMask bools that are true where a query may see a key, or floats to add to the scores, or null
+     * @param dropoutP the probability of dropping each attention weight
+     * @param isCausal whether each query sees only the keys up to its own position
+     * @param scale what the scores are multiplied by
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value, MSTensor attnMask, double dropoutP,
         boolean isCausal, double scale) {
@@ -723,7 +1285,17 @@ abstract class NetworkOps extends LinearAlgebraOps {
     /**
      * Average the values by the softmax of each query's products with the keys. A mask of bools is true where a
      * query may see a key, and one of floats is added to the scaled products. {@code dropoutP} applies dropout to
-     * the softmax. {@code attnMask} may be null.
+     * the softmax.
+     *
+     * @param key the keys, of shape (..., keys, features)
+     * @param value the values, of shape (..., keys, features)
+     * @param attnMask bools that are true where a query may see a key, or floats to add to the scores, or null
+     * @param dropoutP the probability of dropping each attention weight
+     * @param isCausal whether each query sees only the keys up to its own position
+     * @param scale what the scores are multiplied by
+     * @param enableGqa whether groups of query heads may share a key and value head
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor scaledDotProductAttention(MSTensor key, MSTensor value, MSTensor attnMask, double dropoutP,
         boolean isCausal, double scale, boolean enableGqa) {

@@ -40,7 +40,13 @@ public final class PythonObject implements AutoCloseable {
         this.handle = Scope.join(handle);
     }
 
-    /** Imports {@code "module"} or {@code "module:name"}, from wherever {@link PythonFunction#of} does. */
+    /**
+     * Imports {@code "module"} or {@code "module:name"}, from wherever {@link PythonFunction#of} does.
+     *
+     * @param name the Python name to import
+     * @return a handle on the module or object
+     * @throws MSTensorException if the name cannot be imported
+     */
     public static PythonObject of(String name) {
         return new PythonObject(find(Calls.FUNCTION_FIND_OBJECT, name));
     }
@@ -49,12 +55,23 @@ public final class PythonObject implements AutoCloseable {
      * Calls a method, with any values and {@link Keyword}s.
      *
      * @param <T> the type that the caller expects of the result
+     * @param method the method's name
+     * @param arguments the arguments to pass
+     * @return the result, converted to Java
+     * @throws PythonException if the Python code raises an exception
      */
     public <T> T invoke(String method, Object... arguments) {
         return run(open(), Arguments.required(method, "a method's name"), arguments, true);
     }
 
-    /** As {@link #invoke}, but the result stays in Python as it is, whatever its type. */
+    /**
+     * As {@link #invoke}, but the result stays in Python as it is, whatever its type.
+     *
+     * @param method the method's name
+     * @param arguments the arguments to pass
+     * @return a handle on the result
+     * @throws PythonException if the Python code raises an exception
+     */
     public PythonObject invokeForObject(String method, Object... arguments) {
         return run(open(), Arguments.required(method, "a method's name"), arguments, false);
     }
@@ -63,6 +80,9 @@ public final class PythonObject implements AutoCloseable {
      * Calls the object itself, with any values and {@link Keyword}s.
      *
      * @param <T> the type that the caller expects of the result
+     * @param arguments the arguments to pass
+     * @return the result, converted to Java
+     * @throws PythonException if the Python code raises an exception
      */
     public <T> T call(Object... arguments) {
         return run(open(), null, arguments, true);
@@ -72,6 +92,9 @@ public final class PythonObject implements AutoCloseable {
      * Reads an attribute.
      *
      * @param <T> the type that the caller expects of it
+     * @param attribute the attribute's name
+     * @return its value, converted to Java
+     * @throws MSTensorException if the object is closed or has no such attribute
      */
     public <T> T get(String attribute) {
         return result(Bridge.call(Calls.FUNCTION_ATTRIBUTE, open(), Arguments.required(attribute, "a name")));

@@ -9,12 +9,20 @@ public final class Qr extends Results {
         super(parts);
     }
 
-    /** Returns Python's {@code Q}. */
+    /**
+     * Returns the part that NumPy calls {@code Q}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor q() {
         return part(0);
     }
 
-    /** Returns Python's {@code R}. */
+    /**
+     * Returns the part that NumPy calls {@code R}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor r() {
         return part(1);
     }

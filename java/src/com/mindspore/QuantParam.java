@@ -9,7 +9,13 @@ public final class QuantParam {
     private final int zeroPoint;
     private final double scale;
 
-    /** Makes a parameter. {@link MSTensor#quantize(QuantParam)} refuses one whose values are out of range. */
+    /**
+     * Makes a parameter. {@link MSTensor#quantize(QuantParam)} refuses one whose values are out of range.
+     *
+     * @param numBits the width of the integers, from 2 to 16
+     * @param zeroPoint the integer that stands for 0
+     * @param scale the real distance between two neighbouring integers
+     */
     public QuantParam(int numBits, int zeroPoint, double scale) {
         this.numBits = numBits;
         this.zeroPoint = zeroPoint;
@@ -28,17 +34,17 @@ public final class QuantParam {
             .collect(Collectors.toList());
     }
 
-    /** Returns the width of the signed integers, from 2 to 16. */
+    /** {@return the width of the signed integers, from 2 to 16} */
     public int numBits() {
         return numBits;
     }
 
-    /** Returns the integer that stands for 0. */
+    /** {@return the integer that stands for 0} */
     public int zeroPoint() {
         return zeroPoint;
     }
 
-    /** Returns the real distance between two neighbouring integers. */
+    /** {@return the real distance between two neighbouring integers} */
     public double scale() {
         return scale;
     }

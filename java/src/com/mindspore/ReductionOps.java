@@ -7,365 +7,727 @@ abstract class ReductionOps extends ShapeOps {
     }
 
     /**
-     * Add up the elements. Integers and bools give 64 bits unless {@code dataType} says otherwise. Here {@code
-     * keepDims = false}.
+     * Add up the elements. Integers and bools give 64 bits unless {@code dataType} says otherwise. This overload
+     * uses {@code keepDims = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor sum() {
         return GraphMode.call("ops.sum", this);
     }
 
     /**
-     * Add up the elements. Integers and bools give 64 bits unless {@code dataType} says otherwise. Here {@code
-     * keepDims = false}.
+     * Add up the elements. Integers and bools give 64 bits unless {@code dataType} says otherwise. This overload
+     * uses {@code keepDims = false}.
+     *
+     * @param axes the axes to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor sum(int... axes) {
         return GraphMode.call("ops.sum", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Add up the elements. Integers and bools give 64 bits unless {@code dataType} says otherwise. */
+    /**
+     * Add up the elements. Integers and bools give 64 bits unless {@code dataType} says otherwise.
+     *
+     * @param axis the axis to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor sum(int axis, boolean keepDims) {
         return GraphMode.call("ops.sum", this, axis, null, keepDims);
     }
 
-    /** Add up the elements. Integers and bools give 64 bits unless {@code dataType} says otherwise. */
+    /**
+     * Add up the elements. Integers and bools give 64 bits unless {@code dataType} says otherwise.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor sum(int[] axes, boolean keepDims) {
         return GraphMode.call("ops.sum", this, Arguments.integers(axes, "axes"), null, keepDims);
     }
 
-    /** Add up the elements. Integers and bools give 64 bits unless {@code dataType} says otherwise. */
+    /**
+     * Add up the elements. Integers and bools give 64 bits unless {@code dataType} says otherwise.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor sum(int[] axes, boolean keepDims, int dataType) {
         return GraphMode.call("ops.sum", this, Arguments.integers(axes, "axes"), dataType, keepDims);
     }
 
-    /** Add up the elements. Integers and bools give 64 bits unless {@code dataType} says otherwise. */
+    /**
+     * Add up the elements. Integers and bools give 64 bits unless {@code dataType} says otherwise.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor sum(int[] axes, boolean keepDims, ElementType dataType) {
         return GraphMode.call("ops.sum", this, Arguments.integers(axes, "axes"), Arguments.code(dataType), keepDims);
     }
 
     /**
-     * Multiply the elements together. Integers and bools give 64 bits unless {@code dataType} says otherwise. Here
-     * {@code keepDims = false}.
+     * Multiply the elements together. Integers and bools give 64 bits unless {@code dataType} says otherwise. This
+     * overload uses {@code keepDims = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor prod() {
         return GraphMode.call("ops.prod", this);
     }
 
     /**
-     * Multiply the elements together. Integers and bools give 64 bits unless {@code dataType} says otherwise. Here
-     * {@code keepDims = false}.
+     * Multiply the elements together. Integers and bools give 64 bits unless {@code dataType} says otherwise. This
+     * overload uses {@code keepDims = false}.
+     *
+     * @param axes the axes to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor prod(int... axes) {
         return GraphMode.call("ops.prod", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Multiply the elements together. Integers and bools give 64 bits unless {@code dataType} says otherwise. */
+    /**
+     * Multiply the elements together. Integers and bools give 64 bits unless {@code dataType} says otherwise.
+     *
+     * @param axis the axis to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor prod(int axis, boolean keepDims) {
         return GraphMode.call("ops.prod", this, axis, null, keepDims);
     }
 
-    /** Multiply the elements together. Integers and bools give 64 bits unless {@code dataType} says otherwise. */
+    /**
+     * Multiply the elements together. Integers and bools give 64 bits unless {@code dataType} says otherwise.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor prod(int[] axes, boolean keepDims) {
         return GraphMode.call("ops.prod", this, Arguments.integers(axes, "axes"), null, keepDims);
     }
 
-    /** Multiply the elements together. Integers and bools give 64 bits unless {@code dataType} says otherwise. */
+    /**
+     * Multiply the elements together. Integers and bools give 64 bits unless {@code dataType} says otherwise.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor prod(int[] axes, boolean keepDims, int dataType) {
         return GraphMode.call("ops.prod", this, Arguments.integers(axes, "axes"), dataType, keepDims);
     }
 
-    /** Multiply the elements together. Integers and bools give 64 bits unless {@code dataType} says otherwise. */
+    /**
+     * Multiply the elements together. Integers and bools give 64 bits unless {@code dataType} says otherwise.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor prod(int[] axes, boolean keepDims, ElementType dataType) {
         return GraphMode.call("ops.prod", this, Arguments.integers(axes, "axes"), Arguments.code(dataType), keepDims);
     }
 
     /**
-     * Average the elements. Integers of 32 and 64 bits give float64, and narrower ones and bools float32. Here
-     * {@code keepDims = false}.
+     * Average the elements. Integers of 32 and 64 bits give float64, and narrower ones and bools float32. This
+     * overload uses {@code keepDims = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor mean() {
         return GraphMode.call("ops.mean", this);
     }
 
     /**
-     * Average the elements. Integers of 32 and 64 bits give float64, and narrower ones and bools float32. Here
-     * {@code keepDims = false}.
+     * Average the elements. Integers of 32 and 64 bits give float64, and narrower ones and bools float32. This
+     * overload uses {@code keepDims = false}.
+     *
+     * @param axes the axes to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor mean(int... axes) {
         return GraphMode.call("ops.mean", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Average the elements. Integers of 32 and 64 bits give float64, and narrower ones and bools float32. */
+    /**
+     * Average the elements. Integers of 32 and 64 bits give float64, and narrower ones and bools float32.
+     *
+     * @param axis the axis to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor mean(int axis, boolean keepDims) {
         return GraphMode.call("ops.mean", this, axis, keepDims);
     }
 
-    /** Average the elements. Integers of 32 and 64 bits give float64, and narrower ones and bools float32. */
+    /**
+     * Average the elements. Integers of 32 and 64 bits give float64, and narrower ones and bools float32.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor mean(int[] axes, boolean keepDims) {
         return GraphMode.call("ops.mean", this, Arguments.integers(axes, "axes"), keepDims);
     }
 
     /**
-     * Find the middle element, or the mean of the two middle ones. Any NaN gives NaN. Here {@code keepDims =
-     * false}.
+     * Find the middle element, or the mean of the two middle ones. Any NaN gives NaN. This overload uses {@code
+     * keepDims = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor median() {
         return GraphMode.call("ops.median", this);
     }
 
     /**
-     * Find the middle element, or the mean of the two middle ones. Any NaN gives NaN. Here {@code keepDims =
-     * false}.
+     * Find the middle element, or the mean of the two middle ones. Any NaN gives NaN. This overload uses {@code
+     * keepDims = false}.
+     *
+     * @param axes the axes to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor median(int... axes) {
         return GraphMode.call("ops.median", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Find the middle element, or the mean of the two middle ones. Any NaN gives NaN. */
+    /**
+     * Find the middle element, or the mean of the two middle ones. Any NaN gives NaN.
+     *
+     * @param axis the axis to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor median(int axis, boolean keepDims) {
         return GraphMode.call("ops.median", this, axis, keepDims);
     }
 
-    /** Find the middle element, or the mean of the two middle ones. Any NaN gives NaN. */
+    /**
+     * Find the middle element, or the mean of the two middle ones. Any NaN gives NaN.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor median(int[] axes, boolean keepDims) {
         return GraphMode.call("ops.median", this, Arguments.integers(axes, "axes"), keepDims);
     }
 
-    /** Find the largest element, or NaN if there is one. Here {@code keepDims = false}. */
+    /**
+     * Find the largest element, or NaN if there is one. This overload uses {@code keepDims = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor max() {
         return GraphMode.call("ops.max", this);
     }
 
-    /** Find the largest element, or NaN if there is one. Here {@code keepDims = false}. */
+    /**
+     * Find the largest element, or NaN if there is one. This overload uses {@code keepDims = false}.
+     *
+     * @param axes the axes to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor max(int... axes) {
         return GraphMode.call("ops.max", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Find the largest element, or NaN if there is one. */
+    /**
+     * Find the largest element, or NaN if there is one.
+     *
+     * @param axis the axis to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor max(int axis, boolean keepDims) {
         return GraphMode.call("ops.max", this, axis, keepDims);
     }
 
-    /** Find the largest element, or NaN if there is one. */
+    /**
+     * Find the largest element, or NaN if there is one.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor max(int[] axes, boolean keepDims) {
         return GraphMode.call("ops.max", this, Arguments.integers(axes, "axes"), keepDims);
     }
 
-    /** Find the smallest element, or NaN if there is one. Here {@code keepDims = false}. */
+    /**
+     * Find the smallest element, or NaN if there is one. This overload uses {@code keepDims = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor min() {
         return GraphMode.call("ops.min", this);
     }
 
-    /** Find the smallest element, or NaN if there is one. Here {@code keepDims = false}. */
+    /**
+     * Find the smallest element, or NaN if there is one. This overload uses {@code keepDims = false}.
+     *
+     * @param axes the axes to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor min(int... axes) {
         return GraphMode.call("ops.min", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Find the smallest element, or NaN if there is one. */
+    /**
+     * Find the smallest element, or NaN if there is one.
+     *
+     * @param axis the axis to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor min(int axis, boolean keepDims) {
         return GraphMode.call("ops.min", this, axis, keepDims);
     }
 
-    /** Find the smallest element, or NaN if there is one. */
+    /**
+     * Find the smallest element, or NaN if there is one.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor min(int[] axes, boolean keepDims) {
         return GraphMode.call("ops.min", this, Arguments.integers(axes, "axes"), keepDims);
     }
 
     /**
-     * Find the int64 position of the first largest element. Several axes count as one, in row-major order. Here
-     * {@code keepDims = false}.
+     * Find the int64 position of the first largest element. Several axes count as one, in row-major order. This
+     * overload uses {@code keepDims = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor argmax() {
         return GraphMode.call("ops.argmax", this);
     }
 
     /**
-     * Find the int64 position of the first largest element. Several axes count as one, in row-major order. Here
-     * {@code keepDims = false}.
+     * Find the int64 position of the first largest element. Several axes count as one, in row-major order. This
+     * overload uses {@code keepDims = false}.
+     *
+     * @param axes the axes to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor argmax(int... axes) {
         return GraphMode.call("ops.argmax", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Find the int64 position of the first largest element. Several axes count as one, in row-major order. */
+    /**
+     * Find the int64 position of the first largest element. Several axes count as one, in row-major order.
+     *
+     * @param axis the axis to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor argmax(int axis, boolean keepDims) {
         return GraphMode.call("ops.argmax", this, axis, keepDims);
     }
 
-    /** Find the int64 position of the first largest element. Several axes count as one, in row-major order. */
+    /**
+     * Find the int64 position of the first largest element. Several axes count as one, in row-major order.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor argmax(int[] axes, boolean keepDims) {
         return GraphMode.call("ops.argmax", this, Arguments.integers(axes, "axes"), keepDims);
     }
 
     /**
-     * Find the int64 position of the first smallest element. Several axes count as one, in row-major order. Here
-     * {@code keepDims = false}.
+     * Find the int64 position of the first smallest element. Several axes count as one, in row-major order. This
+     * overload uses {@code keepDims = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor argmin() {
         return GraphMode.call("ops.argmin", this);
     }
 
     /**
-     * Find the int64 position of the first smallest element. Several axes count as one, in row-major order. Here
-     * {@code keepDims = false}.
+     * Find the int64 position of the first smallest element. Several axes count as one, in row-major order. This
+     * overload uses {@code keepDims = false}.
+     *
+     * @param axes the axes to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor argmin(int... axes) {
         return GraphMode.call("ops.argmin", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Find the int64 position of the first smallest element. Several axes count as one, in row-major order. */
+    /**
+     * Find the int64 position of the first smallest element. Several axes count as one, in row-major order.
+     *
+     * @param axis the axis to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor argmin(int axis, boolean keepDims) {
         return GraphMode.call("ops.argmin", this, axis, keepDims);
     }
 
-    /** Find the int64 position of the first smallest element. Several axes count as one, in row-major order. */
+    /**
+     * Find the int64 position of the first smallest element. Several axes count as one, in row-major order.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor argmin(int[] axes, boolean keepDims) {
         return GraphMode.call("ops.argmin", this, Arguments.integers(axes, "axes"), keepDims);
     }
 
-    /** Test whether some element is not zero. Here {@code keepDims = false}. */
+    /**
+     * Test whether some element is not zero. This overload uses {@code keepDims = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor any() {
         return GraphMode.call("ops.any", this);
     }
 
-    /** Test whether some element is not zero. Here {@code keepDims = false}. */
+    /**
+     * Test whether some element is not zero. This overload uses {@code keepDims = false}.
+     *
+     * @param axes the axes to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor any(int... axes) {
         return GraphMode.call("ops.any", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Test whether some element is not zero. */
+    /**
+     * Test whether some element is not zero.
+     *
+     * @param axis the axis to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor any(int axis, boolean keepDims) {
         return GraphMode.call("ops.any", this, axis, keepDims);
     }
 
-    /** Test whether some element is not zero. */
+    /**
+     * Test whether some element is not zero.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor any(int[] axes, boolean keepDims) {
         return GraphMode.call("ops.any", this, Arguments.integers(axes, "axes"), keepDims);
     }
 
-    /** Test whether no element is zero. Here {@code keepDims = false}. */
+    /**
+     * Test whether no element is zero. This overload uses {@code keepDims = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor all() {
         return GraphMode.call("ops.all", this);
     }
 
-    /** Test whether no element is zero. Here {@code keepDims = false}. */
+    /**
+     * Test whether no element is zero. This overload uses {@code keepDims = false}.
+     *
+     * @param axes the axes to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor all(int... axes) {
         return GraphMode.call("ops.all", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Test whether no element is zero. */
+    /**
+     * Test whether no element is zero.
+     *
+     * @param axis the axis to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor all(int axis, boolean keepDims) {
         return GraphMode.call("ops.all", this, axis, keepDims);
     }
 
-    /** Test whether no element is zero. */
+    /**
+     * Test whether no element is zero.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor all(int[] axes, boolean keepDims) {
         return GraphMode.call("ops.all", this, Arguments.integers(axes, "axes"), keepDims);
     }
 
-    /** Count the elements that are not zero. Here {@code keepDims = false}. */
+    /**
+     * Count the elements that are not zero. This overload uses {@code keepDims = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor countNonzero() {
         return GraphMode.call("ops.count_nonzero", this);
     }
 
-    /** Count the elements that are not zero. Here {@code keepDims = false}. */
+    /**
+     * Count the elements that are not zero. This overload uses {@code keepDims = false}.
+     *
+     * @param axes the axes to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor countNonzero(int... axes) {
         return GraphMode.call("ops.count_nonzero", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Count the elements that are not zero. */
+    /**
+     * Count the elements that are not zero.
+     *
+     * @param axis the axis to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor countNonzero(int axis, boolean keepDims) {
         return GraphMode.call("ops.count_nonzero", this, axis, keepDims);
     }
 
-    /** Count the elements that are not zero. */
+    /**
+     * Count the elements that are not zero.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor countNonzero(int[] axes, boolean keepDims) {
         return GraphMode.call("ops.count_nonzero", this, Arguments.integers(axes, "axes"), keepDims);
     }
 
-    /** Take the logarithm of the sum of exponentials, without overflow. Here {@code keepDims = false}. */
+    /**
+     * Take the logarithm of the sum of exponentials, without overflow. This overload uses {@code keepDims = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor logsumexp() {
         return GraphMode.call("ops.logsumexp", this);
     }
 
-    /** Take the logarithm of the sum of exponentials, without overflow. Here {@code keepDims = false}. */
+    /**
+     * Take the logarithm of the sum of exponentials, without overflow. This overload uses {@code keepDims = false}.
+     *
+     * @param axes the axes to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor logsumexp(int... axes) {
         return GraphMode.call("ops.logsumexp", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Take the logarithm of the sum of exponentials, without overflow. */
+    /**
+     * Take the logarithm of the sum of exponentials, without overflow.
+     *
+     * @param axis the axis to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor logsumexp(int axis, boolean keepDims) {
         return GraphMode.call("ops.logsumexp", this, axis, keepDims);
     }
 
-    /** Take the logarithm of the sum of exponentials, without overflow. */
+    /**
+     * Take the logarithm of the sum of exponentials, without overflow.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor logsumexp(int[] axes, boolean keepDims) {
         return GraphMode.call("ops.logsumexp", this, Arguments.integers(axes, "axes"), keepDims);
     }
 
     /**
-     * Find the variance: the squared deviations' sum, over their count less the correction. Here {@code keepDims =
-     * false, correction = 0.0}.
+     * Find the variance: the squared deviations' sum, over their count less the correction. This overload uses
+     * {@code keepDims = false, correction = 0.0}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor var() {
         return GraphMode.call("ops.var", this);
     }
 
     /**
-     * Find the variance: the squared deviations' sum, over their count less the correction. Here {@code keepDims =
-     * false, correction = 0.0}.
+     * Find the variance: the squared deviations' sum, over their count less the correction. This overload uses
+     * {@code keepDims = false, correction = 0.0}.
+     *
+     * @param axes the axes to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor var(int... axes) {
         return GraphMode.call("ops.var", this, Arguments.integers(axes, "axes"));
     }
 
     /**
-     * Find the variance: the squared deviations' sum, over their count less the correction. Here {@code correction
-     * = 0.0}.
+     * Find the variance: the squared deviations' sum, over their count less the correction. This overload uses
+     * {@code correction = 0.0}.
+     *
+     * @param axis the axis to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor var(int axis, boolean keepDims) {
         return GraphMode.call("ops.var", this, axis, 0.0, keepDims);
     }
 
     /**
-     * Find the variance: the squared deviations' sum, over their count less the correction. Here {@code correction
-     * = 0.0}.
+     * Find the variance: the squared deviations' sum, over their count less the correction. This overload uses
+     * {@code correction = 0.0}.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor var(int[] axes, boolean keepDims) {
         return GraphMode.call("ops.var", this, Arguments.integers(axes, "axes"), 0.0, keepDims);
     }
 
-    /** Find the variance: the squared deviations' sum, over their count less the correction. */
+    /**
+     * Find the variance: the squared deviations' sum, over their count less the correction.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @param correction what to subtract from the count in the divisor: 0 for a population, 1 for a sample
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor var(int[] axes, boolean keepDims, double correction) {
         return GraphMode.call("ops.var", this, Arguments.integers(axes, "axes"), correction, keepDims);
     }
 
     /**
-     * Find the standard deviation, which is the root of the variance. Here {@code keepDims = false, correction =
-     * 0.0}.
+     * Find the standard deviation, which is the root of the variance. This overload uses {@code keepDims = false,
+     * correction = 0.0}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor std() {
         return GraphMode.call("ops.std", this);
     }
 
     /**
-     * Find the standard deviation, which is the root of the variance. Here {@code keepDims = false, correction =
-     * 0.0}.
+     * Find the standard deviation, which is the root of the variance. This overload uses {@code keepDims = false,
+     * correction = 0.0}.
+     *
+     * @param axes the axes to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor std(int... axes) {
         return GraphMode.call("ops.std", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Find the standard deviation, which is the root of the variance. Here {@code correction = 0.0}. */
+    /**
+     * Find the standard deviation, which is the root of the variance. This overload uses {@code correction = 0.0}.
+     *
+     * @param axis the axis to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor std(int axis, boolean keepDims) {
         return GraphMode.call("ops.std", this, axis, 0.0, keepDims);
     }
 
-    /** Find the standard deviation, which is the root of the variance. Here {@code correction = 0.0}. */
+    /**
+     * Find the standard deviation, which is the root of the variance. This overload uses {@code correction = 0.0}.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor std(int[] axes, boolean keepDims) {
         return GraphMode.call("ops.std", this, Arguments.integers(axes, "axes"), 0.0, keepDims);
     }
 
-    /** Find the standard deviation, which is the root of the variance. */
+    /**
+     * Find the standard deviation, which is the root of the variance.
+     *
+     * @param axes the axes to work along
+     * @param keepDims whether the reduced axes stay, with length 1
+     * @param correction what to subtract from the count in the divisor: 0 for a population, 1 for a sample
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor std(int[] axes, boolean keepDims, double correction) {
         return GraphMode.call("ops.std", this, Arguments.integers(axes, "axes"), correction, keepDims);
     }

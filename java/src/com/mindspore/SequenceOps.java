@@ -10,7 +10,10 @@ abstract class SequenceOps extends ReductionOps {
 
     /**
      * Add up the elements so far along an axis. Integers and bools give 64 bits unless {@code dataType} says
-     * otherwise. Here {@code includeInitial = false}.
+     * otherwise. This overload uses {@code includeInitial = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor cumulativeSum() {
         return GraphMode.call("ops.cumulative_sum", this);
@@ -18,7 +21,11 @@ abstract class SequenceOps extends ReductionOps {
 
     /**
      * Add up the elements so far along an axis. Integers and bools give 64 bits unless {@code dataType} says
-     * otherwise. Here {@code includeInitial = false}.
+     * otherwise. This overload uses {@code includeInitial = false}.
+     *
+     * @param axis the axis to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor cumulativeSum(int axis) {
         return GraphMode.call("ops.cumulative_sum", this, axis);
@@ -27,6 +34,11 @@ abstract class SequenceOps extends ReductionOps {
     /**
      * Add up the elements so far along an axis. Integers and bools give 64 bits unless {@code dataType} says
      * otherwise.
+     *
+     * @param axis the axis to work along
+     * @param includeInitial whether the result starts with the empty sum or product
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor cumulativeSum(int axis, boolean includeInitial) {
         return GraphMode.call("ops.cumulative_sum", this, axis, null, includeInitial);
@@ -35,6 +47,12 @@ abstract class SequenceOps extends ReductionOps {
     /**
      * Add up the elements so far along an axis. Integers and bools give 64 bits unless {@code dataType} says
      * otherwise.
+     *
+     * @param axis the axis to work along
+     * @param includeInitial whether the result starts with the empty sum or product
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor cumulativeSum(int axis, boolean includeInitial, int dataType) {
         return GraphMode.call("ops.cumulative_sum", this, axis, dataType, includeInitial);
@@ -43,6 +61,12 @@ abstract class SequenceOps extends ReductionOps {
     /**
      * Add up the elements so far along an axis. Integers and bools give 64 bits unless {@code dataType} says
      * otherwise.
+     *
+     * @param axis the axis to work along
+     * @param includeInitial whether the result starts with the empty sum or product
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor cumulativeSum(int axis, boolean includeInitial, ElementType dataType) {
         return GraphMode.call("ops.cumulative_sum", this, axis, Arguments.code(dataType), includeInitial);
@@ -50,7 +74,10 @@ abstract class SequenceOps extends ReductionOps {
 
     /**
      * Multiply the elements so far along an axis. Integers and bools give 64 bits unless {@code dataType} says
-     * otherwise. Here {@code includeInitial = false}.
+     * otherwise. This overload uses {@code includeInitial = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor cumulativeProd() {
         return GraphMode.call("ops.cumulative_prod", this);
@@ -58,7 +85,11 @@ abstract class SequenceOps extends ReductionOps {
 
     /**
      * Multiply the elements so far along an axis. Integers and bools give 64 bits unless {@code dataType} says
-     * otherwise. Here {@code includeInitial = false}.
+     * otherwise. This overload uses {@code includeInitial = false}.
+     *
+     * @param axis the axis to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor cumulativeProd(int axis) {
         return GraphMode.call("ops.cumulative_prod", this, axis);
@@ -67,6 +98,11 @@ abstract class SequenceOps extends ReductionOps {
     /**
      * Multiply the elements so far along an axis. Integers and bools give 64 bits unless {@code dataType} says
      * otherwise.
+     *
+     * @param axis the axis to work along
+     * @param includeInitial whether the result starts with the empty sum or product
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor cumulativeProd(int axis, boolean includeInitial) {
         return GraphMode.call("ops.cumulative_prod", this, axis, null, includeInitial);
@@ -75,6 +111,12 @@ abstract class SequenceOps extends ReductionOps {
     /**
      * Multiply the elements so far along an axis. Integers and bools give 64 bits unless {@code dataType} says
      * otherwise.
+     *
+     * @param axis the axis to work along
+     * @param includeInitial whether the result starts with the empty sum or product
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor cumulativeProd(int axis, boolean includeInitial, int dataType) {
         return GraphMode.call("ops.cumulative_prod", this, axis, dataType, includeInitial);
@@ -83,6 +125,12 @@ abstract class SequenceOps extends ReductionOps {
     /**
      * Multiply the elements so far along an axis. Integers and bools give 64 bits unless {@code dataType} says
      * otherwise.
+     *
+     * @param axis the axis to work along
+     * @param includeInitial whether the result starts with the empty sum or product
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor cumulativeProd(int axis, boolean includeInitial, ElementType dataType) {
         return GraphMode.call("ops.cumulative_prod", this, axis, Arguments.code(dataType), includeInitial);
@@ -90,7 +138,10 @@ abstract class SequenceOps extends ReductionOps {
 
     /**
      * Subtract from each element the one before it along an axis, n times over. {@code prepend} and {@code append}
-     * are joined to the ends first. Here {@code n = 1, axis = -1}.
+     * are joined to the ends first. This overload uses {@code n = 1, axis = -1}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor diff() {
         return GraphMode.call("ops.diff", this);
@@ -98,7 +149,11 @@ abstract class SequenceOps extends ReductionOps {
 
     /**
      * Subtract from each element the one before it along an axis, n times over. {@code prepend} and {@code append}
-     * are joined to the ends first. Here {@code axis = -1}.
+     * are joined to the ends first. This overload uses {@code axis = -1}.
+     *
+     * @param n how many times to take the differences
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor diff(int n) {
         return GraphMode.call("ops.diff", this, n);
@@ -107,6 +162,11 @@ abstract class SequenceOps extends ReductionOps {
     /**
      * Subtract from each element the one before it along an axis, n times over. {@code prepend} and {@code append}
      * are joined to the ends first.
+     *
+     * @param n how many times to take the differences
+     * @param axis the axis to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor diff(int n, int axis) {
         return GraphMode.call("ops.diff", this, n, axis);
@@ -114,102 +174,181 @@ abstract class SequenceOps extends ReductionOps {
 
     /**
      * Subtract from each element the one before it along an axis, n times over. {@code prepend} and {@code append}
-     * are joined to the ends first. {@code prepend} may be null. {@code append} may be null.
+     * are joined to the ends first.
+     *
+     * @param n how many times to take the differences
+     * @param axis the axis to work along
+     * @param prepend values to put before the axis first, or null
+     * @param append values to put after the axis first, or null
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor diff(int n, int axis, MSTensor prepend, MSTensor append) {
         return GraphMode.call("ops.diff", this, n, axis, prepend, append);
     }
 
     /**
-     * Put the elements in order along an axis. NaN counts as the largest, and the sort is always stable. Here
-     * {@code axis = -1, descending = false}.
+     * Put the elements in order along an axis. NaN counts as the largest, and the sort is always stable. This
+     * overload uses {@code axis = -1, descending = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor sort() {
         return GraphMode.call("ops.sort", this);
     }
 
     /**
-     * Put the elements in order along an axis. NaN counts as the largest, and the sort is always stable. Here
-     * {@code descending = false}.
+     * Put the elements in order along an axis. NaN counts as the largest, and the sort is always stable. This
+     * overload uses {@code descending = false}.
+     *
+     * @param axis the axis to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor sort(int axis) {
         return GraphMode.call("ops.sort", this, axis);
     }
 
-    /** Put the elements in order along an axis. NaN counts as the largest, and the sort is always stable. */
+    /**
+     * Put the elements in order along an axis. NaN counts as the largest, and the sort is always stable.
+     *
+     * @param axis the axis to work along
+     * @param descending whether the largest comes first
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor sort(int axis, boolean descending) {
         return GraphMode.call("ops.sort", this, axis, descending);
     }
 
     /**
-     * Find the int64 positions that put the elements in order along an axis. Equal elements keep their order. Here
-     * {@code axis = -1, descending = false}.
+     * Find the int64 positions that put the elements in order along an axis. Equal elements keep their order. This
+     * overload uses {@code axis = -1, descending = false}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor argsort() {
         return GraphMode.call("ops.argsort", this);
     }
 
     /**
-     * Find the int64 positions that put the elements in order along an axis. Equal elements keep their order. Here
-     * {@code descending = false}.
+     * Find the int64 positions that put the elements in order along an axis. Equal elements keep their order. This
+     * overload uses {@code descending = false}.
+     *
+     * @param axis the axis to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor argsort(int axis) {
         return GraphMode.call("ops.argsort", this, axis);
     }
 
-    /** Find the int64 positions that put the elements in order along an axis. Equal elements keep their order. */
+    /**
+     * Find the int64 positions that put the elements in order along an axis. Equal elements keep their order.
+     *
+     * @param axis the axis to work along
+     * @param descending whether the largest comes first
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor argsort(int axis, boolean descending) {
         return GraphMode.call("ops.argsort", this, axis, descending);
     }
 
     /**
-     * Find the {@code k} largest or smallest elements along an axis, best first, and their int64 positions. Here
-     * {@code axis = -1, largest = true}.
+     * Find the {@code k} largest or smallest elements along an axis, best first, and their int64 positions. This
+     * overload uses {@code axis = -1, largest = true}.
+     *
+     * @param k how many elements to find
+     * @return the results, which are freed together by closing it
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public TopK topK(int k) {
         return new TopK(GraphMode.call("ops.top_k", this, k));
     }
 
     /**
-     * Find the {@code k} largest or smallest elements along an axis, best first, and their int64 positions. Here
-     * {@code largest = true}.
+     * Find the {@code k} largest or smallest elements along an axis, best first, and their int64 positions. This
+     * overload uses {@code largest = true}.
+     *
+     * @param k how many elements to find
+     * @param axis the axis to work along
+     * @return the results, which are freed together by closing it
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public TopK topK(int k, int axis) {
         return new TopK(GraphMode.call("ops.top_k", this, k, axis));
     }
 
-    /** Find the {@code k} largest or smallest elements along an axis, best first, and their int64 positions. */
+    /**
+     * Find the {@code k} largest or smallest elements along an axis, best first, and their int64 positions.
+     *
+     * @param k how many elements to find
+     * @param axis the axis to work along
+     * @param largest whether to find the largest elements instead of the smallest
+     * @return the results, which are freed together by closing it
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public TopK topK(int k, int axis, boolean largest) {
         return new TopK(GraphMode.call("ops.top_k", this, k, axis, largest));
     }
 
     /**
-     * Find the int64 positions at which values would go into a sorted vector: left of their equals, or right. Here
-     * {@code side = "left"}.
+     * Find the int64 positions at which values would go into a sorted vector: left of their equals, or right. This
+     * overload uses {@code side = "left"}.
+     *
+     * @param values the values to find places for
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor searchsorted(MSTensor values) {
         return GraphMode.call("ops.searchsorted", this, Arguments.tensor(values));
     }
 
-    /** Find the int64 positions at which values would go into a sorted vector: left of their equals, or right. */
+    /**
+     * Find the int64 positions at which values would go into a sorted vector: left of their equals, or right.
+     *
+     * @param values the values to find places for
+     * @param side {@code "left"} for the first position that fits, or {@code "right"} for the last
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor searchsorted(MSTensor values, String side) {
         return GraphMode.call("ops.searchsorted", this, Arguments.tensor(values), Arguments.required(side, "side"));
     }
 
-    /** Find the int64 positions at which values would go into a sorted vector: left of their equals, or right. */
+    /**
+     * Find the int64 positions at which values would go into a sorted vector: left of their equals, or right.
+     *
+     * @param values the values to find places for
+     * @param side {@code "left"} for the first position that fits, or {@code "right"} for the last
+     * @param sorter the indices that sort this tensor
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor searchsorted(MSTensor values, String side, MSTensor sorter) {
         return GraphMode.call("ops.searchsorted", this, Arguments.tensor(values), Arguments.required(side, "side"),
             Arguments.tensor(sorter));
     }
 
-    /** Find the elements that are not zero, as int64 indices for each axis, in row-major order. */
+    /**
+     * Find the elements that are not zero, as int64 indices for each axis, in row-major order.
+     *
+     * @return the results, in order
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public List<MSTensor> nonzero() {
         return GraphMode.call("ops.nonzero", this);
     }
 
     /**
      * Count how often each integer from 0 to the largest occurs in a vector, or sum its weights. {@code length}
-     * fixes the number of bins, which a compiled function needs. Here {@code minlength = 0}.
+     * fixes the number of bins, which a compiled function needs. This overload uses {@code minlength = 0}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor bincount() {
         return GraphMode.call("ops.bincount", this);
@@ -217,7 +356,12 @@ abstract class SequenceOps extends ReductionOps {
 
     /**
      * Count how often each integer from 0 to the largest occurs in a vector, or sum its weights. {@code length}
-     * fixes the number of bins, which a compiled function needs. {@code weights} may be null.
+     * fixes the number of bins, which a compiled function needs.
+     *
+     * @param weights what each element adds to its bin, in place of 1, or null
+     * @param minlength the least number of bins
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor bincount(MSTensor weights, int minlength) {
         return GraphMode.call("ops.bincount", this, weights, minlength);
@@ -225,28 +369,54 @@ abstract class SequenceOps extends ReductionOps {
 
     /**
      * Count how often each integer from 0 to the largest occurs in a vector, or sum its weights. {@code length}
-     * fixes the number of bins, which a compiled function needs. {@code weights} may be null.
+     * fixes the number of bins, which a compiled function needs.
+     *
+     * @param weights what each element adds to its bin, in place of 1, or null
+     * @param minlength the least number of bins
+     * @param length the exact number of bins
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor bincount(MSTensor weights, int minlength, int length) {
         return GraphMode.call("ops.bincount", this, weights, minlength, length);
     }
 
-    /** Find the distinct elements, in rising order. Each NaN counts as distinct. */
+    /**
+     * Find the distinct elements, in rising order. Each NaN counts as distinct.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor uniqueValues() {
         return GraphMode.call("ops.unique_values", this);
     }
 
-    /** Find the distinct elements in rising order, and how often each occurs. */
+    /**
+     * Find the distinct elements in rising order, and how often each occurs.
+     *
+     * @return the results, which are freed together by closing it
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public UniqueCounts uniqueCounts() {
         return new UniqueCounts(GraphMode.call("ops.unique_counts", this));
     }
 
-    /** Find the distinct elements in rising order, and which of them each element is. */
+    /**
+     * Find the distinct elements in rising order, and which of them each element is.
+     *
+     * @return the results, which are freed together by closing it
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public UniqueInverse uniqueInverse() {
         return new UniqueInverse(GraphMode.call("ops.unique_inverse", this));
     }
 
-    /** Find the distinct elements in rising order, their first positions, which each element is, and their counts. */
+    /**
+     * Find the distinct elements in rising order, their first positions, which each element is, and their counts.
+     *
+     * @return the results, which are freed together by closing it
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public UniqueAll uniqueAll() {
         return new UniqueAll(GraphMode.call("ops.unique_all", this));
     }

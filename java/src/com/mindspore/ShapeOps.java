@@ -8,100 +8,215 @@ abstract class ShapeOps extends LogicOps {
     ShapeOps() {
     }
 
-    /** Put the axes in another order. */
+    /**
+     * Put the axes in another order.
+     *
+     * @param axes for each axis of the result, the axis of this tensor that it is
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor permuteDims(int... axes) {
         return GraphMode.call("ops.permute_dims", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Swap the last two axes. */
+    /**
+     * Swap the last two axes.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor matrixTranspose() {
         return GraphMode.call("ops.matrix_transpose", this);
     }
 
-    /** Move some axes to other positions. The rest keep their order. */
+    /**
+     * Move some axes to other positions. The rest keep their order.
+     *
+     * @param source the present position of each axis
+     * @param destination the new position of each axis
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor moveaxis(int source, int destination) {
         return GraphMode.call("ops.moveaxis", this, source, destination);
     }
 
-    /** Move some axes to other positions. The rest keep their order. */
+    /**
+     * Move some axes to other positions. The rest keep their order.
+     *
+     * @param source the present position of each axis
+     * @param destination the new position of each axis
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor moveaxis(int[] source, int[] destination) {
         return GraphMode.call("ops.moveaxis", this, Arguments.integers(source, "source"),
             Arguments.integers(destination, "destination"));
     }
 
-    /** Remove axes of length 1: those named, or all of them. */
+    /**
+     * Remove axes of length 1: those named, or all of them.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor squeeze() {
         return GraphMode.call("ops.squeeze", this);
     }
 
-    /** Remove axes of length 1: those named, or all of them. */
+    /**
+     * Remove axes of length 1: those named, or all of them.
+     *
+     * @param axes the axes to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor squeeze(int... axes) {
         return GraphMode.call("ops.squeeze", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Insert axes of length 1 at the given positions of the result. */
+    /**
+     * Insert axes of length 1 at the given positions of the result.
+     *
+     * @param axes the positions of the new axes in the result
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor expandDims(int... axes) {
         return GraphMode.call("ops.expand_dims", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Repeat the elements along new axes and axes of length 1. */
+    /**
+     * Repeat the elements along new axes and axes of length 1.
+     *
+     * @param shape the result's shape
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor broadcastTo(int... shape) {
         return GraphMode.call("ops.broadcast_to", this, Arguments.integers(shape, "shape"));
     }
 
-    /** Reverse the order of the elements along some axes, or along all. */
+    /**
+     * Reverse the order of the elements along some axes, or along all.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor flip() {
         return GraphMode.call("ops.flip", this);
     }
 
-    /** Reverse the order of the elements along some axes, or along all. */
+    /**
+     * Reverse the order of the elements along some axes, or along all.
+     *
+     * @param axes the axes to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor flip(int... axes) {
         return GraphMode.call("ops.flip", this, Arguments.integers(axes, "axes"));
     }
 
-    /** Shift the elements along some axes, or through the flattened tensor. What leaves one end enters at the other. */
+    /**
+     * Shift the elements along some axes, or through the flattened tensor. What leaves one end enters at the other.
+     *
+     * @param shift how many places the elements move
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor roll(int shift) {
         return GraphMode.call("ops.roll", this, shift);
     }
 
-    /** Shift the elements along some axes, or through the flattened tensor. What leaves one end enters at the other. */
+    /**
+     * Shift the elements along some axes, or through the flattened tensor. What leaves one end enters at the other.
+     *
+     * @param shift how many places the elements move
+     * @param axis the axis to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor roll(int shift, int axis) {
         return GraphMode.call("ops.roll", this, shift, axis);
     }
 
-    /** Shift the elements along some axes, or through the flattened tensor. What leaves one end enters at the other. */
+    /**
+     * Shift the elements along some axes, or through the flattened tensor. What leaves one end enters at the other.
+     *
+     * @param shift how many places the elements move
+     * @param axes the axes to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor roll(int[] shift, int[] axes) {
         return GraphMode.call("ops.roll", this, Arguments.integers(shift, "shift"), Arguments.integers(axes, "axes"));
     }
 
-    /** Repeat each slice along an axis, or each element of the flattened tensor, by one count or by one for each. */
+    /**
+     * Repeat each slice along an axis, or each element of the flattened tensor, by one count or by one for each.
+     *
+     * @param repeats how often each element occurs
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor repeat(int repeats) {
         return GraphMode.call("ops.repeat", this, repeats);
     }
 
-    /** Repeat each slice along an axis, or each element of the flattened tensor, by one count or by one for each. */
+    /**
+     * Repeat each slice along an axis, or each element of the flattened tensor, by one count or by one for each.
+     *
+     * @param repeats how often each element occurs
+     * @param axis the axis to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor repeat(int repeats, int axis) {
         return GraphMode.call("ops.repeat", this, repeats, axis);
     }
 
-    /** Repeat each slice along an axis, or each element of the flattened tensor, by one count or by one for each. */
+    /**
+     * Repeat each slice along an axis, or each element of the flattened tensor, by one count or by one for each.
+     *
+     * @param repeats how often each element occurs
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor repeat(MSTensor repeats) {
         return GraphMode.call("ops.repeat", this, Arguments.tensor(repeats));
     }
 
-    /** Repeat each slice along an axis, or each element of the flattened tensor, by one count or by one for each. */
+    /**
+     * Repeat each slice along an axis, or each element of the flattened tensor, by one count or by one for each.
+     *
+     * @param repeats how often each element occurs
+     * @param axis the axis to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor repeat(MSTensor repeats, int axis) {
         return GraphMode.call("ops.repeat", this, Arguments.tensor(repeats), axis);
     }
 
-    /** Put copies side by side, so many along each of the last axes. */
+    /**
+     * Put copies side by side, so many along each of the last axes.
+     *
+     * @param repetitions the number of copies along each axis
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor tile(int... repetitions) {
         return GraphMode.call("ops.tile", this, Arguments.integers(repetitions, "repetitions"));
     }
 
     /**
      * Add elements at both ends of each axis: one width for all, one pair of before and after, or a pair for each.
-     * Here {@code mode = "constant", constantValues = 0}.
+     * This overload uses {@code mode = "constant", constantValues = 0}.
+     *
+     * @param padWidth how many elements to add: one number for all sides, or a pair before and after each axis
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor pad(int padWidth) {
         return GraphMode.call("ops.pad", this, padWidth);
@@ -109,7 +224,12 @@ abstract class ShapeOps extends LogicOps {
 
     /**
      * Add elements at both ends of each axis: one width for all, one pair of before and after, or a pair for each.
-     * Here {@code constantValues = 0}.
+     * This overload uses {@code constantValues = 0}.
+     *
+     * @param padWidth how many elements to add: one number for all sides, or a pair before and after each axis
+     * @param mode how to fill, such as {@code "constant"}, {@code "edge"}, {@code "reflect"} or {@code "wrap"}
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor pad(int padWidth, String mode) {
         return GraphMode.call("ops.pad", this, padWidth, Arguments.required(mode, "mode"));
@@ -117,7 +237,11 @@ abstract class ShapeOps extends LogicOps {
 
     /**
      * Add elements at both ends of each axis: one width for all, one pair of before and after, or a pair for each.
-     * Here {@code mode = "constant", constantValues = 0}.
+     * This overload uses {@code mode = "constant", constantValues = 0}.
+     *
+     * @param padWidth how many elements to add: one number for all sides, or a pair before and after each axis
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor pad(int[][] padWidth) {
         return GraphMode.call("ops.pad", this, Arguments.rows(padWidth, "padWidth"));
@@ -125,7 +249,12 @@ abstract class ShapeOps extends LogicOps {
 
     /**
      * Add elements at both ends of each axis: one width for all, one pair of before and after, or a pair for each.
-     * Here {@code constantValues = 0}.
+     * This overload uses {@code constantValues = 0}.
+     *
+     * @param padWidth how many elements to add: one number for all sides, or a pair before and after each axis
+     * @param mode how to fill, such as {@code "constant"}, {@code "edge"}, {@code "reflect"} or {@code "wrap"}
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor pad(int[][] padWidth, String mode) {
         return GraphMode.call("ops.pad", this, Arguments.rows(padWidth, "padWidth"), Arguments.required(mode, "mode"));
@@ -133,7 +262,12 @@ abstract class ShapeOps extends LogicOps {
 
     /**
      * Add elements at both ends of each axis: one width for all, one pair of before and after, or a pair for each.
-     * Here {@code mode = "constant"}.
+     * This overload uses {@code mode = "constant"}.
+     *
+     * @param padWidth how many elements to add: one number for all sides, or a pair before and after each axis
+     * @param constantValues the value of the new elements
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor pad(int[][] padWidth, long constantValues) {
         return GraphMode.call("ops.pad", this, Arguments.rows(padWidth, "padWidth"), "constant", constantValues);
@@ -141,71 +275,150 @@ abstract class ShapeOps extends LogicOps {
 
     /**
      * Add elements at both ends of each axis: one width for all, one pair of before and after, or a pair for each.
-     * Here {@code mode = "constant"}.
+     * This overload uses {@code mode = "constant"}.
+     *
+     * @param padWidth how many elements to add: one number for all sides, or a pair before and after each axis
+     * @param constantValues the value of the new elements
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor pad(int[][] padWidth, double constantValues) {
         return GraphMode.call("ops.pad", this, Arguments.rows(padWidth, "padWidth"), "constant", constantValues);
     }
 
-    /** Zero each matrix above the diagonal that lies k above the main one. Here {@code k = 0}. */
+    /**
+     * Zero each matrix above the diagonal that lies k above the main one. This overload uses {@code k = 0}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor tril() {
         return GraphMode.call("ops.tril", this);
     }
 
-    /** Zero each matrix above the diagonal that lies k above the main one. */
+    /**
+     * Zero each matrix above the diagonal that lies k above the main one.
+     *
+     * @param k the diagonal: 0 for the main one, and positive above it
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor tril(int k) {
         return GraphMode.call("ops.tril", this, k);
     }
 
-    /** Zero each matrix below the diagonal that lies k above the main one. Here {@code k = 0}. */
+    /**
+     * Zero each matrix below the diagonal that lies k above the main one. This overload uses {@code k = 0}.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor triu() {
         return GraphMode.call("ops.triu", this);
     }
 
-    /** Zero each matrix below the diagonal that lies k above the main one. */
+    /**
+     * Zero each matrix below the diagonal that lies k above the main one.
+     *
+     * @param k the diagonal: 0 for the main one, and positive above it
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor triu(int k) {
         return GraphMode.call("ops.triu", this, k);
     }
 
-    /** Split into the slices along an axis, which they lose. Here {@code axis = 0}. */
+    /**
+     * Split into the slices along an axis, which they lose. This overload uses {@code axis = 0}.
+     *
+     * @return the results, in order
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public List<MSTensor> unstack() {
         return GraphMode.call("ops.unstack", this);
     }
 
-    /** Split into the slices along an axis, which they lose. */
+    /**
+     * Split into the slices along an axis, which they lose.
+     *
+     * @param axis the axis to work along
+     * @return the results, in order
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public List<MSTensor> unstack(int axis) {
         return GraphMode.call("ops.unstack", this, axis);
     }
 
-    /** Cut an axis into a number of equal slices, or into the slices between some positions. Here {@code axis = 0}. */
+    /**
+     * Cut an axis into a number of equal slices, or into the slices between some positions. This overload uses
+     * {@code axis = 0}.
+     *
+     * @param sections the number of equal slices
+     * @return the results, in order
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public List<MSTensor> split(int sections) {
         return GraphMode.call("ops.split", this, sections);
     }
 
-    /** Cut an axis into a number of equal slices, or into the slices between some positions. */
+    /**
+     * Cut an axis into a number of equal slices, or into the slices between some positions.
+     *
+     * @param sections the number of equal slices
+     * @param axis the axis to work along
+     * @return the results, in order
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public List<MSTensor> split(int sections, int axis) {
         return GraphMode.call("ops.split", this, sections, axis);
     }
 
-    /** Cut an axis into a number of equal slices, or into the slices between some positions. Here {@code axis = 0}. */
+    /**
+     * Cut an axis into a number of equal slices, or into the slices between some positions. This overload uses
+     * {@code axis = 0}.
+     *
+     * @param indices positions along the axis
+     * @return the results, in order
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public List<MSTensor> split(int[] indices) {
         return GraphMode.call("ops.split", this, Arguments.integers(indices, "indices"));
     }
 
-    /** Cut an axis into a number of equal slices, or into the slices between some positions. */
+    /**
+     * Cut an axis into a number of equal slices, or into the slices between some positions.
+     *
+     * @param indices positions along the axis
+     * @param axis the axis to work along
+     * @return the results, in order
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public List<MSTensor> split(int[] indices, int axis) {
         return GraphMode.call("ops.split", this, Arguments.integers(indices, "indices"), axis);
     }
 
     /**
      * Give a new tensor with each slice of the values added at its index along an axis. Repeated indices add up.
-     * Here {@code axis = 0}.
+     * This overload uses {@code axis = 0}.
+     *
+     * @param indices positions along the axis
+     * @param values the slices to add, one for each index
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor indexAdd(MSTensor indices, MSTensor values) {
         return GraphMode.call("ops.index_add", this, Arguments.tensor(indices), Arguments.tensor(values));
     }
 
-    /** Give a new tensor with each slice of the values added at its index along an axis. Repeated indices add up. */
+    /**
+     * Give a new tensor with each slice of the values added at its index along an axis. Repeated indices add up.
+     *
+     * @param indices positions along the axis
+     * @param values the slices to add, one for each index
+     * @param axis the axis to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor indexAdd(MSTensor indices, MSTensor values, int axis) {
         return GraphMode.call("ops.index_add", this, Arguments.tensor(indices), Arguments.tensor(values), axis);
     }
@@ -213,6 +426,10 @@ abstract class ShapeOps extends LogicOps {
     /**
      * Pick slices along an axis, or elements of the flattened tensor if no axis is given. Negative indices count
      * back.
+     *
+     * @param indices positions along the axis
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor take(MSTensor indices) {
         return GraphMode.call("ops.take", this, Arguments.tensor(indices));
@@ -221,95 +438,202 @@ abstract class ShapeOps extends LogicOps {
     /**
      * Pick slices along an axis, or elements of the flattened tensor if no axis is given. Negative indices count
      * back.
+     *
+     * @param indices positions along the axis
+     * @param axis the axis to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor take(MSTensor indices, int axis) {
         return GraphMode.call("ops.take", this, Arguments.tensor(indices), axis);
     }
 
     /**
-     * Pick from each line along an axis the elements that the matching line of indices names. Here {@code axis =
-     * -1}.
+     * Pick from each line along an axis the elements that the matching line of indices names. This overload uses
+     * {@code axis = -1}.
+     *
+     * @param indices positions along the axis
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public MSTensor takeAlongAxis(MSTensor indices) {
         return GraphMode.call("ops.take_along_axis", this, Arguments.tensor(indices));
     }
 
-    /** Pick from each line along an axis the elements that the matching line of indices names. */
+    /**
+     * Pick from each line along an axis the elements that the matching line of indices names.
+     *
+     * @param indices positions along the axis
+     * @param axis the axis to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor takeAlongAxis(MSTensor indices, int axis) {
         return GraphMode.call("ops.take_along_axis", this, Arguments.tensor(indices), axis);
     }
 
-    /** Make an uninitialised tensor of a tensor's shape, and by default of its type and on its device. */
+    /**
+     * Make an uninitialised tensor of a tensor's shape, and by default of its type and on its device.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor emptyLike() {
         return GraphMode.call("ops.empty_like", this);
     }
 
-    /** Make an uninitialised tensor of a tensor's shape, and by default of its type and on its device. */
+    /**
+     * Make an uninitialised tensor of a tensor's shape, and by default of its type and on its device.
+     *
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor emptyLike(int dataType) {
         return GraphMode.call("ops.empty_like", this, dataType);
     }
 
-    /** Make an uninitialised tensor of a tensor's shape, and by default of its type and on its device. */
+    /**
+     * Make an uninitialised tensor of a tensor's shape, and by default of its type and on its device.
+     *
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor emptyLike(ElementType dataType) {
         return GraphMode.call("ops.empty_like", this, Arguments.code(dataType));
     }
 
-    /** Make zeros of a tensor's shape, and by default of its type and on its device. */
+    /**
+     * Make zeros of a tensor's shape, and by default of its type and on its device.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor zerosLike() {
         return GraphMode.call("ops.zeros_like", this);
     }
 
-    /** Make zeros of a tensor's shape, and by default of its type and on its device. */
+    /**
+     * Make zeros of a tensor's shape, and by default of its type and on its device.
+     *
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor zerosLike(int dataType) {
         return GraphMode.call("ops.zeros_like", this, dataType);
     }
 
-    /** Make zeros of a tensor's shape, and by default of its type and on its device. */
+    /**
+     * Make zeros of a tensor's shape, and by default of its type and on its device.
+     *
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor zerosLike(ElementType dataType) {
         return GraphMode.call("ops.zeros_like", this, Arguments.code(dataType));
     }
 
-    /** Make ones of a tensor's shape, and by default of its type and on its device. */
+    /**
+     * Make ones of a tensor's shape, and by default of its type and on its device.
+     *
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor onesLike() {
         return GraphMode.call("ops.ones_like", this);
     }
 
-    /** Make ones of a tensor's shape, and by default of its type and on its device. */
+    /**
+     * Make ones of a tensor's shape, and by default of its type and on its device.
+     *
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor onesLike(int dataType) {
         return GraphMode.call("ops.ones_like", this, dataType);
     }
 
-    /** Make ones of a tensor's shape, and by default of its type and on its device. */
+    /**
+     * Make ones of a tensor's shape, and by default of its type and on its device.
+     *
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor onesLike(ElementType dataType) {
         return GraphMode.call("ops.ones_like", this, Arguments.code(dataType));
     }
 
-    /** Fill a tensor's shape with one number, by default in its type and on its device. */
+    /**
+     * Fill a tensor's shape with one number, by default in its type and on its device.
+     *
+     * @param fillValue the value of every element
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor fullLike(long fillValue) {
         return GraphMode.call("ops.full_like", this, fillValue);
     }
 
-    /** Fill a tensor's shape with one number, by default in its type and on its device. */
+    /**
+     * Fill a tensor's shape with one number, by default in its type and on its device.
+     *
+     * @param fillValue the value of every element
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor fullLike(long fillValue, int dataType) {
         return GraphMode.call("ops.full_like", this, fillValue, dataType);
     }
 
-    /** Fill a tensor's shape with one number, by default in its type and on its device. */
+    /**
+     * Fill a tensor's shape with one number, by default in its type and on its device.
+     *
+     * @param fillValue the value of every element
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor fullLike(long fillValue, ElementType dataType) {
         return GraphMode.call("ops.full_like", this, fillValue, Arguments.code(dataType));
     }
 
-    /** Fill a tensor's shape with one number, by default in its type and on its device. */
+    /**
+     * Fill a tensor's shape with one number, by default in its type and on its device.
+     *
+     * @param fillValue the value of every element
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor fullLike(double fillValue) {
         return GraphMode.call("ops.full_like", this, fillValue);
     }
 
-    /** Fill a tensor's shape with one number, by default in its type and on its device. */
+    /**
+     * Fill a tensor's shape with one number, by default in its type and on its device.
+     *
+     * @param fillValue the value of every element
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor fullLike(double fillValue, int dataType) {
         return GraphMode.call("ops.full_like", this, fillValue, dataType);
     }
 
-    /** Fill a tensor's shape with one number, by default in its type and on its device. */
+    /**
+     * Fill a tensor's shape with one number, by default in its type and on its device.
+     *
+     * @param fillValue the value of every element
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public MSTensor fullLike(double fillValue, ElementType dataType) {
         return GraphMode.call("ops.full_like", this, fillValue, Arguments.code(dataType));
     }

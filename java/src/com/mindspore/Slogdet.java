@@ -9,12 +9,20 @@ public final class Slogdet extends Results {
         super(parts);
     }
 
-    /** Returns Python's {@code sign}. */
+    /**
+     * Returns the part that NumPy calls {@code sign}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor sign() {
         return part(0);
     }
 
-    /** Returns Python's {@code logabsdet}. */
+    /**
+     * Returns the part that NumPy calls {@code logabsdet}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor logabsdet() {
         return part(1);
     }

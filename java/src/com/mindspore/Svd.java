@@ -9,17 +9,29 @@ public final class Svd extends Results {
         super(parts);
     }
 
-    /** Returns Python's {@code U}. */
+    /**
+     * Returns the part that NumPy calls {@code U}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor u() {
         return part(0);
     }
 
-    /** Returns Python's {@code S}. */
+    /**
+     * Returns the part that NumPy calls {@code S}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor s() {
         return part(1);
     }
 
-    /** Returns Python's {@code Vh}. */
+    /**
+     * Returns the part that NumPy calls {@code Vh}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor vh() {
         return part(2);
     }

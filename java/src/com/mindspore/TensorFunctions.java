@@ -12,124 +12,272 @@ public abstract class TensorFunctions {
     }
 
     /**
-     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. Here {@code
-     * step = 1}.
+     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. This
+     * overload uses {@code step = 1}.
+     *
+     * @param stop the end of the range
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public static MSTensor arange(long stop) {
         return GraphMode.call("ops.arange", stop);
     }
 
     /**
-     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. Here {@code
-     * step = 1}.
+     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. This
+     * overload uses {@code step = 1}.
+     *
+     * @param start the first value
+     * @param stop the end of the range
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public static MSTensor arange(long start, long stop) {
         return GraphMode.call("ops.arange", start, stop);
     }
 
-    /** Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. */
+    /**
+     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32.
+     *
+     * @param start the first value
+     * @param stop the end of the range
+     * @param step the distance between two values
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor arange(long start, long stop, long step) {
         return GraphMode.call("ops.arange", start, stop, step);
     }
 
-    /** Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. */
+    /**
+     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32.
+     *
+     * @param start the first value
+     * @param stop the end of the range
+     * @param step the distance between two values
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor arange(long start, long stop, long step, int dataType) {
         return GraphMode.call("ops.arange", start, stop, step, dataType);
     }
 
-    /** Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. */
+    /**
+     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32.
+     *
+     * @param start the first value
+     * @param stop the end of the range
+     * @param step the distance between two values
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor arange(long start, long stop, long step, ElementType dataType) {
         return GraphMode.call("ops.arange", start, stop, step, Arguments.code(dataType));
     }
 
     /**
-     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. Here {@code
-     * step = 1}.
+     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. This
+     * overload uses {@code step = 1}.
+     *
+     * @param stop the end of the range
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public static MSTensor arange(double stop) {
         return GraphMode.call("ops.arange", stop);
     }
 
     /**
-     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. Here {@code
-     * step = 1}.
+     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. This
+     * overload uses {@code step = 1}.
+     *
+     * @param start the first value
+     * @param stop the end of the range
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public static MSTensor arange(double start, double stop) {
         return GraphMode.call("ops.arange", start, stop);
     }
 
-    /** Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. */
+    /**
+     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32.
+     *
+     * @param start the first value
+     * @param stop the end of the range
+     * @param step the distance between two values
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor arange(double start, double stop, double step) {
         return GraphMode.call("ops.arange", start, stop, step);
     }
 
-    /** Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. */
+    /**
+     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32.
+     *
+     * @param start the first value
+     * @param stop the end of the range
+     * @param step the distance between two values
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor arange(double start, double stop, double step, int dataType) {
         return GraphMode.call("ops.arange", start, stop, step, dataType);
     }
 
-    /** Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32. */
+    /**
+     * Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32.
+     *
+     * @param start the first value
+     * @param stop the end of the range
+     * @param step the distance between two values
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor arange(double start, double stop, double step, ElementType dataType) {
         return GraphMode.call("ops.arange", start, stop, step, Arguments.code(dataType));
     }
 
     /**
-     * Space a number of points evenly from a start to a stop, which is the last of them if it is an endpoint. Here
-     * {@code endpoint = true}.
+     * Space a number of points evenly from a start to a stop, which is the last of them if it is an endpoint. This
+     * overload uses {@code endpoint = true}.
+     *
+     * @param start the first value
+     * @param stop the end of the range
+     * @param num the number of elements
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public static MSTensor linspace(double start, double stop, int num) {
         return GraphMode.call("ops.linspace", start, stop, num);
     }
 
-    /** Space a number of points evenly from a start to a stop, which is the last of them if it is an endpoint. */
+    /**
+     * Space a number of points evenly from a start to a stop, which is the last of them if it is an endpoint.
+     *
+     * @param start the first value
+     * @param stop the end of the range
+     * @param num the number of elements
+     * @param endpoint whether {@code stop} is the last element
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor linspace(double start, double stop, int num, boolean endpoint) {
         return GraphMode.call("ops.linspace", start, stop, num, null, null, endpoint);
     }
 
-    /** Space a number of points evenly from a start to a stop, which is the last of them if it is an endpoint. */
+    /**
+     * Space a number of points evenly from a start to a stop, which is the last of them if it is an endpoint.
+     *
+     * @param start the first value
+     * @param stop the end of the range
+     * @param num the number of elements
+     * @param endpoint whether {@code stop} is the last element
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor linspace(double start, double stop, int num, boolean endpoint, int dataType) {
         return GraphMode.call("ops.linspace", start, stop, num, dataType, null, endpoint);
     }
 
-    /** Space a number of points evenly from a start to a stop, which is the last of them if it is an endpoint. */
+    /**
+     * Space a number of points evenly from a start to a stop, which is the last of them if it is an endpoint.
+     *
+     * @param start the first value
+     * @param stop the end of the range
+     * @param num the number of elements
+     * @param endpoint whether {@code stop} is the last element
+     * @param dataType the result's element type
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor linspace(double start, double stop, int num, boolean endpoint, ElementType dataType) {
         return GraphMode.call("ops.linspace", start, stop, num, Arguments.code(dataType), null, endpoint);
     }
 
-    /** Join tensors along an axis that they have. Here {@code axis = 0}. */
+    /**
+     * Join tensors along an axis that they have. This overload uses {@code axis = 0}.
+     *
+     * @param tensors the inputs, in order
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor concat(List<MSTensor> tensors) {
         return GraphMode.call("ops.concat", Arguments.tensors(tensors));
     }
 
-    /** Join tensors along an axis that they have. */
+    /**
+     * Join tensors along an axis that they have.
+     *
+     * @param tensors the inputs, in order
+     * @param axis the axis to work along
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor concat(List<MSTensor> tensors, int axis) {
         return GraphMode.call("ops.concat", Arguments.tensors(tensors), axis);
     }
 
-    /** Join tensors of one shape along a new axis. Here {@code axis = 0}. */
+    /**
+     * Join tensors of one shape along a new axis. This overload uses {@code axis = 0}.
+     *
+     * @param tensors the inputs, in order
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor stack(List<MSTensor> tensors) {
         return GraphMode.call("ops.stack", Arguments.tensors(tensors));
     }
 
-    /** Join tensors of one shape along a new axis. */
+    /**
+     * Join tensors of one shape along a new axis.
+     *
+     * @param tensors the inputs, in order
+     * @param axis the position of the new axis in the result
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor stack(List<MSTensor> tensors, int axis) {
         return GraphMode.call("ops.stack", Arguments.tensors(tensors), axis);
     }
 
-    /** Broadcast tensors to their common shape. */
+    /**
+     * Broadcast tensors to their common shape.
+     *
+     * @param tensors the inputs, in order
+     * @return the results, in order
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static List<MSTensor> broadcastArrays(MSTensor... tensors) {
         return GraphMode.call("ops.broadcast_arrays", Arguments.tensors(tensors));
     }
 
     /**
      * Spread each vector over a grid with an axis for each. With the indexing "xy", the first two axes are swapped.
-     * Here {@code indexing = "xy"}.
+     * This overload uses {@code indexing = "xy"}.
+     *
+     * @param tensors the inputs, in order
+     * @return the results, in order
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public static List<MSTensor> meshgrid(MSTensor... tensors) {
         return GraphMode.call("ops.meshgrid", Arguments.tensors(tensors));
     }
 
-    /** Spread each vector over a grid with an axis for each. With the indexing "xy", the first two axes are swapped. */
+    /**
+     * Spread each vector over a grid with an axis for each. With the indexing "xy", the first two axes are swapped.
+     *
+     * @param indexing {@code "xy"} for Cartesian order, or {@code "ij"} for matrix order
+     * @param tensors the inputs, in order
+     * @return the results, in order
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static List<MSTensor> meshgrid(String indexing, MSTensor... tensors) {
         return GraphMode.call("ops.meshgrid", Arguments.tensors(tensors), Arguments.required(indexing, "indexing"));
     }
@@ -137,78 +285,196 @@ public abstract class TensorFunctions {
     /**
      * Sum products over labelled axes, as in {@code "ij,jk->ik"}. The cheapest pair of operands is multiplied
      * first.
+     *
+     * @param subscripts the equation, in NumPy's notation
+     * @param operands one tensor for each input in the subscripts
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
      */
     public static MSTensor einsum(String subscripts, MSTensor... operands) {
         return GraphMode.call("ops.einsum", Arguments.required(subscripts, "subscripts"), Arguments.tensors(operands));
     }
 
-    /** As {@link Tensors#of(Object, int)}, with a typed name. */
+    /**
+     * Copies data into another type. Floats to integers, and values out of range, are refused: use astype. Java's
+     * bytes count from 0 to 255 for uint8.
+     *
+     * @param data a number, a boolean, a rectangular array of them, or a typed buffer
+     * @param dataType the element type
+     * @return a new tensor
+     * @throws TensorArgumentException if an argument is not as described
+     */
     public static MSTensor of(Object data, ElementType dataType) {
         return Tensors.of(data, Arguments.code(dataType));
     }
 
-    /** As {@link Tensors#of(Object, int[], int)}, with a typed name. */
+    /**
+     * Copies data into a shape and a type.
+     *
+     * @param data a number, a boolean, a rectangular array of them, or a typed buffer
+     * @param shape the length of each axis
+     * @param dataType the element type
+     * @return a new tensor
+     * @throws TensorArgumentException if an argument is not as described
+     */
     public static MSTensor of(Object data, int[] shape, ElementType dataType) {
         return Tensors.of(data, shape, Arguments.code(dataType));
     }
 
-    /** As {@link Tensors#wrap(Buffer, int[], int)}, with a typed name. */
+    /**
+     * As {@link #wrap(ByteBuffer, int[], int)}, for a typed buffer of the tensor's elements in native order.
+     *
+     * @param buffer a direct buffer that holds exactly the tensor's elements
+     * @param shape the length of each axis
+     * @param dataType the element type
+     * @return a tensor that shares the buffer's memory
+     * @throws TensorArgumentException if an argument is not as described
+     */
     public static MSTensor wrap(Buffer buffer, int[] shape, ElementType dataType) {
         return Tensors.wrap(buffer, shape, Arguments.code(dataType));
     }
 
-    /** As {@link Tensors#empty(int[], int)}, with a typed name. */
+    /**
+     * Makes a tensor of a given type whose elements are whatever its memory held.
+     *
+     * @param shape the length of each axis
+     * @param dataType the element type
+     * @return a new tensor
+     * @throws TensorArgumentException if an argument is not as described
+     */
     public static MSTensor empty(int[] shape, ElementType dataType) {
         return Tensors.empty(shape, Arguments.code(dataType));
     }
 
-    /** As {@link Tensors#zeros(int[], int)}, with a typed name. */
+    /**
+     * Makes zeros of a given type.
+     *
+     * @param shape the length of each axis
+     * @param dataType the element type
+     * @return a new tensor
+     * @throws TensorArgumentException if an argument is not as described
+     */
     public static MSTensor zeros(int[] shape, ElementType dataType) {
         return Tensors.zeros(shape, Arguments.code(dataType));
     }
 
-    /** As {@link Tensors#ones(int[], int)}, with a typed name. */
+    /**
+     * Makes ones of a given type.
+     *
+     * @param shape the length of each axis
+     * @param dataType the element type
+     * @return a new tensor
+     * @throws TensorArgumentException if an argument is not as described
+     */
     public static MSTensor ones(int[] shape, ElementType dataType) {
         return Tensors.ones(shape, Arguments.code(dataType));
     }
 
-    /** As {@link Tensors#full(int[], Object, int)}, with a typed name. */
+    /**
+     * Repeats a number or a boolean in a type that can hold it.
+     *
+     * @param shape the length of each axis
+     * @param value the value of every element
+     * @param dataType the element type
+     * @return a new tensor
+     * @throws TensorArgumentException if an argument is not as described
+     */
     public static MSTensor full(int[] shape, Object value, ElementType dataType) {
         return Tensors.full(shape, value, Arguments.code(dataType));
     }
 
-    /** As {@link Tensors#eye(int, int, int)}, with a typed name. */
+    /**
+     * Makes a matrix of a given type with ones on its diagonal and zeros elsewhere.
+     *
+     * @param rows the number of rows
+     * @param columns the number of columns
+     * @param dataType the element type
+     * @return a new tensor
+     * @throws TensorArgumentException if an argument is not as described
+     */
     public static MSTensor eye(int rows, int columns, ElementType dataType) {
         return Tensors.eye(rows, columns, Arguments.code(dataType));
     }
 
-    /** As {@link Tensors#randomNormal(int[], double, int, long, long)}, with a typed name. */
+    /**
+     * Draws normal values of a given float type, from two seeds.
+     *
+     * @param shape the length of each axis
+     * @param sigma the standard deviation
+     * @param dataType the element type
+     * @param seed the first seed
+     * @param seed2 the second seed
+     * @return a new tensor
+     * @throws TensorArgumentException if an argument is not as described
+     */
     public static MSTensor randomNormal(int[] shape, double sigma, ElementType dataType, long seed, long seed2) {
         return Tensors.randomNormal(shape, sigma, Arguments.code(dataType), seed, seed2);
     }
 
-    /** As {@link Tensors#uniform(int[], double, int, long, long)}, with a typed name. */
+    /**
+     * Draws even values of a given float type. Seeds work as in {@link #randomNormal(int...)}.
+     *
+     * @param shape the length of each axis
+     * @param boundary the largest magnitude
+     * @param dataType the element type
+     * @param seed the first seed
+     * @param seed2 the second seed
+     * @return a new tensor
+     * @throws TensorArgumentException if an argument is not as described
+     */
     public static MSTensor uniform(int[] shape, double boundary, ElementType dataType, long seed, long seed2) {
         return Tensors.uniform(shape, boundary, Arguments.code(dataType), seed, seed2);
     }
 
-    /** As {@link Tensors#initialize(int[], Initializer, int)}, with a typed name. */
+    /**
+     * Makes a tensor of a given type by an initializer.
+     *
+     * @param shape the length of each axis
+     * @param initializer the rule for the values
+     * @param dataType the element type
+     * @return a new tensor
+     * @throws TensorArgumentException if an argument is not as described
+     */
     public static MSTensor initialize(int[] shape, Initializer initializer, ElementType dataType) {
         return Tensors.initialize(shape, initializer, Arguments.code(dataType));
     }
 
-    /** As {@link Tensors#initialize(int[], Initializer, int, long, long)}, with a typed name. */
+    /**
+     * Makes a tensor of a given type by an initializer. Seeds work as in {@link #randomNormal(int...)}.
+     *
+     * @param shape the length of each axis
+     * @param initializer the rule for the values
+     * @param dataType the element type
+     * @param seed the first seed
+     * @param seed2 the second seed
+     * @return a new tensor
+     * @throws TensorArgumentException if an argument is not as described
+     */
     public static MSTensor initialize(int[] shape, Initializer initializer, ElementType dataType, long seed,
         long seed2) {
         return Tensors.initialize(shape, initializer, Arguments.code(dataType), seed, seed2);
     }
 
-    /** As {@link Tensors#load(Path, String)}, with a typed name. */
+    /**
+     * As {@link #load(Path)}, onto {@code "cpu"} or {@code "gpu"}.
+     *
+     * @param path the file
+     * @param device where the result is to lie
+     * @return a new tensor
+     * @throws MSTensorException if the file is missing or damaged
+     */
     public static MSTensor load(Path path, Device device) {
         return Tensors.load(path, Arguments.name(device));
     }
 
-    /** As {@link Tensors#loadWeights(Path, String)}, with a typed name. */
+    /**
+     * As {@link #loadWeights(Path)}, onto {@code "cpu"} or {@code "gpu"}.
+     *
+     * @param path the file
+     * @param device where the result is to lie
+     * @return new tensors by name, in the saved order
+     * @throws MSTensorException if the file is missing or damaged
+     */
     public static Map<String, MSTensor> loadWeights(Path path, Device device) {
         return Tensors.loadWeights(path, Arguments.name(device));
     }

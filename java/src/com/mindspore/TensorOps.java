@@ -12,242 +12,578 @@ public abstract class TensorOps extends NetworkOps {
     TensorOps() {
     }
 
-    /** Add the elements. */
+    /**
+     * Add the elements.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor add(long left, MSTensor right) {
         return GraphMode.call("ops.add", left, Arguments.tensor(right));
     }
 
-    /** Add the elements. */
+    /**
+     * Add the elements.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor add(double left, MSTensor right) {
         return GraphMode.call("ops.add", left, Arguments.tensor(right));
     }
 
-    /** Subtract the elements. */
+    /**
+     * Subtract the elements.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor sub(long left, MSTensor right) {
         return GraphMode.call("ops.subtract", left, Arguments.tensor(right));
     }
 
-    /** Subtract the elements. */
+    /**
+     * Subtract the elements.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor sub(double left, MSTensor right) {
         return GraphMode.call("ops.subtract", left, Arguments.tensor(right));
     }
 
-    /** Multiply the elements. */
+    /**
+     * Multiply the elements.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor mul(long left, MSTensor right) {
         return GraphMode.call("ops.multiply", left, Arguments.tensor(right));
     }
 
-    /** Multiply the elements. */
+    /**
+     * Multiply the elements.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor mul(double left, MSTensor right) {
         return GraphMode.call("ops.multiply", left, Arguments.tensor(right));
     }
 
-    /** Divide the elements. Integers give float32. */
+    /**
+     * Divide the elements. Integers give float32.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor div(long left, MSTensor right) {
         return GraphMode.call("ops.divide", left, Arguments.tensor(right));
     }
 
-    /** Divide the elements. Integers give float32. */
+    /**
+     * Divide the elements. Integers give float32.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor div(double left, MSTensor right) {
         return GraphMode.call("ops.divide", left, Arguments.tensor(right));
     }
 
-    /** Divide and round down. An integer divided by 0 gives 0. */
+    /**
+     * Divide and round down. An integer divided by 0 gives 0.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor floorDiv(long left, MSTensor right) {
         return GraphMode.call("ops.floor_divide", left, Arguments.tensor(right));
     }
 
-    /** Divide and round down. An integer divided by 0 gives 0. */
+    /**
+     * Divide and round down. An integer divided by 0 gives 0.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor floorDiv(double left, MSTensor right) {
         return GraphMode.call("ops.floor_divide", left, Arguments.tensor(right));
     }
 
-    /** Take the remainder of floor division, which has the divisor's sign. */
+    /**
+     * Take the remainder of floor division, which has the divisor's sign.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor remainder(long left, MSTensor right) {
         return GraphMode.call("ops.remainder", left, Arguments.tensor(right));
     }
 
-    /** Take the remainder of floor division, which has the divisor's sign. */
+    /**
+     * Take the remainder of floor division, which has the divisor's sign.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor remainder(double left, MSTensor right) {
         return GraphMode.call("ops.remainder", left, Arguments.tensor(right));
     }
 
-    /** Raise the elements to a power. */
+    /**
+     * Raise the elements to a power.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor pow(long left, MSTensor right) {
         return GraphMode.call("ops.pow", left, Arguments.tensor(right));
     }
 
-    /** Raise the elements to a power. */
+    /**
+     * Raise the elements to a power.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor pow(double left, MSTensor right) {
         return GraphMode.call("ops.pow", left, Arguments.tensor(right));
     }
 
-    /** Take the larger element, or NaN if either is NaN. */
+    /**
+     * Take the larger element, or NaN if either is NaN.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor maximum(long left, MSTensor right) {
         return GraphMode.call("ops.maximum", left, Arguments.tensor(right));
     }
 
-    /** Take the larger element, or NaN if either is NaN. */
+    /**
+     * Take the larger element, or NaN if either is NaN.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor maximum(double left, MSTensor right) {
         return GraphMode.call("ops.maximum", left, Arguments.tensor(right));
     }
 
-    /** Take the smaller element, or NaN if either is NaN. */
+    /**
+     * Take the smaller element, or NaN if either is NaN.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor minimum(long left, MSTensor right) {
         return GraphMode.call("ops.minimum", left, Arguments.tensor(right));
     }
 
-    /** Take the smaller element, or NaN if either is NaN. */
+    /**
+     * Take the smaller element, or NaN if either is NaN.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor minimum(double left, MSTensor right) {
         return GraphMode.call("ops.minimum", left, Arguments.tensor(right));
     }
 
-    /** Take sqrt(x1 * x1 + x2 * x2), with no overflow on the way. */
+    /**
+     * Take sqrt(x1 * x1 + x2 * x2), with no overflow on the way.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor hypot(long left, MSTensor right) {
         return GraphMode.call("ops.hypot", left, Arguments.tensor(right));
     }
 
-    /** Take sqrt(x1 * x1 + x2 * x2), with no overflow on the way. */
+    /**
+     * Take sqrt(x1 * x1 + x2 * x2), with no overflow on the way.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor hypot(double left, MSTensor right) {
         return GraphMode.call("ops.hypot", left, Arguments.tensor(right));
     }
 
-    /** Give the first's magnitude the second's sign. */
+    /**
+     * Give the first's magnitude the second's sign.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor copysign(long left, MSTensor right) {
         return GraphMode.call("ops.copysign", left, Arguments.tensor(right));
     }
 
-    /** Give the first's magnitude the second's sign. */
+    /**
+     * Give the first's magnitude the second's sign.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor copysign(double left, MSTensor right) {
         return GraphMode.call("ops.copysign", left, Arguments.tensor(right));
     }
 
-    /** Take the next float after the first, towards the second. */
+    /**
+     * Take the next float after the first, towards the second.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor nextafter(long left, MSTensor right) {
         return GraphMode.call("ops.nextafter", left, Arguments.tensor(right));
     }
 
-    /** Take the next float after the first, towards the second. */
+    /**
+     * Take the next float after the first, towards the second.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor nextafter(double left, MSTensor right) {
         return GraphMode.call("ops.nextafter", left, Arguments.tensor(right));
     }
 
-    /** Take log(exp(x1) + exp(x2)), with no overflow on the way. */
+    /**
+     * Take log(exp(x1) + exp(x2)), with no overflow on the way.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor logaddexp(long left, MSTensor right) {
         return GraphMode.call("ops.logaddexp", left, Arguments.tensor(right));
     }
 
-    /** Take log(exp(x1) + exp(x2)), with no overflow on the way. */
+    /**
+     * Take log(exp(x1) + exp(x2)), with no overflow on the way.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor logaddexp(double left, MSTensor right) {
         return GraphMode.call("ops.logaddexp", left, Arguments.tensor(right));
     }
 
-    /** Take the angle of the point whose y is the first and whose x is the second. */
+    /**
+     * Take the angle of the point whose y is the first and whose x is the second.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor atan2(long left, MSTensor right) {
         return GraphMode.call("ops.atan2", left, Arguments.tensor(right));
     }
 
-    /** Take the angle of the point whose y is the first and whose x is the second. */
+    /**
+     * Take the angle of the point whose y is the first and whose x is the second.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor atan2(double left, MSTensor right) {
         return GraphMode.call("ops.atan2", left, Arguments.tensor(right));
     }
 
-    /** Test the elements for equality. */
+    /**
+     * Test the elements for equality.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor equal(long left, MSTensor right) {
         return GraphMode.call("ops.equal", left, Arguments.tensor(right));
     }
 
-    /** Test the elements for equality. */
+    /**
+     * Test the elements for equality.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor equal(double left, MSTensor right) {
         return GraphMode.call("ops.equal", left, Arguments.tensor(right));
     }
 
-    /** Test the elements for inequality. */
+    /**
+     * Test the elements for inequality.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor notEqual(long left, MSTensor right) {
         return GraphMode.call("ops.not_equal", left, Arguments.tensor(right));
     }
 
-    /** Test the elements for inequality. */
+    /**
+     * Test the elements for inequality.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor notEqual(double left, MSTensor right) {
         return GraphMode.call("ops.not_equal", left, Arguments.tensor(right));
     }
 
-    /** Test whether each element is less than the other. */
+    /**
+     * Test whether each element is less than the other.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor less(long left, MSTensor right) {
         return GraphMode.call("ops.less", left, Arguments.tensor(right));
     }
 
-    /** Test whether each element is less than the other. */
+    /**
+     * Test whether each element is less than the other.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor less(double left, MSTensor right) {
         return GraphMode.call("ops.less", left, Arguments.tensor(right));
     }
 
-    /** Test whether each element is at most the other. */
+    /**
+     * Test whether each element is at most the other.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor lessEqual(long left, MSTensor right) {
         return GraphMode.call("ops.less_equal", left, Arguments.tensor(right));
     }
 
-    /** Test whether each element is at most the other. */
+    /**
+     * Test whether each element is at most the other.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor lessEqual(double left, MSTensor right) {
         return GraphMode.call("ops.less_equal", left, Arguments.tensor(right));
     }
 
-    /** Test whether each element is greater than the other. */
+    /**
+     * Test whether each element is greater than the other.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor greater(long left, MSTensor right) {
         return GraphMode.call("ops.greater", left, Arguments.tensor(right));
     }
 
-    /** Test whether each element is greater than the other. */
+    /**
+     * Test whether each element is greater than the other.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor greater(double left, MSTensor right) {
         return GraphMode.call("ops.greater", left, Arguments.tensor(right));
     }
 
-    /** Test whether each element is at least the other. */
+    /**
+     * Test whether each element is at least the other.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor greaterEqual(long left, MSTensor right) {
         return GraphMode.call("ops.greater_equal", left, Arguments.tensor(right));
     }
 
-    /** Test whether each element is at least the other. */
+    /**
+     * Test whether each element is at least the other.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor greaterEqual(double left, MSTensor right) {
         return GraphMode.call("ops.greater_equal", left, Arguments.tensor(right));
     }
 
-    /** Test whether both elements are true. */
+    /**
+     * Test whether both elements are true.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor logicalAnd(boolean left, MSTensor right) {
         return GraphMode.call("ops.logical_and", left, Arguments.tensor(right));
     }
 
-    /** Test whether either element is true. */
+    /**
+     * Test whether either element is true.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor logicalOr(boolean left, MSTensor right) {
         return GraphMode.call("ops.logical_or", left, Arguments.tensor(right));
     }
 
-    /** Test whether just one of the elements is true. */
+    /**
+     * Test whether just one of the elements is true.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor logicalXor(boolean left, MSTensor right) {
         return GraphMode.call("ops.logical_xor", left, Arguments.tensor(right));
     }
 
-    /** Take the bitwise AND of integers or bools. */
+    /**
+     * Take the bitwise AND of integers or bools.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor bitwiseAnd(long left, MSTensor right) {
         return GraphMode.call("ops.bitwise_and", left, Arguments.tensor(right));
     }
 
-    /** Take the bitwise OR of integers or bools. */
+    /**
+     * Take the bitwise OR of integers or bools.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor bitwiseOr(long left, MSTensor right) {
         return GraphMode.call("ops.bitwise_or", left, Arguments.tensor(right));
     }
 
-    /** Take the bitwise exclusive OR of integers or bools. */
+    /**
+     * Take the bitwise exclusive OR of integers or bools.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor bitwiseXor(long left, MSTensor right) {
         return GraphMode.call("ops.bitwise_xor", left, Arguments.tensor(right));
     }
 
-    /** Shift the bits of integers to the left. */
+    /**
+     * Shift the bits of integers to the left.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor bitwiseLeftShift(long left, MSTensor right) {
         return GraphMode.call("ops.bitwise_left_shift", left, Arguments.tensor(right));
     }
 
-    /** Shift the bits of integers to the right, keeping the sign. */
+    /**
+     * Shift the bits of integers to the right, keeping the sign.
+     *
+     * @param left the left operand
+     * @param right the right operand
+     * @return the result
+     * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
+     */
     public static MSTensor bitwiseRightShift(long left, MSTensor right) {
         return GraphMode.call("ops.bitwise_right_shift", left, Arguments.tensor(right));
     }

@@ -9,12 +9,20 @@ public final class TopK extends Results {
         super(parts);
     }
 
-    /** Returns Python's {@code values}. */
+    /**
+     * Returns the part that NumPy calls {@code values}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor values() {
         return part(0);
     }
 
-    /** Returns Python's {@code indices}. */
+    /**
+     * Returns the part that NumPy calls {@code indices}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor indices() {
         return part(1);
     }

@@ -9,22 +9,38 @@ public final class UniqueAll extends Results {
         super(parts);
     }
 
-    /** Returns Python's {@code values}. */
+    /**
+     * Returns the part that NumPy calls {@code values}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor values() {
         return part(0);
     }
 
-    /** Returns Python's {@code indices}. */
+    /**
+     * Returns the part that NumPy calls {@code indices}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor indices() {
         return part(1);
     }
 
-    /** Returns Python's {@code inverse_indices}. */
+    /**
+     * Returns the part that NumPy calls {@code inverse_indices}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor inverseIndices() {
         return part(2);
     }
 
-    /** Returns Python's {@code counts}. */
+    /**
+     * Returns the part that NumPy calls {@code counts}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor counts() {
         return part(3);
     }

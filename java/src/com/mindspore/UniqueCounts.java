@@ -9,12 +9,20 @@ public final class UniqueCounts extends Results {
         super(parts);
     }
 
-    /** Returns Python's {@code values}. */
+    /**
+     * Returns the part that NumPy calls {@code values}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor values() {
         return part(0);
     }
 
-    /** Returns Python's {@code counts}. */
+    /**
+     * Returns the part that NumPy calls {@code counts}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor counts() {
         return part(1);
     }

@@ -9,12 +9,20 @@ public final class UniqueInverse extends Results {
         super(parts);
     }
 
-    /** Returns Python's {@code values}. */
+    /**
+     * Returns the part that NumPy calls {@code values}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor values() {
         return part(0);
     }
 
-    /** Returns Python's {@code inverse_indices}. */
+    /**
+     * Returns the part that NumPy calls {@code inverse_indices}.
+     *
+     * @return a tensor that this owns
+     */
     public MSTensor inverseIndices() {
         return part(1);
     }

@@ -50,12 +50,12 @@ public final class ValueAndGrad<G> {
         return Collections.unmodifiableMap(map);
     }
 
-    /** Returns the function's result. */
+    /** {@return the function's result} */
     public MSTensor value() {
         return value;
     }
 
-    /** Returns the gradient, which has the argument's form, shapes and types. */
+    /** {@return the gradient, which has the argument's form, shapes and types} */
     public G grad() {
         return grad;
     }

@@ -24,147 +24,203 @@ public class AscendDeviceInfo {
     public AscendDeviceInfo() {
     }
 
-    /** Returns {@link DeviceType#DT_ASCEND}. */
+    /** {@return {@link DeviceType#DT_ASCEND}} */
     public int getDeviceType() {
         return DeviceType.DT_ASCEND;
     }
 
-    /** Returns the card's number. */
+    /** {@return the card's number} */
     public int getDeviceID() {
         return deviceId;
     }
 
-    /** Sets the card's number. */
+    /**
+     * Sets the card's number.
+     *
+     * @param deviceId the value to keep
+     */
     public void setDeviceID(int deviceId) {
         this.deviceId = deviceId;
     }
 
-    /** Returns the card's place in its cluster. */
+    /** {@return the card's place in its cluster} */
     public int getRankID() {
         return rankId;
     }
 
-    /** Sets the card's place in its cluster. */
+    /**
+     * Sets the card's place in its cluster.
+     *
+     * @param rankId the value to keep
+     */
     public void setRankID(int rankId) {
         this.rankId = rankId;
     }
 
-    /** Returns the back end. */
+    /** {@return the back end} */
     public String getProvider() {
         return provider;
     }
 
-    /** Sets the back end. */
+    /**
+     * Sets the back end.
+     *
+     * @param provider the value to keep
+     */
     public void setProvider(String provider) {
         this.provider = provider;
     }
 
-    /** Returns the path of the preprocessing settings. */
+    /** {@return the path of the preprocessing settings} */
     public String getInsertOpConfigPath() {
         return insertOpConfigPath;
     }
 
-    /** Sets the path of the preprocessing settings. */
+    /**
+     * Sets the path of the preprocessing settings.
+     *
+     * @param insertOpConfigPath the value to keep
+     */
     public void setInsertOpConfigPath(String insertOpConfigPath) {
         this.insertOpConfigPath = insertOpConfigPath;
     }
 
-    /** Returns the inputs' layout. */
+    /** {@return the inputs' layout} */
     public String getInputFormat() {
         return inputFormat;
     }
 
-    /** Sets the inputs' layout. */
+    /**
+     * Sets the inputs' layout.
+     *
+     * @param inputFormat the value to keep
+     */
     public void setInputFormat(String inputFormat) {
         this.inputFormat = inputFormat;
     }
 
-    /** Returns the inputs' shapes, as text. */
+    /** {@return the inputs' shapes, as text} */
     public String getInputShape() {
         return inputShape;
     }
 
-    /** Sets the inputs' shapes, as text. */
+    /**
+     * Sets the inputs' shapes, as text.
+     *
+     * @param inputShape the value to keep
+     */
     public void setInputShape(String inputShape) {
         this.inputShape = inputShape;
     }
 
-    /** Returns the inputs' shapes, by position. */
+    /** {@return the inputs' shapes, by position} */
     public HashMap<Integer, ArrayList<Integer>> getInputShapeMap() {
         return inputShapeMap;
     }
 
-    /** Sets the inputs' shapes, by position. */
+    /**
+     * Sets the inputs' shapes, by position.
+     *
+     * @param inputShapeMap the value to keep
+     */
     public void setInputShapeMap(HashMap<Integer, ArrayList<Integer>> inputShapeMap) {
         this.inputShapeMap = inputShapeMap;
     }
 
-    /** Returns the allowed batch sizes. */
+    /** {@return the allowed batch sizes} */
     public ArrayList<Integer> getDynamicBatchSize() {
         return dynamicBatchSize;
     }
 
-    /** Sets the allowed batch sizes. */
+    /**
+     * Sets the allowed batch sizes.
+     *
+     * @param dynamicBatchSize the value to keep
+     */
     public void setDynamicBatchSize(ArrayList<Integer> dynamicBatchSize) {
         this.dynamicBatchSize = dynamicBatchSize;
     }
 
-    /** Returns the allowed picture sizes. */
+    /** {@return the allowed picture sizes} */
     public String getDynamicImageSize() {
         return dynamicImageSize;
     }
 
-    /** Sets the allowed picture sizes. */
+    /**
+     * Sets the allowed picture sizes.
+     *
+     * @param dynamicImageSize the value to keep
+     */
     public void setDynamicImageSize(String dynamicImageSize) {
         this.dynamicImageSize = dynamicImageSize;
     }
 
-    /** Returns the outputs' {@link DataType}. */
+    /** {@return the outputs' {@link DataType}} */
     public int getOutputType() {
         return outputType;
     }
 
-    /** Sets the outputs' {@link DataType}. */
+    /**
+     * Sets the outputs' {@link DataType}.
+     *
+     * @param outputType the value to keep
+     */
     public void setOutputType(int outputType) {
         this.outputType = outputType;
     }
 
-    /** Returns the precision. */
+    /** {@return the precision} */
     public String getPrecisionMode() {
         return precisionMode;
     }
 
-    /** Sets the precision. */
+    /**
+     * Sets the precision.
+     *
+     * @param precisionMode the value to keep
+     */
     public void setPrecisionMode(String precisionMode) {
         this.precisionMode = precisionMode;
     }
 
-    /** Returns how kernels are chosen. */
+    /** {@return how kernels are chosen} */
     public String getOpSelectImplMode() {
         return opSelectImplMode;
     }
 
-    /** Sets how kernels are chosen. */
+    /**
+     * Sets how kernels are chosen.
+     *
+     * @param opSelectImplMode the value to keep
+     */
     public void setOpSelectImplMode(String opSelectImplMode) {
         this.opSelectImplMode = opSelectImplMode;
     }
 
-    /** Returns the path of the fusion settings. */
+    /** {@return the path of the fusion settings} */
     public String getFusionSwitchConfigPath() {
         return fusionSwitchConfigPath;
     }
 
-    /** Sets the path of the fusion settings. */
+    /**
+     * Sets the path of the fusion settings.
+     *
+     * @param fusionSwitchConfigPath the value to keep
+     */
     public void setFusionSwitchConfigPath(String fusionSwitchConfigPath) {
         this.fusionSwitchConfigPath = fusionSwitchConfigPath;
     }
 
-    /** Returns how buffers are used. */
+    /** {@return how buffers are used} */
     public String getBufferOptimizeMode() {
         return bufferOptimizeMode;
     }
 
-    /** Sets how buffers are used. */
+    /**
+     * Sets how buffers are used.
+     *
+     * @param bufferOptimizeMode the value to keep
+     */
     public void setBufferOptimizeMode(String bufferOptimizeMode) {
         this.bufferOptimizeMode = bufferOptimizeMode;
     }

@@ -27,17 +27,34 @@ public class MSContext {
     public MSContext() {
     }
 
-    /** Starts afresh with two threads, and returns true. */
+    /**
+     * Starts afresh with two threads, and returns true.
+     *
+     * @return whether the settings were accepted
+     */
     public boolean init() {
         return init(DEFAULT_THREADS, CpuBindMode.NO_BIND);
     }
 
-    /** Starts afresh with this many threads, where 0 leaves the choice to ONNX Runtime. Fewer give false. */
+    /**
+     * Starts afresh with this many threads, where 0 leaves the choice to ONNX Runtime. Fewer give false.
+     *
+     * @param threadNum the number of threads
+     * @param cpuBindMode a constant of {@link CpuBindMode}
+     * @return whether the settings were accepted
+     */
     public boolean init(int threadNum, int cpuBindMode) {
         return init(threadNum, cpuBindMode, false);
     }
 
-    /** The same as {@link #init(int, int)} and then {@link #setEnableParallel}. */
+    /**
+     * The same as {@link #init(int, int)} and then {@link #setEnableParallel}.
+     *
+     * @param threadNum the number of threads
+     * @param cpuBindMode a constant of {@link CpuBindMode}
+     * @param isEnableParallel kept, but has no effect
+     * @return whether the settings were accepted
+     */
     public boolean init(int threadNum, int cpuBindMode, boolean isEnableParallel) {
         if (threadNum < 0) {
             return REFUSALS.refuse("init", "expected 0 or more threads, got " + threadNum);
@@ -52,7 +69,13 @@ public class MSContext {
         return true;
     }
 
-    /** Adds a {@link DeviceType}, the preferred one first. Returns false for an unknown code. */
+    /**
+     * Adds a {@link DeviceType}, the preferred one first. Returns false for an unknown code.
+     *
+     * @param deviceType a constant of {@link DeviceType}
+     * @param isEnableFloat16 has no effect
+     * @return whether the device was added
+     */
     public boolean addDeviceInfo(int deviceType, boolean isEnableFloat16) {
         if (deviceType < DeviceType.DT_CPU || deviceType > DeviceType.DT_ASCEND) {
             return REFUSALS.refuse("addDeviceInfo", "expected a device type from " + DeviceType.DT_CPU + " to "
@@ -62,72 +85,104 @@ public class MSContext {
         return true;
     }
 
-    /** The same as {@link #addDeviceInfo(int, boolean)}. */
+    /**
+     * The same as {@link #addDeviceInfo(int, boolean)}.
+     *
+     * @param deviceType a constant of {@link DeviceType}
+     * @param isEnableFloat16 has no effect
+     * @param npuFreq has no effect
+     * @return whether the device was added
+     */
     public boolean addDeviceInfo(int deviceType, boolean isEnableFloat16, int npuFreq) {
         return addDeviceInfo(deviceType, isEnableFloat16);
     }
 
-    /** Returns false, since Ascend is not supported. */
+    /**
+     * Returns false, since Ascend is not supported.
+     *
+     * @param ascendDeviceInfo the settings of an Ascend card
+     * @return whether the device was added
+     */
     public boolean addDeviceInfo(AscendDeviceInfo ascendDeviceInfo) {
         return REFUSALS.refuse("addDeviceInfo", "Ascend is not supported: add DT_CPU or DT_GPU");
     }
 
-    /** Returns the {@link DeviceType} codes, in the order in which they were added. */
+    /** {@return the {@link DeviceType} codes, in the order in which they were added} */
     public int[] getDeviceTypes() {
         return deviceTypes.stream().mapToInt(Integer::intValue).toArray();
     }
 
-    /** Returns a number that no other context has, or 0 before {@link #init} and after {@link #free}. */
+    /** {@return a number that no other context has, or 0 before {@link #init} and after {@link #free}} */
     public long getMSContextPtr() {
         return pointer;
     }
 
-    /** Sets the number of threads for the models that are built from now on. */
+    /**
+     * Sets the number of threads for the models that are built from now on.
+     *
+     * @param threadNum the number of threads
+     */
     public void setThreadNum(int threadNum) {
         this.threadNum = threadNum;
     }
 
-    /** Returns the number of threads. */
+    /** {@return the number of threads} */
     public int getThreadNum() {
         return threadNum;
     }
 
-    /** Sets how many ops may run at once. */
+    /**
+     * Sets how many ops may run at once.
+     *
+     * @param parallelNum kept, but has no effect
+     */
     public void setInterOpParallelNum(int parallelNum) {
         interOpParallelNum = parallelNum;
     }
 
-    /** Returns how many ops may run at once. */
+    /** {@return how many ops may run at once} */
     public int getInterOpParallelNum() {
         return interOpParallelNum;
     }
 
-    /** Sets the {@link CpuBindMode}. */
+    /**
+     * Sets the {@link CpuBindMode}.
+     *
+     * @param mode kept, but has no effect
+     */
     public void setThreadAffinity(int mode) {
         affinityMode = mode;
     }
 
-    /** Sets the cores to run on. Null means none. */
+    /**
+     * Sets the cores to run on. Null means none.
+     *
+     * @param coreList kept, but has no effect
+     */
     public void setThreadAffinity(ArrayList<Integer> coreList) {
         affinityCores = coreList == null ? List.of() : new ArrayList<>(coreList);
     }
 
-    /** Returns the {@link CpuBindMode}. */
+    /** {@return the {@link CpuBindMode}} */
     public int getThreadAffinityMode() {
         return affinityMode;
     }
 
-    /** Returns the cores to run on. */
+    /** {@return the cores to run on} */
     public ArrayList<Integer> getThreadAffinityCoreList() {
         return new ArrayList<>(affinityCores);
     }
 
-    /** Sets whether several devices may work at once. */
+    /**
+     * Sets whether several devices may work at once.
+     *
+     * @param isParallel kept, but has no effect
+     */
     public void setEnableParallel(boolean isParallel) {
         this.isParallel = isParallel;
     }
 
-    /** Returns whether several devices may work at once. */
+    /** {@return whether several devices may work at once} */
     public boolean getEnableParallel() {
         return isParallel;
     }

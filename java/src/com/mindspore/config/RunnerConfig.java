@@ -27,12 +27,21 @@ public class RunnerConfig {
     public RunnerConfig() {
     }
 
-    /** Starts afresh for the CPU, and returns true. */
+    /**
+     * Starts afresh for the CPU, and returns true.
+     *
+     * @return whether the settings were accepted
+     */
     public boolean init() {
         return init(new MSContext());
     }
 
-    /** Starts afresh with a copy of the context, whose threads are those of each worker. Null gives false. */
+    /**
+     * Starts afresh with a copy of the context, whose threads are those of each worker. Null gives false.
+     *
+     * @param msContext the devices and threads of each worker
+     * @return whether the settings were accepted
+     */
     public boolean init(MSContext msContext) {
         if (msContext == null) {
             return REFUSALS.refuse("init", "expected a context, got null");
@@ -47,17 +56,21 @@ public class RunnerConfig {
         return true;
     }
 
-    /** Returns a copy of the context. */
+    /** {@return a copy of the context} */
     public MSContext getContext() {
         return context.copy();
     }
 
-    /** Sets how many calls compute at once, where 0 means as many as fill the cores. */
+    /**
+     * Sets how many calls compute at once, where 0 means as many as fill the cores.
+     *
+     * @param workersNum the number of workers
+     */
     public void setWorkersNum(int workersNum) {
         this.workersNum = workersNum;
     }
 
-    /** Returns how many calls compute at once. */
+    /** {@return how many calls compute at once} */
     public int getWorkersNum() {
         return workersNum;
     }
@@ -106,34 +119,47 @@ public class RunnerConfig {
         return Optional.ofNullable(timeout);
     }
 
-    /** Logs that the settings are ignored. */
+    /**
+     * Logs that the settings are ignored.
+     *
+     * @param section the name of a group of settings
+     * @param config the settings by name
+     */
     public void setConfigInfo(String section, HashMap<String, String> config) {
         REFUSALS.ignore("setConfigInfo", "[" + section + "] " + (config == null ? null : config.keySet()));
     }
 
-    /** Keeps the path of a file of settings, and logs that they are ignored. */
+    /**
+     * Keeps the path of a file of settings, and logs that they are ignored.
+     *
+     * @param configPath the file of settings
+     */
     public void setConfigPath(String configPath) {
         REFUSALS.ignore("setConfigPath", configPath);
         this.configPath = configPath == null ? "" : configPath;
     }
 
-    /** Returns the path of the file of settings, which is empty at first. */
+    /** {@return the path of the file of settings, which is empty at first} */
     public String getConfigPath() {
         return configPath;
     }
 
-    /** Keeps the numbers of the cards to use, and logs that they are ignored. Null means none. */
+    /**
+     * Keeps the numbers of the cards to use, and logs that they are ignored. Null means none.
+     *
+     * @param deviceIds the numbers of the cards
+     */
     public void setDeviceIds(ArrayList<Integer> deviceIds) {
         REFUSALS.ignore("setDeviceIds", deviceIds);
         this.deviceIds = deviceIds == null ? List.of() : new ArrayList<>(deviceIds);
     }
 
-    /** Returns the numbers of the cards to use. */
+    /** {@return the numbers of the cards to use} */
     public ArrayList<Integer> getDeviceIds() {
         return new ArrayList<>(deviceIds);
     }
 
-    /** Returns a number that no other configuration has, or 0 before {@link #init} and after {@link #free}. */
+    /** {@return a number that no other configuration has, or 0 before {@link #init} and after {@link #free}} */
     public long getRunnerConfigPtr() {
         return pointer;
     }

@@ -13,7 +13,7 @@ public class Version {
         NativeLibrary.load();
     }
 
-    /** Returns {@code "mstensor"}, a space and the version number. */
+    /** {@return {@code "mstensor"}, a space and the version number} */
     public static String version() {
         return "mstensor " + Host.version();
     }

@@ -13,12 +13,12 @@ public final class Batch implements AutoCloseable {
         this.letterboxes = letterboxes;
     }
 
-    /** Returns the tensor. Under the default recipe it is RGB, with floats from 0 to 1 or uint8 from 0 to 255. */
+    /** {@return the tensor} Under the default recipe it is RGB, with floats from 0 to 1 or uint8 from 0 to 255. */
     public MSTensor tensor() {
         return tensor;
     }
 
-    /** Returns one letterbox for each picture, for {@link Vision#decode}. They outlive {@link #close}. */
+    /** {@return one letterbox for each picture, for {@link Vision#decode}} They outlive {@link #close}. */
     public List<Letterbox> letterboxes() {
         return letterboxes;
     }

@@ -12,7 +12,16 @@ public class Detection {
     private final float score;
     private final int classId;
 
-    /** Makes a detection, as for {@link Vision#draw}. */
+    /**
+     * Makes a detection, as for {@link Vision#draw}.
+     *
+     * @param x1 the left edge
+     * @param y1 the top edge
+     * @param x2 the right edge
+     * @param y2 the bottom edge
+     * @param score the model's confidence, from 0 to 1
+     * @param classId the number of the class
+     */
     public Detection(float x1, float y1, float x2, float y2, float score, int classId) {
         this.x1 = x1;
         this.y1 = y1;
@@ -26,32 +35,32 @@ public class Detection {
         this(other.x1, other.y1, other.x2, other.y2, other.score, other.classId);
     }
 
-    /** Returns the left edge. */
+    /** {@return the left edge} */
     public final float x1() {
         return x1;
     }
 
-    /** Returns the top edge. */
+    /** {@return the top edge} */
     public final float y1() {
         return y1;
     }
 
-    /** Returns the right edge. */
+    /** {@return the right edge} */
     public final float x2() {
         return x2;
     }
 
-    /** Returns the bottom edge. */
+    /** {@return the bottom edge} */
     public final float y2() {
         return y2;
     }
 
-    /** Returns how sure the model is, from 0 to 1. */
+    /** {@return how sure the model is, from 0 to 1} */
     public final float score() {
         return score;
     }
 
-    /** Returns the number of the class. */
+    /** {@return the number of the class} */
     public final int classId() {
         return classId;
     }

@@ -8,24 +8,30 @@ public final class Keypoint {
     private final float y;
     private final float score;
 
-    /** Makes a keypoint, as for {@link Vision#draw}. */
+    /**
+     * Makes a keypoint, as for {@link Vision#draw}.
+     *
+     * @param x the distance from the left edge, in pixels
+     * @param y the distance from the top edge, in pixels
+     * @param score the model's confidence, from 0 to 1
+     */
     public Keypoint(float x, float y, float score) {
         this.x = x;
         this.y = y;
         this.score = score;
     }
 
-    /** Returns the distance from the left edge. */
+    /** {@return the distance from the left edge} */
     public float x() {
         return x;
     }
 
-    /** Returns the distance from the top edge. */
+    /** {@return the distance from the top edge} */
     public float y() {
         return y;
     }
 
-    /** Returns how sure the model is that the point can be seen, or 1 from a model that does not say. */
+    /** {@return how sure the model is that the point can be seen, or 1 from a model that does not say} */
     public float score() {
         return score;
     }

@@ -27,42 +27,42 @@ public final class Letterbox {
         scaleY = number(7).doubleValue();
     }
 
-    /** Returns the picture's own width. */
+    /** {@return the picture's own width} */
     public int width() {
         return width;
     }
 
-    /** Returns the picture's own height. */
+    /** {@return the picture's own height} */
     public int height() {
         return height;
     }
 
-    /** Returns what the picture's width was multiplied by. */
+    /** {@return what the picture's width was multiplied by} */
     public double scale() {
         return scale;
     }
 
-    /** Returns what its height was multiplied by, which is {@link #scale} unless it was stretched or cropped. */
+    /** {@return what its height was multiplied by, which is {@link #scale} unless it was stretched or cropped} */
     public double scaleY() {
         return scaleY;
     }
 
-    /** Returns the padding to its left, which is negative where it was cropped. */
+    /** {@return the padding to its left, which is negative where it was cropped} */
     public int left() {
         return left;
     }
 
-    /** Returns the padding above it, which is negative where it was cropped. */
+    /** {@return the padding above it, which is negative where it was cropped} */
     public int top() {
         return top;
     }
 
-    /** Returns its width in the input. */
+    /** {@return its width in the input} */
     public int scaledWidth() {
         return scaledWidth;
     }
 
-    /** Returns its height in the input. */
+    /** {@return its height in the input} */
     public int scaledHeight() {
         return scaledHeight;
     }

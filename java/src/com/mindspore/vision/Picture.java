@@ -27,7 +27,16 @@ import java.util.function.Supplier;
 public class Picture {
     /** The bytes of one pixel. */
     public enum Channels {
-        GREY("y"), RGB("rgb"), BGR("bgr"), RGBA("rgba"), BGRA("bgra");
+        /** One grey level. */
+        GREY("y"),
+        /** Red, green, blue. */
+        RGB("rgb"),
+        /** Blue, green, red, as in OpenCV. */
+        BGR("bgr"),
+        /** Red, green, blue, alpha. */
+        RGBA("rgba"),
+        /** Blue, green, red, alpha. */
+        BGRA("bgra");
 
         private final String letters;
 
@@ -49,47 +58,87 @@ public class Picture {
             .mapToInt(Number::intValue).toArray());
     }
 
-    /** Returns the picture in a file of any file system, a jar's too, turned as its EXIF data says. */
+    /**
+     * {@return the picture in a file of any file system, a jar's too, turned as its EXIF data says}
+     *
+     * @param file the file to read
+     */
     public static Picture of(Path file) {
         boolean isOnDisk = file.getFileSystem() == FileSystems.getDefault();
         return new Picture(() -> isOnDisk ? List.of("file", file.toString()) : fieldsOf(file));
     }
 
-    /** Returns the picture in a file's bytes, such as an upload. */
+    /**
+     * {@return the picture in a file's bytes, such as an upload}
+     *
+     * @param encoded the bytes of a picture file
+     */
     public static Picture of(byte[] encoded) {
         return of(ByteBuffer.wrap(encoded));
     }
 
-    /** Returns the picture in a file's bytes, such as an upload. */
+    /**
+     * {@return the picture in a file's bytes, such as an upload}
+     *
+     * @param encoded the bytes of a picture file
+     */
     public static Picture of(ByteBuffer encoded) {
         Objects.requireNonNull(encoded, "expected a file's bytes, got null");
         return new Picture(() -> List.of("encoded", encoded, encoded.remaining() + " bytes"));
     }
 
-    /** Returns a uint8 tensor of shape {@code [height, width]} or {@code [height, width, 1, 3 or 4]}, red first. */
+    /**
+     * {@return a uint8 tensor of shape {@code [height, width]} or {@code [height, width, 1, 3 or 4]}, red first}
+     *
+     * @param pixels the levels, row by row
+     */
     public static Picture of(MSTensor pixels) {
         List<Object> fields = List.of("tensor", pixels, "");
         return new Picture(() -> fields);
     }
 
-    /** Returns a uint8 tensor of shape {@code [height, width, channels]}. */
+    /**
+     * {@return a uint8 tensor of shape {@code [height, width, channels]}}
+     *
+     * @param pixels the levels, row by row
+     * @param channels the order of the bytes in a pixel
+     */
     public static Picture of(MSTensor pixels, Channels channels) {
         List<Object> fields = List.of("tensor", pixels, channels.letters);
         return new Picture(() -> fields);
     }
 
-    /** Returns an image of any type. */
+    /**
+     * {@return an image of any type}
+     *
+     * @param image the image
+     */
     public static Picture of(BufferedImage image) {
         Objects.requireNonNull(image, "expected an image, got null, as ImageIO gives for a file that it cannot read");
         return new Picture(() -> fieldsOf(image), () -> new int[] {image.getWidth(), image.getHeight()});
     }
 
-    /** Returns pixels whose rows have no padding. */
+    /**
+     * {@return pixels whose rows have no padding}
+     *
+     * @param pixels the levels, row by row
+     * @param width the width in pixels
+     * @param height the height in pixels
+     * @param channels the order of the bytes in a pixel
+     */
     public static Picture of(ByteBuffer pixels, int width, int height, Channels channels) {
         return of(pixels, width, height, channels, width * channels.letters.length());
     }
 
-    /** Returns pixels whose rows start {@code rowStride} bytes apart. */
+    /**
+     * {@return pixels whose rows start {@code rowStride} bytes apart}
+     *
+     * @param pixels the levels, row by row
+     * @param width the width in pixels
+     * @param height the height in pixels
+     * @param channels the order of the bytes in a pixel
+     * @param rowStride the distance in bytes between the starts of two rows
+     */
     public static Picture of(ByteBuffer pixels, int width, int height, Channels channels, int rowStride) {
         List<Object> fields = List.of(channels.letters, pixels, width, height, rowStride);
         return new Picture(() -> fields, () -> new int[] {width, height});

@@ -8,13 +8,18 @@ import java.util.List;
 public final class Pose extends Detection {
     private final List<Keypoint> keypoints;
 
-    /** Makes a pose, as for {@link Vision#draw}. */
+    /**
+     * Makes a pose, as for {@link Vision#draw}.
+     *
+     * @param detection the box, score and class
+     * @param keypoints the points, in the model's order
+     */
     public Pose(Detection detection, List<Keypoint> keypoints) {
         super(detection);
         this.keypoints = List.copyOf(keypoints);
     }
 
-    /** Returns the keypoints, in the model's order. */
+    /** {@return the keypoints, in the model's order} */
     public List<Keypoint> keypoints() {
         return keypoints;
     }

@@ -26,13 +26,18 @@ public final class Segment extends Detection {
         this.inside = inside;
     }
 
-    /** Returns whether a pixel of the picture belongs to the object. */
+    /**
+     * {@return whether a pixel of the picture belongs to the object}
+     *
+     * @param x the distance from the left edge, in pixels
+     * @param y the distance from the top edge, in pixels
+     */
     public boolean contains(int x, int y) {
         return x >= left && x < left + columns && y >= top && y < top + rows
             && inside[(y - top) * columns + x - left] != 0;
     }
 
-    /** Returns a new black image of the picture's size, in which the object is white. */
+    /** {@return a new black image of the picture's size, in which the object is white} */
     public BufferedImage mask() {
         BufferedImage mask = new BufferedImage(width, height, BufferedImage.TYPE_BYTE_BINARY);
         if (inside.length > 0) {

@@ -23,12 +23,25 @@ public final class Vision {
     private Vision() {
     }
 
-    /** Letterboxes pictures into float32 of shape {@code [pictures, 3, 640, 640]}, on the default device. */
+    /**
+     * Letterboxes pictures into float32 of shape {@code [pictures, 3, 640, 640]}, on the default device.
+     *
+     * @param pictures the pictures, in the order of the batch
+     * @return the tensor, and where each picture lies in it
+     * @throws com.mindspore.MSTensorException if a picture cannot be read, or an option is out of range
+     */
     public static Batch preprocess(Picture... pictures) {
         return preprocess(List.of(pictures), new PreprocessOptions());
     }
 
-    /** Fits pictures into one tensor. */
+    /**
+     * Fits pictures into one tensor.
+     *
+     * @param pictures the pictures, in the order of the batch
+     * @param options the input that the model expects
+     * @return the tensor, and where each picture lies in it
+     * @throws com.mindspore.MSTensorException if a picture cannot be read, or an option is out of range
+     */
     @SuppressWarnings("unchecked")
     public static Batch preprocess(List<? extends Picture> pictures, PreprocessOptions options) {
         List<Object> result =
@@ -38,7 +51,14 @@ public final class Vision {
             letterboxes.stream().map(Letterbox::new).collect(toUnmodifiableList()));
     }
 
-    /** Decodes with the default options. */
+    /**
+     * Decodes with the default options.
+     *
+     * @param output the model's output
+     * @param letterboxes one for each image, or null to get boxes in the model's units
+     * @return for each image, its detections, best first
+     * @throws com.mindspore.MSTensorException if the output does not fit the head, or leaves it open
+     */
     public static List<List<Detection>> decode(MSTensor output, List<Letterbox> letterboxes) {
         return decode(output, letterboxes, new DecodeOptions());
     }
@@ -46,6 +66,12 @@ public final class Vision {
     /**
      * Returns, for each image of a detector's output, its detections, best first. Boxes are in the pictures' own
      * pixels, or in the model's if {@code letterboxes} is null.
+     *
+     * @param output the model's output
+     * @param letterboxes one for each image, or null to get boxes in the model's units
+     * @param options the head, and which boxes to keep
+     * @return for each image, its detections, best first
+     * @throws com.mindspore.MSTensorException if the output does not fit the head, or leaves it open
      */
     public static List<List<Detection>> decode(MSTensor output, List<Letterbox> letterboxes, DecodeOptions options) {
         return decode(Collections.singletonList(output), letterboxes, options);
@@ -79,23 +105,55 @@ public final class Vision {
         return images.stream().map(Vision::detections).collect(toList());
     }
 
-    /** Decodes poses of 17 keypoints with the default options. */
+    /**
+     * Decodes poses of 17 keypoints with the default options.
+     *
+     * @param output the model's output
+     * @param letterboxes one for each image, or null to get boxes in the model's units
+     * @return for each image, its poses, best first
+     * @throws com.mindspore.MSTensorException if the output does not fit the head and the keypoints
+     */
     public static List<List<Pose>> decodePoses(MSTensor output, List<Letterbox> letterboxes) {
         return decodePoses(output, letterboxes, new DecodeOptions());
     }
 
-    /** Does for a pose model what {@link #decode} does for a detector. */
+    /**
+     * Does for a pose model what {@link #decode} does for a detector.
+     *
+     * @param output the model's output
+     * @param letterboxes one for each image, or null to get boxes in the model's units
+     * @param options the head, and which boxes to keep
+     * @return for each image, its poses, best first
+     * @throws com.mindspore.MSTensorException if the output does not fit the head and the keypoints
+     */
     public static List<List<Pose>> decodePoses(MSTensor output, List<Letterbox> letterboxes, DecodeOptions options) {
         return withExtras(Bridge.call(Calls.VISION_DECODE_POSES, output, fields(letterboxes), options.values),
             (detection, numbers) -> new Pose(detection, keypoints((double[]) numbers)));
     }
 
-    /** Decodes masks with the default options. */
+    /**
+     * Decodes masks with the default options.
+     *
+     * @param output the model's output
+     * @param prototypes the model's second output, which has the mask prototypes
+     * @param letterboxes one for each image, or null to get boxes in the model's units
+     * @return for each image, its segments, best first
+     * @throws com.mindspore.MSTensorException if the outputs do not fit the head or each other
+     */
     public static List<List<Segment>> decodeMasks(MSTensor output, MSTensor prototypes, List<Letterbox> letterboxes) {
         return decodeMasks(output, prototypes, letterboxes, new DecodeOptions());
     }
 
-    /** Does for the two outputs of a segmentation model what {@link #decode} does for a detector. */
+    /**
+     * Does for the two outputs of a segmentation model what {@link #decode} does for a detector.
+     *
+     * @param output the model's output
+     * @param prototypes the model's second output, which has the mask prototypes
+     * @param letterboxes one for each image, or null to get boxes in the model's units
+     * @param options the head, and which boxes to keep
+     * @return for each image, its segments, best first
+     * @throws com.mindspore.MSTensorException if the outputs do not fit the head or each other
+     */
     public static List<List<Segment>> decodeMasks(MSTensor output, MSTensor prototypes, List<Letterbox> letterboxes,
         DecodeOptions options) {
         return withExtras(
@@ -105,15 +163,26 @@ public final class Vision {
     }
 
     /**
-     * Returns the indices of the boxes that no better survivor overlaps by more than {@code iou}, best first.
-     * {@code boxes} has a row of x1, y1, x2, y2 for each score. Unless {@code classIds} is null, only boxes of one
-     * class are rivals.
+     * {@return the indices of the boxes that no better survivor overlaps by more than {@code iou}, best first} {@code
+     * boxes} has a row of x1, y1, x2, y2 for each score. Unless {@code classIds} is null, only boxes of one class are
+     * rivals.
+     *
+     * @param boxes the corners, of shape (boxes, 4)
+     * @param scores one score for each box
+     * @param classIds one class for each box, or null
+     * @param iou the intersection over union above which the worse box is dropped
      */
     public static int[] nms(MSTensor boxes, MSTensor scores, MSTensor classIds, double iou) {
         return Bridge.call(Calls.VISION_NMS, boxes, scores, classIds, iou);
     }
 
-    /** Returns the detections that no better survivor of their class overlaps by more than {@code iou}, best first. */
+    /**
+     * {@return the detections that no better survivor of their class overlaps by more than {@code iou}, best first}
+     *
+     * @param <T> the kind of detection
+     * @param detections the objects that were found
+     * @param iou the intersection over union above which the worse box is dropped
+     */
     public static <T extends Detection> List<T> nms(List<T> detections, double iou) {
         List<T> all = List.copyOf(detections);
         double[] boxes =
@@ -123,12 +192,25 @@ public final class Vision {
         return Arrays.stream(kept).mapToObj(all::get).collect(toList());
     }
 
-    /** Returns a new image that shows each detection with the number of its class and its score. */
+    /**
+     * {@return a new image that shows each detection with the number of its class and its score}
+     *
+     * @param picture the picture to draw on
+     * @param detections the objects that were found
+     * @throws com.mindspore.MSTensorException if the picture cannot be read
+     */
     public static BufferedImage draw(Picture picture, List<? extends Detection> detections) {
         return draw(picture, detections, null);
     }
 
-    /** Returns a new image that shows each detection with its label and score, and its keypoints or mask. */
+    /**
+     * {@return a new image that shows each detection with its label and score, and its keypoints or mask}
+     *
+     * @param picture the picture to draw on
+     * @param detections the objects that were found
+     * @param labels the name of each class, or null
+     * @throws com.mindspore.MSTensorException if the picture cannot be read
+     */
     public static BufferedImage draw(Picture picture, List<? extends Detection> detections, List<String> labels) {
         Object[] found = detections.stream().map(Detection::fields).toArray();
         List<Object> result = Bridge.call(Calls.VISION_DRAW, picture.fields(), found, labels);

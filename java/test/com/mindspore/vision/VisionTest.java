@@ -7,6 +7,8 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
 
+import com.mindspore.Device;
+import com.mindspore.ElementType;
 import com.mindspore.Format;
 import com.mindspore.MSTensor;
 import com.mindspore.Model;
@@ -43,7 +45,7 @@ class VisionTest {
     /** Returns the RGB bytes of a picture at its own size. */
     private static byte[] bytesOf(Picture picture, int width, int height) {
         PreprocessOptions options =
-            new PreprocessOptions().size(height, width).layout(Format.NHWC).dataType(DataType.kNumberTypeUInt8);
+            new PreprocessOptions().size(height, width).layout(Format.NHWC).dataType(ElementType.UINT8);
         try (Batch batch = Vision.preprocess(List.of(picture), options)) {
             assertEquals(Format.NHWC, batch.tensor().getFormat());
             return batch.tensor().getByteData();
@@ -242,7 +244,9 @@ class VisionTest {
     @Test
     void paddingAndStretching() {
         List<Picture> wide = List.of(Picture.of(ByteBuffer.allocate(2), 2, 1, Channels.GREY));
-        Batch padded = Vision.preprocess(wide, new PreprocessOptions().size(2).padValue(255, 0, 255));
+        Batch padded =
+            Vision.preprocess(wide, new PreprocessOptions().size(2).padValue(255, 0, 255).device(Device.GPU));
+        assertEquals(Device.GPU, padded.tensor().deviceKind());
         assertArrayEquals(new float[] {0, 0, 1, 1, 0, 0, 0, 0, 0, 0, 1, 1}, padded.tensor().getFloatData(), 1e-6f);
         List<Letterbox> stretched =
             Vision.preprocess(wide, new PreprocessOptions().size(8).fit("stretch")).letterboxes();
