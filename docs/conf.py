@@ -9,7 +9,13 @@ from mstensor import __version__
 
 project = "mstensor"
 release = __version__
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx_copybutton", "tools.python_reference"]
+extensions = [
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx_copybutton",
+    "tools.python_reference",
+]
 
 myst_heading_anchors = 4
 default_role = "code"  # Docstrings mark code with single backticks, as Markdown does.
@@ -23,6 +29,8 @@ toc_object_entries_show_parents = "hide"
 html_theme = "furo"
 html_title = f"mstensor {release}"
 html_extra_path = ["../build/docs"]  # Gradle writes the Javadoc there.
+html_static_path = ["_static"]
+html_css_files = ["site.css"]
 html_show_copyright = False
 html_show_sphinx = False
 html_copy_source = False

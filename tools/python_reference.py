@@ -104,7 +104,7 @@ def _signature_in_source(
     app: Sphinx, kind: str, name: str, value: Any, options: Any, signature: str | None, result: str | None
 ) -> tuple[str, str] | None:
     """Evaluated annotations would spell out every alias, such as `Operand`, as a long union."""
-    if value is mstensor.Tensor or isinstance(value, type) and issubclass(value, int | str):
+    if value is mstensor.Tensor or (isinstance(value, type) and issubclass(value, int | str)):
         return "", ""  # Users do not call these classes.
     function = inspect.unwrap(value.__init__ if inspect.isclass(value) else value)
     if not inspect.isfunction(function) or not Path(function.__code__.co_filename).exists():
@@ -114,5 +114,8 @@ def _signature_in_source(
         return None
     for parameters in definition.args.posonlyargs, definition.args.args:
         parameters[:] = [each for each in parameters if each.arg not in {"self", "cls"}]
+    for each in ast.walk(definition.args):
+        if isinstance(each, ast.arg) and isinstance(each.annotation, ast.Constant):  # A type in quotes.
+            each.annotation = ast.Name(str(each.annotation.value))
     returns = "" if inspect.isclass(value) or definition.returns is None else ast.unparse(definition.returns)
-    return f"({ast.unparse(definition.args)})".replace("'Tensor'", "Tensor"), returns.strip("'")
+    return f"({ast.unparse(definition.args)})", returns.strip("'")

@@ -322,7 +322,7 @@ public abstract class TensorFunctions {
     }
 
     /**
-     * As {@link #wrap(ByteBuffer, int[], int)}, for a typed buffer of the tensor's elements in native order.
+     * As {@link Tensors#wrap(ByteBuffer, int[], int)}, for a typed buffer of the tensor's elements in native order.
      *
      * @param buffer a direct buffer that holds exactly the tensor's elements
      * @param shape the length of each axis
@@ -412,7 +412,7 @@ public abstract class TensorFunctions {
     }
 
     /**
-     * Draws even values of a given float type. Seeds work as in {@link #randomNormal(int...)}.
+     * Draws even values of a given float type. Seeds work as in {@link Tensors#randomNormal(int...)}.
      *
      * @param shape the length of each axis
      * @param boundary the largest magnitude
@@ -440,7 +440,7 @@ public abstract class TensorFunctions {
     }
 
     /**
-     * Makes a tensor of a given type by an initializer. Seeds work as in {@link #randomNormal(int...)}.
+     * Makes a tensor of a given type by an initializer. Seeds work as in {@link Tensors#randomNormal(int...)}.
      *
      * @param shape the length of each axis
      * @param initializer the rule for the values
@@ -456,7 +456,7 @@ public abstract class TensorFunctions {
     }
 
     /**
-     * As {@link #load(Path)}, onto {@code "cpu"} or {@code "gpu"}.
+     * As {@link Tensors#load(Path)}, onto {@code "cpu"} or {@code "gpu"}.
      *
      * @param path the file
      * @param device where the result is to lie
@@ -468,7 +468,7 @@ public abstract class TensorFunctions {
     }
 
     /**
-     * As {@link #loadWeights(Path)}, onto {@code "cpu"} or {@code "gpu"}.
+     * As {@link Tensors#loadWeights(Path)}, onto {@code "cpu"} or {@code "gpu"}.
      *
      * @param path the file
      * @param device where the result is to lie
