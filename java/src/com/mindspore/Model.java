@@ -42,7 +42,11 @@ public class Model implements AutoCloseable {
     public Model() {
     }
 
-    /** Makes a model that is yet to be built. The address of one of MindSpore Lite's native models is of no use. */
+    /**
+     * Makes a model that is yet to be built. The address of one of MindSpore Lite's native models is of no use.
+     *
+     * @param modelPtr ignored
+     */
     public Model(long modelPtr) {
     }
 
@@ -74,14 +78,26 @@ public class Model implements AutoCloseable {
 
     /**
      * Opens a file, and returns whether that worked. Any {@link ModelType} opens any format. As in MindSpore Lite, the
-     * context needs a device, a model is built only once, and its inputs must be filled before {@link #predict}.
-     * {@link ModelType#MT_ONNX} waives all three.
+     * context needs a device, a model is built only once, and its inputs must be filled before {@link #predict}. {@link
+     * ModelType#MT_ONNX} waives all three.
+     *
+     * @param modelPath the model file
+     * @param modelType a constant of {@link ModelType}
+     * @param context the devices and threads to use
+     * @return whether the model was built
      */
     public boolean build(String modelPath, int modelType, MSContext context) {
         return REFUSALS.attempt("build", false, () -> open(modelPath, modelType, context));
     }
 
-    /** Builds from all the bytes of a buffer, which is not needed afterwards. Returns whether that worked. */
+    /**
+     * Builds from all the bytes of a buffer, which is not needed afterwards. Returns whether that worked.
+     *
+     * @param buffer the bytes of a model file
+     * @param modelType a constant of {@link ModelType}
+     * @param context the devices and threads to use
+     * @return whether the model was built
+     */
     public boolean build(MappedByteBuffer buffer, int modelType, MSContext context) {
         return REFUSALS.attempt("build", false,
             () -> open(buffer == null ? null : ((ByteBuffer) buffer).duplicate().clear(), modelType, context));
@@ -108,19 +124,43 @@ public class Model implements AutoCloseable {
         });
     }
 
-    /** Builds from a file if the key is empty. Decryption is not supported, so any other key gives false. */
+    /**
+     * Builds from a file if the key is empty. Decryption is not supported, so any other key gives false.
+     *
+     * @param modelPath the model file
+     * @param modelType a constant of {@link ModelType}
+     * @param context the devices and threads to use
+     * @param decKey the key, which must be empty
+     * @param decMode ignored
+     * @param cryptoLibPath ignored
+     * @return whether the model was built
+     */
     public boolean build(String modelPath, int modelType, MSContext context, char[] decKey, String decMode,
         String cryptoLibPath) {
         return isEmptyKey(decKey) && build(modelPath, modelType, context);
     }
 
-    /** Builds from a buffer if the key is empty. Decryption is not supported, so any other key gives false. */
+    /**
+     * Builds from a buffer if the key is empty. Decryption is not supported, so any other key gives false.
+     *
+     * @param buffer the bytes of a model file
+     * @param modelType a constant of {@link ModelType}
+     * @param context the devices and threads to use
+     * @param decKey the key, which must be empty
+     * @param decMode ignored
+     * @param cryptoLibPath ignored
+     * @return whether the model was built
+     */
     public boolean build(MappedByteBuffer buffer, int modelType, MSContext context, char[] decKey, String decMode,
         String cryptoLibPath) {
         return isEmptyKey(decKey) && build(buffer, modelType, context);
     }
 
-    /** Computes the model's outputs from its inputs. Returns whether that worked. */
+    /**
+     * Computes the model's outputs from its inputs. Returns whether that worked.
+     *
+     * @return whether the model ran
+     */
     public boolean predict() {
         return REFUSALS.attempt("predict", false, () -> {
             Handle model = live();
@@ -138,7 +178,11 @@ public class Model implements AutoCloseable {
         });
     }
 
-    /** The same as {@link #predict}. */
+    /**
+     * The same as {@link #predict}.
+     *
+     * @return whether the model ran
+     */
     public boolean runStep() {
         return predict();
     }
@@ -217,8 +261,12 @@ public class Model implements AutoCloseable {
 
     /**
      * Gives some inputs new shapes, all or none, and returns whether that worked. ONNX allows what it declares as
-     * dynamic, and the other formats whatever their graph can take. Until then a dynamic dimension has the length
-     * 1, which after MindSpore Lite's {@code build} reads as -1.
+     * dynamic, and the other formats whatever their graph can take. Until then a dynamic dimension has the length 1,
+     * which after MindSpore Lite's {@code build} reads as -1.
+     *
+     * @param inputs the inputs to change, from {@link #getInputs}
+     * @param dims a new shape for each of them
+     * @return whether the shapes were changed
      */
     public boolean resize(List<MSTensor> inputs, int[][] dims) {
         return REFUSALS.attempt("resize", false, () -> {
@@ -231,7 +279,7 @@ public class Model implements AutoCloseable {
         });
     }
 
-    /** Returns new handles on the inputs. */
+    /** {@return new handles on the inputs} */
     public List<MSTensor> getInputs() {
         return REFUSALS.attempt("getInputs", new ArrayList<>(), () -> {
             List<MSTensor> inputs = new ArrayList<>();
@@ -242,54 +290,70 @@ public class Model implements AutoCloseable {
         });
     }
 
-    /** Returns new handles on the outputs. */
+    /** {@return new handles on the outputs} */
     public List<MSTensor> getOutputs() {
         return REFUSALS.attempt("getOutputs", new ArrayList<>(), () -> Bridge.call(Calls.MODEL_TENSORS, live(), false));
     }
 
-    /** Returns a new handle on an input, or null if none has this name. */
+    /**
+     * {@return a new handle on an input, or null if none has this name}
+     *
+     * @param tensorName the tensor's name
+     */
     public MSTensor getInputByTensorName(String tensorName) {
         return REFUSALS.attempt("getInputByTensorName", null, () -> named(true, tensorName));
     }
 
-    /** Returns a new handle on an output, or null if none has this name. */
+    /**
+     * {@return a new handle on an output, or null if none has this name}
+     *
+     * @param tensorName the tensor's name
+     */
     public MSTensor getOutputByTensorName(String tensorName) {
         return REFUSALS.attempt("getOutputByTensorName", null, () -> named(false, tensorName));
     }
 
-    /** Returns new handles on those of the outputs that a node gives, or null for a null name. */
+    /**
+     * {@return new handles on those of the outputs that a node gives, or null for a null name}
+     *
+     * @param nodeName the node's name in the file
+     */
     public List<MSTensor> getOutputsByNodeName(String nodeName) {
         return REFUSALS.attempt("getOutputsByNodeName", nodeName == null ? null : new ArrayList<>(),
             () -> Bridge.call(Calls.MODEL_OUTPUTS_OF_NODE, live(), Arguments.required(nodeName, "a name")));
     }
 
-    /** Returns the names of the outputs, in their order. */
+    /** {@return the names of the outputs, in their order} */
     public List<String> getOutputTensorNames() {
         return REFUSALS.attempt("getOutputTensorNames", new ArrayList<>(),
             () -> Bridge.call(Calls.MODEL_OUTPUT_NAMES, live()));
     }
 
-    /** Returns each input's shape as the file declares it, in order and by name, with -1 for a dynamic dimension. */
+    /** {@return each input's shape as the file declares it, in order and by name, with -1 for a dynamic dimension} */
     public Map<String, int[]> getInputShapes() {
         return Bridge.call(Calls.MODEL_SHAPES, live(), true);
     }
 
-    /** Returns each output's shape as the file declares it, in order and by name, with -1 for a dynamic dimension. */
+    /** {@return each output's shape as the file declares it, in order and by name, with -1 for a dynamic dimension} */
     public Map<String, int[]> getOutputShapes() {
         return Bridge.call(Calls.MODEL_SHAPES, live(), false);
     }
 
-    /** Returns the keys and values that the model's exporter stored. */
+    /** {@return the keys and values that the model's exporter stored} */
     public Map<String, String> getMetadata() {
         return Bridge.call(Calls.MODEL_METADATA, live());
     }
 
-    /** Returns what a plain run computes on: {@code mstensor}, or the providers of ONNX Runtime that it really has. */
+    /** {@return what a plain run computes on: {@code mstensor}, or the providers of ONNX Runtime that it really has} */
     public List<String> getProviders() {
         return Bridge.call(Calls.MODEL_PROVIDERS, live());
     }
 
-    /** Returns whether the file can be read. Its settings are for MindSpore Lite's own runtime, and are ignored. */
+    /**
+     * {@return whether the file can be read} Its settings are for MindSpore Lite's own runtime, and are ignored.
+     *
+     * @param configPath the file of settings
+     */
     public boolean loadConfig(String configPath) {
         if (configPath == null || !new File(configPath).isFile()) {
             return REFUSALS.refuse("loadConfig", "expected the path of a file, got " + configPath);
@@ -298,7 +362,12 @@ public class Model implements AutoCloseable {
         return true;
     }
 
-    /** Returns false for null. The settings are for MindSpore Lite's own runtime, and are ignored. */
+    /**
+     * {@return false for null} The settings are for MindSpore Lite's own runtime, and are ignored.
+     *
+     * @param section the name of a group of settings
+     * @param config the settings by name
+     */
     public boolean updateConfig(String section, HashMap<String, String> config) {
         if (section == null || config == null) {
             return REFUSALS.refuse("updateConfig", "expected a section and its settings, got null");
