@@ -6,10 +6,11 @@ JAR := mstensor/java/mstensor.jar
 JAVA_SOURCES := $(shell find java/src java/native -type f) mstensor/_base/version.py scripts/build_java.py
 WITH_ADAPTER := scripts/with-adapter
 NAGA := $(or $(shell command -v naga),.tools/bin/naga)
-ARITHMETIC := $(patsubst %,tests/core/test_%.py,elementwise reductions) tests/features/test_quantization.py
-FUZZ := tests/backends/gpu/test_attention.py tests/core/test_every_op.py tests/core/test_random_graphs.py
+ARITHMETIC := $(patsubst %,tests/ops/test_%.py,elementwise reductions) tests/functions/test_quantization.py
+FUZZ := tests/backends/gpu/test_attention.py tests/ops/test_every_op.py tests/engine/test_random_graphs.py
 ON_A_CARD := $(ARITHMETIC) tests/backends/gpu tests/models/test_engine.py $(patsubst %,tests/vision/test_%.py,preprocess decode) \
-	$(patsubst %,tests/core/test_%.py,every_op gpu_device gpu_fusion matmul movement nn random_graphs sorting)
+	$(patsubst %,tests/ops/test_%.py,every_op matmul movement sorting) tests/backends/gpu tests/nn/test_nn.py \
+	tests/engine/test_batches.py tests/engine/test_random_graphs.py tests/tensor/test_writes.py
 
 .PHONY: soak installs demo test lint test-python test-webgpu test-drivers test-java card bench bench-java setup clean
 .PHONY: runtime runtimes publish wheels pins docs
@@ -39,7 +40,7 @@ test-webgpu: setup
 
 # A second software driver, the compilers of real cards, and the loosest division that WGSL allows them.
 test-drivers: setup $(NAGA)
-	scripts/with-mesa26 $(BIN)/pytest tests/core/test_every_op.py -k adapter_agrees
+	scripts/with-mesa26 $(BIN)/pytest tests/ops/test_every_op.py -k adapter_agrees
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(WITH_ADAPTER) $(BIN)/pytest tests/drivers/without_a_card.py
 	$(WITH_ADAPTER) $(BIN)/pytest -p drivers.loosest_division $(ARITHMETIC) \
 		-k 'gpu and (quantization or not (int or bool or float16 or generated or any_axes or passes))'

@@ -1,6 +1,7 @@
 import os
 import signal
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -22,6 +23,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+SIZED = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", "float32", "float64"]
 
 
 @pytest.fixture(params=["cpu", "gpu"], scope="session")
@@ -47,6 +50,11 @@ def any_form(request):
     """Each device, and the adapter made to run every form of the kernels."""
     overrides = FORMS[request.param]
     return request.param if overrides is None else Gpu(request.param, **overrides)
+
+
+@pytest.fixture(params=["bool", *SIZED])
+def dtype(request):
+    return np.dtype(request.param)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -13,10 +13,10 @@ from runtimes import ROOT, run
 EXTRAS = "vision", "model", "native", "text"
 # Between them they reach every dependency, and need no peer such as torch.
 TESTS = [
-    "tests/core/test_native.py",
-    "tests/core/test_gpu_device.py",
-    "tests/core/test_tensor.py",
-    "tests/features/test_weights.py",
+    "tests/backends/cpu/test_native.py",
+    "tests/backends/gpu/test_gpu_device.py",
+    "tests/tensor/test_tensor.py",
+    "tests/io/test_weights.py",
     "tests/io/test_profiles.py",
     "tests/java/test_interop.py",
     "tests/java/test_observability.py",
