@@ -87,17 +87,21 @@ class Labels(Storage):
     @property
     def requires_grad(self) -> bool:
         """Whether a parameter is trained. Setting it to False freezes any tensor: its gradient is then zeros."""
-        return bool(self._requires_grad)
+        return bool(self._named()._requires_grad)
 
     @requires_grad.setter
     def requires_grad(self, value: bool) -> None:
         if value and KINDS[self.dtype] != "f":
             raise InvalidTypeError(f"expected a float tensor to require a gradient, got {self.dtype}")
-        self._requires_grad = bool(value)
+        self._named()._requires_grad = bool(value)
 
     @property
     def _is_frozen(self) -> bool:
-        return self._requires_grad is False
+        return self._named()._requires_grad is False
+
+    def _named(self) -> Self:
+        """The tensor that this is another handle on, as Java's handles on a model's weights are, or else itself."""
+        return self._followed() if self._view_shape is None else self
 
     @property
     def quant_params(self) -> tuple[QuantParam, ...]:
@@ -131,7 +135,7 @@ class Labels(Storage):
         """Take over all that describes `source` beyond its value."""
         self.name, self._layout, self._quantization = source.name, source._layout, source._quantization
         self._generic_code, self._is_none = source._generic_code, source._is_none
-        self._is_parameter, self._requires_grad = source._is_parameter, source._requires_grad
+        self._is_parameter, self._requires_grad = source._is_parameter, source._named()._requires_grad
         return self
 
     def _shape_changed(self, old: Shape, new: Shape) -> None:

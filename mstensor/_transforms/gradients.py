@@ -10,7 +10,7 @@ from mstensor._base.collector import paused_collector
 from mstensor._base.dtypes import KINDS
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.trees import map_leaves
-from mstensor._engine.backward import backward, open_gradients, tangent_zero
+from mstensor._engine.backward import backward, dependents, open_gradients, tangent_zero
 from mstensor._engine.evaluation import values
 from mstensor._ir.mode import mode
 from mstensor._ir.node import LEAF, Node, alias
@@ -137,7 +137,20 @@ def _checked_result(result: object) -> Node:
     return node
 
 
+def _refuse_bypassed_parameters(result: Node, targets: Sequence[tuple[Tensor, Node]]) -> None:
+    """The gradient would be all zeros, though the result does depend on those very parameters."""
+    originals = [node.inputs[0] for tensor, node in targets if tensor.is_parameter]
+    if not originals or result in dependents(result, [node for _, node in targets]):
+        return
+    if result in dependents(result, originals):
+        raise InvalidValueError(
+            "expected the function to compute with the parameters that it is given, got one that reaches them only "
+            "in another way: use its argument, as in model.predict(x, parameters=w), or an optimiser's minimize"
+        )
+
+
 def _result_and_gradients(result: Node, targets: Sequence[tuple[Tensor, Node]]) -> list[Node]:
+    _refuse_bypassed_parameters(result, targets)
     gradients = backward(result, [node for _, node in targets])
     nodes = [result]
     for (tensor, node), gradient in zip(targets, gradients, strict=True):

@@ -300,3 +300,18 @@ def test_any_tensor_can_be_frozen_and_stays_so(make):
     w.requires_grad = False
     w -= 0.5
     assert [gradient(each).tolist() for each in (w, pickle.loads(pickle.dumps(w)))] == [[0, 0]] * 2
+
+
+def test_parameters_that_the_function_reaches_only_past_its_argument_are_refused():
+    w, other = (mst.parameter(mst.ones(2, device="cpu")) for _ in range(2))
+    with pytest.raises(ValueError, match="parameters=w"):
+        mst.grad(lambda _: (w * w).sum())(w)
+    assert mst.grad(lambda _: (other * other).sum())(w).tolist() == [0, 0]
+    assert mst.grad(lambda x: (x * w).sum())(w).tolist() == [1, 1]
+
+
+def test_freezing_through_another_handle_freezes_the_tensor():
+    w = mst.parameter(mst.ones(2, device="cpu"))
+    first, second = (w._view(None)._labelled_like(w) for _ in range(2))
+    second.requires_grad = False
+    assert [mst.grad(mst.sum)(each).tolist() for each in (w, first)] == [[0, 0]] * 2
