@@ -1,4 +1,4 @@
-"""Runs the benchmarks that this machine can, and rewrites their sections of docs/performance.md."""
+"""Runs the benchmarks that this machine can, and rewrites their sections of performance.md."""
 
 import argparse
 import json
@@ -30,7 +30,7 @@ from benchmarks.measuring import Result, Row, measure, with_mean
 from mstensor._backends.gpu import adapters
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGE = ROOT / "docs" / "performance.md"
+PAGE = ROOT / "docs" / "reference" / "performance.md"
 JAVA_RESULTS = ROOT / "build" / "bench" / "java.json"
 _PACKAGES = "numpy", "wgpu", "onnxruntime", "jpype1", "opencv-python-headless", "jax", "llvmlite", "tinygrad", "torch"
 

@@ -1,4 +1,4 @@
-"""Writes results into the marked sections of docs/performance.md, and draws its chart from all that the page holds."""
+"""Writes results into the marked sections of performance.md, and draws its chart from all that the page holds."""
 
 import math
 import re

@@ -21,7 +21,7 @@ def test_a_missing_peer_is_shown_as_missing():
 
 
 def test_a_cards_figures_join_those_of_other_adapters(tmp_path):
-    page = Path(shutil.copy(Path(__file__).parents[1] / "docs" / "performance.md", tmp_path))
+    page = Path(shutil.copy(Path(__file__).parents[1] / "docs" / "reference" / "performance.md", tmp_path))
     before, after = page.read_text("utf-8").split("<!-- hardware -->")
     for card, seconds in [("First card", 9), ("Second card", 2), ("First card", 0.5)]:
         table = report.markdown(report.HEADER, [report.cells(Result("Add", "torch", 1.25, seconds, 1))])

@@ -1,4 +1,4 @@
-"""The ways in which Lite packs a weight's integers into bits. docs/model-files.md lists them."""
+"""The ways in which Lite packs a weight's integers into bits. docs/reference/model-files.md lists them."""
 
 import struct
 from array import array

@@ -74,6 +74,6 @@ def test_ports_may_share_a_name_or_a_tensor():
 
 
 def test_the_manual_lists_every_op():
-    page = (HERE.parents[2] / "docs" / "model-files.md").read_text("utf-8")
+    page = (HERE.parents[2] / "docs" / "reference" / "model-files.md").read_text("utf-8")
     rows = re.findall(r"^\| [^|]+ \| (.*) \|$", page.partition("## Ops")[2].partition("## Results")[0], re.MULTILINE)
     assert {op for row in rows[1:] for op in row.split(", ")} == set(RULES)

@@ -269,7 +269,7 @@ def test_resizing_works_only_if_the_graph_allows_it():
 
 
 def test_the_manual_lists_every_op():
-    page = (HERE.parents[2] / "docs" / "lite-training.md").read_text("utf-8")
+    page = (HERE.parents[2] / "docs" / "guides" / "lite-training.md").read_text("utf-8")
     rows = re.findall(r"^\| [^|]+ \| (.*) \|$", page.partition("## Ops")[2].partition("## Where")[0], re.MULTILINE)
     assert {op for row in rows[1:] for op in row.split(", ")} == TRAINING_RULES.keys() & OPS.values()
 
