@@ -16,6 +16,8 @@ from mstensor._ir.window import whole
 from mstensor._ops.movement import TRANSFER
 from mstensor._ops.putting import GET, PUT
 
+_FARTHEST_NEED = 6
+
 
 class Schedule(NamedTuple):
     """`tasks` run first and `final` last."""
@@ -109,16 +111,29 @@ def _in_place(placed: Placed, leaves: Sequence[Value]) -> Call | Loop | None:
 
 
 def _readers_first(tasks: Sequence[Placed]) -> Iterator[Placed]:
-    """The same order, but that a put waits for those other readers of its target that are ready to run."""
+    """The same order, but that a put waits for those other readers of its target that need little else to run."""
     readers: dict[Value, list[Placed]] = defaultdict(list)
     for each in tasks:
         for value in each.inputs:
             readers[value].append(each)
-    waiting = {value for each in tasks for value in each.outputs}
+    waiting = {value: each for each in tasks for value in each.outputs}
+
+    def needed(task: Placed, depth: int) -> list[Placed] | None:
+        """The task after those that it still waits for, or None if they are far back or one is a put."""
+        if _is_put(task) or depth > _FARTHEST_NEED:
+            return None
+        found: list[Placed] = []
+        for value in task.inputs:
+            if (earlier := needed(waiting[value], depth + 1) if value in waiting else []) is None:
+                return None
+            found += earlier
+        return [*found, task]
+
     for each in tasks:
         target = _target(each)
-        others = [] if target is None else [other for other in readers.pop(target, ()) if not _is_put(other)]
-        for task in (*others, each):
-            if task.outputs[0] in waiting and waiting.isdisjoint(task.inputs):
-                waiting.difference_update(task.outputs)
+        others = [] if target is None else [other for other in readers.pop(target, ()) if other.outputs[0] in waiting]
+        for task in (*(task for other in others for task in needed(other, 0) or ()), each):
+            if task.outputs[0] in waiting:
+                for value in task.outputs:
+                    del waiting[value]
                 yield task

@@ -272,14 +272,14 @@ def test_no_reader_sees_half_a_write(compiles, device):
     assert (torn, row[-1].item()) == ([], 60)
 
 
-@pytest.mark.parametrize("reads", [False, True], ids=["writes", "reads"])
-def test_the_gradient_of_a_loop_over_rows_takes_linear_memory(reads):
+@pytest.mark.parametrize("key", [int, lambda at: [at], None], ids=["writes", "writes by indices", "reads"])
+def test_the_gradient_of_a_loop_over_rows_takes_linear_memory(key):
     def loss(x):
-        if reads:
+        if key is None:
             return sum((row * row).sum() for row in x)
         out = mst.zeros(x.shape, device="cpu")
         for at in range(len(x)):
-            out[at] = x[at] * x[at]
+            out[key(at)] = x[at] * x[at]
         return out.sum()
 
     x = mst.ones((200, 1024), device="cpu")
