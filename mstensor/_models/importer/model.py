@@ -13,6 +13,7 @@ from mstensor._ir.mode import mode
 from mstensor._ir.node import Node, given, in_order, keep
 from mstensor._ir.op import Primitive, Reduction
 from mstensor._ir.spec import spec_of
+from mstensor._models.importer.exporters import origins
 from mstensor._models.importer.parsing import Parser, Read, read_inline
 from mstensor._models.importer.stages import NeedsValuesError, Planner, Plans, Runner
 from mstensor._models.importer.tracing import Scope, Tracer
@@ -57,8 +58,9 @@ class ImportedModel:
         # Those that a call must give. It may give any other of the graph's inputs, in the place of its stored default.
         self.inputs = [name for name in graph.inputs if name not in set(stored) and name in graph.last_read]
         self.parameters: dict[str, Tensor] = {}
-        frozen = statistics(graph)
-        chosen = set(float_weights(graph, stored, device) if weights is None else weights)
+        known = origins(model)
+        frozen = statistics(graph) | known.constant
+        chosen = set(float_weights(graph, stored, device, known) if weights is None else weights)
         for name in filter(graph.constants.__contains__, stored):
             if shared and name in shared:
                 del graph.constants[name]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from mstensor._base.dtypes import KINDS
 from mstensor._ir.device import Device
+from mstensor._models.importer.exporters import Origins
 from mstensor._models.importer.graph import Graph, Step
 from mstensor._models.importer.placing import derived
 from mstensor._models.importer.rules import SETTINGS, Rule
@@ -13,14 +14,15 @@ from mstensor._models.importer.values import spec_like
 _STATISTICS = {"running_mean", "running_variance"}
 
 
-def float_weights(graph: Graph, stored: list[str], device: Device) -> list[str]:
-    """Those of `stored` that are floats, but for single numbers such as an epsilon, and settings such as scales."""
-    settings, found = _settings(graph), []
+def float_weights(graph: Graph, stored: list[str], device: Device, origins: Origins) -> list[str]:
+    """Those of `stored` that are floats, but for settings such as scales, and literals such as an epsilon."""
+    settings, learned, found = _settings(graph), origins.learned - statistics(graph), []
     for name in stored:
         value = graph.constants.get(name)
         if value is not None and not isinstance(value, list) and name not in settings:
             spec = spec_like(value, device)
-            if KINDS[spec.dtype] == "f" and spec.shape and spec.size:
+            is_literal = spec.size == 1 and (name in origins.constant if spec.shape else name not in learned)
+            if KINDS[spec.dtype] == "f" and spec.size and not is_literal:
                 found.append(name)
     return found
 
