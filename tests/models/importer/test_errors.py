@@ -28,6 +28,15 @@ def test_the_call_itself_raises(device, op, inputs, error, words):
         opened(model, device)(tensors(feed, device))
 
 
+@pytest.mark.parametrize("length", [-1, 4, 7])
+@pytest.mark.parametrize(("op", "gates"), [("RNN", 1), ("GRU", 3), ("LSTM", 4), ("ReverseSequence", 0)])
+def test_a_length_outside_its_sequence_is_refused(device, op, gates, length):
+    layer = [normal(1, gates, 1), normal(1, gates, 1), None, np.int32([3, length])]
+    model, feed = one_node(op, [normal(3, 2, 1), *(layer if gates else [np.int64([3, length])])])
+    with pytest.raises(IndexError, match=f"expected sequence lengths from 0 to 3, got {length}$"):
+        opened(model, device)(tensors(feed, device))
+
+
 def test_a_model_runs_on_after_a_bad_index(device):
     model = opened(parsed("g (int64[1] at) => (y) { t = Gather(w, at) y = ReduceSum(t) }", w=rows), device)
     with pytest.raises(IndexError):

@@ -20,6 +20,7 @@ from mstensor._ops.elementwise import filled
 from mstensor._ops.indexing import index
 from mstensor._ops.movement import concat
 from mstensor._ops.rearranging import expand, move_axes
+from mstensor._ops.taking import checked_positions
 
 # A longer loop replays one plan for its body, where writing it out would make a plan as long as the loop.
 _MOST_UNROLLED = 32
@@ -99,6 +100,7 @@ def _scan_each_sample(
     nodes, later = [context.node(each) for each in inputs[1:]], context._replace(opset=9)
     states, longest = len(nodes) - scanned, nodes[-1].shape[1]
     lengths = [longest] * nodes[0].shape[0] if inputs[0] is None else context.runtime.read(_tensor(inputs[0])).tolist()
+    checked_positions(np.array(lengths), longest + 1, "expected sequence lengths")
     samples = []
     for at, length in enumerate(lengths):
         own = [index(each, at if place < states else (at, slice(length))) for place, each in enumerate(nodes)]

@@ -168,9 +168,15 @@ def _one_hot(indices: Node, depth: int, values: Node, *, axis: int = -1) -> Node
     return labels.less(0).where(labels + depth, labels).equal(classes).where(on, off).node
 
 
+def sequence_lengths(lengths: Node, steps: int) -> Node:
+    """The same lengths, which raise unless they lie within a sequence of `steps`."""
+    return convert(positions(lengths, steps + 1, "expected sequence lengths"), int32)
+
+
 @rule("ReverseSequence")
 def _reverse_sequences(x: Node, lengths: Node, *, batch_axis: int = 1, time_axis: int = 0) -> Node:
     shape = with_dim((1,) * len(x.shape), batch_axis, x.shape[batch_axis])
+    lengths = sequence_lengths(lengths, x.shape[time_axis])
     ends = Term(reshape(lengths, reshaped(lengths.shape, shape, lengths.dtype)))
     steps = Term(coordinates(x.shape, time_axis, lengths.dtype, x.device))
     return take_along_axis(x, steps.less(ends).where(ends - 1 - steps, steps).node, time_axis)

@@ -12,6 +12,7 @@ from mstensor._base.shapes import Shape
 from mstensor._ir.node import Node, reshape
 from mstensor._models.importer.ops.activations import CURVES
 from mstensor._models.importer.ops.control_flow import stacked
+from mstensor._models.importer.ops.indexing import sequence_lengths
 from mstensor._models.importer.rules import Context, Floats, rule
 from mstensor._ops.clipping import clip as clipped
 from mstensor._ops.counting import coordinates
@@ -122,6 +123,7 @@ def _layer(
     _check("recurrence weights", recurrence, (len(ways), gates * hidden, hidden))
     _check("biases", bias, (len(ways), 2 * gates * hidden))
     _check("lengths", lengths, (batch,))
+    lengths = lengths and sequence_lengths(lengths, steps)
     for each in initial:
         _check("initial states", each, (len(ways), batch, hidden))
     if steps > _MOST_UNROLLED:
