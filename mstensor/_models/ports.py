@@ -38,6 +38,7 @@ class Port:
     quantization: Quantization | None = None
     node: str = ""  # The name of the node that gives an output.
     is_text: bool = False  # Then lists of strings go through it, and `dtype` means nothing.
+    role: str = "input"  # What an error calls it.
 
     @property
     def shape(self) -> tuple[int | None, ...]:
@@ -56,13 +57,13 @@ class Port:
 
     def check_shape(self, shape: Shape) -> None:
         if not self.admits(shape):
-            raise InvalidValueError(f"expected the shape {self.dims} for the input {self.name!r}, got {shape}")
+            raise InvalidValueError(f"expected the shape {self.dims} for the {self.role} {self.name!r}, got {shape}")
 
     def check(self, value: Tensor | Array) -> None:
         """Refuse a value of another type or shape than this input's."""
         dtype = NUMPY_TYPES[value.dtype] if isinstance(value, Tensor) else value.dtype
         if not self.is_text and dtype != NUMPY_TYPES[self.dtype]:
-            raise InvalidTypeError(f"expected {self.dtype} for the input {self.name!r}, got {dtype}")
+            raise InvalidTypeError(f"expected {self.dtype} for the {self.role} {self.name!r}, got {dtype}")
         self.check_shape(value.shape)
         self._check_codes(value)
 

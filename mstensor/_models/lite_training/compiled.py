@@ -21,7 +21,10 @@ class CompiledPass:
 
     def __init__(self, written: Pass, device: Device) -> None:
         translation = written.translation
-        self.inputs = dict(zip(written.reads, map(_port, translation.inputs), strict=True))
+        self.inputs = {
+            variable: _port(port, "input" if variable.data is None else "weight")
+            for variable, port in zip(written.reads, translation.inputs, strict=True)
+        }
         self.results = dict(zip(written.results, map(_port, translation.outputs), strict=False))
         self._writes, self._errors = written.writes, written.errors
         try:
@@ -42,13 +45,14 @@ class CompiledPass:
         inputs = {port.onnx_name: tensors[variable] for variable, port in self.reads.items()}
         outputs = list(self._function(inputs, None, cancellation.check).values())
         given = len(self.results)
-        for error, holds in zip(self._errors, outputs[given + len(self._writes) :], strict=True):
-            if not holds._host().all():
-                raise InvalidValueError(error)
+        for error, test in zip(self._errors, outputs[given + len(self._writes) :], strict=True):
+            holds, *numbers = test._host().reshape(-1).tolist()
+            if not holds:
+                raise InvalidValueError(error.format(*numbers))
         for variable, value in zip(self._writes, outputs[given:], strict=False):
             replace(tensors[variable], value._kept())
         return outputs[:given]
 
 
-def _port(port: lite.Port) -> Port:
-    return Port(port.name, port.onnx_name, port.dtype, port.shape, port.format, port.quantization, port.node)
+def _port(port: lite.Port, role: str = "output") -> Port:
+    return Port(port.name, port.onnx_name, port.dtype, port.shape, port.format, port.quantization, port.node, role=role)

@@ -191,11 +191,19 @@ def test_dropout(tmp_path):
     assert_close(predicted(tmp_path / "m.ms", [steps["x"]]), [model.predict()[0].numpy()], 1e-5)
 
 
+def test_a_reshaped_weight_is_called_a_weight():
+    model = built(classifier("Adam"))
+    weight = next(each for each in model.feature_maps() if each.ndim == 2)
+    weight.set_shape((weight.size,))
+    with pytest.raises(InvalidValueError, match=f"for the weight {weight.name!r}"):
+        model.predict()
+
+
 @pytest.mark.parametrize("label", [-1, 3])
 def test_a_bad_label_fails_the_step_and_changes_nothing(label):
     model = built(classifier("Adam"), [X, np.int32([*LABELS[:-1], label])])
     before = maps(model)
-    with pytest.raises(InvalidValueError, match="class labels"):
+    with pytest.raises(InvalidValueError, match=f"expected class labels from 0 to 2, got {label}$"):
         model.predict()
     np.testing.assert_equal(maps(model), before)
 

@@ -29,8 +29,12 @@ def _is_label(scores: Value, labels: Value) -> Value:
 
 @training_rule("AreLabels")
 def _are_labels(node: Node, scores: Value, labels: Value) -> Value:
+    """Whether they all name a class, then the last class, and the label to blame."""
     labels, count = reshape(labels, [-1]).cast(np.int64), vector(scores, [scores.length(-1)])
-    return reduced("ReduceMin", each("And", each("GreaterOrEqual", labels, 0), each("Less", labels, count)), [0])
+    least, most = (reduced(op, labels, [0]) for op in ("ReduceMin", "ReduceMax"))
+    is_negative = each("Less", least, 0)
+    holds = each("And", each("GreaterOrEqual", least, 0), each("Less", most, count))
+    return vector(scores, [holds.cast(np.int64), count - 1, where(is_negative, least, most)])
 
 
 @training_rule("SparseSoftmaxCrossEntropyWithLogits")

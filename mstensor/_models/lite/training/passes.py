@@ -17,7 +17,7 @@ from mstensor._models.lite.translation import Shapes, reporting_damage, translat
 
 _FLOAT = np.dtype(np.float32)
 # By op: the rule that tests some of its operands, their positions, and the error if the test fails.
-_LABELS = "expected class labels from 0 to one less than the number of classes, got others"
+_LABELS = "expected class labels from 0 to {}, got {}"
 _CHECKS = {
     "SparseSoftmaxCrossEntropyWithLogits": ("AreLabels", (0, 1), _LABELS),
     "NLLLoss": ("AreLabels", (0, 1), _LABELS),
@@ -26,8 +26,8 @@ _CHECKS = {
 
 
 class Pass(NamedTuple):
-    """The translation's inputs are `reads`. Its outputs are `results`, new values for `writes`, and one bool for each
-    of `errors`, which is False if that error occurred.
+    """The translation's inputs are `reads`. Its outputs are `results`, new values for `writes`, and a test for each
+    of `errors`. A test's first element is 0 if that error occurred, and the others fill the gaps in its words.
     """
 
     translation: Translation
@@ -145,7 +145,8 @@ class _Writer:
         self.nodes: list[Node] = []
         self._passes, self._shapes = passes, shapes
         self._latest: dict[Tensor, Tensor] = {}
-        self._checks: dict[str, Tensor] = {}
+        self._checked: set[tuple[str, tuple[Tensor, ...]]] = set()
+        self._checks: dict[Tensor, str] = {}
 
     def add(self, op: str, origin: Node, *inputs: Tensor) -> Tensor:
         self.nodes.append(_node(op, origin, list(inputs), [Tensor()]))
@@ -157,9 +158,10 @@ class _Writer:
     def check(self, node: Node) -> None:
         if node.op in _CHECKS:
             op, positions, error = _CHECKS[node.op]
-            holds = self.add(op, node, *(node.inputs[at] for at in positions if at < len(node.inputs)))
-            earlier = self._checks.get(error)
-            self._checks[error] = self.add("LogicalAnd", node, earlier, holds) if earlier else holds
+            operands = tuple(node.inputs[at] for at in positions if at < len(node.inputs))
+            if (op, operands) not in self._checked:  # A network's Adam nodes all read the same powers.
+                self._checked.add((op, operands))
+                self._checks[self.add(op, node, *operands)] = error
 
     def write(self, node: Node) -> None:
         """Add a node whose rule gives the new values of its `WRITTEN` operands, and then its own results."""
@@ -173,11 +175,11 @@ class _Writer:
 
     def finish(self, results: Sequence[Tensor]) -> Pass:
         passes, graph = self._passes, self._passes.file.graph
-        outputs = [*results, *self._latest.values(), *self._checks.values()]
+        outputs = [*results, *self._latest.values(), *self._checks]
         nodes = needed(self.nodes, outputs)
         read = {*outputs, *(tensor for node in nodes for tensor in node.inputs)}
         reads = [*graph.inputs, *(tensor for tensor in (*passes.state, *passes.batch_state) if tensor in read)]
         with reporting_damage(FileFormat.MS):
             whole = replace(graph, nodes=nodes, inputs=reads, outputs=outputs)
             translation = translation_of(whole, self._shapes, {})
-        return Pass(translation, reads, results, list(self._latest), list(self._checks))
+        return Pass(translation, reads, results, list(self._latest), list(self._checks.values()))
