@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,7 +22,7 @@ from mstensor._models.providers import CPU, CUDA, WEBGPU, onnx_runtime
 _MODELS = {
     "minilm": ("MiniLM, 128 tokens", 1.0),
     "distilbert": ("DistilBERT, 128 tokens", 1.0),
-    "distilgpt2": ("distilgpt2, one token", 1.0),
+    "distilgpt2": ("distilgpt2, one token at a length that it has met", 1.0),
     "resnet18": ("ResNet-18", 1.15),
     "dinov2": ("DINOv2", 1.15),
     "detr": ("DETR", 1.15),
@@ -32,6 +32,7 @@ _MODELS = {
 }
 _PEERS = {CPU: "ONNX Runtime", CUDA: "ONNX Runtime's CUDA provider", WEBGPU: "ONNX Runtime's WebGPU provider"}
 _MEMORY, _NEW_LENGTH = "distilgpt2, 16 tokens, peak memory", "MiniLM at a length that it has not met"
+_GROWING = "distilgpt2, each token at a length that it has not met"
 _ALLOWED_STALL = 0.07
 # A process that decodes with the cache. It imports only the side that it measures.
 _DECODING = """
@@ -66,9 +67,8 @@ def results(pattern: str, has_hardware: bool) -> Iterator[Result]:
         work = f"{_MODELS[name][0]}, on the software adapter"
         rows.append(Row(work, _PEERS[WEBGPU], 0.3, partial(_contest, name, WEBGPU)))
     yield from (measure(row) for row in rows if re.search(pattern, row.work))
-    yield from (
-        make() for work, make in {_MEMORY: _memory, _NEW_LENGTH: _new_length}.items() if re.search(pattern, work)
-    )
+    others = {_GROWING: _growing, _MEMORY: _memory, _NEW_LENGTH: _new_length}
+    yield from (make() for work, make in others.items() if re.search(pattern, work))
 
 
 def hardware() -> list[Row]:
@@ -116,6 +116,28 @@ def _contest(name: str, provider: str) -> Contest:
         return Contest(partial(_ours(name, "cpu").predict, tensors), theirs, check)
     model = _ours(name, "gpu")
     return Contest(lambda: [each.numpy() for each in model.predict(inputs)], theirs, check)
+
+
+def _growing() -> Result:
+    """A first text, in which the cache grows with each token. It is the mean, so that a rare long stall counts."""
+    model, peer = _ours("distilgpt2", "cpu"), session("distilgpt2")
+    sides: Sequence[Callable[[Any], Any]] = model.predict, partial(peer.run, None)
+    feeds: list[dict[str, Any]] = [pretrained.next_tokens(8, 0) for _ in sides]
+    cache = [name for name in feeds[0] if name.startswith("past_key_values")]
+    times: list[list[float]] = [[], []]
+    for at in range(8, 8 + 66):
+        outputs = []
+        for run, feed, own in zip(sides, feeds, times, strict=True):
+            start = time.perf_counter()
+            outputs.append(run(feed))
+            own.append(time.perf_counter() - start)
+        assert_alike("distilgpt2", *outputs)
+        token = outputs[1][0][:, -1:].argmax(-1)
+        step = {"input_ids": token, "position_ids": np.array([[at]]), "attention_mask": np.ones((1, at + 1), np.int64)}
+        feeds = [step | dict(zip(cache, each[1:], strict=True)) for each in outputs]
+    # The prompt and the first token belong to opening the model.
+    ours, theirs = (statistics.mean(each[2:]) for each in times)
+    return Result(_GROWING, _PEERS[CPU], _MODELS["distilgpt2"][1], ours, theirs)
 
 
 def _memory() -> Result:
