@@ -99,6 +99,8 @@ def asarray(
         return filled_with_symbol(obj, asarray(obj.value, dtype, device=device, copy=copy))
     stored = None if dtype is None else as_dtype(dtype)
     if isinstance(obj, Tensor):
+        if obj._quantization is not None and stored is not None and KINDS[stored] in "bfc":
+            raise codes.refusal("a quantised tensor")
         target = obj.device if device is None else resolve_device(device)
         if stored in (None, obj.dtype) and target is obj.device:
             return obj.copy() if copy else obj

@@ -18,7 +18,7 @@ from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.taking import take
 from mstensor._tensor import codes
 from mstensor._tensor.conversion import as_array
-from mstensor._tensor.operands import Operand, array_operand, operand, real_operand, refuse_lost_gradient
+from mstensor._tensor.operands import Operand, array_operand, operand, real_operand, real_tensor, refuse_lost_gradient
 from mstensor._tensor.selecting import read
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
@@ -65,7 +65,7 @@ def nonzero(x: Tensor, /) -> tuple[Tensor, ...]:
 
 def count_nonzero(x: Tensor, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Count the elements that are not zero."""
-    return checked_tensor(x)._result(statistics.count_nonzero, axis, keepdims)
+    return real_tensor(x)._result(statistics.count_nonzero, axis, keepdims)
 
 
 def searchsorted(

@@ -1,23 +1,27 @@
 """The rule for quantised tensors, whose elements are codes that only their parameters give a meaning.
 
 An op that only moves or picks elements keeps the parameters. One that would take the codes for real numbers is refused.
-Integer arithmetic works on the codes, and gives plain integers.
+Codes meet only codes of the same parameters. Integer arithmetic works on the codes, and gives plain integers.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from math import prod
+from typing import Any
 
 import numpy as np
 
-from mstensor._base.dtypes import KINDS, from_numpy
+from mstensor._base.dtypes import KINDS, NUMPY_TYPES, from_numpy
 from mstensor._base.errors import InvalidTypeError
 from mstensor._base.records import Quantization, QuantParam
 from mstensor._base.shapes import Axes, Shape, checked_axes, with_dim
 from mstensor._engine.evaluation import values
 from mstensor._ir.mode import mode
 from mstensor._ir.node import Node, leaf
+from mstensor._ir.op import Elementwise, Rule
 from mstensor._ir.window import Window, compose, repeated
 from mstensor._ops.elementwise import convert
+
+_ARITHMETIC = {"add", "subtract", "multiply", "floor_divide", "remainder", "pow", "negative", "square"}
 
 
 def refusal(found: str, expected: str = "real values") -> InvalidTypeError:
@@ -31,6 +35,45 @@ def refuse_floats(others: Iterable[object]) -> None:
     """Raise if a float is among the nodes and numbers that an op on codes takes or gives."""
     if any(KINDS[each.dtype] in "fc" if type(each) is Node else isinstance(each, float | complex) for each in others):
         raise refusal("float arithmetic on a quantised tensor")
+
+
+def of_elementwise(op: Elementwise, operands: Sequence[Any], rank: int) -> Quantization | None:
+    """The parameters of an elementwise op's result, of whose operands some are quantised."""
+    if op.name in _ARITHMETIC or op.name.startswith("bitwise"):
+        common([each for each in operands if _own(each)], rank)
+        return None
+    if op.rule is Rule.SELECT and not _own(operands[0]):
+        return common(operands[1:], rank)
+    if op.name in ("maximum", "minimum"):
+        return common(operands, rank)
+    if op.rule is not Rule.TEST or op.name == "signbit":
+        raise refusal(f"a quantised tensor in {op.name}")
+    common(operands, rank)
+    return None
+
+
+def common(operands: Sequence[Any], rank: int) -> Quantization:
+    """The parameters that all operands have, once broadcast to `rank`. Data of the codes' own type counts as codes."""
+    labelled = [each for each in operands if _own(each)]
+    dtype, found = labelled[0].dtype, {_broadcast(each._quantization, rank - each.ndim) for each in labelled}
+    if len(found) > 1:
+        raise refusal("tensors with different quant_params", "codes that keep their meaning")
+    for each in operands:
+        is_host = isinstance(each, np.ndarray | np.generic)
+        if not (_own(each) or (each.dtype == NUMPY_TYPES[dtype] if is_host else getattr(each, "dtype", None) is dtype)):
+            raise refusal("plain numbers", f"codes beside a quantised tensor, from quantize or as {dtype} data")
+    return found.pop()
+
+
+def _own(operand: object) -> Quantization | None:
+    return getattr(operand, "_quantization", None)
+
+
+def _broadcast(quantization: Quantization, new_axes: int) -> Quantization:
+    params, axis = quantization
+    if axis is None or len(set(params)) == 1:
+        return Quantization(params[:1], None)
+    return Quantization(params, axis + new_axes)
 
 
 def refuse_ordering(quantization: Quantization | None, axis: Axes, rank: int) -> None:

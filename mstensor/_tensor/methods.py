@@ -21,7 +21,15 @@ from mstensor._ops.elementwise import convert
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.term import Term
 from mstensor._tensor import codes, selecting
-from mstensor._tensor.operands import Operand, any_operand, array_operand, array_operands, operand
+from mstensor._tensor.operands import (
+    Operand,
+    any_operand,
+    array_operand,
+    array_operands,
+    operand,
+    real_operand,
+    real_tensor,
+)
 from mstensor._tensor.protocols import Protocols
 
 _MOST_WINDOWS = 1024
@@ -97,16 +105,19 @@ class Methods(Protocols):
 
     def nonzero(self) -> tuple[Self, ...]:
         """For each axis, the int64 indices of the elements that are not zero."""
-        return tuple(map(type(self), selecting.nonzero(operand(self))))
+        return tuple(map(type(self), selecting.nonzero(real_operand(self))))
 
     def clip(self, min: "Operand | None" = None, max: "Operand | None" = None) -> Self:
         """Limit the elements to a range."""
-        like = operand(self)
+        like = real_operand(self)
+        for bound in min, max:
+            if isinstance(bound, Methods):
+                real_tensor(bound)
         return self._result(clipping.clip, *(None if each is None else any_operand(each, like) for each in (min, max)))
 
     def round(self, decimals: int = 0) -> Self:
         """Round each element to some decimal places, and halves to the even digit."""
-        return self._result(_rounded, as_integer(decimals, "number of decimals"))
+        return real_tensor(self)._result(_rounded, as_integer(decimals, "number of decimals"))
 
     def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Self:
         """Pick a diagonal of two axes, which becomes the last axis."""
@@ -176,11 +187,11 @@ class Methods(Protocols):
 
     def any(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
         """Test whether some element is not zero."""
-        return self._reduced(reductions.ANY, axis, keepdims)
+        return real_tensor(self)._reduced(reductions.ANY, axis, keepdims)
 
     def all(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
         """Test whether no element is zero."""
-        return self._reduced(reductions.ALL, axis, keepdims)
+        return real_tensor(self)._reduced(reductions.ALL, axis, keepdims)
 
     def cumsum(self, axis: int | None = None, dtype: DTypeLike | None = None) -> Self:
         """Take running sums along an axis, or of the flattened tensor."""

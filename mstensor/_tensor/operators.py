@@ -78,8 +78,10 @@ def _in_place(name: str, symbol: str) -> Callable[[AnyTensor, Operand], AnyTenso
     def method(self: Any, other: Any) -> Any:
         if not isinstance(other, _OPERANDS):
             return NotImplemented
+        if self._quantization is not None:
+            raise codes.refusal(f"{symbol}= on a quantised tensor")
         like = given(self._value().spec)
-        is_quantized = self._quantization or getattr(other, "_quantization", None)
+        is_quantized = getattr(other, "_quantization", None)
         other = source_for(self, other) if isinstance(other, Labels) else any_operand(other, like)
         if is_quantized:
             codes.refuse_floats([like, other])
@@ -87,12 +89,6 @@ def _in_place(name: str, symbol: str) -> Callable[[AnyTensor, Operand], AnyTenso
         return self
 
     return method
-
-
-def _by_last_axes(tensor: Labels) -> object:
-    """A quantised tensor's parameters in a form that broadcasting does not change."""
-    params, axis = tensor._quantization or ((), None)
-    return params[0] if len(set(params)) == 1 else (params, (axis or 0) - tensor.ndim)
 
 
 def _combined(x: Node, op: Elementwise, other: Any) -> Node:
@@ -131,12 +127,15 @@ class Operators(Labels):
                 like = given(spec_of((), float64, like.device))
             inputs = [each if type(each) in _READY else any_operand(each, like) for each in inputs]
         if has_codes:
-            codes.refuse_floats([*inputs, elementwise(op, *inputs)])
+            codes.refuse_floats([*inputs, planned := elementwise(op, *inputs)])
+            quantization = codes.of_elementwise(op, operands, len(planned.shape))
         if has_others:
             inputs = with_scalar_nodes(op, inputs, like.spec.device)
         result = cls(apply(elementwise, op, *inputs))
         if layout is not None:
             result._layout = layout
+        if has_codes:
+            result._quantization = quantization
         return result
 
     __neg__, __abs__, __invert__ = _unary("negative"), _unary("abs"), _unary("bitwise_invert")
@@ -194,6 +193,8 @@ class Operators(Labels):
         return view._independent() if has_tensor else view
 
     def __setitem__(self, key: Index, values: Operand | Sequence[Any]) -> None:
+        if self._quantization is not None and getattr(values, "_quantization", None) is None:
+            codes.common([self, values], self.ndim)
         self._check_meaning(values, key)
         assign(self, key, values)
 
@@ -201,8 +202,8 @@ class Operators(Labels):
         """Refuse to write codes where they would stand for other values."""
         if isinstance(source, Labels) and source._quantization is not None:
             codes.refuse_floats([self._value()])
-            if self._quantization is not None and _by_last_axes(self[key]) != _by_last_axes(source):
-                raise codes.refusal("a tensor with other quant_params", "codes that keep their meaning")
+            if self._quantization is not None:
+                codes.common([self[key], source], self.ndim)
 
     def _selected(self, window: Window, key: object) -> Self:
         view = self._sliced(window)

@@ -45,6 +45,19 @@ def test_moving_codes_moves_their_values(name, axis, device):
     )
 
 
+@pytest.mark.parametrize("axis", [None, 0])
+def test_codes_of_the_same_parameters_compare_and_pick_as_their_values(axis):
+    q = quantized("cpu", axis)
+    other, values, mask = q[..., ::-1], mst.dequantize(q).numpy(), np.stack([VALUES > 0] * 2)
+    np.testing.assert_array_equal((q < other).numpy(), values < values[..., ::-1])
+    np.testing.assert_array_equal(mst.dequantize(mst.maximum(q, other)).numpy(), np.maximum(values, values[..., ::-1]))
+    np.testing.assert_array_equal(
+        mst.dequantize(mst.where(mask, q, other)).numpy(), np.where(mask, values, values[..., ::-1])
+    )
+    q[0] = np.int8(3)
+    assert (q[0] == np.int8(3)).all()
+
+
 def test_parameters_follow_under_compile(device):
     q, columns = quantized(device), mst.tensor([5, 0], device=device)
     found = mst.compile(lambda q, at: mst.dequantize(mst.roll(q.take(at, 2), 1, 0).T))(q, columns)
@@ -80,6 +93,22 @@ def assigned(target, source):
         lambda q, x: mst.pad(q, 1),
         lambda q, x: assigned(x, q),
         lambda q, x: assigned(q[0], q[1]),
+        lambda q, x: q[0] == q[1],
+        lambda q, x: q[0] + q[1],
+        lambda q, x: q > 0,
+        lambda q, x: q.fill(1.0),
+        lambda q, x: assigned(q, 0),
+        lambda q, x: operator.iadd(q, q),
+        lambda q, x: mst.relu(q),
+        lambda q, x: abs(q),
+        lambda q, x: q.clip(0, 6),
+        lambda q, x: q.any(),
+        lambda q, x: mst.count_nonzero(q),
+        lambda q, x: mst.maximum(q[0], q[1]),
+        lambda q, x: mst.maximum(q, 0),
+        lambda q, x: mst.where(x[0] > 0, q[0], q[1]),
+        lambda q, x: mst.where(q, 1, 0),
+        lambda q, x: mst.asarray(q, dtype=mst.float32),
         # The next would need parameters along two axes, or compare codes of different scales.
         lambda q, x: q.reshape(2, 2, 12),
         lambda q, x: q[[[0, 1], [2, 3]]],
