@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from math import prod
 from typing import SupportsIndex
 
-from mstensor._base.dtypes import bool_, summed_in
+from mstensor._base.dtypes import bool_
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.promotion import promote
 from mstensor._base.shapes import checked_axes, checked_shape
 from mstensor._ir.node import Node, reshape
-from mstensor._ops.elementwise import common_device, convert, describe
+from mstensor._ops.elementwise import common_device, convert, describe, summed_exactly_in
 from mstensor._ops.matmul import matmul
 from mstensor._ops.movement import permute
 from mstensor._ops.rearranging import move_axes, roll
@@ -67,7 +67,7 @@ def outer(a: Node, b: Node) -> Node:
 def _vectors(name: str, a: Node, b: Node, axis: int) -> tuple[Term, Term]:
     """Both operands with an axis last, in the type that their products are summed in."""
     common_device(name, [a, b])
-    dtype = summed_in(promote([a.dtype, b.dtype]))
+    dtype = summed_exactly_in(promote([a.dtype, b.dtype]), a, b)
     left, right = (convert(move_axes(each, axis, -1), dtype) for each in (a, b))
     if dtype is bool_:
         raise InvalidTypeError(f"{name} expected numbers, got {describe([a, b])}")

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import KINDS, WIDTHS, Array, int32, int64, summed_in
+from mstensor._base.dtypes import KINDS, WIDTHS, Array, int32, int64
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.promotion import promote
 from mstensor._base.shapes import Shape, ShapeLike, checked_shape, contiguous_strides
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Primitive
 from mstensor._ir.window import Window
-from mstensor._ops.elementwise import common_device, convert, describe, filled
+from mstensor._ops.elementwise import common_device, convert, describe, filled, summed_exactly_in
 from mstensor._ops.indexing import index
 from mstensor._ops.matmul import matmul
 from mstensor._ops.movement import assemble, permute, transpose
@@ -179,7 +179,8 @@ def conv2d(
     pictures = as_batch("conv2d", x)
     _check_channels(x, weight, bias, groups)
     sliding, size = _placed(x, weight.shape[2:], stride, padding, dilation)
-    shape, wide = checked_shape((pictures.shape[0], weight.shape[0], *size), dtype), summed_in(dtype)
+    shape = checked_shape((pictures.shape[0], weight.shape[0], *size), dtype)
+    wide = summed_exactly_in(dtype, x, weight, bias)
     result = _convolved(convert(pictures, wide), convert(weight, wide), sliding, shape)
     if bias is not None:
         result = (Term(result) + Term(reshape(convert(bias, wide), (bias.size, 1, 1)))).node

@@ -7,13 +7,13 @@ from itertools import combinations
 from math import prod
 from typing import NamedTuple
 
-from mstensor._base.dtypes import bool_, float32, summed_in
+from mstensor._base.dtypes import bool_, float32
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.promotion import promote
 from mstensor._base.shapes import MAX_RANK, checked_shape, contiguous_strides
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.window import Window
-from mstensor._ops.elementwise import common_device, convert, describe
+from mstensor._ops.elementwise import common_device, convert, describe, summed_exactly_in
 from mstensor._ops.matmul import matmul
 from mstensor._ops.movement import gather, permute
 from mstensor._ops.reductions import SUM, reduce
@@ -43,7 +43,7 @@ def einsum(subscripts: str, *operands: Node) -> Node:
     inputs, output = _parsed(subscripts, operands)
     common_device("einsum", operands)
     dtype = promote({each.dtype for each in operands})
-    wide, lengths = float32 if dtype is bool_ else summed_in(dtype), _lengths(inputs, operands)
+    wide, lengths = float32 if dtype is bool_ else summed_exactly_in(dtype, *operands), _lengths(inputs, operands)
     shape = checked_shape([lengths[each] for each in output], dtype)
     factors = [_factor(convert(node, wide), labels) for node, labels in zip(operands, inputs, strict=True)]
 

@@ -139,6 +139,13 @@ def has_wide_integers(x: Node) -> bool:
     return KINDS[x.dtype] in "iu" and WIDTHS[x.dtype] >= 4
 
 
+def summed_exactly_in(dtype: DataType, *operands: Node | None) -> DataType:
+    """`summed_in`, but wide enough to keep the operands' integers apart where a sum may cancel."""
+    if KINDS[dtype] in "fc" and any(each is not None and has_wide_integers(each) for each in operands):
+        return promote([dtype, float64])
+    return summed_in(dtype)
+
+
 def _types_of(op: Elementwise, values: Sequence[Operand]) -> tuple[DataType, DataType] | None:
     """`_types`, but for where the size of a number decides."""
     kinds: list[DataType | type] = [each.spec.dtype if type(each) is Node else each.__class__ for each in values]

@@ -4,7 +4,7 @@ from mstensor._base.dtypes import summed_in
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import broadcast, checked_shape
 from mstensor._ir.node import Node
-from mstensor._ops.elementwise import convert, describe, filled
+from mstensor._ops.elementwise import convert, describe, filled, summed_exactly_in
 from mstensor._ops.matmul import matmul
 from mstensor._ops.movement import transpose
 from mstensor._ops.normalizing import float_type_of
@@ -20,7 +20,7 @@ def linear(x: Node, weight: Node, bias: Node | None) -> Node:
             "linear expected an input of shape (..., in features) and weights of shape (out features, in features), "
             f"got {describe([x, weight])}"
         )
-    wide = summed_in(dtype)
+    wide = summed_exactly_in(dtype, x, weight, bias)
     weights = convert(weight, wide)
     result = matmul(convert(x, wide), transpose(weights) if len(weight.shape) == 2 else weights)
     if bias is None:

@@ -8,9 +8,9 @@ from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import as_integers, broadcast, with_dim
 from mstensor._ir.node import Node, reshape
 from mstensor._ops.counting import iota
-from mstensor._ops.elementwise import common_device, convert, describe, filled
+from mstensor._ops.elementwise import common_device, convert, describe, filled, summed_exactly_in
 from mstensor._ops.labels import checked_labels, signed
-from mstensor._ops.normalizing import checked_number, float_type_of, log_softmax, widened
+from mstensor._ops.normalizing import checked_number, float_type_of, log_softmax, shiftable, widened
 from mstensor._ops.reductions import SUM, mean, reduce, total
 from mstensor._ops.taking import take
 from mstensor._ops.term import Term
@@ -28,7 +28,7 @@ def cross_entropy(
     along = (classes, *[1] * (len(logits.shape) - axis - 1))
     weights = widened(filled(1, (classes,), dtype, logits.device) if weight is None else weight, dtype).node
     by_class: Term | float = 1.0 if weight is None else Term(reshape(weights, along))
-    scores = widened(logits, dtype)
+    scores = shiftable(logits, dtype, [axis])
 
     count: Term | float
     if KINDS[target.dtype] == "f":
@@ -58,7 +58,8 @@ def mse_loss(x: Node, target: Node, weight: Node | None, reduction: str) -> Node
     """The squared differences. A weighted mean divides by the sum of the weights."""
     dtype = float_type_of("mse_loss", x, target, weight)
     _check_alike("mse_loss", x, target, weight=weight)
-    losses = (widened(x, dtype) - widened(target, dtype)).square()
+    exact = summed_exactly_in(dtype, x, target)
+    losses = widened((widened(x, exact) - widened(target, exact)).node, dtype).square()
     if weight is None:
         return _reduced("mse_loss", losses, float(x.size), reduction, dtype)
     weights = convert(weight, losses.node.dtype, x.shape)

@@ -4,13 +4,13 @@ from math import prod
 
 import numpy as np
 
-from mstensor._base.dtypes import Array, bool_, int8, int32, summed_in, uint8
+from mstensor._base.dtypes import Array, bool_, int8, int32, uint8
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.promotion import promote
 from mstensor._base.shapes import broadcast, checked_shape
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Primitive
-from mstensor._ops.elementwise import common_device, convert, describe, filled
+from mstensor._ops.elementwise import common_device, convert, describe, filled, summed_exactly_in
 from mstensor._ops.movement import transpose
 from mstensor._ops.reductions import SUM, reduce
 from mstensor._ops.term import Term
@@ -86,7 +86,7 @@ def matmul(a: Node, b: Node, op: Primitive = MATMUL) -> Node:
     if a.size == 0 or b.size == 0:
         return filled(0, shape, dtype, device)
 
-    wide = summed_in(dtype)
+    wide = summed_exactly_in(dtype, a, b)
     left, right = reshape(convert(a, wide), (*a.shape[:-2], m, k)), reshape(convert(b, wide), (*b.shape[:-2], k, n))
     if right.size == k * n:  # One tall product is quicker than a stack of them.
         stack, m = (), left.size // k

@@ -12,7 +12,7 @@ from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.promotion import promote
 from mstensor._base.shapes import Axes, Shape, ShapeLike, as_integers, checked_axes
 from mstensor._ir.node import Node, reshape
-from mstensor._ops.elementwise import common_device, convert, describe, has_wide_integers
+from mstensor._ops.elementwise import common_device, convert, describe, has_wide_integers, summed_exactly_in
 from mstensor._ops.movement import stop_gradient
 from mstensor._ops.reductions import MAX, mean, reduce, total
 from mstensor._ops.statistics import centred
@@ -36,7 +36,7 @@ def widened(x: Node, dtype: DataType) -> Term:
     return Term(convert(x, summed_in(dtype)))
 
 
-def _shiftable(x: Node, dtype: DataType, axes: Sequence[int]) -> Term:
+def shiftable(x: Node, dtype: DataType, axes: Sequence[int]) -> Term:
     """`widened` for an op that no shift along some axes changes. Close integers such as timestamps stay apart."""
     if has_wide_integers(x):
         exact = Term(convert(x, float64))
@@ -77,7 +77,7 @@ def logsumexp(x: Node, axis: Axes, keepdims: bool) -> Node:
 def log_softmax(x: Node, axis: Axes) -> Node:
     """The logarithm of softmax, which stays finite where softmax rounds to 0."""
     dtype, axes = float_type_of("log_softmax", x), checked_axes(axis, len(x.shape))
-    values = _shiftable(x, dtype, axes)
+    values = shiftable(x, dtype, axes)
     shifted = values - peak(values, axes)
     return convert((shifted - _log_total(shifted, axes)).node, dtype)
 
@@ -111,14 +111,15 @@ def batch_norm(x: Node, centre: Node, variance: Node, weight: Node | None, bias:
     _check_channels("batch_norm", x, running_mean=centre, running_var=variance, weight=weight, bias=bias)
     deviation = (_by_channel(variance, x, dtype) + checked_number("batch_norm", "eps", eps, 0)).sqrt()
     factor = (1 if weight is None else _by_channel(weight, x, dtype)) / deviation
-    result = (widened(x, dtype) - _by_channel(centre, x, dtype)) * factor
+    exact = summed_exactly_in(dtype, x, centre)
+    result = widened((widened(x, exact) - _by_channel(centre, x, exact)).node, dtype) * factor
     return convert((result if bias is None else result + _by_channel(bias, x, dtype)).node, _own_type(x, dtype))
 
 
 def batch_statistics(x: Node) -> tuple[Node, Node]:
     """The mean and the biased variance of each channel, in the type that they are summed in."""
     _check_channels("batch_norm", x)
-    values, axes = widened(x, float_type_of("batch_norm", x)), (0, *range(2, len(x.shape)))
+    values, axes = widened(x, summed_exactly_in(float_type_of("batch_norm", x), x)), (0, *range(2, len(x.shape)))
     centre = mean(values.node, axes, keepdims=True)
     variance = mean((values - Term(centre)).square().node, axes, keepdims=False)
     return reshape(centre, variance.shape), variance
@@ -142,7 +143,8 @@ def batch_norm_training(
             f"batch_norm expected 2 or more values of each channel to train on, got {describe([x])}"
         )
     own_centre, own_variance = batch_statistics(x)
-    results = [batch_norm(x, own_centre, own_variance, weight, bias, eps)]
+    dtype = _own_type(x, float_type_of("batch_norm", x, weight, bias))
+    results = [convert(batch_norm(x, own_centre, own_variance, weight, bias, eps), dtype)]
     for running, own, unbiasing in (centre, own_centre, 1), (variance, own_variance, count / (count - 1)):
         if running is not None:
             blend = Term(convert(running, own.dtype)) * (1 - momentum) + Term(own) * (momentum * unbiasing)
@@ -159,9 +161,7 @@ def group_norm(x: Node, groups: int, weight: Node | None, bias: Node | None, eps
             f"group_norm expected num_groups that divides the {x.shape[1]} channels, got {groups!r}"
         )
     grouped = reshape(x, (x.shape[0], int(groups), prod(x.shape[1:]) // int(groups)))
-    result = Term(
-        reshape(_rescaled("group_norm", centred(_shiftable(grouped, dtype, [-1]), -1), -1, eps).node, x.shape)
-    )
+    result = Term(reshape(_rescaled("group_norm", centred(shiftable(grouped, dtype, [-1]), -1), -1, eps).node, x.shape))
     result = result if weight is None else result * _by_channel(weight, x, dtype)
     return convert((result if bias is None else result + _by_channel(bias, x, dtype)).node, _own_type(x, dtype))
 
@@ -170,7 +170,7 @@ def layer_norm(x: Node, normalized_shape: ShapeLike, weight: Node | None, bias: 
     """The last axes standardised by their own statistics, then scaled and shifted."""
     dtype = float_type_of("layer_norm", x, weight, bias)
     axes = _last_axes("layer_norm", x, normalized_shape, weight=weight, bias=bias)
-    result = _rescaled("layer_norm", centred(_shiftable(x, dtype, axes), axes), axes, eps)
+    result = _rescaled("layer_norm", centred(shiftable(x, dtype, axes), axes), axes, eps)
     result = result if weight is None else result * widened(weight, dtype)
     return convert((result if bias is None else result + widened(bias, dtype)).node, _own_type(x, dtype))
 

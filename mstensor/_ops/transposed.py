@@ -5,12 +5,11 @@ from numbers import Integral
 from operator import ge
 from typing import TypeAlias
 
-from mstensor._base.dtypes import summed_in
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import ShapeLike, as_integers, checked_shape
 from mstensor._ir.node import Node, reshape
 from mstensor._ops.convolution import conv2d, spread
-from mstensor._ops.elementwise import convert, describe
+from mstensor._ops.elementwise import convert, describe, summed_exactly_in
 from mstensor._ops.normalizing import float_type_of
 from mstensor._ops.padding import pad
 from mstensor._ops.sliding import Slide, as_pair
@@ -106,7 +105,8 @@ def conv_transpose(
         raise InvalidValueError(
             f"{name} expected padding that leaves a result for {describe([x, weight])}, got {padding}"
         )
-    shape, wide = checked_shape((pictures.shape[0], weight.shape[1] * groups, *size), dtype), summed_in(dtype)
+    shape = checked_shape((pictures.shape[0], weight.shape[1] * groups, *size), dtype)
+    wide = summed_exactly_in(dtype, x, weight, bias)
     result = spread(convert(pictures, wide), convert(kernels, wide), (down, across), shape)
     if any(start < 0 for start, _ in crops):
         result = pad(result, [(0, 0), (0, 0), *((max(-start, 0), 0) for start, _ in crops)], "constant", 0)

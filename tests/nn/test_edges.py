@@ -115,3 +115,24 @@ def test_a_bad_label_is_named_under_compile_too(label, device):
 def test_refusals(call, message):
     with pytest.raises(mst.MSTensorError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        (lambda t, w: nn.mse_loss(t, t + 1), 1),
+        (lambda t, w: nn.cross_entropy(t[None], [0]), log1p(exp(1))),
+        (lambda t, w: nn.batch_norm(t[:, None], None, None, training=True, eps=0), [-1, 1]),
+        (lambda t, w: nn.batch_norm(t[:, None], t[:1], w[1:], eps=0), [0, 1]),
+        (lambda t, w: nn.linear(t[None], [[-1, 1]]), 1),
+        (lambda t, w: t @ w, 1),
+        (lambda t, w: mst.vecdot(t, w), 1),
+        (lambda t, w: mst.einsum("i,i", t, w), 1),
+        (lambda t, w: nn.conv1d(t[None, None], w[None, None]), 1),
+        (lambda t, w: nn.conv_transpose2d(t.reshape(1, 2, 1, 1), w.reshape(2, 1, 1, 1)), 1),
+    ],
+)
+def test_close_large_integers_stay_apart(call, expected, device):
+    found = call(mst.arange(1_700_000_000, 1_700_000_002, device=device), mst.tensor([-1.0, 1.0], device=device))
+    assert found.dtype is mst.float32
+    np.testing.assert_allclose(found.numpy().ravel(), expected, 1e-6)
