@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 from mstensor._backends.devices import DeviceLike, resolve_device
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError
+from mstensor._io.checkpoints import note_saved, refuse_round_trip
 from mstensor._io.npy import read_array, write_array
 from mstensor._io.paths import PathLike, as_path, check_regular, file_errors
 from mstensor._io.saving import Draft
@@ -64,6 +65,7 @@ class NpyFile:
             if not isinstance(stream := self._open_stream(), _Writer):
                 raise InvalidValueError(f"expected the mode 'wb' to save, got 'rb' for {self._path}")
             stream.append(t)
+            note_saved(self._path, [t])
 
     def load(self, *, device: DeviceLike = None) -> Tensor:
         """Read the next tensor. After the last one, the error is also an `EOFError`."""
@@ -71,6 +73,7 @@ class NpyFile:
         with self._lock, file_errors(self._path):
             if not isinstance(stream := self._open_stream(), _Reader):
                 raise InvalidValueError(f"expected the mode 'rb' to load, got 'wb' for {self._path}")
+            refuse_round_trip(self._path)
             return Tensor._from_host(stream.next_array(), target)
 
     def close(self) -> None:

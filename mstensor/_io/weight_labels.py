@@ -1,7 +1,7 @@
-"""What a weights file says beyond values: the tensors' order, layouts and quantisation, as one JSON text.
+"""What a weights file says beyond values: the tensors' order, layouts, freezing and quantisation, as one JSON text.
 
-Format 1 is `{"version": 1, "tensors": {name: labels}}`, in the saved order. The labels may have a `layout`, and a
-`quantization` of `num_bits`, `axis`, and the lists `zero_points` and `scales`.
+Format 1 is `{"version": 1, "tensors": {name: labels}}`, in the saved order. The labels may have a `layout`,
+`frozen`, and a `quantization` of `num_bits`, `axis`, and the lists `zero_points` and `scales`.
 """
 
 import json
@@ -43,6 +43,8 @@ def labelled(weights: dict[str, Tensor], text: bytes) -> dict[str, Tensor]:
 
 def _labels(tensor: Tensor) -> dict[str, Any]:
     labels: dict[str, Any] = {"layout": tensor.layout} if tensor.layout == "NHWC" else {}
+    if tensor._is_frozen:
+        labels["frozen"] = True
     if tensor._quantization is not None:
         params, axis = tensor._quantization
         labels["quantization"] = {
@@ -61,4 +63,6 @@ def _apply(labels: dict[str, Any], tensor: Tensor) -> Tensor:
         quantization = checked_quantization(params, stored["axis"], tensor.shape)
         check_storage(quantization, tensor.dtype)
         tensor._quantization = quantization
+    if labels.get("frozen"):
+        tensor.requires_grad = False
     return tensor._labelled(tensor.name, labels.get("layout"))

@@ -14,6 +14,7 @@ from mstensor._base.dtypes import Array, from_numpy
 from mstensor._base.errors import InvalidTypeError, InvalidValueError, MSTensorError
 from mstensor._base.extras import require
 from mstensor._base.shapes import checked_shape
+from mstensor._io.checkpoints import note_saved, refuse_round_trip
 from mstensor._io.npy import bytes_of, read_array, write_array
 from mstensor._io.paths import PathLike, as_path, check_regular, file_errors
 from mstensor._io.saving import replacing
@@ -38,6 +39,7 @@ def load_weights(path: PathLike, *, device: DeviceLike = None) -> dict[str, Tens
     source, target, weights, labels = as_path(path), resolve_device(device), {}, None
     with file_errors(source), _about(f"cannot load {source}"):
         check_regular(source)
+        refuse_round_trip(source)
         with source.open("rb") as file:
             start = file.read(HEAD_BYTES)
         is_zip = start.startswith((b"PK\x03\x04", b"PK\x05\x06"))
@@ -54,7 +56,7 @@ def load_weights(path: PathLike, *, device: DeviceLike = None) -> dict[str, Tens
 def save_weights(path: PathLike, weights: Mapping[str, Tensor]) -> None:
     """Write tensors by name, in the format of the suffix `.safetensors` or `.npz`. On an error the old file stays.
 
-    The file keeps their order, layouts and quantisation parameters.
+    The file keeps their order, layouts and quantisation parameters, and which of them are frozen.
     """
     target = as_path(path)
     write = {".safetensors": _write_safetensors, ".npz": _write_npz}.get(target.suffix.lower())
@@ -64,6 +66,7 @@ def save_weights(path: PathLike, weights: Mapping[str, Tensor]) -> None:
         _check_weights(weights)
         with replacing(target) as draft:
             write(draft, weights)
+        note_saved(target, weights.values())
 
 
 def _check_weights(weights: Mapping[str, Tensor]) -> None:

@@ -164,6 +164,7 @@ class Tensor(Methods):
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         self._concrete()
+        refuse_lost_gradient(self, "a pickle", "copy(), or save_weights for a checkpoint")
         node = with_value(self._kept())
         # NumPy pickles the array, out of band under protocol 5. Whoever gets that buffer must not write our value.
         array = node.device.host(node).view()

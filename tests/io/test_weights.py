@@ -207,3 +207,32 @@ def test_a_file_is_on_disk_before_it_takes_its_name(name, tmp_path, monkeypatch)
     monkeypatch.setattr(os, "fsync", lambda fd: synced.append((os.fstat(fd).st_ino, path.exists())))
     mst.save(path, one) if name == "t.npy" else mst.save_weights(path, {"w": one})
     assert synced[:2] == [(path.stat().st_ino, False), (tmp_path.stat().st_ino, True)]
+
+
+@pytest.mark.parametrize("name", ["w.npz", "w.safetensors"])
+def test_a_frozen_weight_stays_frozen(name, tmp_path):
+    weights = {"frozen": mst.ones(2), "free": mst.ones(2)}
+    weights["frozen"].requires_grad = False
+    mst.save_weights(tmp_path / name, weights)
+    found = mst.grad(lambda w: (w["frozen"] * w["free"]).sum())(mst.load_weights(tmp_path / name))
+    assert (found["frozen"].tolist(), found["free"].tolist()) == ([0, 0], [1, 1])
+
+
+@pytest.mark.parametrize(
+    ("save", "load"),
+    [
+        (mst.save, mst.load),
+        (lambda path, w: mst.save_weights(path, {"w": w}), lambda path: mst.load_weights(path)["w"]),
+    ],
+)
+def test_a_loss_may_save_a_checkpoint_but_not_compute_through_it(save, load, tmp_path):
+    path, w = tmp_path / "w.npz", mst.tensor([1.0, 2.0])
+    with pytest.raises(TypeError, match="lose its gradient"):
+        mst.grad(lambda w: save(path, w * 2) or load(path).sum())(w)
+    assert mst.grad(lambda w: save(path, w) or w.sum())(w).tolist() == [1, 1]
+    assert mst.grad(lambda w: (w * load(path)).sum())(w).tolist() == [1, 2]
+
+
+def test_pickling_does_not_cut_a_gradient():
+    with pytest.raises(TypeError, match="stop_gradient"):
+        mst.grad(lambda w: pickle.loads(pickle.dumps(w)).sum())(mst.ones(2))
