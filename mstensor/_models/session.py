@@ -30,7 +30,9 @@ if TYPE_CHECKING:
     from mstensor._models.runtime import Runtime
 
 _REMEMBERED_SHAPES = 1024
-_BAD_INDEX = re.compile(r"(indices|index|idx)\b.*\bout of|invalid indi|out of (data )?bounds", re.IGNORECASE)
+_BAD_INDEX = re.compile(
+    r"(indices|index|idx)\b.*\bout of|invalid ind[ie]|out of (data )?bounds|out of range value in index", re.IGNORECASE
+)
 _EMPTY_LAYER = re.compile(r"expected inputs that leave the \w+ something to read")  # The name of a guard's node.
 
 

@@ -117,6 +117,15 @@ def test_a_bad_index_or_length_raises_alike_everywhere(device, provider, inputs,
     assert model.predict([[-1, 0], [1.0]])[0].tolist() == [4, 2]
 
 
+@pytest.mark.parametrize(
+    "op", ["GatherElements(t, at)", "GatherND(t, at)", "ScatterElements(t, at, u)", "ScatterND(t, at, u)"]
+)
+def test_every_op_that_indexes_raises_an_index_error(provider, op):
+    text = f"(int64[1, 1] at) => (float[a, b] y) <float[2, 1] t = {{1, 2}}, float[1, 1] u = {{3}}> {{ y = {op} }}"
+    with pytest.raises(IndexError):
+        mst.Model(parsed(text), device="cpu", providers=provider).predict([[[7]]])
+
+
 def test_an_input_with_a_default_may_be_given_by_name(provider):
     text = "(float[2] x, float[2] k) => (float[2] y) <float[2] k = {10, 20}> { y = Mul(x, k) }"
     model = mst.Model(parsed(text), providers=provider)
