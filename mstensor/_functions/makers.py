@@ -85,6 +85,7 @@ def filled_with_symbol(number: Symbol, present: Tensor) -> Tensor:
     return Tensor(filled(cast(Any, number), present.shape, present.dtype, present.device))._labelled_like(present)
 
 
+@refusing_loose_sizes
 def eye(
     n: int, m: int | None = None, dtype: DTypeLike | None = float32, *, k: int = 0, device: DeviceLike = None
 ) -> Tensor:

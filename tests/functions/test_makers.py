@@ -181,3 +181,9 @@ def test_a_type_does_not_pass_for_a_count():
 def test_frequencies_past_the_limit_are_refused_at_once(make):
     with pytest.raises(MemoryError, match="expected a gpu tensor"):
         make(1 << 45, device="gpu")
+
+
+def test_a_bare_number_is_not_the_type_of_an_identity():
+    with pytest.raises(TypeError, match="expected a type as argument 3"):
+        mst.eye(2, 2, 32)
+    assert mst.eye(2, 2, dtype=32).dtype is mst.int8
