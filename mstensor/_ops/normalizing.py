@@ -143,7 +143,7 @@ def batch_norm_training(
             f"batch_norm expected 2 or more values of each channel to train on, got {describe([x])}"
         )
     own_centre, own_variance = batch_statistics(x)
-    dtype = _own_type(x, float_type_of("batch_norm", x, weight, bias))
+    dtype = _own_type(x, summed_in(float_type_of("batch_norm", x, weight, bias)))
     results = [convert(batch_norm(x, own_centre, own_variance, weight, bias, eps), dtype)]
     for running, own, unbiasing in (centre, own_centre, 1), (variance, own_variance, count / (count - 1)):
         if running is not None:
