@@ -90,3 +90,20 @@ def test_one_exponent_for_all_agrees_with_numpy(exponent):
     actual = mst.compile(mst.pow)(on_cpu(x), on_cpu(np.float32(exponent))).numpy()
     np.testing.assert_allclose(actual, expected, 1e-5, 2e-45)
     np.testing.assert_array_equal(np.signbit(actual[expected == 0]), np.signbit(expected[expected == 0]))
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_ROUNDS", "1")) * 24))
+def test_results_are_written_through_any_window(seed):
+    """The gradient of a slice is a join whose one part may be reversed, strided or transposed."""
+    random = np.random.default_rng(seed)
+    shape = tuple(random.choice([1, 2, 3, 4, 5, 9, 40], random.integers(1, 5)).tolist())
+    key = tuple(slice(None, None, random.choice([1, 1, -1, -1, 2, -3]).item()) for _ in shape)
+    order = random.permutation(len(shape)).tolist() if seed % 2 else list(range(len(shape)))
+    x = random.integers(-9, 9, shape).astype("f")
+    weights, expected = random.integers(-9, 9, x[key].transpose(order).shape).astype("f"), np.zeros_like(x)
+    expected[key].transpose(order)[...] = 3 * weights
+    gradient = mst.grad(lambda x, weights: (x[key].transpose(order) * 3 * weights).sum())
+    found = mst.compile(lambda *tensors: gradient(*tensors) + seed % 3 if seed % 3 else gradient(*tensors))(
+        *(mst.tensor(each, device="cpu") for each in (x, weights))
+    )
+    np.testing.assert_array_equal(found.numpy(), expected + seed % 3)

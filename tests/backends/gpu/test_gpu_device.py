@@ -20,6 +20,7 @@ from mstensor._backends.gpu.device import Gpu
 
 
 def test_a_context_owns_its_device_and_its_tensors():
+    gc.collect()  # Or earlier tests' garbage could lower the count.
     with counting() as growth, mst.GPUContext() as context:
         tensor = mst.tensor([1.0, 2.0], device=context)
         view, doubled, moved = tensor.reshape(2, 1), tensor * 2, tensor.to("gpu")

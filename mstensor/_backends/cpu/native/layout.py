@@ -5,6 +5,7 @@ from math import prod
 from typing import NamedTuple
 
 from mstensor._backends.cpu.native.arrays import MOST_SKIPPED
+from mstensor._base.shapes import contiguous_strides
 from mstensor._ir.op import Reduction
 from mstensor._ir.task import Loop
 from mstensor._ir.window import Window, folded, merge_axes, repeated, whole
@@ -78,7 +79,10 @@ def _without_folds(axes: list[Axis], reads: int) -> Layout:
     *outer, last = axes
     count = next(at for at in range(len(axes)) if prod(each.length for each in axes[at + 1 :]) <= _MOST_WOVEN) + 1
     points = prod(each.length for each in axes[count:])
-    if points > 1 and axes[count - 1].length >= 4 and set(axes[count - 1].strides[reads:]) == {points}:
+    # Woven points are stored as one run, so the writes must lie in order, which a part of a larger result may not.
+    steps = contiguous_strides(tuple(each.length for each in axes[count - 1 :]))
+    are_in_order = all(set(axis.strides[reads:]) == {step} for axis, step in zip(axes[count - 1 :], steps, strict=True))
+    if points > 1 and axes[count - 1].length >= 4 and are_in_order:
         return Layout(axes[:count], count, count - 1, woven=axes[count:])
     distant = [at for at in range(reads) if abs(last.strides[at]) > MOST_SKIPPED]
     near = next((axis for axis in outer if any(abs(axis.strides[at]) == 1 for at in distant)), None)
