@@ -61,11 +61,11 @@ def service(*arguments, python=sys.executable):
             process.kill()
 
 
-def request(port, path, body=None, millis=None):
+def request(port, path, body=None, millis=None, method="GET"):
     """The status and the text. With a body it is a POST."""
     with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
         headers = {} if millis is None else {"Timeout-Millis": str(millis)}
-        connection.request("GET" if body is None else "POST", path, body, headers)
+        connection.request(method if body is None else "POST", path, body, headers)
         response = connection.getresponse()
         return response.status, response.read().decode()
 

@@ -24,22 +24,28 @@ Result = TypeVar("Result")
 
 # The open tokens that were cancelled, of all threads, each with the error to raise.
 cancelled: dict["Token", CancelledError] = {}
+_open: set["Token"] = set()
 _stoppers: dict[int, Callable[[], object]] = {}
 _stopping = threading.Lock()
 _shielded: set[int] = set()
 
 
 class Token:
-    """A block of one thread's work, which is cancelled after `seconds` if those are given. Blocks nest."""
+    """A block of one thread's work, which is cancelled after `seconds` if those are given. Blocks nest.
 
-    __slots__ = ("_seconds", "_thread")
+    Where `seconds` are what is left of a deadline, `allowed` is its whole length, for the message.
+    """
 
-    def __init__(self, seconds: float | None = None) -> None:
+    __slots__ = ("_allowed", "_seconds", "_thread")
+
+    def __init__(self, seconds: float | None = None, allowed: float | None = None) -> None:
         self._seconds = seconds
+        self._allowed = allowed or seconds
         self._thread = 0
 
     def __enter__(self) -> Self:
         self._thread = get_ident()
+        _open.add(self)
         if self._seconds is not None:
             if self._seconds > 0:
                 alarms.set_alarm(self._expire, time.monotonic() + self._seconds)
@@ -49,6 +55,7 @@ class Token:
 
     def __exit__(self, *_: object) -> None:
         self._thread = 0
+        _open.discard(self)
         if self._seconds is not None:
             alarms.clear_alarm(self._expire)
         if cancelled:
@@ -66,7 +73,7 @@ class Token:
                 stop()
 
     def _expire(self) -> None:
-        self.cancel(DeadlineError(f"expected the work to end within {self._seconds:.3g} seconds, so it was stopped"))
+        self.cancel(DeadlineError(f"expected the work to end within {self._allowed:g} seconds, so it was stopped"))
 
 
 def deadline(seconds: float | None) -> Token:
@@ -91,6 +98,12 @@ def check() -> None:
         for token, error in cancelled.copy().items():
             if token._thread == thread:
                 raise copy(error) from None
+
+
+def is_possible() -> bool:
+    """Whether this thread's work can be cancelled, so that a wait that can stop is worth its cost."""
+    thread = get_ident()
+    return any(token._thread == thread for token in _open.copy())
 
 
 @contextmanager

@@ -25,6 +25,10 @@ class ModelFileError(InvalidValueError):
     """A file is not a model, is damaged, or holds a model that cannot run here."""
 
 
+class SettingError(InvalidValueError):
+    """A setting of the process is wrong. Java knows this class by name, and shows its message without a traceback."""
+
+
 class FreedError(MSTensorError, ValueError):
     """A tensor was used after it was freed, or a context after it was closed."""
 

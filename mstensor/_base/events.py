@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from weakref import WeakValueDictionary
 
 Kind: TypeAlias = Literal["load", "trace", "run", "transfer"]
 # Takes the kind, the subject and the bytes, and gives the block that the work runs in.
@@ -29,6 +30,14 @@ class KernelLog:
         self.libraries: dict[object, Any] = {}
 
 
+class SelfTiming(Protocol):
+    """A model whose library times its own kernels, and needs a while to get ready for that."""
+
+    def prepare_for(self, logs: list[KernelLog]) -> None:
+        """Get ready to report to these profiles, for as long as the last is open."""
+
+
+self_timing: WeakValueDictionary[int, SelfTiming] = WeakValueDictionary()
 # Both are empty unless somebody is watching, so a hot path tests them first.
 observers: list[Observer] = []
 kernel_logs: list[KernelLog] = []

@@ -1,8 +1,9 @@
 """The memory in use on each kind of device, and the limits that a deployment may set."""
 
 import re
+from collections.abc import Callable
 
-from mstensor._base.errors import InvalidValueError, OutOfMemoryError
+from mstensor._base.errors import OutOfMemoryError, SettingError
 from mstensor._base.settings import setting, source_of
 
 HOST, GPU = "memory.limit", "gpu.memory.limit"
@@ -19,6 +20,11 @@ class Tally:
         self.nbytes = 0
         self.limit = NONE
 
+    def collect(self) -> bool:
+        """Free forgotten tensors, and tell whether that brought it within its limit."""
+        collect()
+        return self.nbytes <= self.limit
+
     def refusal(self, added: int) -> OutOfMemoryError:
         """The error for the tensor that has just taken it past its limit."""
         return refusal(HOST, self.limit, self.nbytes - added, added)
@@ -26,6 +32,14 @@ class Tally:
 
 # A gpu device counts its own buffers against its limit.
 on_cpu, on_gpu = Tally(), Tally()
+# Each frees the tensors that another language has forgotten.
+collectors: list[Callable[[], object]] = []
+
+
+def collect() -> None:
+    """Free forgotten tensors, as the last step before a refusal."""
+    for each in collectors:
+        each()
 
 
 def read_host_limit() -> None:
@@ -41,7 +55,7 @@ def limit_of(name: str) -> int:
     found = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?) ?(?:([kmgt])i?)?b?", text.lower())
     nbytes = int(float(found[1]) * 1024 ** _UNITS.index(found[2] or "")) if found else 0
     if not nbytes:
-        raise InvalidValueError(f"expected {source_of(name)} to be a size such as 512m or 2g, got {text!r}")
+        raise SettingError(f"{source_of(name)}: expected a size such as 512m or 2g, got {text!r}")
     return min(nbytes, NONE)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from mstensor._base.errors import InvalidValueError
+from mstensor._base.errors import SettingError
 
 _MOST_THREADS = 1024
 # An idle OpenBLAS thread spins for 2 to this power of clock ticks: 50 µs, where its default is a tenth of a second.
@@ -19,7 +19,7 @@ _SPIN_EXPONENT = 17
 def _requested() -> int | None:
     text = os.environ.get("MSTENSOR_THREADS", "").strip() or "0"
     if not (text.isdecimal() and int(text) <= _MOST_THREADS):
-        raise InvalidValueError(f"expected MSTENSOR_THREADS to be a number from 0 to {_MOST_THREADS}, got {text!r}")
+        raise SettingError(f"MSTENSOR_THREADS: expected a number from 0 to {_MOST_THREADS}, got {text!r}")
     return int(text) or None
 
 

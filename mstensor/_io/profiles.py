@@ -4,7 +4,7 @@ import json
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from time import perf_counter_ns
 from typing import Any, NamedTuple, Self
 
@@ -42,6 +42,12 @@ class Profile:
     def __enter__(self) -> Self:
         if self._log in events.kernel_logs:
             raise InvalidValueError("expected a profile that is not open yet, got an open one")
+        with ExitStack() as undo:  # Before any call sees this profile, so that none has to wait.
+            undo.callback(self._log.at_end.close)
+            for reference in events.self_timing.valuerefs():
+                if (model := reference()) is not None:
+                    model.prepare_for([*events.kernel_logs, self._log])
+            undo.pop_all()
         events.kernel_logs.append(self._log)
         events.observers.append(self._observe)
         return self

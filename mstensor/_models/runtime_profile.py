@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from time import perf_counter_ns
@@ -12,29 +11,38 @@ from mstensor._base.events import KernelLog, KernelRun, kernel_logs
 from mstensor._models.providers import CPU
 from mstensor._models.runtime import Runtime
 
-_opening = threading.Lock()
+
+class _Twin:
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.first_run = 0
 
 
-def profiled(runtime: Runtime, reopen: Callable[[str], Runtime]) -> Runtime:
-    """What to run in place of `runtime`. `reopen` takes the start of the path that ONNX Runtime will write to."""
-    with _opening:
-        logs = kernel_logs.copy()
-        if not logs:
-            return runtime
-        twins, at_end = logs[-1].libraries, logs[-1].at_end
-        if runtime not in twins:
-            folder = at_end.enter_context(tempfile.TemporaryDirectory())
-            twins[runtime] = reopen(str(Path(folder, "profile")))
-            at_end.callback(twins.pop, runtime)
-            at_end.callback(_report, twins[runtime], perf_counter_ns(), logs)
-        twin: Runtime = twins[runtime]
-        return twin
+def prepare(runtime: Runtime, reopen: Callable[[str], Runtime], logs: Sequence[KernelLog]) -> None:
+    """Open a twin for the last of `logs`. `reopen` takes the start of the path that ONNX Runtime will write to."""
+    twins, at_end = logs[-1].libraries, logs[-1].at_end
+    folder = tempfile.TemporaryDirectory()
+    at_end.callback(folder.cleanup)
+    twin = _Twin(reopen(str(Path(folder.name, "profile"))))
+    at_end.callback(_report, twin, logs)
+    at_end.callback(twins.pop, runtime, None)
+    twins[runtime] = twin
 
 
-def _report(twin: Runtime, first_run: int, logs: Sequence[KernelLog]) -> None:
-    entries = json.loads(Path(twin.session.end_profiling()).read_text("utf-8", "replace"), strict=False)
+def profiled(runtime: Runtime) -> Runtime:
+    """What to run in place of `runtime`."""
+    for log in kernel_logs[::-1]:
+        twin: _Twin | None = log.libraries.get(runtime)
+        if twin is not None:
+            twin.first_run = twin.first_run or perf_counter_ns()
+            return twin.runtime
+    return runtime
+
+
+def _report(twin: _Twin, logs: Sequence[KernelLog]) -> None:
+    entries = json.loads(Path(twin.runtime.session.end_profiling()).read_text("utf-8", "replace"), strict=False)
     runs = [each["ts"] for each in entries if each["name"] == "model_run"]
-    origin = first_run - 1000 * min(runs, default=0)  # Its clock is its own, in microseconds.
+    origin = twin.first_run - 1000 * min(runs, default=0)  # Its clock is its own, in microseconds.
     for entry in entries:
         if entry["cat"] == "Node" and entry["name"].endswith("_kernel_time"):
             facts = entry["args"]

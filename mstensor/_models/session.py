@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 import weakref
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -60,6 +61,11 @@ class Session:
         self._output_names = [port.onnx_name for port in self.ports.outputs]
         counters.live_models += 1
         weakref.finalize(self, _count_out).atexit = False
+        if self._runtime is not None:
+            events.self_timing[id(self)] = self
+            logs = events.kernel_logs.copy()
+            for count in range(len(logs)):
+                self.prepare_for(logs[: count + 1])
 
     @property
     def runtime(self) -> Runtime | None:
@@ -208,16 +214,27 @@ class Session:
                 f"expected shapes that the model can run on, got {list(shapes)}: {error.__cause__ or error}"
             ) from error
 
-    def _profiled(self, runtime: Runtime) -> Runtime:
+    def prepare_for(self, logs: list[events.KernelLog]) -> None:
+        """Open the session that ONNX Runtime will time for these profiles."""
+        if (runtime := self.runtime) is None:
+            return
         from mstensor._models.runtime import Runtime
-        from mstensor._models.runtime_profile import profiled
+        from mstensor._models.runtime_profile import prepare
 
         def reopen(path: str) -> Runtime:
             source = self.source
             model = source.content if isinstance(source, OrtFormat) else self._translated(trainable=False).file
             return Runtime(model, *runtime.opened_with, path)
 
-        return profiled(runtime, reopen)
+        try:
+            prepare(runtime, reopen, logs)
+        except MSTensorError as error:
+            warnings.warn(f"the profile leaves out {self.source.name}, which did not open again: {error}", stacklevel=2)
+
+    def _profiled(self, runtime: Runtime) -> Runtime:
+        from mstensor._models.runtime_profile import profiled
+
+        return profiled(runtime)
 
     def _translated(self, *, trainable: bool) -> Translated:
         return self.source.translated(self.settings.outputs, self.settings.shapes, trainable=trainable)

@@ -113,7 +113,7 @@ class Storage:
         if node.data is not None:
             tally = node.spec.device.tally
             tally.nbytes += node.spec.nbytes
-            if tally.nbytes > tally.limit:
+            if tally.nbytes > tally.limit and not tally.collect():
                 self._refuse(node.spec)
         if node.spec.device.tensors is not None:
             node.spec.device.tensors[id(self)] = self
@@ -440,7 +440,7 @@ def result_tensor(cls: type[AnyStorage], spec: Spec, data: object) -> AnyStorage
     counters.live_tensors += 1
     tally = spec.device.tally
     tally.nbytes += spec.nbytes
-    if tally.nbytes > tally.limit:
+    if tally.nbytes > tally.limit and not tally.collect():
         tensor._refuse(spec)
     if spec.device.tensors is not None:
         spec.device.tensors[id(tensor)] = tensor

@@ -88,8 +88,8 @@ class Tokenizer:
         """The text of a row of ids, or a list of texts for several rows."""
         rows = _listed(ids)
         if rows and isinstance(rows[0], list):
-            return [self._vocabulary.decode(_checked_row(row), skip_special_tokens) for row in rows]
-        return self._vocabulary.decode(_checked_row(rows), skip_special_tokens)
+            return [self._decoded(row, skip_special_tokens) for row in rows]
+        return self._decoded(rows, skip_special_tokens)
 
     def stream(self, prompt: Ids = ()) -> TextStream:
         """A decoder for the tokens that follow the row of ids `prompt`, whose own text it leaves out."""
@@ -100,6 +100,9 @@ class Tokenizer:
         if not isinstance(token, str) or (found := self._vocabulary.token_id(token)) is None:
             raise InvalidValueError(f"expected a token of the vocabulary, got {token!r}")
         return found
+
+    def _decoded(self, row: Any, skip_special_tokens: bool) -> str:
+        return self._vocabulary.cleaned(self._vocabulary.decode(_checked_row(row), skip_special_tokens))
 
     def _padded(self, encodings: list[Any], length: int) -> dict[str, Array]:
         ids, mask, types = np.zeros((3, len(encodings), length), np.int64)

@@ -12,6 +12,7 @@ from mstensor._base import events, limits, settings
 from mstensor._base.stats import kept_elsewhere, stats
 from mstensor._tensor.tensor import Tensor
 from mstensor.java import _holds
+from mstensor.java._errors import name_of
 from mstensor.java._mailbox import Mailbox
 from mstensor.java._references import JavaReference
 from mstensor.java._wire import check_dimensions
@@ -36,6 +37,7 @@ class Engine:
             lambda key: _holds.release(int(key)),
             min(map(limits.limit_of, (limits.HOST, limits.GPU))),
         )
+        limits.collectors.append(lambda: jpype.isJVMStarted() and core.collect())
         jpype.JConversion("com.mindspore.MSTensor", instanceof=Tensor)(lambda _, tensor: self.wrap(tensor))
         Engine.current = self
 
@@ -87,7 +89,7 @@ class Engine:
         try:
             yield
         except BaseException as error:
-            failure = type(error).__name__
+            failure = name_of(error)
             raise
         finally:
             end.accept(failure, nbytes)

@@ -51,6 +51,13 @@ def report(error: BaseException) -> tuple[int, str, str, str, str, list[tuple[st
     return kind, f"{message}\n{text}" if shows_place else message, summary, name, text, frames
 
 
+def name_of(error: BaseException) -> str:
+    """The name of its class or, for one of ours, of the built-in that the manual calls it by."""
+    classes = type(error).__mro__
+    built_in = next(each for each in classes if each.__module__ == "builtins")
+    return (built_in if isinstance(error, MSTensorError) and built_in is not Exception else classes[0]).__name__
+
+
 @contextmanager
 def in_users_code() -> Iterator[None]:
     """The messages of our own errors have no traceback, but in a user's code the place matters."""

@@ -21,6 +21,7 @@ from mstensor.java._protocol import (
     LOCATION,
     SUBJECT,
     TICKET,
+    TIME_ALLOWED,
     TIME_LEFT,
 )
 from mstensor.java._shortcuts import SHORTCUTS
@@ -80,7 +81,7 @@ class Mailbox:
     def _run_interruptibly(self) -> None:
         header = self._wire.header
         header[SUBJECT], ticket, time_left = header[FUNCTION], header[TICKET], header[TIME_LEFT]
-        with Token(time_left / 1e9 if time_left else None) as interruptible[ticket]:
+        with Token(time_left / 1e9 if time_left else None, header[TIME_ALLOWED] / 1e9) as interruptible[ticket]:
             try:
                 self.run()
             finally:

@@ -32,9 +32,9 @@ MAILBOX_BYTES = 32 << 10
 ON_LOAN, FREED, FORM, SUBJECT, LOCATION, COUNT = range(6)
 # A short message's words follow the header. All else lies from the word BODY on.
 SHORT, SHORT_END, BODY = 6, 14, 18
-# An INTERRUPTIBLE call has three more: its function; the ticket by which Java can cancel it; and the nanoseconds until
-# its deadline, or 0.
-FUNCTION, TICKET, TIME_LEFT = range(SHORT_END, SHORT_END + 3)
+# An INTERRUPTIBLE call has four more: its function; the ticket by which Java can cancel it; the nanoseconds until its
+# deadline, or 0; and that deadline's whole length.
+FUNCTION, TICKET, TIME_LEFT, TIME_ALLOWED = range(SHORT_END, SHORT_END + 4)
 
 # A subject of 0 or more is the number of a function, or of a callback.
 RESULT, ERROR, BORROW, GIVE_BACK, INTERRUPTIBLE = range(-1, -6, -1)

@@ -48,4 +48,4 @@ def test_one_thread_means_that_no_other_computes(imports):
 def test_a_bad_count_is_named(value):
     program = "try: import mstensor\nexcept ValueError as error: print(error)"
     said = run_python(program, env=environment(MSTENSOR_THREADS=value))
-    assert f"MSTENSOR_THREADS to be a number from 0 to 1024, got '{value}'" in said
+    assert f"MSTENSOR_THREADS: expected a number from 0 to 1024, got '{value}'" in said

@@ -1,6 +1,7 @@
 """A profile lists the kernels that ran."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +49,15 @@ def test_a_profiled_model_gives_the_same_values_during_and_after():
         for found in during, model.predict(case["in:image"])[0]:
             np.testing.assert_allclose(found.numpy(), case["out:prob"], atol=1e-6)
     assert outer.kernels == inner.kernels != []
+
+
+def test_no_run_pays_for_opening_a_model_again(monkeypatch):
+    opened = partial(mst.Model, LENET, device="cpu", providers=["CPUExecutionProvider"])
+    with opened() as before, mst.profile() as profile, opened() as during:
+        monkeypatch.delattr("mstensor._models.runtime.open_session")
+        for model in before, during:
+            model.predict(model.get_inputs())
+    assert sum(row.calls for row in profile.kernels if "Conv" in row.name) == 2 * 2
 
 
 @pytest.mark.parametrize(("option", "cause"), [("--shape=1,2", "NAME="), ("--shape=x=1", "'x'"), ("--runs=0", "1 or")])

@@ -12,6 +12,7 @@ def test_the_service_answers_keeps_deadlines_counts_and_stops_cleanly(tmp_path):
     expected = expected_embeddings(TEXTS)
     with service(*build(tmp_path)) as (process, port):
         assert request(port, "/health") == (200, "ok\n")
+        assert request(port, "/health", method="HEAD") == (200, "")
         before = metrics(port)
         assert request(port, "/embed", TEXTS[-1].encode(), millis=2)[0] == 504
         with ThreadPoolExecutor(8) as clients:

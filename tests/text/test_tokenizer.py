@@ -11,6 +11,7 @@ from huggingface_hub import hf_hub_download
 from vision.shapes import Graph
 
 import mstensor as mst
+from mstensor._base.errors import ModelFileError
 
 BERT, GPT2, ROBERTA = "Xenova/all-MiniLM-L6-v2", "distilbert/distilgpt2", "FacebookAI/roberta-base"
 TEXTS = ["A café in 北京 sells tea 🍵.", "", "  two\nlines\0 ", "word " * 150]
@@ -42,8 +43,21 @@ def test_ids_masks_types_and_texts(name):
         inputs = ours(name).encode(texts, length)
         assert listed(inputs) == dict(expected)
         assert ours(name).decode(inputs["input_ids"]) == theirs.batch_decode(
-            expected["input_ids"], skip_special_tokens=True, clean_up_tokenization_spaces=False
+            expected["input_ids"], skip_special_tokens=True
         )
+    text = "It's n ' t me , we've said ' no ' . They don't ! '"
+    (ids,) = ours(name).encode(text)["input_ids"].tolist()
+    stream = ours(name).stream()
+    assert ours(name).decode(ids) == theirs.decode(ids, skip_special_tokens=True)
+    assert "".join(map(stream.add, ids)) + stream.finish() == ours(name).decode(ids)
+
+
+def test_a_long_text_heeds_a_deadline():
+    tokenizer, text = ours(BERT), "hello world " * 40_000
+    with pytest.raises(TimeoutError), mst.deadline(0.01):
+        tokenizer.encode(text, 4)
+    with mst.deadline(600):
+        assert listed(tokenizer.encode(text[:24_000], 4)) == listed(tokenizer.encode("hello world"))
 
 
 @pytest.mark.parametrize("name", [BERT, GPT2])
@@ -112,5 +126,5 @@ def test_bad_arguments(call, message):
 )
 def test_other_files(tmp_path, content, message):
     (tmp_path / "file").write_text(content)
-    with pytest.raises(mst.MSTensorError, match=message):
+    with pytest.raises(ModelFileError, match=message):
         mst.Tokenizer(tmp_path / "file")

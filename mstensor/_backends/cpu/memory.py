@@ -11,7 +11,7 @@ import numpy as np
 
 from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.errors import OutOfMemoryError
-from mstensor._base.limits import HOST, NONE, Tally, on_cpu, refusal
+from mstensor._base.limits import HOST, NONE, Tally, collect, on_cpu, refusal
 from mstensor._base.pool import Pool, clear_pools, size_class
 from mstensor._base.shapes import Shape
 from mstensor._ir.spec import Spec
@@ -46,8 +46,10 @@ def host_empty(shape: Shape, dtype: np.dtype[Any]) -> Array:
     """An uninitialised contiguous array."""
     nbytes = prod(shape) * dtype.itemsize
     is_limited = on_cpu.limit < NONE
-    if is_limited and (used := max(on_cpu.nbytes, _allocated.nbytes)) + nbytes > on_cpu.limit:
-        raise refusal(HOST, on_cpu.limit, used, nbytes)
+    if is_limited and _used() + nbytes > on_cpu.limit:
+        collect()
+        if (used := _used()) + nbytes > on_cpu.limit:
+            raise refusal(HOST, on_cpu.limit, used, nbytes)
     try:
         if nbytes < _SMALLEST_POOLED:
             array = np.empty(shape, dtype)
@@ -59,6 +61,10 @@ def host_empty(shape: Shape, dtype: np.dtype[Any]) -> Array:
     if is_limited:
         _count_while_alive(array)
     return array
+
+
+def _used() -> int:
+    return max(on_cpu.nbytes, _allocated.nbytes)
 
 
 def _count_while_alive(array: Array) -> None:

@@ -131,6 +131,8 @@ class Memory:
         return GpuArray(self.pool.take(room) or self._new_slab(room), size, self)
 
     def _new_slab(self, size: int) -> Slab:
+        if self._nbytes - self.pool.nbytes + size > self._limit:
+            limits.collect()
         with self.queue:
             if self._nbytes + size > self._limit:
                 self.pool.clear()

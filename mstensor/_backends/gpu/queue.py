@@ -47,7 +47,7 @@ class Queue:
         self._commands: list[Command] = []
         self._writes = 0
         self._heavy: Any = None
-        self._last_waited_for = 0  # A batch.
+        self._last_waited_for = self._last_finished = 0  # Batches.
         # A promise owns the callback that wgpu will call, so it must outlive a wait that gave up.
         self._promises: list[Any] = []
         self._submits_between_waits = _SUBMITS_BETWEEN_WAITS
@@ -178,11 +178,14 @@ class Queue:
         self.flush()
         with uninterrupted() as interrupts:
             self.resolve(self._work_done(), interrupts)
-        self._last_waited_for = self.batch
+        self._last_waited_for = self._last_finished = self.batch
 
     def wait_for_backlog(self) -> None:
-        """Wait, if more than one batch is outstanding. Call this before a wait that nothing can stop, such as a map."""
-        if self.batch - self._last_waited_for > 1:
+        """Call this before a wait that nothing can stop, such as a map.
+
+        It waits if more than one batch is outstanding or, on a thread that can be cancelled, if any is.
+        """
+        if self.batch - self._last_waited_for > 1 or (self.batch > self._last_finished and cancellation.is_possible()):
             self.wait()
         self._last_waited_for = self.batch
 

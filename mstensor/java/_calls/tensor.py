@@ -13,6 +13,7 @@ from mstensor._base import dtypes
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import NUMPY_TYPES, WIDTHS, Array, as_dtype
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
+from mstensor._base.limits import NONE, on_cpu
 from mstensor._base.shapes import Shape, checked_shape
 from mstensor._ir.node import Node, leaf
 from mstensor._tensor.tensor import Tensor
@@ -31,16 +32,16 @@ def create(name: str, code: int, shape: Shape, data: Array) -> Tensor:
     return _made(name, code, shape, _as_stored(data, dtype, shape), None)
 
 
-def allocate(nbytes: int) -> tuple[_holds.Held, int]:
-    """Memory for a tensor that Java keeps itself, and its address."""
+def allocate(nbytes: int) -> tuple[_holds.Held, int, bool]:
+    """Memory for a tensor that Java keeps itself, its address, and whether it counts against a limit."""
     memory = host_empty((nbytes,), _BYTES)
-    return _holds.Held(memory, nbytes), address_of(memory)
+    return _holds.Held(memory, nbytes), address_of(memory), on_cpu.limit < NONE
 
 
-def promote(handle: int, on_cpu: bool, name: str, code: int, shape: Shape, data: Array | int) -> None:
+def promote(handle: int, is_on_cpu: bool, name: str, code: int, shape: Shape, data: Array | int) -> None:
     """Take over a tensor that Java has kept so far. `data` is its bytes, or the id of the hold on its memory."""
     memory = _holds.objects[data] if isinstance(data, int) else data
-    tensor = _holds.objects[handle] = _made(name, code, shape, memory, CPU if on_cpu else "gpu")
+    tensor = _holds.objects[handle] = _made(name, code, shape, memory, CPU if is_on_cpu else "gpu")
     tensor._handle = handle
     if isinstance(data, int):
         _holds.forget(data)

@@ -212,7 +212,7 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
      * @throws MSTensorException unless the tensor has one element
      */
     public double doubleValue() {
-        return Bridge.call(Calls.ASKING_AS_FLOAT, handle);
+        return Values.item(Calls.ASKING_AS_FLOAT, handle);
     }
 
     /**
@@ -221,7 +221,7 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
      * @throws MSTensorException unless the tensor has one integer or bool element
      */
     public long longValue() {
-        return Bridge.call(Calls.ASKING_AS_LONG, handle);
+        return Values.item(Calls.ASKING_AS_LONG, handle);
     }
 
     /**
@@ -230,7 +230,7 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
      * @throws MSTensorException unless the tensor has one element
      */
     public boolean booleanValue() {
-        return Bridge.call(Calls.ASKING_AS_BOOL, handle);
+        return Values.item(Calls.ASKING_AS_BOOL, handle);
     }
 
     /**
@@ -690,7 +690,10 @@ public class MSTensor extends TensorOps implements AutoCloseable, Serializable {
      * @throws MSTensorException if the tensor is dead, or there is no such device
      */
     public MSTensor to(String device) {
-        return GraphMode.call(Calls.OPS_TO, handle, device);
+        // Like other single ops, it serves a thread that is interrupted already.
+        boolean canStop = "cpu".equals(device) && Values.mayWait(handle) && !Thread.currentThread().isInterrupted();
+        return canStop ? GraphMode.callInterruptibly(Calls.OPS_TO, handle, device)
+            : GraphMode.call(Calls.OPS_TO, handle, device);
     }
 
     /**

@@ -94,7 +94,8 @@ public class ModelParallelRunner {
      * @param inputs a tensor for each input, in order, of any shape that the model can take
      * @return the outputs, in their order
      * @throws TensorArgumentException if the inputs do not fit the model
-     * @throws TensorStateException if the queue is full, or the runner has no model
+     * @throws QueueFullException if the queue is full
+     * @throws TensorStateException if the runner has no model
      * @throws CancelledException if the thread is interrupted or its time is up, while it waits or computes
      */
     public List<MSTensor> run(MSTensor... inputs) {
@@ -151,7 +152,7 @@ public class ModelParallelRunner {
     @SuppressWarnings("try")
     private List<MSTensor> compute(List<MSTensor> inputs, List<MSTensor> outputs) {
         if (!places.tryAcquire()) {
-            throw new TensorStateException("expected room in the runner's queue, got " + workers.getQueueLength()
+            throw new QueueFullException("expected room in the runner's queue, got " + workers.getQueueLength()
                 + " calls that wait already");
         }
         try (Deadline deadline = timeout == null ? null : Deadline.after(timeout)) {

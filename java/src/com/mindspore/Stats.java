@@ -1,7 +1,10 @@
 package com.mindspore;
 
 import java.util.Collections;
+import java.util.Locale;
 import java.util.Map;
+import java.util.StringJoiner;
+import java.util.regex.Pattern;
 
 /**
  * The process's counters at one moment, for both languages together, from {@link Tensors#stats}. The MXBean
@@ -116,7 +119,9 @@ public final class Stats {
 
     @Override
     public String toString() {
-        return "Stats(liveTensors=" + liveTensors() + ", liveBytes=" + liveBytes() + ", gpuDispatches="
-            + gpuDispatches() + ", hostFallbacks=" + hostFallbacks() + ", liveModels=" + liveModels() + ")";
+        StringJoiner text = new StringJoiner(", ", "Stats(", ")");
+        counters.forEach((name, value) -> text.add(name + "=" + value));
+        return Pattern.compile("_(.)").matcher(text.toString())
+            .replaceAll(found -> found.group(1).toUpperCase(Locale.ROOT));
     }
 }

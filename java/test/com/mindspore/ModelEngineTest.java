@@ -207,7 +207,7 @@ class ModelEngineTest {
         Runnable request = () -> runner.run(turns(1L << 50));
         List<Thread> callers = List.of(started(request, outcomes), started(request, outcomes),
             started(request, outcomes));
-        assertEquals("TensorStateException", outcomes.take(), "one computes, one waits, and one finds no room");
+        assertEquals("QueueFullException", outcomes.take(), "one computes, one waits, and one finds no room");
         callers.forEach(Thread::interrupt);
         assertEquals("CancelledException, interrupted", outcomes.take());
         assertEquals("CancelledException, interrupted", outcomes.take());

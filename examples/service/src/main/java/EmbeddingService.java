@@ -77,8 +77,8 @@ public final class EmbeddingService extends Handler.Abstract {
     public boolean handle(Request request, Response response, Callback callback) throws Exception {
         Answer answer = switch (request.getMethod() + " " + Request.getPathInContext(request)) {
             case "POST /embed" -> counted(embed(request));
-            case "GET /health" -> health();
-            case "GET /metrics" -> metrics();
+            case "GET /health", "HEAD /health" -> health();
+            case "GET /metrics", "HEAD /metrics" -> metrics();
             default -> new Answer(404, "expected POST /embed, GET /health or GET /metrics");
         };
         response.setStatus(answer.status());

@@ -20,11 +20,14 @@ final class Block {
 
     final Handle hold;
     final ByteBuffer memory;
+    /** Under a memory limit, a spare would take the room that freeing it was meant to make. */
+    private final boolean isLimited;
 
     private Block(int bytes) {
-        List<Object> holdAndAddress = Bridge.call(Calls.TENSOR_ALLOCATE, bytes);
-        hold = (Handle) holdAndAddress.get(0);
-        memory = NativeMemory.at((Long) holdAndAddress.get(1), bytes).slice();
+        List<Object> made = Bridge.call(Calls.TENSOR_ALLOCATE, bytes);
+        hold = (Handle) made.get(0);
+        memory = NativeMemory.at((Long) made.get(1), bytes).slice();
+        isLimited = (Boolean) made.get(2);
     }
 
     static Block take(int bytes) {
@@ -40,7 +43,7 @@ final class Block {
 
     void giveBack() {
         synchronized (SPARES) {
-            if (SPARES.size() < MOST_SPARES && memory.capacity() <= LARGEST_SPARE && isSwept()) {
+            if (!isLimited && SPARES.size() < MOST_SPARES && memory.capacity() <= LARGEST_SPARE && isSwept()) {
                 SPARES.add(this);
                 return;
             }

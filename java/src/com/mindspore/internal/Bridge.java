@@ -61,17 +61,12 @@ public final class Bridge {
         return (T) invoke(function, null, arguments, true);
     }
 
-    /** Calls a function whose array result must exactly fill an array, or what remains of a buffer. */
-    public static void callInto(Object destination, String function, Object... arguments) {
-        Host.start();
-        invoke(function, destination, arguments, false);
-    }
-
     /** Wraps a shape or a list of axes, so that it arrives as a tuple and not as an ndarray. Null stays null. */
     public static Object tuple(int[] values) {
         return values == null ? null : new Encoder.Tuple(values);
     }
 
+    /** An array result must exactly fill {@code destination}, an array or what remains of a buffer, if given. */
     static Object invoke(String function, Object destination, Object[] arguments, boolean interruptibly) {
         Mailbox idle = takeIdle();
         Mailbox mailbox = idle == null ? newMailbox() : idle;

@@ -1,6 +1,7 @@
 package com.mindspore.internal;
 
 import com.mindspore.CancelledException;
+import java.math.BigDecimal;
 import java.time.Duration;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
@@ -11,11 +12,14 @@ public final class Cancellation {
     /** Over a century, and far enough from overflow. */
     private static final long LONGEST = Long.MAX_VALUE / 2;
 
+    /** In nanoseconds. */
+    final long allowed;
     private final long end;
     private Cancellation earlier = latest();
     private volatile boolean closed;
 
     private Cancellation(long nanoseconds) {
+        allowed = nanoseconds;
         end = System.nanoTime() + nanoseconds;
     }
 
@@ -31,30 +35,36 @@ public final class Cancellation {
         latest();
     }
 
-    /** Throws if the thread is interrupted or out of time. Returns the nanoseconds left, or 0 if there is no limit. */
-    public static long check() {
+    /** Throws if the thread is interrupted or out of time. Returns its earliest deadline, or null. */
+    static Cancellation check() {
         if (Thread.currentThread().isInterrupted()) {
             throw interrupted();
         }
-        long least = 0;
+        Cancellation earliest = null;
         for (Cancellation each = latest(); each != null; each = each.earlier) {
-            long left = each.end - System.nanoTime();
-            if (left <= 0) {
-                throw new CancelledException("expected time for the call, but its deadline has passed", true, null);
+            if (each.end - System.nanoTime() <= 0) {
+                String seconds = BigDecimal.valueOf(each.allowed, 9).stripTrailingZeros().toPlainString();
+                throw new CancelledException("expected the work to end within " + seconds
+                    + " seconds, but that time passed before this call could start", true, null);
             }
-            least = least == 0 ? left : Math.min(least, left);
+            earliest = earliest == null || each.end - earliest.end < 0 ? each : earliest;
             each.earlier = firstOpen(each.earlier);
         }
-        return least;
+        return earliest;
+    }
+
+    /** Returns the nanoseconds that are left, and at least 1. */
+    long left() {
+        return Math.max(1, end - System.nanoTime());
     }
 
     /** Takes a permit, unless the thread is interrupted or its deadline passes first. */
     public static void acquire(Semaphore permits) {
         try {
-            long left;
+            Cancellation deadline;
             do {
-                left = check();
-            } while (!permits.tryAcquire(left == 0 ? LONGEST : left, TimeUnit.NANOSECONDS));
+                deadline = check();
+            } while (!permits.tryAcquire(deadline == null ? LONGEST : deadline.left(), TimeUnit.NANOSECONDS));
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
             throw interrupted();

@@ -19,6 +19,8 @@ public final class Handle {
     /** Roughly what Python spends on an object, however little data it has. */
     private static final long OVERHEAD_BYTES = 1024;
     private static final long LARGEST_FREED_LATER = 64 << 10;
+    /** So many ids fit a mailbox. More would need memory from Python, which may have none until they are released. */
+    private static final int MOST_RELEASED = Protocol.MAILBOX_BYTES / 2 / Long.BYTES;
     /** A freed tensor that Python will hear of with the next call, which spares a call of its own. */
     private static final AtomicReference<Handle> FREED = new AtomicReference<>();
 
@@ -93,7 +95,7 @@ public final class Handle {
         }
     }
 
-    /** Ends many holds with one call. */
+    /** Ends many holds with few calls. */
     static void releaseAll(List<Handle> handles) {
         long[] ids = new long[handles.size()];
         int count = 0;
@@ -102,8 +104,8 @@ public final class Handle {
                 ids[count++] = handle.id();
             }
         }
-        if (count > 0) {
-            Bridge.call(Calls.HOST_RELEASE, Arrays.copyOf(ids, count));
+        for (int from = 0; from < count; from += MOST_RELEASED) {
+            Bridge.call(Calls.HOST_RELEASE, Arrays.copyOfRange(ids, from, Math.min(count, from + MOST_RELEASED)));
         }
     }
 

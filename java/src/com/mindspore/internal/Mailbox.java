@@ -144,8 +144,11 @@ final class Mailbox {
         if (interrupts == null) {
             interrupts = new Interrupts();
         }
+        Cancellation deadline = Cancellation.check();
         header.put(Protocol.SUBJECT, Protocol.INTERRUPTIBLE).put(Protocol.FUNCTION, function)
-            .put(Protocol.TIME_LEFT, Cancellation.check()).put(Protocol.TICKET, interrupts.watch());
+            .put(Protocol.TIME_LEFT, deadline == null ? 0 : deadline.left())
+            .put(Protocol.TIME_ALLOWED, deadline == null ? 0 : deadline.allowed)
+            .put(Protocol.TICKET, interrupts.watch());
         try {
             header.put(Protocol.FREED, Handle.takeFreed());
             cross();

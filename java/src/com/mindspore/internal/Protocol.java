@@ -16,6 +16,7 @@ final class Protocol {
     static final int FUNCTION = 14;
     static final int TICKET = 15;
     static final int TIME_LEFT = 16;
+    static final int TIME_ALLOWED = 17;
     static final int RESULT = -1;
     static final int ERROR = -2;
     static final int BORROW = -3;

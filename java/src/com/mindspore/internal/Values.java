@@ -24,10 +24,24 @@ public final class Values {
             : Bridge.call(Calls.TENSOR_CREATE, name, dataType, Bridge.tuple(shape), elements);
     }
 
-    /** Returns the value in a new array. */
+    /** Returns the value in a new array. As Lite's getters do, it serves a thread that is interrupted already. */
     public static Object read(Handle tensor, Kind kind) {
         Object array = tensor.local == null ? null : tensor.local.read(kind);
-        return array != null ? array : Bridge.call(Calls.TENSOR_READ, open(tensor), kind.ordinal());
+        if (array != null) {
+            return array;
+        }
+        boolean canStop = mayWait(tensor) && !Thread.currentThread().isInterrupted();
+        return Bridge.invoke(Calls.TENSOR_READ, null, new Object[] {tensor, kind.ordinal()}, canStop);
+    }
+
+    /** Returns the one element, as a function gives it. An interrupt or a deadline ends a wait for a GPU. */
+    public static <T> T item(String function, Handle tensor) {
+        return mayWait(tensor) ? Bridge.callInterruptibly(function, tensor) : Bridge.call(function, tensor);
+    }
+
+    /** Returns whether reading a tensor may have to wait for a GPU. */
+    public static boolean mayWait(Handle tensor) {
+        return !Metadata.CPU.equals(open(tensor).metadata().device);
     }
 
     /** Returns the elements converted to a kind, or the raw bytes. An interrupt or a deadline ends a wait for a GPU. */
@@ -40,8 +54,7 @@ public final class Values {
         boolean isStored = kind == Kind.BYTE || kind == Kind.ofDataType(metadata.dataType);
         String function = isStored ? Calls.TENSOR_READ : Calls.ASKING_WIDENED;
         int type = isStored ? kind.ordinal() : kind.dataType;
-        return Metadata.CPU.equals(metadata.device) ? Bridge.call(function, tensor, type)
-            : Bridge.callInterruptibly(function, tensor, type);
+        return Bridge.invoke(function, null, new Object[] {tensor, type}, mayWait(tensor));
     }
 
     public static void readInto(Handle tensor, Object destination) {
@@ -53,7 +66,8 @@ public final class Values {
         }
         Object elements = elementsFor(tensor, destination);
         if (tensor.local == null || !tensor.local.readInto(elements)) {
-            Bridge.callInto(elements, Calls.TENSOR_READ, open(tensor), kindOf(elements).ordinal());
+            Object[] arguments = {open(tensor), kindOf(elements).ordinal()};
+            Bridge.invoke(Calls.TENSOR_READ, elements, arguments, mayWait(tensor));
         }
     }
 

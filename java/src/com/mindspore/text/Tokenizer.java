@@ -40,7 +40,7 @@ public final class Tokenizer implements AutoCloseable {
      *
      * @param path a {@code tokenizer.json} or its folder, in a jar or any other file system
      * @return the tokenizer
-     * @throws MSTensorException if the file is missing or holds no tokenizer
+     * @throws ModelFileException if the file is missing or holds no tokenizer
      */
     public static Tokenizer load(Path path) {
         return open(path, null, List.of());
@@ -52,7 +52,8 @@ public final class Tokenizer implements AutoCloseable {
      * @param path a {@code tokenizer.json} or its folder, in a jar or any other file system
      * @param model a model that has {@code input_ids}
      * @return the tokenizer
-     * @throws MSTensorException if the file is missing or holds no tokenizer, or if the model takes no ids
+     * @throws ModelFileException if the file is missing or holds no tokenizer
+     * @throws TensorArgumentException if the model takes no ids
      */
     public static Tokenizer load(Path path, Model model) {
         Map<String, int[]> shapes = required(model, "a model").getInputShapes();
@@ -72,7 +73,7 @@ public final class Tokenizer implements AutoCloseable {
      * @throws MSTensorException if there is no text, or one is null or longer than the model's fixed length
      */
     public Map<String, MSTensor> encode(List<String> texts) {
-        return Bridge.call(Calls.TEXT_ENCODE, live(), required(texts, "texts"), null);
+        return Bridge.callInterruptibly(Calls.TEXT_ENCODE, live(), required(texts, "texts"), null);
     }
 
     /**
@@ -84,7 +85,7 @@ public final class Tokenizer implements AutoCloseable {
      * @throws MSTensorException if there is no text or one is null, or if the length leaves no room for a token
      */
     public Map<String, MSTensor> encode(List<String> texts, int maxLength) {
-        return Bridge.call(Calls.TEXT_ENCODE, live(), required(texts, "texts"), maxLength);
+        return Bridge.callInterruptibly(Calls.TEXT_ENCODE, live(), required(texts, "texts"), maxLength);
     }
 
     /**
@@ -104,7 +105,7 @@ public final class Tokenizer implements AutoCloseable {
         for (int i = 0; i < first.size(); i++) {
             pairs.add(Arrays.asList(first.get(i), second.get(i)));
         }
-        return Bridge.call(Calls.TEXT_ENCODE, live(), pairs, maxLength);
+        return Bridge.callInterruptibly(Calls.TEXT_ENCODE, live(), pairs, maxLength);
     }
 
     /**

@@ -77,6 +77,22 @@ public final class Collector {
         }
     }
 
+    /** Releases all that is forgotten now, since Python is about to refuse an allocation. */
+    void collectAtLimit() {
+        if (!asks || Thread.currentThread() == cleaning) {
+            return;
+        }
+        AtomicBoolean cleaned = new AtomicBoolean();
+        WeakReference<Object> canary = canary(cleaned);
+        System.gc();
+        if (canary.get() != null) {
+            Interpreter.collectGarbage();
+        }
+        if (canary.get() == null) {
+            awaitCleaner(cleaned);
+        }
+    }
+
     /** Waits for a release under way, and makes no more. */
     synchronized void close() {
         closed = true;
@@ -103,12 +119,18 @@ public final class Collector {
         }
         if (canary.get() == null) {
             // Near a limit, the next allocation needs what the cleaner is yet to release.
-            for (int wait = 0; wait < MOST_WAITS && total > memoryLimit / 2 && !(cleaned.get() && isIdle()); wait++) {
-                LockSupport.parkNanos(1_000_000);
+            if (total > memoryLimit / 2) {
+                awaitCleaner(cleaned);
             }
         } else {
             warnOnce("Tensors hold " + (total >> 20) + " MiB outside the heap, and this JVM does not collect, so "
                 + "those that are never freed will pile up. The latest was made at " + trigger.origin + ".");
+        }
+    }
+
+    private void awaitCleaner(AtomicBoolean cleaned) {
+        for (int wait = 0; wait < MOST_WAITS && !(cleaned.get() && isIdle()); wait++) {
+            LockSupport.parkNanos(1_000_000);
         }
     }
 

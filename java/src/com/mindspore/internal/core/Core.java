@@ -24,6 +24,8 @@ import java.util.function.LongConsumer;
  * {@link #join}, so those never change.
  */
 public final class Core extends ThreadGroup {
+    /** How the last line of a traceback starts when its place is of no help. */
+    private static final String BAD_SETTING = "\nmstensor._base.errors.SettingError: ";
     /** From JDK 19 a group without threads can be collected, and a failed start would be forgotten with it. */
     private static Core kept;
 
@@ -58,7 +60,9 @@ public final class Core extends ThreadGroup {
     /** Starts Python inside this JVM. A process gets one attempt, and {@link #join} reports a failed one. */
     public void embed(String libpython, String executable, String jpypeJar, boolean isolated) {
         String cause = Interpreter.start(this, libpython, executable, jpypeJar, isolated);
-        if (cause != null) {
+        if (cause != null && cause.contains(BAD_SETTING)) {
+            failure = cause.substring(cause.lastIndexOf(BAD_SETTING) + BAD_SETTING.length()).strip();
+        } else if (cause != null) {
             failure = "could not start " + executable + " inside the JVM: " + cause.strip()
                 + (isolated ? "" : "\nRun `mstensor doctor`, or start the program with `mstensor java` in place of "
                 + "`java`.");
@@ -76,6 +80,11 @@ public final class Core extends ThreadGroup {
         if (registrar != null) {
             registrar.join(TimeUnit.SECONDS.toMillis(2)); // It may need a lock that the starting thread holds.
         }
+    }
+
+    /** Called by Python when it reaches a memory limit. */
+    public void collect() {
+        collector.collectAtLimit();
     }
 
     /** Called by Python. {@code level} is the name of a {@link System.Logger.Level}. */
