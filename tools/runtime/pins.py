@@ -16,7 +16,7 @@ FILE = Path(__file__).with_name("pins.json")
 Files = dict[str, str]  # Each file's name, and its SHA-256.
 
 _COMPILER = "ziglang>=0.17,<0.18"
-_EXTRAS_FOR_DEVELOPERS = {"bench", "dev", "packaging", "peers"}
+_EXTRAS_OF_THE_FULL_RUNTIME = {"model", "native", "text", "vision"}
 # Python, and the libraries of the modules that a runtime keeps.
 _CONDA_PACKAGES = {
     *("python", "libpython", "vc14_runtime"),
@@ -30,7 +30,7 @@ def wanted() -> dict[str, list[str]]:
     extras = {
         requirement
         for name, requirements in project["optional-dependencies"].items()
-        if name not in _EXTRAS_FOR_DEVELOPERS
+        if name in _EXTRAS_OF_THE_FULL_RUNTIME
         for requirement in requirements
         if not requirement.startswith("mstensor[")
     }
