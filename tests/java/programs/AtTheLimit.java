@@ -6,6 +6,7 @@ import com.mindspore.Tensors;
 
 /** Reaches limits of 64 MiB, and then needs their room again. */
 public final class AtTheLimit {
+    @SuppressWarnings("try")
     public static void main(String[] arguments) {
         for (int length : new int[] {4096, 1 << 20}) {
             try (TensorScope scope = TensorScope.open()) {

@@ -13,6 +13,7 @@ import java.util.function.Consumer;
 
 /** Reads from a device that does not report the end of its work. */
 public final class HungGpu {
+    @SuppressWarnings("try")
     public static void main(String[] arguments) {
         MSTensor x = Tensors.ones(1).to(Device.GPU);
         x.neg().toFloatArray();
