@@ -7,8 +7,7 @@ from mstensor._engine.replay import PlanStep, replay
 from mstensor._engine.simplify import EMPTY
 from mstensor._ir.batch import Batch, Member
 from mstensor._ir.device import Device
-from mstensor._ir.spec import Spec
-from mstensor._ir.task import Call, Task
+from mstensor._ir.task import Call, Task, results_of
 from mstensor._ops.movement import TRANSFER
 from mstensor._ops.putting import GET, PUT
 
@@ -44,7 +43,7 @@ class Batched:
         kept = [slot for slot in made if self._last_use.get(slot, 0) >= self._done] or [made[-1]]
         own = {slot: at for at, slot in enumerate([*inputs, *made])}
         inner = [each._replace(inputs=[own[slot] for slot in each.inputs]) for each in group]
-        members = [Member(each.kernel, each.inputs, _results(task)) for each, task in zip(inner, tasks, strict=True)]
+        members = [Member(each.kernel, each.inputs, results_of(task)) for each, task in zip(inner, tasks, strict=True)]
         results = [own[each] for each in kept]
         batch = Batch(len(inputs), members, results, replay(inner, len(inputs), results))
         return PlanStep(_device(tasks[0]).batched(batch), inputs, len(kept)), kept
@@ -72,10 +71,4 @@ def _is_alone(task: Task) -> bool:
 
 
 def _device(task: Task) -> Device:
-    return _results(task)[0].device  # type: ignore[no-any-return]
-
-
-def _results(task: Task) -> list[Spec]:
-    if isinstance(task, Call) and task.epilogue is None:
-        return [task.result]
-    return [each.spec for each in (task.epilogue if isinstance(task, Call) else task).writes]  # type: ignore[union-attr]
+    return results_of(task)[0].device  # type: ignore[no-any-return]

@@ -124,6 +124,13 @@ class Call(NamedTuple):
 Task: TypeAlias = Loop | Call
 
 
+def results_of(task: Task) -> list[Spec]:
+    """The specs of what a task's kernel gives."""
+    if isinstance(task, Loop):
+        return [each.spec for each in task.writes]
+    return [task.result] if task.epilogue is None else results_of(task.epilogue)
+
+
 def split_at_fold(loop: Loop, prepare: Callable[[Loop], Kernel]) -> Kernel:
     """Runs a loop that has one fold as two: up to the fold, and on from its result."""
     (fold,), count = loop.folds, len(loop.reads)

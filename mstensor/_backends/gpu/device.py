@@ -19,7 +19,7 @@ from mstensor._ir.batch import Batch, Share
 from mstensor._ir.device import DeviceValue, Fusing
 from mstensor._ir.node import given
 from mstensor._ir.spec import Spec
-from mstensor._ir.task import Kernel, Loop, Read, Task, then_epilogue
+from mstensor._ir.task import Kernel, Loop, Read, Task, results_of, then_epilogue
 from mstensor._ir.window import whole
 
 # Metal has 31 slots for all of a kernel's buffers.
@@ -69,6 +69,8 @@ class Gpu(Context):
             each.raise_faults()
 
     def prepare(self, task: Task) -> Kernel:
+        for spec in results_of(task):
+            self.check_size(spec.shape, spec.dtype)
         fallback = cache(lambda: self._fallback(task))
         try:
             kernel = self._on_adapter(task)
