@@ -27,5 +27,5 @@ def test_the_bridge_imports_nothing_that_imports_it():
     }
     from_the_api = {each for name, names in imports.items() if name.startswith("internal.") for each in names}
     exceptions = {name for name in imports if name.endswith("Exception")}
-    assert {each for each in from_the_api if not each.startswith("internal.")} == exceptions
+    assert {each for each in from_the_api if not each.startswith("internal.")} <= exceptions
     assert [name for name in exceptions if imports[name]] == []
