@@ -4,6 +4,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_NEVER = 1 << 30
+
 
 @contextmanager
 def paused_collector() -> Iterator[None]:
@@ -15,3 +17,15 @@ def paused_collector() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def without_full_collections() -> Iterator[None]:
+    """For users' code, whose young garbage must still be collected."""
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, _NEVER)
+    try:
+        yield
+    finally:
+        if old != _NEVER:  # Or an outer block, perhaps another thread's, will put it back.
+            gc.set_threshold(young, middle, old)

@@ -6,7 +6,7 @@ from functools import wraps
 from threading import get_ident
 from typing import Any
 
-from mstensor._base.collector import paused_collector
+from mstensor._base.collector import paused_collector, without_full_collections
 from mstensor._base.dtypes import KINDS
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.trees import map_leaves
@@ -79,7 +79,7 @@ def _taping() -> Iterator[None]:
     outer = len(mode.targets)
     open_gradients[get_ident()] = mode.targets
     try:
-        with mode.set(lazy=mode.lazy, recording=True):
+        with mode.set(lazy=mode.lazy, recording=True), without_full_collections():
             yield
     finally:
         del mode.targets[outer:]
