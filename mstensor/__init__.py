@@ -149,16 +149,12 @@ from mstensor._functions.searching import (
 from mstensor._functions.trees import tree_map
 from mstensor._io.files import NpyFile, load, save
 from mstensor._io.printing import log_tensor, print
-from mstensor._io.profiles import Profile, profile
 from mstensor._io.sharing import from_descriptor, share
-from mstensor._io.weights import load_weights, save_weights
 from mstensor._tensor.protocols import API_VERSIONS as _API_VERSIONS
 from mstensor._tensor.tensor import Tensor
-from mstensor._transforms.compiling import compile
 from mstensor._transforms.custom import custom_gradient
 from mstensor._transforms.gradients import grad, parameter, value_and_grad
 from mstensor._transforms.graphs import evaluate, graph_mode
-from mstensor._transforms.vectorizing import vmap
 from mstensor.initializers import InitType, initialize
 
 __array_api_version__ = _API_VERSIONS[-1]
@@ -173,6 +169,12 @@ _LAZY = {
     "optim": "mstensor.optim",
     "random": "mstensor.random",
     "vision": "mstensor.vision",
+    "compile": "mstensor._transforms.compiling",
+    "vmap": "mstensor._transforms.vectorizing",
+    "profile": "mstensor._io.profiles",
+    "load_weights": "mstensor._io.weights",
+    "save_weights": "mstensor._io.weights",
+    "Profile": "mstensor._io.profiles",
     "Model": "mstensor._models.model",
     "Tokenizer": "mstensor._text.tokenizer",
 }
@@ -185,8 +187,14 @@ if _typing.TYPE_CHECKING:
     from mstensor import optim as optim
     from mstensor import random as random
     from mstensor import vision as vision
+    from mstensor._io.profiles import Profile as Profile
+    from mstensor._io.profiles import profile as profile
+    from mstensor._io.weights import load_weights as load_weights
+    from mstensor._io.weights import save_weights as save_weights
     from mstensor._models.model import Model as Model
     from mstensor._text.tokenizer import Tokenizer as Tokenizer
+    from mstensor._transforms.compiling import compile as compile
+    from mstensor._transforms.vectorizing import vmap as vmap
 else:
 
     def __getattr__(name: str) -> object:

@@ -3,7 +3,6 @@
 import math
 import os
 import signal
-import socket
 import threading
 import time
 from collections.abc import Callable
@@ -26,6 +25,8 @@ class _Clock:
     running: "_Clock | None" = None
 
     def __init__(self) -> None:
+        import socket
+
         self._reader, self.writer = socket.socketpair()
         self.writer.setblocking(False)
         self.wakes_at = math.inf
@@ -100,6 +101,8 @@ def _forward(signals: bytes, descriptor: int) -> None:
     if os.name != "nt":
         os.write(descriptor, signals)
         return
+    import socket
+
     with socket.socket(fileno=socket.dup(descriptor)) as target:
         target.send(signals)
 

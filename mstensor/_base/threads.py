@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from itertools import accumulate
 
 from mstensor._base.errors import SettingError
 
@@ -23,27 +23,31 @@ def _requested() -> int | None:
     return int(text) or None
 
 
-def usable_cores(root: Path = Path("/")) -> int:
+def usable_cores(root: "str | os.PathLike[str]" = "/") -> int:
     """The cores that this process may use: those of its affinity, within the CPU limit of its container."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with suppress(OSError):
-        for line in (root / "proc/self/cgroup").read_text(errors="replace").splitlines():
+        for line in _text(f"{root}/proc/self/cgroup").splitlines():
             _, controllers, group = line.split(":", 2)
             if not controllers or "cpu" in controllers.split(","):
                 # A limit holds for all the groups below it, and a container sees its own group as the top.
-                below = Path(group.lstrip("/"))
-                for each in (below, *below.parents):
-                    cores = min(cores, _quota(root / "sys/fs/cgroup" / controllers / each) or cores)
+                for each in accumulate(group.split("/"), "{}/{}".format):
+                    cores = min(cores, _quota(f"{root}/sys/fs/cgroup/{controllers}/{each}") or cores)
     return cores
 
 
-def _quota(group: Path) -> int:
+def _quota(group: str) -> int:
     """A control group's limit in whole cores, or 0 if it has none."""
     for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):  # Versions 2 and 1.
         with suppress(OSError, ValueError):
-            quota, period = map(int, " ".join((group / name).read_text() for name in names).split())
+            quota, period = map(int, " ".join(_text(f"{group}/{name}") for name in names).split())
             return math.ceil(max(quota, 0) / period)
     return 0
+
+
+def _text(path: str) -> str:
+    with open(path, encoding="utf-8", errors="replace") as file:  # noqa: PTH123  # pathlib is slow to import.
+        return file.read()
 
 
 CORES = usable_cores()

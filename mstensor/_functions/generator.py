@@ -1,12 +1,12 @@
 """Random generators whose state is a tensor. Each draw writes it, so a compiled function draws afresh at each call."""
 
 import os
-import secrets
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from random import SystemRandom
 from typing import Any
 
 from mstensor._backends.devices import DeviceLike, resolve_device
@@ -129,7 +129,7 @@ def _with_draw(build: Callable[..., Node]) -> Callable[..., Node]:
 
 
 def _first_state(seed: int | None, device: Device) -> Tensor:
-    entropy = secrets.randbits(64) if seed is None else sampling.checked_seed(seed)
+    entropy = SystemRandom().getrandbits(64) if seed is None else sampling.checked_seed(seed)
     return Tensor._from_host(random.first_state(entropy), device)
 
 

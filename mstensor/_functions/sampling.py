@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
-import secrets
 from collections.abc import Callable, Iterator
 from numbers import Integral, Real
+from random import SystemRandom
 from typing import TypeAlias
 
 import numpy as np
@@ -105,7 +105,7 @@ def fresh_seeds() -> tuple[int, int]:
             np.random.SeedSequence(seed, spawn_key=[next(calls)]).generate_state(2, np.uint64).view(np.int64)
         )
         return int(first), int(second)
-    return secrets.randbits(63), secrets.randbits(63)
+    return SystemRandom().getrandbits(63), SystemRandom().getrandbits(63)
 
 
 def _source(seed: int | None, seed2: int | None) -> Source:

@@ -129,7 +129,8 @@ class Storage:
         if node is not None:  # `_count_out`, without the cost of a call.
             counters.live_tensors -= 1
             if node.data is not None:
-                node.spec.device.tally.nbytes -= node.spec.nbytes
+                spec = node.spec
+                spec.device.tally.nbytes -= spec.nbytes
 
     @classmethod
     def _from_host(cls, array: Array, device: Device) -> Self:
@@ -438,10 +439,11 @@ def result_tensor(cls: type[AnyStorage], spec: Spec, data: object) -> AnyStorage
     node.private = True
     tensor._node = node
     counters.live_tensors += 1
-    tally = spec.device.tally
-    tally.nbytes += spec.nbytes
-    if tally.nbytes > tally.limit and not tally.collect():
+    device = spec.device
+    tally = device.tally
+    tally.nbytes = nbytes = tally.nbytes + spec.nbytes
+    if nbytes > tally.limit and not tally.collect():
         tensor._refuse(spec)
-    if spec.device.tensors is not None:
-        spec.device.tensors[id(tensor)] = tensor
+    if device.tensors is not None:
+        device.tensors[id(tensor)] = tensor
     return tensor

@@ -19,8 +19,9 @@ from mstensor._base.quiet import quiet_context, quietly
 from mstensor._base.shapes import Shape, broadcast
 from mstensor._base.workers import WORK_PER_THREAD, share_out
 from mstensor._ir.op import Reduction
-from mstensor._ir.task import Kernel, Loop, Read, picker
+from mstensor._ir.task import Kernel, Loop, Read, Step, picker
 from mstensor._ir.window import folded, merge_axes, repeated
+from mstensor._ops.table import CONVERT
 
 BLOCK = 1 << 16
 _ALL = slice(None)
@@ -31,7 +32,7 @@ def prepare(loop: Loop) -> Kernel:
     if loop.is_copy:
         return _copier(loop)
     if loop.size <= BLOCK:
-        return _lone_ufunc(loop) or _in_one_block(loop)
+        return _lone_ufunc(loop) or _promoting_ufunc(loop) or _in_one_block(loop)
     if not loop.axes:
         windows = merge_axes([each.window for each in loop.reads])
         reads = tuple(Read(each.spec, window) for each, window in zip(loop.reads, windows, strict=True))
@@ -83,6 +84,25 @@ def _lone_ufunc(loop: Loop) -> Kernel | None:
     if len(args) == 2:
         return lambda a, b: quiet_context().run(ufunc, a, b)
     return lambda a: quiet_context().run(ufunc, a)
+
+
+def _promoting_ufunc(loop: Loop) -> Kernel | None:
+    """An op on two types that NumPy promotes as we do, and whose result we then narrow."""
+    if len(loop.reads) != 2 or len(loop.program) != 4 or len(loop.writes) != 1 or loop.donated:
+        return None
+    *casts, (op, dtype, args), narrowing = loop.program
+    expected = [(CONVERT, dtype, (0,)), (CONVERT, dtype, (1,))], (2, 3), (CONVERT, narrowing.dtype, (4,))
+    if (casts, args, narrowing) != expected or loop.writes[0].value != 5:
+        return None
+    wide = _lone_ufunc(loop._replace(program=(Step(op, dtype, (0, 1)),)))
+    if wide is None or np.result_type(*(NUMPY_TYPES[each.spec.dtype] for each in loop.reads)) != NUMPY_TYPES[dtype]:
+        return None
+    ufunc, narrow = op.numpy, NUMPY_TYPES[narrowing.dtype]
+
+    def compute(a: Array, b: Array) -> Any:
+        return ufunc(a, b).astype(narrow)
+
+    return lambda a, b: quiet_context().run(compute, a, b)
 
 
 def _shapes(loop: Loop) -> list[Shape]:

@@ -3,6 +3,7 @@
 import array
 import operator
 import random
+import sys
 from collections.abc import Hashable
 from types import EllipsisType, NoneType
 from typing import Any
@@ -16,7 +17,6 @@ from mstensor._transforms.state.slots import ABSENT, Matcher
 NUMBERS = frozenset({int, float, np.float32, np.float64, np.int32, np.int64})  # Those that a symbol can stand for.
 ATOMS = NUMBERS | {bool, complex, str, bytes, NoneType, EllipsisType, *np.sctypeDict.values()}
 BUFFERS = np.ndarray, bytearray, memoryview, array.array
-GENERATORS = random.Random, np.random.Generator, np.random.RandomState, np.random.BitGenerator
 
 
 def equal_to(atom: object) -> Matcher:
@@ -78,6 +78,13 @@ def _as_array(source: Any) -> Any:
     if isinstance(source, np.ma.MaskedArray):
         return source.filled()
     return np.asarray(source.detach() if hasattr(source, "detach") else source)  # torch's parameters need it.
+
+
+def is_generator(kind: type) -> bool:
+    """NumPy's module is slow to import, and has no instances until somebody has done that."""
+    module = sys.modules.get("numpy.random")
+    theirs = () if module is None else (module.Generator, module.RandomState, module.BitGenerator)
+    return issubclass(kind, (random.Random, *theirs))
 
 
 def state_of_generator(generator: Any) -> str:

@@ -225,7 +225,7 @@ class Reach:
             self._add(slot, content, None, slot.is_argument)
         elif kind is ref:
             self._add(slot, slots.REFERENT, None)
-        elif issubclass(kind, matchers.GENERATORS):
+        elif matchers.is_generator(kind):
             self._generators.append((value, matchers.state_of_generator(value)))
         elif issubclass(kind, Iterator) and not issubclass(kind, io.IOBase) and not hasattr(value, "__dict__"):
             self.reads_unseen("an iterator from outside")
