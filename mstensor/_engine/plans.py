@@ -97,12 +97,12 @@ def _plan(outline: Outline) -> Plan:
     slots = _Slots([*graph.leaves, *derived])
     given_count = len(slots.of)
     order = schedule(varying, roots, replaced)
-    undos, first_final = _add_steps(order, roots, slots, has_writes=bool(outline.donations))
+    steps, has_writes = slots.steps, bool(outline.donations)
+    undos, first_final = _add_steps(order, roots, slots, has_writes)
     results = [
         slots.of[value] if specs[value].shape == spec.shape else slots.add(_reshaper(spec), [value], [None])
         for value, spec in graph.roots
     ]
-    steps, has_writes = slots.steps, bool(outline.donations)
 
     def runner(steps: Sequence[PlanStep]) -> Kernel:
         batched = Batched(
@@ -111,8 +111,8 @@ def _plan(outline: Outline) -> Plan:
         moved = [batched.slots[each] for each in results]
         if not has_writes:
             return replay(batched.steps, given_count, moved)
-        undoing = [Undo(kernel, [batched.slots[each] for each in inputs]) for kernel, inputs in undos]
-        return transaction(batched.steps, given_count, moved, undoing, batched.boundary)
+        moved_undos = [Undo(kernel, [batched.slots[each] for each in inputs]) for kernel, inputs in undos]
+        return transaction(batched.steps, given_count, moved, moved_undos, batched.boundary)
 
     profiled = cache(lambda: runner([PlanStep(timed(each.kernel, each.task), *each[1:3]) for each in steps]))
     owners = [slots.of[value] for value in roots]

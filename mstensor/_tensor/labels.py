@@ -99,10 +99,6 @@ class Labels(Storage):
     def _is_frozen(self) -> bool:
         return self._named()._requires_grad is False
 
-    def _named(self) -> Self:
-        """The tensor that this is another handle on, as Java's handles on a model's weights are, or else itself."""
-        return self._followed() if self._view_shape is None else self
-
     @property
     def quant_params(self) -> tuple[QuantParam, ...]:
         """One parameter for the whole tensor, one for each index along an axis, or none if it is not quantised."""

@@ -172,7 +172,7 @@ class Storage:
         """
         if mode.capture is not None and not mode.capture.computes(self._root()):
             refuse_in_trace("set_shape", "use reshape")
-        target = self._followed() if self._view_shape is None else self
+        target = self._named()
         while not target._try_set_shape(shape):
             pass
         target._notify()
@@ -219,7 +219,7 @@ class Storage:
         """A reshape."""
         view = _blank(type(self))
         view._owner, view._view_shape = self._followed(), shape
-        view._resizings = (self._followed() if self._view_shape is None else self)._resizings
+        view._resizings = self._named()._resizings
         return view
 
     def _slice(self, window: Window) -> Self:
@@ -264,6 +264,10 @@ class Storage:
     def _followed(self) -> Self:
         owner = self._owner
         return self if owner is None else owner
+
+    def _named(self) -> Self:
+        """The tensor that this is another handle on, as Java's handles on a model's weights are, or else itself."""
+        return self._followed() if self._view_shape is None else self
 
     def _root(self) -> Self:
         """The owner of its elements."""

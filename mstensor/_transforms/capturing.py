@@ -89,7 +89,7 @@ class Capturer:
     def __call__(self, tensor: Tensor) -> Tensor:
         """The tensor that stands for `tensor` in the graph."""
         root = tensor._root()
-        if root._trace is self.token and not root.is_concrete:
+        if self._is_traced(root):
             return tensor
         shape = tensor.shape
         if (shadow := self._shadow_of(root)) is None:
@@ -111,8 +111,7 @@ class Capturer:
 
     def computes(self, root: Tensor) -> bool:
         """Whether a tensor is the result of a traced op, which nothing outside can know."""
-        is_traced = root._trace is self.token and not root.is_concrete
-        return is_traced and all(each.tensor is not root for each in self.inputs)
+        return self._is_traced(root) and all(each.tensor is not root for each in self.inputs)
 
     def views(self) -> list[tuple[ref[Tensor], object]]:
         """The views that outlive the trace, whose windows the plan has built in."""
@@ -135,6 +134,9 @@ class Capturer:
         """Holding a tensor's node would keep the first call from reusing its memory."""
         for each in (*self.inputs, *self.captured):
             del each.first
+
+    def _is_traced(self, root: Tensor) -> bool:
+        return root._trace is self.token and not root.is_concrete
 
     def _new_shadow(self, source: Tensor) -> Shadow:
         shadow = Shadow(source)
