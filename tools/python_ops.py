@@ -11,6 +11,7 @@ HEAD = '''\
 
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._tensor.operands import Operand
+from mstensor._tensor.results import apply_elementwise
 from mstensor._tensor.tensor import Tensor
 '''
 
@@ -28,5 +29,5 @@ def _function(op: Elementwise) -> str:
 
 def {op.name}({", ".join(f"{name}: {annotation}" for name in names)}, /) -> Tensor:
     """{op.summary}"""
-    return Tensor._apply(ELEMENTWISE["{op.name}"], {", ".join(names)})
+    return apply_elementwise(Tensor, ELEMENTWISE["{op.name}"], {", ".join(names)})
 '''

@@ -3,349 +3,350 @@
 
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._tensor.operands import Operand
+from mstensor._tensor.results import apply_elementwise
 from mstensor._tensor.tensor import Tensor
 
 
 def add(x1: Operand, x2: Operand, /) -> Tensor:
     """Add the elements."""
-    return Tensor._apply(ELEMENTWISE["add"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["add"], x1, x2)
 
 
 def subtract(x1: Operand, x2: Operand, /) -> Tensor:
     """Subtract the elements."""
-    return Tensor._apply(ELEMENTWISE["subtract"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["subtract"], x1, x2)
 
 
 def multiply(x1: Operand, x2: Operand, /) -> Tensor:
     """Multiply the elements."""
-    return Tensor._apply(ELEMENTWISE["multiply"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["multiply"], x1, x2)
 
 
 def divide(x1: Operand, x2: Operand, /) -> Tensor:
     """Divide the elements. Integers give float32."""
-    return Tensor._apply(ELEMENTWISE["divide"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["divide"], x1, x2)
 
 
 def floor_divide(x1: Operand, x2: Operand, /) -> Tensor:
     """Divide and round down. An integer divided by 0 gives 0."""
-    return Tensor._apply(ELEMENTWISE["floor_divide"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["floor_divide"], x1, x2)
 
 
 def remainder(x1: Operand, x2: Operand, /) -> Tensor:
     """Take the remainder of floor division, which has the divisor's sign."""
-    return Tensor._apply(ELEMENTWISE["remainder"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["remainder"], x1, x2)
 
 
 def pow(x1: Operand, x2: Operand, /) -> Tensor:
     """Raise the elements to a power."""
-    return Tensor._apply(ELEMENTWISE["pow"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["pow"], x1, x2)
 
 
 def maximum(x1: Operand, x2: Operand, /) -> Tensor:
     """Take the larger element, or NaN if either is NaN."""
-    return Tensor._apply(ELEMENTWISE["maximum"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["maximum"], x1, x2)
 
 
 def minimum(x1: Operand, x2: Operand, /) -> Tensor:
     """Take the smaller element, or NaN if either is NaN."""
-    return Tensor._apply(ELEMENTWISE["minimum"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["minimum"], x1, x2)
 
 
 def hypot(x1: Operand, x2: Operand, /) -> Tensor:
     """Take sqrt(x1 * x1 + x2 * x2), with no overflow on the way."""
-    return Tensor._apply(ELEMENTWISE["hypot"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["hypot"], x1, x2)
 
 
 def negative(x: Tensor, /) -> Tensor:
     """Negate each element."""
-    return Tensor._apply(ELEMENTWISE["negative"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["negative"], x)
 
 
 def positive(x: Tensor, /) -> Tensor:
     """Give each element as it is."""
-    return Tensor._apply(ELEMENTWISE["positive"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["positive"], x)
 
 
 def reciprocal(x: Tensor, /) -> Tensor:
     """Divide 1 by each element."""
-    return Tensor._apply(ELEMENTWISE["reciprocal"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["reciprocal"], x)
 
 
 def square(x: Tensor, /) -> Tensor:
     """Multiply each element by itself."""
-    return Tensor._apply(ELEMENTWISE["square"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["square"], x)
 
 
 def sqrt(x: Tensor, /) -> Tensor:
     """Take each element's square root."""
-    return Tensor._apply(ELEMENTWISE["sqrt"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["sqrt"], x)
 
 
 def relu(x: Tensor, /) -> Tensor:
     """Replace negative elements with 0."""
-    return Tensor._apply(ELEMENTWISE["relu"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["relu"], x)
 
 
 def abs(x: Tensor, /) -> Tensor:
     """Take each element's absolute value."""
-    return Tensor._apply(ELEMENTWISE["abs"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["abs"], x)
 
 
 def sign(x: Tensor, /) -> Tensor:
     """Give -1, 0 or 1 by each element's sign, and NaN for NaN."""
-    return Tensor._apply(ELEMENTWISE["sign"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["sign"], x)
 
 
 def copysign(x1: Operand, x2: Operand, /) -> Tensor:
     """Give the first's magnitude the second's sign."""
-    return Tensor._apply(ELEMENTWISE["copysign"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["copysign"], x1, x2)
 
 
 def real(x: Tensor, /) -> Tensor:
     """Take each element's real part."""
-    return Tensor._apply(ELEMENTWISE["real"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["real"], x)
 
 
 def imag(x: Tensor, /) -> Tensor:
     """Take each element's imaginary part, which for a real number is 0."""
-    return Tensor._apply(ELEMENTWISE["imag"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["imag"], x)
 
 
 def conj(x: Tensor, /) -> Tensor:
     """Take each element's complex conjugate."""
-    return Tensor._apply(ELEMENTWISE["conj"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["conj"], x)
 
 
 def floor(x: Tensor, /) -> Tensor:
     """Round each element down."""
-    return Tensor._apply(ELEMENTWISE["floor"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["floor"], x)
 
 
 def ceil(x: Tensor, /) -> Tensor:
     """Round each element up."""
-    return Tensor._apply(ELEMENTWISE["ceil"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["ceil"], x)
 
 
 def trunc(x: Tensor, /) -> Tensor:
     """Round each element towards 0."""
-    return Tensor._apply(ELEMENTWISE["trunc"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["trunc"], x)
 
 
 def round(x: Tensor, /) -> Tensor:
     """Round each element to the nearest integer, and halves to the even one."""
-    return Tensor._apply(ELEMENTWISE["round"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["round"], x)
 
 
 def nextafter(x1: Operand, x2: Operand, /) -> Tensor:
     """Take the next float after the first, towards the second."""
-    return Tensor._apply(ELEMENTWISE["nextafter"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["nextafter"], x1, x2)
 
 
 def exp(x: Tensor, /) -> Tensor:
     """Raise e to each element."""
-    return Tensor._apply(ELEMENTWISE["exp"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["exp"], x)
 
 
 def expm1(x: Tensor, /) -> Tensor:
     """Raise e to each element and subtract 1, precisely near 0."""
-    return Tensor._apply(ELEMENTWISE["expm1"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["expm1"], x)
 
 
 def log(x: Tensor, /) -> Tensor:
     """Take each element's natural logarithm."""
-    return Tensor._apply(ELEMENTWISE["log"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["log"], x)
 
 
 def log1p(x: Tensor, /) -> Tensor:
     """Take the natural logarithm of 1 plus each element, precisely near 0."""
-    return Tensor._apply(ELEMENTWISE["log1p"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["log1p"], x)
 
 
 def log2(x: Tensor, /) -> Tensor:
     """Take each element's logarithm to base 2."""
-    return Tensor._apply(ELEMENTWISE["log2"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["log2"], x)
 
 
 def log10(x: Tensor, /) -> Tensor:
     """Take each element's logarithm to base 10."""
-    return Tensor._apply(ELEMENTWISE["log10"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["log10"], x)
 
 
 def logaddexp(x1: Operand, x2: Operand, /) -> Tensor:
     """Take log(exp(x1) + exp(x2)), with no overflow on the way."""
-    return Tensor._apply(ELEMENTWISE["logaddexp"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["logaddexp"], x1, x2)
 
 
 def sigmoid(x: Tensor, /) -> Tensor:
     """Take 1 / (1 + exp(-x)) of each element."""
-    return Tensor._apply(ELEMENTWISE["sigmoid"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["sigmoid"], x)
 
 
 def erf(x: Tensor, /) -> Tensor:
     """Take each element's error function."""
-    return Tensor._apply(ELEMENTWISE["erf"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["erf"], x)
 
 
 def sin(x: Tensor, /) -> Tensor:
     """Take the sine of each element, in radians."""
-    return Tensor._apply(ELEMENTWISE["sin"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["sin"], x)
 
 
 def cos(x: Tensor, /) -> Tensor:
     """Take the cosine of each element, in radians."""
-    return Tensor._apply(ELEMENTWISE["cos"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["cos"], x)
 
 
 def tan(x: Tensor, /) -> Tensor:
     """Take the tangent of each element, in radians."""
-    return Tensor._apply(ELEMENTWISE["tan"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["tan"], x)
 
 
 def asin(x: Tensor, /) -> Tensor:
     """Take each element's inverse sine, in radians."""
-    return Tensor._apply(ELEMENTWISE["asin"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["asin"], x)
 
 
 def acos(x: Tensor, /) -> Tensor:
     """Take each element's inverse cosine, in radians."""
-    return Tensor._apply(ELEMENTWISE["acos"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["acos"], x)
 
 
 def atan(x: Tensor, /) -> Tensor:
     """Take each element's inverse tangent, in radians."""
-    return Tensor._apply(ELEMENTWISE["atan"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["atan"], x)
 
 
 def atan2(x1: Operand, x2: Operand, /) -> Tensor:
     """Take the angle of the point whose y is the first and whose x is the second."""
-    return Tensor._apply(ELEMENTWISE["atan2"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["atan2"], x1, x2)
 
 
 def sinh(x: Tensor, /) -> Tensor:
     """Take each element's hyperbolic sine."""
-    return Tensor._apply(ELEMENTWISE["sinh"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["sinh"], x)
 
 
 def cosh(x: Tensor, /) -> Tensor:
     """Take each element's hyperbolic cosine."""
-    return Tensor._apply(ELEMENTWISE["cosh"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["cosh"], x)
 
 
 def tanh(x: Tensor, /) -> Tensor:
     """Take each element's hyperbolic tangent."""
-    return Tensor._apply(ELEMENTWISE["tanh"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["tanh"], x)
 
 
 def asinh(x: Tensor, /) -> Tensor:
     """Take each element's inverse hyperbolic sine."""
-    return Tensor._apply(ELEMENTWISE["asinh"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["asinh"], x)
 
 
 def acosh(x: Tensor, /) -> Tensor:
     """Take each element's inverse hyperbolic cosine."""
-    return Tensor._apply(ELEMENTWISE["acosh"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["acosh"], x)
 
 
 def atanh(x: Tensor, /) -> Tensor:
     """Take each element's inverse hyperbolic tangent."""
-    return Tensor._apply(ELEMENTWISE["atanh"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["atanh"], x)
 
 
 def equal(x1: Operand, x2: Operand, /) -> Tensor:
     """Test the elements for equality."""
-    return Tensor._apply(ELEMENTWISE["equal"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["equal"], x1, x2)
 
 
 def not_equal(x1: Operand, x2: Operand, /) -> Tensor:
     """Test the elements for inequality."""
-    return Tensor._apply(ELEMENTWISE["not_equal"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["not_equal"], x1, x2)
 
 
 def less(x1: Operand, x2: Operand, /) -> Tensor:
     """Test whether each element is less than the other."""
-    return Tensor._apply(ELEMENTWISE["less"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["less"], x1, x2)
 
 
 def less_equal(x1: Operand, x2: Operand, /) -> Tensor:
     """Test whether each element is at most the other."""
-    return Tensor._apply(ELEMENTWISE["less_equal"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["less_equal"], x1, x2)
 
 
 def greater(x1: Operand, x2: Operand, /) -> Tensor:
     """Test whether each element is greater than the other."""
-    return Tensor._apply(ELEMENTWISE["greater"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["greater"], x1, x2)
 
 
 def greater_equal(x1: Operand, x2: Operand, /) -> Tensor:
     """Test whether each element is at least the other."""
-    return Tensor._apply(ELEMENTWISE["greater_equal"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["greater_equal"], x1, x2)
 
 
 def isnan(x: Tensor, /) -> Tensor:
     """Test each element for NaN."""
-    return Tensor._apply(ELEMENTWISE["isnan"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["isnan"], x)
 
 
 def isinf(x: Tensor, /) -> Tensor:
     """Test each element for infinity of either sign."""
-    return Tensor._apply(ELEMENTWISE["isinf"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["isinf"], x)
 
 
 def isfinite(x: Tensor, /) -> Tensor:
     """Test that each element is neither infinite nor NaN."""
-    return Tensor._apply(ELEMENTWISE["isfinite"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["isfinite"], x)
 
 
 def signbit(x: Tensor, /) -> Tensor:
     """Test whether each element's sign is minus, as that of -0.0 is."""
-    return Tensor._apply(ELEMENTWISE["signbit"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["signbit"], x)
 
 
 def logical_and(x1: Operand, x2: Operand, /) -> Tensor:
     """Test whether both elements are true."""
-    return Tensor._apply(ELEMENTWISE["logical_and"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["logical_and"], x1, x2)
 
 
 def logical_or(x1: Operand, x2: Operand, /) -> Tensor:
     """Test whether either element is true."""
-    return Tensor._apply(ELEMENTWISE["logical_or"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["logical_or"], x1, x2)
 
 
 def logical_xor(x1: Operand, x2: Operand, /) -> Tensor:
     """Test whether just one of the elements is true."""
-    return Tensor._apply(ELEMENTWISE["logical_xor"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["logical_xor"], x1, x2)
 
 
 def logical_not(x: Tensor, /) -> Tensor:
     """Test whether each element is false."""
-    return Tensor._apply(ELEMENTWISE["logical_not"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["logical_not"], x)
 
 
 def bitwise_and(x1: Operand, x2: Operand, /) -> Tensor:
     """Take the bitwise AND of integers or bools."""
-    return Tensor._apply(ELEMENTWISE["bitwise_and"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["bitwise_and"], x1, x2)
 
 
 def bitwise_or(x1: Operand, x2: Operand, /) -> Tensor:
     """Take the bitwise OR of integers or bools."""
-    return Tensor._apply(ELEMENTWISE["bitwise_or"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["bitwise_or"], x1, x2)
 
 
 def bitwise_xor(x1: Operand, x2: Operand, /) -> Tensor:
     """Take the bitwise exclusive OR of integers or bools."""
-    return Tensor._apply(ELEMENTWISE["bitwise_xor"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["bitwise_xor"], x1, x2)
 
 
 def bitwise_invert(x: Tensor, /) -> Tensor:
     """Invert the bits of integers, or negate bools."""
-    return Tensor._apply(ELEMENTWISE["bitwise_invert"], x)
+    return apply_elementwise(Tensor, ELEMENTWISE["bitwise_invert"], x)
 
 
 def bitwise_left_shift(x1: Operand, x2: Operand, /) -> Tensor:
     """Shift the bits of integers to the left."""
-    return Tensor._apply(ELEMENTWISE["bitwise_left_shift"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["bitwise_left_shift"], x1, x2)
 
 
 def bitwise_right_shift(x1: Operand, x2: Operand, /) -> Tensor:
     """Shift the bits of integers to the right, keeping the sign."""
-    return Tensor._apply(ELEMENTWISE["bitwise_right_shift"], x1, x2)
+    return apply_elementwise(Tensor, ELEMENTWISE["bitwise_right_shift"], x1, x2)

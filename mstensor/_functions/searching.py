@@ -19,6 +19,7 @@ from mstensor._ops.taking import take
 from mstensor._tensor import codes
 from mstensor._tensor.conversion import as_array
 from mstensor._tensor.operands import Operand, array_operand, operand, real_operand, real_tensor, refuse_lost_gradient
+from mstensor._tensor.results import apply_elementwise
 from mstensor._tensor.selecting import read
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
@@ -55,7 +56,9 @@ def where(condition: Any, x1: Any = None, x2: Any = None, /) -> Tensor | tuple[T
 
     With the condition alone it is `nonzero`, as in NumPy.
     """
-    return nonzero(condition) if x1 is x2 is None else Tensor._apply(ELEMENTWISE["where"], condition, x1, x2)
+    if x1 is x2 is None:
+        return nonzero(condition)
+    return apply_elementwise(Tensor, ELEMENTWISE["where"], condition, x1, x2)
 
 
 def nonzero(x: Tensor, /) -> tuple[Tensor, ...]:

@@ -13,7 +13,7 @@ import numpy as np
 from mstensor._backends.cpu.device import CPU
 from mstensor._base.dtypes import Array, from_numpy
 from mstensor._ir.node import Node, leaf, unreshaped
-from mstensor._tensor.storage import Storage
+from mstensor._tensor.storage import TensorBase
 
 
 class _Loan:
@@ -24,7 +24,7 @@ class _Loan:
         self.__array_interface__ = array.__array_interface__
 
 
-def export_array(tensor: Storage) -> Array:
+def export_array(tensor: TensorBase) -> Array:
     """A `cpu` tensor's own memory as an array. Where no strides can show a slice, it is a read-only copy."""
     windows = tensor._windows_on_root()
     if len(windows) > 1 or (tensor._is_slice and (tensor._root_value().data is None or 0 in windows[0].shape)):
@@ -35,7 +35,7 @@ def export_array(tensor: Storage) -> Array:
     return windows[0].of(memory) if tensor._is_slice else memory.reshape(tensor._value().shape)
 
 
-def lend(tensor: Storage, make_loan: Callable[[Any], Any]) -> Any:
+def lend(tensor: TensorBase, make_loan: Callable[[Any], Any]) -> Any:
     """The object through which others hold the tensor's memory; `make_loan` makes one from a node's data."""
     while True:
         tensor._value()

@@ -1,6 +1,6 @@
 """Turns what users pass to an op into nodes and numbers."""
 
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,18 +14,16 @@ from mstensor._ir.node import Node, leaf
 from mstensor._ir.symbol import Symbol, lifted
 from mstensor._tensor import codes
 from mstensor._tensor.conversion import as_array
-from mstensor._tensor.labels import Labels
+from mstensor._tensor.storage import AnyTensor, TensorBase
 
-Operand: TypeAlias = Labels | bool | int | float | complex | np.generic | Array
-
-AnyTensor = TypeVar("AnyTensor", bound=Labels)
+Operand: TypeAlias = TensorBase | bool | int | float | complex | np.generic | Array
 
 SCALARS = (bool, int, float, complex)
 
 
 def operand(tensor: object) -> Node:
     """A tensor's node, as an op may use it in the thread's mode."""
-    if not isinstance(tensor, Labels):
+    if not isinstance(tensor, TensorBase):
         raise InvalidTypeError(f"expected a Tensor, got {type(tensor).__name__}")
     node = tensor._kept() if mode.retains else tensor._value()
     if open_gradients:
@@ -35,7 +33,7 @@ def operand(tensor: object) -> Node:
 
 def real_tensor(tensor: AnyTensor) -> AnyTensor:
     """`tensor`, for an op that has no meaning on the codes of a quantised one."""
-    if not isinstance(tensor, Labels):
+    if not isinstance(tensor, TensorBase):
         raise InvalidTypeError(f"expected a Tensor, got {type(tensor).__name__}")
     if tensor._quantization is not None:
         raise codes.refusal("a quantised tensor")
@@ -49,7 +47,7 @@ def real_operand(tensor: Any) -> Node:
 
 def array_operand(data: object, like: Node) -> Node:
     """A tensor's node, or host data brought to the device of `like`."""
-    if isinstance(data, Labels):
+    if isinstance(data, TensorBase):
         if data._quantization is not None:
             codes.refuse_floats([like])
         return operand(data)
@@ -61,14 +59,14 @@ def array_operand(data: object, like: Node) -> Node:
 
 def refuse_lost_gradient(data: object, reader: str = "a list that holds it", remedy: str = "stack") -> None:
     """Raise if `data`, which is about to be read as plain numbers, holds a tensor that is being differentiated."""
-    if mode.recording and any(is_differentiated(each) for each in leaves_of(data) if isinstance(each, Labels)):
+    if mode.recording and any(is_differentiated(each) for each in leaves_of(data) if isinstance(each, TensorBase)):
         raise InvalidTypeError(
             f"expected mstensor's ops on a tensor that is being differentiated, got {reader}, which would lose "
             f"its gradient: use {remedy}, or take stop_gradient(x) or x.item() for a constant"
         )
 
 
-def is_differentiated(tensor: Labels) -> bool:
+def is_differentiated(tensor: TensorBase) -> bool:
     """Whether an open gradient of this thread flows through a tensor."""
     if not mode.recording:
         return False
@@ -78,17 +76,17 @@ def is_differentiated(tensor: Labels) -> bool:
 
 def array_operands(first: object, second: object) -> tuple[Node, Node]:
     """The nodes of two operands that stand for real values. At least one is a tensor."""
-    if not isinstance(first, Labels):
+    if not isinstance(first, TensorBase):
         return array_operand(first, like := real_operand(second)), like
     like = real_operand(first)
-    return like, real_operand(second) if isinstance(second, Labels) else array_operand(second, like)
+    return like, real_operand(second) if isinstance(second, TensorBase) else array_operand(second, like)
 
 
 def any_operand(value: object, like: Node) -> Node | complex:
     """The node of a tensor or an array, or a number as one of Python's own."""
     if type(value) is Symbol:
         return lifted(number_class(value.value) or float, value) if isinstance(value, np.generic) else value  # type: ignore[return-value]
-    if isinstance(value, Labels | np.ndarray | list | tuple):
+    if isinstance(value, TensorBase | np.ndarray | list | tuple):
         return array_operand(value, like)
     if (scalar := number_class(int(value) if isinstance(value, DataType) else value)) is None:
         raise InvalidTypeError(f"expected a Tensor, a number or a NumPy array, got {type(value).__name__}")

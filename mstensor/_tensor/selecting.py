@@ -21,14 +21,14 @@ from mstensor._ops.searching import occurrences
 from mstensor._ops.taking import take
 from mstensor._ops.term import Term
 from mstensor._tensor.conversion import as_array
-from mstensor._tensor.labels import Labels
 from mstensor._tensor.operands import array_operand
+from mstensor._tensor.storage import TensorBase
 
-_Item: TypeAlias = SupportsIndex | slice | EllipsisType | Labels | Array | list[Any] | range | None
+_Item: TypeAlias = SupportsIndex | slice | EllipsisType | TensorBase | Array | list[Any] | range | None
 Index: TypeAlias = _Item | tuple[_Item, ...]
 
 _PLAIN = frozenset({int, slice, NoneType, EllipsisType, Symbol})
-_ARRAYS = Labels, np.ndarray, list, tuple, range
+_ARRAYS = TensorBase, np.ndarray, list, tuple, range
 
 
 def is_plain(key: object) -> bool:
@@ -55,8 +55,9 @@ def split_key(key: Index, like: Node) -> tuple[tuple[object, ...], list[Node]]:
 
 def _is_number(item: object) -> bool:
     """Whether an index is one integer that can be read now."""
-    if isinstance(item, Labels):
-        return not item.ndim and KINDS[item.dtype] in "iu" and item.is_concrete and mode.capture is None
+    if isinstance(item, TensorBase):
+        node, has_value = item._value(), item._root_value().data is not None
+        return not node.shape and KINDS[node.dtype] in "iu" and has_value and mode.capture is None
     return isinstance(item, np.integer)
 
 
@@ -85,7 +86,7 @@ def repeat(x: Node, repeats: object, axis: int | None) -> Node:
     if axis is None:
         x, axis = rearranging.flattened(x), 0
     dim = x.shape[checked_axis(axis, len(x.shape))]
-    if isinstance(repeats, Labels):
+    if isinstance(repeats, TensorBase):
         counts = read(array_operand(repeats, x), "repeat by a tensor of counts")
     else:
         counts = as_array(repeats)

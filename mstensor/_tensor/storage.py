@@ -17,11 +17,11 @@ from math import prod
 from typing import Any, NoReturn, Protocol, Self, TypeVar
 from weakref import WeakValueDictionary, ref
 
-from mstensor._backends.cpu.memory import host_empty
-from mstensor._base.dtypes import NUMPY_TYPES, Array, from_numpy
+from mstensor._base.dtypes import Array, from_numpy
 from mstensor._base.errors import FreedError, InvalidTypeError, InvalidValueError
-from mstensor._base.records import SharedBuffer
-from mstensor._base.shapes import Shape, ShapeLike, checked_shape
+from mstensor._base.layout import Format
+from mstensor._base.records import Quantization, SharedBuffer
+from mstensor._base.shapes import Shape
 from mstensor._base.stats import counters
 from mstensor._ir.device import Device
 from mstensor._ir.mode import mode, refuse_in_trace, retaining_threads
@@ -32,24 +32,24 @@ from mstensor._tensor.aliasing import Claim
 from mstensor._tensor.windows import Windows, kept_through, narrowed, through, with_value
 
 # Guards the swaps. Nothing slow happens under it.
-_lock = threading.RLock()
+swap_lock = threading.RLock()
 _claims: dict[int, Claim] = {}  # The writes that are under way, by the `id` of their tensor.
-_claim_ended = threading.Condition(_lock)
+_claim_ended = threading.Condition(swap_lock)
 new_handle = itertools.count(1).__next__
 # Each is called with a tensor's handle after its shape changes or it becomes unusable, whoever causes that.
 watchers: list[Callable[[int], None]] = []
 
-AnyStorage = TypeVar("AnyStorage", bound="Storage")
+AnyTensor = TypeVar("AnyTensor", bound="TensorBase")
 
 
 def _before_fork() -> None:
     """The child would have no thread to finish a write."""
-    _lock.acquire()
+    swap_lock.acquire()
     _claim_ended.wait_for(lambda: all(each.thread == threading.get_ident() for each in _claims.values()))
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_parent=_lock.release, after_in_child=_lock.release)
+    os.register_at_fork(before=_before_fork, after_in_parent=swap_lock.release, after_in_child=swap_lock.release)
 
 
 def _count_out(node: Node) -> None:
@@ -83,8 +83,11 @@ class Base:
                 return node
 
 
-class Storage:
-    """A tensor's lifetime. Most tensors are short-lived results, so all but the node has a class-level default."""
+class TensorBase:
+    """A tensor's state, for the modules that `Tensor` is built on. It has no public method and no other subclass.
+
+    Most tensors are short-lived results, so all but the node has a class-level default.
+    """
 
     name = ""
     _node: Node | None = None  # None in a view, once freed, and during a write.
@@ -99,7 +102,14 @@ class Storage:
     _made_as_zeros = False
     _trace: object = None  # The token of the trace that made the tensor.
     _batch: object = None  # That of the `vmap` call.
-    _watched_views: WeakValueDictionary[int, Storage] | None = None
+    _watched_views: WeakValueDictionary[int, TensorBase] | None = None
+
+    _layout: Format | None = None  # None is the default: NCHW for four dimensions.
+    _quantization: Quantization | None = None
+    _generic_code: int | None = None  # The code that the tensor was created with, which Java reports.
+    _is_none = False
+    _is_parameter = False
+    _requires_grad: bool | None = None  # None unless it was set, so that only False freezes.
 
     def __init__(self, node: Node) -> None:
         if type(node) is not Node:
@@ -121,7 +131,7 @@ class Storage:
     def _refuse(self, spec: Spec) -> NoReturn:
         """Give up a new tensor that is past the memory limit, at once: the error's traceback keeps this object."""
         error = spec.device.tally.refusal(spec.nbytes)
-        self.free()
+        self._free()
         raise error
 
     def __del__(self, counters: Any = counters) -> None:  # Bound early, as globals go first at exit.
@@ -137,9 +147,8 @@ class Storage:
         """A tensor that takes over a contiguous array which nothing else holds."""
         return cls(leaf(device.adopt(array), array.shape, from_numpy(array.dtype), device))
 
-    def free(self) -> None:
-        """Release the tensor and its reshapes. Its memory goes too, unless it has slices. It may be freed twice."""
-        with _lock:
+    def _free(self) -> None:
+        with swap_lock:
             node = self._node or self._settled()
             if node is not None:
                 self._leave_slices(self._heir(node))
@@ -150,70 +159,6 @@ class Storage:
             else:
                 return
         self._notify()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.free()
-
-    @property
-    def handle(self) -> int:
-        """A number that no other tensor of this process ever has. It is Java's `getMSTensorPtr()`."""
-        if not self._handle:
-            with _lock:
-                self._handle = self._handle or new_handle()
-        return self._handle
-
-    def set_shape(self, shape: ShapeLike) -> None:
-        """Change the shape in place, keeping the elements in order: extra ones are cut, and new ones are zeros.
-
-        Slices keep the old value. Another element count means other memory, so it ends every tie to other tensors.
-        """
-        if mode.capture is not None and not mode.capture.computes(self._root()):
-            refuse_in_trace("set_shape", "use reshape")
-        target = self._named()
-        while not target._try_set_shape(shape):
-            pass
-        target._notify()
-
-    def _try_set_shape(self, shape: ShapeLike) -> bool:
-        root = self._root()
-        before, node = root._settled(), self._value()
-        dims = checked_shape(shape, node.dtype)
-        resized = None if prod(dims) == node.size else self._resized(dims)
-        with _lock:
-            if before is None or root._node is not before or self._root() is not root:
-                return False
-            self._shape_changed(node.shape, dims)
-            if root is self:
-                self._leave_slices(self._heir(before))
-            if resized is not None:
-                self._resizings += 1
-                self._point_at(resized)
-                self._owner, self._base, self._view_shape, self._made_as_zeros = None, None, None, False
-            elif root is self:
-                self._point_at(reshape(before, dims))
-            elif self._base is not None:
-                self._windows = narrowed(self._windows, whole(dims))
-            else:
-                self._view_shape = dims
-        return True
-
-    def _resized(self, shape: Shape) -> Node:
-        node = self._concrete()
-        if self._root()._region is not None:
-            raise InvalidValueError(f"expected a shape with the {node.size} elements in shared memory, got {shape}")
-        node.device.check_size(shape, node.dtype)
-        array = host_empty(shape, NUMPY_TYPES[node.dtype])
-        flat, kept = array.reshape(-1), min(array.size, node.size)
-        flat[:kept] = node.device.host(node).reshape(-1)[:kept]
-        flat[kept:] = 0
-        adopt = node.device.defer if node.device.is_deferred(node.data) else node.device.adopt
-        return leaf(adopt(array), shape, node.dtype, node.device)
-
-    def _shape_changed(self, old: Shape, new: Shape) -> None:
-        """Lets a subclass drop what described the old shape."""
 
     def _view(self, shape: Shape | None) -> Self:
         """A reshape."""
@@ -233,7 +178,7 @@ class Storage:
         return view
 
     def _new_base(self) -> Base:
-        with _lock:
+        with swap_lock:
             self._value()
             if (base := self._slices()) is None:
                 self._slices = ref(base := Base(self))
@@ -309,7 +254,7 @@ class Storage:
 
     def _settled(self) -> Node | None:
         """`_node`, once no write is under way."""
-        with _lock:
+        with swap_lock:
             while (claim := _claims.get(id(self))) is not None:
                 if claim.thread == threading.get_ident():  # A signal handler must not wait for the code it interrupts.
                     self._end_claim(claim)
@@ -353,7 +298,7 @@ class Storage:
 
     def _end_claim(self, claim: Claim, before: tuple[ref[Node], bool] | None = None) -> None:
         """`before` is the node that was claimed, and whether it had data."""
-        with _lock:
+        with swap_lock:
             if _claims.get(id(self)) is claim:
                 node = self._node = claim.node
                 if before is not None and before[0]() is not node:
@@ -365,7 +310,7 @@ class Storage:
 
     def _swap_if_plain(self, node: Node) -> bool:
         """The quick way to replace the value of an owner that has nothing attached. Says whether it was one."""
-        with _lock:
+        with swap_lock:
             old = self._node
             if old is None or old.spec is not node.spec or old.data is None or retaining_threads:
                 return False
@@ -377,21 +322,21 @@ class Storage:
     def _point_at(self, node: Node) -> None:
         """Become the owner of `node`, under the lock."""
         old, origin = self._node, (self._trace, self._batch)
-        Storage.__init__(self, node)
+        TensorBase.__init__(self, node)
         self._trace, self._batch = origin
         if old is not None:
             _count_out(old)
 
     def _swap(self, expected: Node, node: Node) -> bool:
         """Point at `node` unless another thread has moved on from `expected`, and say whether it was done."""
-        with _lock:
+        with swap_lock:
             if is_current := self._node is expected:
                 self._point_at(node)
             return is_current
 
     def _watch_owner(self) -> None:
         """Let `watchers` hear of this view when its owner changes."""
-        with _lock:
+        with swap_lock:
             if (owner := self._owner) is not None:
                 if owner._watched_views is None:
                     owner._watched_views = WeakValueDictionary()
@@ -402,7 +347,7 @@ class Storage:
             for watcher in watchers:
                 watcher(self._handle)
         if self._watched_views is not None:
-            with _lock:
+            with swap_lock:
                 views = list(self._watched_views.values())
             for view in views:
                 view._notify()
@@ -412,12 +357,12 @@ _blank = object.__new__
 
 
 @contextmanager
-def claimed(tensors: Sequence[Storage], replaces: bool | Sequence[bool] = False) -> Iterator[list[Claim]]:
+def claimed(tensors: Sequence[TensorBase], replaces: bool | Sequence[bool] = False) -> Iterator[list[Claim]]:
     """Take the nodes out of some tensors' roots, all at once, for a write. Readers and other writers wait meanwhile."""
     claims: list[Claim] = []
     befores = []
     try:
-        with _lock:
+        with swap_lock:
             while any(each._root()._node is None for each in tensors):
                 for each in tensors:
                     each._root_value()  # It waits, or raises.
@@ -435,7 +380,7 @@ def claimed(tensors: Sequence[Storage], replaces: bool | Sequence[bool] = False)
             claim.owner._end_claim(claim, before)
 
 
-def result_tensor(cls: type[AnyStorage], spec: Spec, data: object) -> AnyStorage:
+def result_tensor(cls: type[AnyTensor], spec: Spec, data: object) -> AnyTensor:
     """`cls(given(spec, data))`, spelt out for the quickest ops, of which those two calls would be a quarter."""
     node, tensor = _blank(Node), _blank(cls)
     node.spec = spec

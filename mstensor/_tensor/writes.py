@@ -32,14 +32,13 @@ from mstensor._ops.elementwise import common_device, convert, filled
 from mstensor._ops.indexing import select
 from mstensor._tensor.aliasing import Claim
 from mstensor._tensor.conversion import as_array, as_own_kind
-from mstensor._tensor.labels import Labels
 from mstensor._tensor.operands import operand, refuse_lost_gradient
 from mstensor._tensor.selecting import Index, as_indices, is_plain, split_key
-from mstensor._tensor.storage import Storage, claimed
+from mstensor._tensor.storage import TensorBase, claimed
 from mstensor._tensor.windows import Windows, history, narrowed, recorded, with_value
 
 
-def assign(tensor: Labels, index: Index, data: object) -> None:
+def assign(tensor: TensorBase, index: Index, data: object) -> None:
     """`tensor[index] = data`."""
     like = given(tensor._value().spec)
     key, arrays = (index, []) if is_plain(index) else split_key(index, like)
@@ -56,22 +55,22 @@ def assign(tensor: Labels, index: Index, data: object) -> None:
         _rewrite(tensor, None, putting.assign, key, values, *map(as_indices, arrays))
 
 
-def update(tensor: Labels, symbol: str, build: Callable[..., Node], *operands: Any) -> None:
+def update(tensor: TensorBase, symbol: str, build: Callable[..., Node], *operands: Any) -> None:
     """An in-place operator, such as `+=`. `build` takes the tensor's value and `operands`."""
     _rewrite(tensor, None, _updated, symbol, build, *operands)
 
 
-def source_for(target: Storage, source: Labels) -> Node:
+def source_for(target: TensorBase, source: TensorBase) -> Node:
     """An operand of a write. A part of the target is copied, or it would keep all of that from being reused."""
     node = operand(source)
     if mode.retains:
         return node
     if source._root()._region is not None:  # Its elements could be the very ones that it replaces.
         return source._kept()
-    return with_value(node) if source._root() is target._root() or not source.is_concrete else node
+    return with_value(node) if source._root() is target._root() or source._root_value().data is None else node
 
 
-def replace(tensor: Storage, node: Node) -> None:
+def replace(tensor: TensorBase, node: Node) -> None:
     """`set_data` of a kept node, which has the tensor's type, device and number of elements."""
     _refuse_shared_by_examples(tensor)
     if tensor._is_slice or tensor._root()._region is not None:
@@ -83,7 +82,7 @@ def replace(tensor: Storage, node: Node) -> None:
         claim.node = _like(claim.node, node)
 
 
-def replace_with_array(tensor: Storage, array: Array, to_device: Callable[[Array], Any]) -> None:
+def replace_with_array(tensor: TensorBase, array: Array, to_device: Callable[[Array], Any]) -> None:
     """`replace` with the elements of a host array of the tensor's type. `to_device` gives their data."""
     spec = (tensor._node or tensor._value()).spec
     if array.size != spec.size:
@@ -96,7 +95,7 @@ def replace_with_array(tensor: Storage, array: Array, to_device: Callable[[Array
         replace(tensor, node)
 
 
-def copy_in(tensor: Storage, array: Array) -> None:
+def copy_in(tensor: TensorBase, array: Array) -> None:
     """`replace` with a copy of a host array of the tensor's type and shape, with any strides."""
 
     def fill(node: Node) -> None:
@@ -109,7 +108,7 @@ def copy_in(tensor: Storage, array: Array) -> None:
         replace_with_array(tensor, array, device.upload)
 
 
-def refill(tensor: Storage, fill: Callable[[Node], None]) -> bool:
+def refill(tensor: TensorBase, fill: Callable[[Node], None]) -> bool:
     """`replace` by letting `fill` overwrite the tensor's memory, if nothing else can see it. Says whether it ran."""
     if mode.retains or mode.capture is not None or tensor._is_slice or tensor._root()._region is not None:
         return False
@@ -125,7 +124,7 @@ def refill(tensor: Storage, fill: Callable[[Node], None]) -> bool:
 class Written(NamedTuple):
     """A tensor that a program writes."""
 
-    tensor: Storage
+    tensor: TensorBase
     argument: int  # Where the program takes its old value.
     replaces: bool
 
@@ -181,10 +180,10 @@ def _store(claim: Claim, node: Node) -> None:
         np.copyto(claim.node.data, node.data.reshape(claim.node.shape))
 
 
-def _values(data: object, tensor: Labels, like: Node) -> Node:
+def _values(data: object, tensor: TensorBase, like: Node) -> Node:
     if type(data) is Symbol and (KINDS[like.dtype] in "fc" or isinstance(data, int)):
         return filled(data, (), like.dtype, like.device)  # type: ignore[arg-type]
-    if not isinstance(data, Labels):
+    if not isinstance(data, TensorBase):
         refuse_lost_gradient(data)
         array = as_array(as_own_kind(data, like.dtype), like.dtype)
         return leaf(like.device.upload(array), array.shape, from_numpy(array.dtype), like.device)
@@ -197,9 +196,9 @@ def _values(data: object, tensor: Labels, like: Node) -> Node:
     return node
 
 
-def _is_already_there(data: object, tensor: Labels, window: Window) -> bool:
+def _is_already_there(data: object, tensor: TensorBase, window: Window) -> bool:
     """`x[key] += v` ends by assigning the slice that it has written to itself."""
-    if not isinstance(data, Labels) or not data._is_slice or data._root() is not tensor._root():
+    if not isinstance(data, TensorBase) or not data._is_slice or data._root() is not tensor._root():
         return False
     return data._windows_on_root() == narrowed(tensor._windows_on_root(), window)
 
@@ -234,7 +233,7 @@ def _changed(x: Node, depth: int, *rest: Any) -> Node:
 _CHANGED_IN_PLACE = Overwriting(_changed)
 
 
-def _rewrite(tensor: Storage, window: Window | None, change: Callable[..., Node], *operands: Any) -> None:
+def _rewrite(tensor: TensorBase, window: Window | None, change: Callable[..., Node], *operands: Any) -> None:
     """Give a window of a tensor, or all of it, the value `change(part, *operands)`."""
     _refuse_shared_by_examples(tensor)
     is_shared = tensor._root()._region is not None
@@ -263,7 +262,7 @@ def _rewrite(tensor: Storage, window: Window | None, change: Callable[..., Node]
             claim.node = apply(_CHANGED_IN_PLACE if claim.is_alone() else _changed, claim.node, *arguments)
 
 
-def _refuse_shared_by_examples(tensor: Storage) -> None:
+def _refuse_shared_by_examples(tensor: TensorBase) -> None:
     if retaining_threads and mode.batch is not None and tensor._root()._batch is not mode.batch:
         raise InvalidValueError(
             "vmap expected writes to its examples or to tensors made inside it, got one to a tensor that all examples "

@@ -14,6 +14,7 @@ from mstensor._engine.backward import backward, dependents, open_gradients, tang
 from mstensor._engine.evaluation import values
 from mstensor._ir.mode import mode
 from mstensor._ir.node import LEAF, Node, alias
+from mstensor._tensor.results import sharing
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
 
@@ -46,7 +47,7 @@ def value_and_grad(
                 result, aux = _checked_pair(returned) if has_aux else (returned, None)
                 pause.enter_context(paused_collector())
                 nodes = _result_and_gradients(_checked_result(result), targets)
-            value, *gradients = map(Tensor._sharing, nodes) if mode.lazy else map(Tensor, values(nodes))
+            value, *gradients = [sharing(Tensor, each) for each in nodes] if mode.lazy else map(Tensor, values(nodes))
             del nodes
         for (tensor, _), gradient in zip(targets, gradients, strict=True):
             gradient._layout = tensor._layout

@@ -17,6 +17,7 @@ from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import MAX_RANK, Shape
 from mstensor._ir.spec import Spec
+from mstensor._tensor.labels import format_of
 from mstensor._tensor.storage import new_handle
 from mstensor._tensor.tensor import Tensor
 from mstensor.java import _holds, _protocol
@@ -300,7 +301,7 @@ class Wire:
         shape = spec.shape
         if not 0 < spec.size <= _LARGEST_JAVA_INT:
             check_dimensions(shape)
-        layout = tensor._format if len(shape) == 4 else -1
+        layout = format_of(tensor) if len(shape) == 4 else -1
         words += epoch, tensor._generic_code or spec.dtype, layout, len(shape), *shape
         self._write_text(f"{spec.device}\0{tensor.name}", words)
 

@@ -41,7 +41,8 @@ def python_surface():
             elif inspect.isclass(value):
                 members = [(key, each) for key, each in _members(value) if key not in _IMPLEMENTATION]
                 found |= {
-                    f"{path}.{key}": parameters(each) if inspect.isfunction(each) else "" for key, each in members
+                    f"{path}.{key}": parameters(each).replace("(tensor", "(self") if inspect.isfunction(each) else ""
+                    for key, each in members
                 }
     return found
 

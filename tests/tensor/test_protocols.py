@@ -187,3 +187,8 @@ def test_numpy_writes_to_a_cpu_tensor_and_never_to_a_copy(write):
     assert x.item() == 1
     with pytest.raises(ValueError, match="expected a cpu tensor"):
         write(x.to("gpu"))
+
+
+def test_tensor_itself_has_every_public_member():
+    assert {name for name in dir(mst.Tensor) if not name.startswith("_")} <= vars(mst.Tensor).keys()
+    assert len(mst.Tensor.__mro__) == 3

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from mstensor._base import stats
 from mstensor._base.dtypes import Array, as_dtype, int64
 from mstensor._tensor.conversion import as_array
+from mstensor._tensor.protocols import real_item
 from mstensor._tensor.tensor import Tensor
 from mstensor.java._wire import check_array_length
 
@@ -13,7 +14,7 @@ text, as_bool = Tensor.__str__, Tensor.__bool__
 
 def as_float(tensor: Tensor) -> float:
     """As `item`, a constant inside a gradient: Java never converts a tensor without being asked."""
-    return float(tensor._real_item())
+    return float(real_item(tensor))
 
 
 def flag(tensor: Tensor, name: str) -> bool:

@@ -11,7 +11,8 @@ from mstensor._base.records import QuantParam
 from mstensor._functions import quantization
 from mstensor._ir.mode import mode
 from mstensor._ops.table import ELEMENTWISE
-from mstensor._tensor.operators import _binary
+from mstensor._tensor.operators import binary
+from mstensor._tensor.results import apply_elementwise
 from mstensor._tensor.tensor import Tensor
 from mstensor.java._mode import in_callers_mode
 
@@ -32,8 +33,8 @@ def _with_operator(general: Callable[..., Any], operator: Callable[..., Any]) ->
 def __getattr__(name: str) -> Callable[..., Any]:
     """A public function, such as `sort` or `linalg__inv`, with every argument by position. Java asks once for each."""
     if name in ELEMENTWISE:
-        general = in_callers_mode(partial(Tensor._apply, ELEMENTWISE[name]))
-        return _with_operator(general, _binary(name)) if len(ELEMENTWISE[name].operands.split()) == 2 else general
+        general = in_callers_mode(partial(apply_elementwise, Tensor, ELEMENTWISE[name]))
+        return _with_operator(general, binary(name)) if len(ELEMENTWISE[name].operands.split()) == 2 else general
     if name.startswith("_"):
         raise AttributeError(name)
     function = pkgutil.resolve_name(f"mstensor:{name.replace('__', '.')}")
