@@ -11,7 +11,7 @@ NONE = 1 << 62
 _UNITS = "", "k", "m", "g", "t"
 
 
-class Tally:
+class MemoryCounter:
     """The bytes of the live tensors on one kind of device."""
 
     __slots__ = ("limit", "nbytes")
@@ -31,7 +31,7 @@ class Tally:
 
 
 # A gpu device counts its own buffers against its limit.
-on_cpu, on_gpu = Tally(), Tally()
+on_cpu, on_gpu = MemoryCounter(), MemoryCounter()
 # Each frees the tensors that another language has forgotten.
 collectors: list[Callable[[], object]] = []
 

@@ -38,8 +38,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _show(
     metadata: Mapping[str, str],
-    inputs: Sequence[Port | lite.Port],
-    outputs: Sequence[Port | lite.Port],
+    inputs: Sequence[Port | lite.LitePort],
+    outputs: Sequence[Port | lite.LitePort],
     ops: Mapping[str, int],
 ) -> None:
     sections = {
@@ -57,7 +57,7 @@ def _show(
             print("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def _cells(port: Port | lite.Port) -> list[str]:
+def _cells(port: Port | lite.LitePort) -> list[str]:
     shape = ", ".join("?" if length is None else str(length) for length in port.shape)
     steps = (
         [f"scale {p.scale:.6g}, zero point {p.zero_point}" for p in port.quantization.params]

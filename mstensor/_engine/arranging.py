@@ -13,7 +13,7 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import WIDTHS, float16, float32, int8, int32, uint8
 from mstensor._base.shapes import Shape, contiguous_strides
 from mstensor._engine.outline import Outline
-from mstensor._engine.simplify import Seen, Simplified, Value
+from mstensor._engine.simplify import SimplifiedGraph, Value, ValueView
 from mstensor._ir.device import Packing
 from mstensor._ir.op import Elementwise, Op
 from mstensor._ir.spec import Spec, spec_of
@@ -34,13 +34,13 @@ _FEWEST_CHANNELS = 5
 _MOST_PACKED_ROWS = 256
 
 
-class Arranged(Simplified):
+class ArrangedGraph(SimplifiedGraph):
     def __init__(self, outline: Outline) -> None:
         self._exact = outline.exact
         self._turned: set[Value] = set()  # The values whose order their users follow.
         super().__init__(outline)
 
-    def _lower(self, op: Op, spec: Spec, params: Any, inputs: list[Seen]) -> Seen:
+    def _lower(self, op: Op, spec: Spec, params: Any, inputs: list[ValueView]) -> ValueView:
         fusing, found = spec.device.fusing, None
         if not spec.size:
             return super()._lower(op, spec, params, inputs)
@@ -67,7 +67,7 @@ class Arranged(Simplified):
                 found = self._on_pixels(_POOLS[op], spec, params, inputs[0])
         return found or super()._lower(op, spec, params, inputs)
 
-    def _order_of(self, inputs: Sequence[Seen], shape: Shape | None = None) -> list[int] | None:
+    def _order_of(self, inputs: Sequence[ValueView], shape: Shape | None = None) -> list[int] | None:
         """The axes from the slowest to the fastest, as they lie in the first input that is to be followed."""
         for value, (dims, strides, _) in inputs:
             long = [axis for axis, dim in enumerate(dims) if dim > 1]
@@ -76,7 +76,7 @@ class Arranged(Simplified):
                 return [next(ordered) if dim > 1 else axis for axis, dim in enumerate(dims)]
         return None
 
-    def _following(self, op: Op, spec: Spec, inputs: list[Seen]) -> Seen | None:
+    def _following(self, op: Op, spec: Spec, inputs: list[ValueView]) -> ValueView | None:
         if (order := self._order_of(inputs, spec.shape)) is None:
             return None
         # Leading axes of length 1 make broadcasting work the same in any order.
@@ -84,7 +84,7 @@ class Arranged(Simplified):
         found = super()._lower(op, _like(spec, _picked(spec.shape, order)), None, [_permuted(x, order) for x in ranked])
         return self._turned_back(found, order)
 
-    def _assembled(self, spec: Spec, windows: Sequence[Window], parts: list[Seen]) -> Seen | None:
+    def _assembled(self, spec: Spec, windows: Sequence[Window], parts: list[ValueView]) -> ValueView | None:
         order = self._order_of(parts)
         if order is None or {len(each.shape) for each in windows} != {len(spec.shape)}:
             return None
@@ -97,11 +97,11 @@ class Arranged(Simplified):
             super()._lower(ASSEMBLE, stored, tuple(places), [_permuted(x, order) for x in parts]), order
         )
 
-    def _turned_back(self, found: Seen, order: Sequence[int]) -> Seen:
+    def _turned_back(self, found: ValueView, order: Sequence[int]) -> ValueView:
         self._turned.add(found.value)
         return _permuted(found, _inverse(order))
 
-    def _product(self, packing: Packing, spec: Spec, a: Seen, b: Seen) -> Seen | None:
+    def _product(self, packing: Packing, spec: Spec, a: ValueView, b: ValueView) -> ValueView | None:
         if len(spec.shape) > 2 or spec.dtype not in packed.SUMMED or spec.shape[1] == 1 or not b.value.is_constant:
             return None
         codes = _before_widening(a)
@@ -113,7 +113,7 @@ class Arranged(Simplified):
             packed.PACKED_MATMUL, spec, None, [a, self._panels(b, packing.width(spec.shape[1], spec.dtype))]
         )
 
-    def _byte_product(self, packing: Packing, spec: Spec, a: Seen, b: Seen) -> Seen:
+    def _byte_product(self, packing: Packing, spec: Spec, a: ValueView, b: ValueView) -> ValueView:
         """The instruction takes terms in fours."""
         (rows, depth), width = a.window.shape, packing.width(spec.shape[1], spec.dtype)
         if depth % 4:
@@ -122,24 +122,26 @@ class Arranged(Simplified):
         a = a if a.window.strides[1] == 1 else self._stored(a)
         return self._result(packed.PACKED_MATMUL, spec, None, [a, self._panels(b, width, group=4)])
 
-    def _convolution(self, packing: Packing, spec: Spec, sliding: Any, x: Seen, weight: Seen) -> Seen | None:
+    def _convolution(
+        self, packing: Packing, spec: Spec, sliding: Any, x: ValueView, weight: ValueView
+    ) -> ValueView | None:
         (channels, depth, *taps), groups = weight.window.shape, x.window.shape[1] // weight.window.shape[1]
         is_last = x.value in self._turned and x.window.strides[1] == 1
         if spec.dtype not in packed.SUMMED or (channels < _FEWEST_CHANNELS and not (is_last and depth > 1)):
             return None
         if channels == groups and depth == 1:
             (own, _, *steps), offset = weight.window.strides, weight.window.offset
-            kernels = Seen(weight.value, Window((*taps, channels), (*steps, own), offset))
+            kernels = ValueView(weight.value, Window((*taps, channels), (*steps, own), offset))
             return self._on_pixels(packed.DEPTHWISE, spec, sliding, x, self._stored(kernels))
         codes, group = (_before_widening(x), _before_widening(weight)), 1
         if depth % 4 == 0 and _are_bytes(packing, spec, *codes):
             (x, weight), group = codes, 4
         (own, inner, *steps), offset, each = weight.window.strides, weight.window.offset, channels // groups
         matrices = Window((groups, *taps, depth, each), (own * each, *steps, inner, own), offset)
-        panels = self._panels(Seen(weight.value, matrices), packing.width(each, spec.dtype), group, stacked=1)
+        panels = self._panels(ValueView(weight.value, matrices), packing.width(each, spec.dtype), group, stacked=1)
         return self._on_pixels(packed.PACKED_CONVOLVE, spec, sliding, x, panels)
 
-    def _correlation(self, packing: Packing, spec: Spec, sliding: Any, x: Seen, g: Seen) -> Seen:
+    def _correlation(self, packing: Packing, spec: Spec, sliding: Any, x: ValueView, g: ValueView) -> ValueView:
         (channels, depth, *taps), groups = spec.shape, x.window.shape[1] // spec.shape[1]
         if channels == groups and depth == 1:
             op, slopes = packed.DEPTHWISE_CORRELATE, self._pixels(g)
@@ -147,26 +149,26 @@ class Arranged(Simplified):
             (batch, _, *size), (outer, own, *steps), offset = g.window
             each, op = channels // groups, packed.PACKED_CORRELATE
             matrices = Window((groups, batch, *size, each), (own * each, outer, *steps, own), offset)
-            slopes = self._panels(Seen(g.value, matrices), packing.width(each, spec.dtype), stacked=1)
+            slopes = self._panels(ValueView(g.value, matrices), packing.width(each, spec.dtype), stacked=1)
         found = self._result(op, _like(spec, (depth, *taps, channels)), sliding, [self._pixels(x), slopes])
         return _permuted(found, (3, 0, 1, 2))
 
-    def _pixels(self, x: Seen) -> Seen:
+    def _pixels(self, x: ValueView) -> ValueView:
         pixels = _permuted(x, _CHANNELS_LAST)
         return pixels if pixels.window.strides[3] == 1 else self._stored(pixels)
 
-    def _on_pixels(self, op: Op, spec: Spec, sliding: Any, x: Seen, *others: Seen) -> Seen:
+    def _on_pixels(self, op: Op, spec: Spec, sliding: Any, x: ValueView, *others: ValueView) -> ValueView:
         found = self._result(op, _like(spec, _picked(spec.shape, _CHANNELS_LAST)), sliding, [self._pixels(x), *others])
         return self._turned_back(found, _CHANNELS_LAST)
 
-    def _panels(self, matrix: Seen, width: int, group: int = 1, stacked: int = 0) -> Seen:
+    def _panels(self, matrix: ValueView, width: int, group: int = 1, stacked: int = 0) -> ValueView:
         """Panels of the last axis, whose own axis comes after the first `stacked`."""
         (*outer, depth, columns), (*steps, down, across), offset = matrix.window
 
-        def part(first: int, count: int, own: int) -> Seen:
+        def part(first: int, count: int, own: int) -> ValueView:
             shape = *outer[:stacked], count, *outer[stacked:], depth // group, own, group
             strides = *steps[:stacked], width * across, *steps[stacked:], down * group, across, down
-            return Seen(matrix.value, Window(shape, _plain(shape, strides), offset + first * width * across))
+            return ValueView(matrix.value, Window(shape, _plain(shape, strides), offset + first * width * across))
 
         full, rest = divmod(columns, width)
         if not rest:
@@ -178,27 +180,27 @@ class Arranged(Simplified):
         windows = tuple(Window(each.window.shape, strides, at) for each, at in zip(parts, starts, strict=True))
         return super()._lower(ASSEMBLE, _like(matrix.value.spec, shape), windows, parts)
 
-    def _padded(self, x: Seen, shape: Shape) -> Seen:
+    def _padded(self, x: ValueView, shape: Shape) -> ValueView:
         return super()._lower(
             ASSEMBLE, _like(x.value.spec, shape), (Window(x.window.shape, contiguous_strides(shape)),), [x]
         )
 
 
-def _before_widening(x: Seen) -> Seen:
+def _before_widening(x: ValueView) -> ValueView:
     """The narrow elements that a cast gives `x` from, or else `x`."""
     value = x.value
     if value.op is not CONVERT or _type(source := value.sources[0]) not in _NARROW.get(value.spec.dtype, ()):
         return x
     window = compose(x.window, source.window)
-    return x if window is None or source.value.spec.is_scalar else Seen(source.value, window)
+    return x if window is None or source.value.spec.is_scalar else ValueView(source.value, window)
 
 
-def _are_bytes(packing: Packing, result: Spec, a: Seen, b: Seen) -> bool:
+def _are_bytes(packing: Packing, result: Spec, a: ValueView, b: ValueView) -> bool:
     """Whether the device multiplies these in fours."""
     return packing.has_byte_dots and result.dtype is int32 and WIDTHS[_type(a)] == WIDTHS[_type(b)] == 1
 
 
-def _type(x: Seen) -> DataType:
+def _type(x: ValueView) -> DataType:
     return x.value.spec.dtype
 
 
@@ -222,10 +224,10 @@ def _permuted_window(window: Window, order: Sequence[int]) -> Window:
     return Window(_picked(window.shape, order), _picked(window.strides, order), window.offset)
 
 
-def _permuted(x: Seen, order: Sequence[int]) -> Seen:
-    return Seen(x.value, _permuted_window(x.window, order))
+def _permuted(x: ValueView, order: Sequence[int]) -> ValueView:
+    return ValueView(x.value, _permuted_window(x.window, order))
 
 
-def _with_rank(x: Seen, rank: int) -> Seen:
+def _with_rank(x: ValueView, rank: int) -> ValueView:
     (shape, strides, offset), extra = x.window, rank - len(x.window.shape)
-    return Seen(x.value, Window((1,) * extra + shape, (0,) * extra + strides, offset))
+    return ValueView(x.value, Window((1,) * extra + shape, (0,) * extra + strides, offset))

@@ -20,7 +20,7 @@ class _Work:
 _known: WeakValueDictionary[Hashable, _Work] = WeakValueDictionary()
 
 
-class Derived:
+class DerivedConstants:
     """What a plan's prelude gives, as `nodes`. It holds no leaf, so it keeps none from being written in place."""
 
     def __init__(self, plan: Plan, leaves: Sequence[Node]) -> None:

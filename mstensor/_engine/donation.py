@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from mstensor._engine.fusion import Placed
+from mstensor._engine.fusion import PlacedTask
 from mstensor._engine.simplify import Value
 from mstensor._ir.spec import spec_of
 from mstensor._ir.task import Call, Loop, Read
@@ -19,19 +19,19 @@ from mstensor._ops.putting import GET, PUT
 _FARTHEST_NEED = 6
 
 
-class Schedule(NamedTuple):
+class TaskOrder(NamedTuple):
     """`tasks` run first and `final` last."""
 
-    tasks: Sequence[Placed]
-    final: Sequence[Placed]
+    tasks: Sequence[PlacedTask]
+    final: Sequence[PlacedTask]
     undoable: Mapping[Value, Value]  # For each result of a put in `tasks` that lies in a leaf's memory, that leaf.
     overwritten: set[Value]
 
 
-def schedule(tasks: Sequence[Placed], roots: Sequence[Value], replaced: Mapping[Value, Value]) -> Schedule:
+def schedule(tasks: Sequence[PlacedTask], roots: Sequence[Value], replaced: Mapping[Value, Value]) -> TaskOrder:
     """`replaced` has, for each root that takes a leaf's place, that leaf."""
     if not replaced and not any(map(_is_put, tasks)):
-        return Schedule(tasks, (), {}, set())
+        return TaskOrder(tasks, (), {}, set())
     kept = set(roots)
     donated = set(replaced.values()) - kept
     body, final, overwritten = _with_writes_last(tasks, replaced, donated)
@@ -48,10 +48,10 @@ def schedule(tasks: Sequence[Placed], roots: Sequence[Value], replaced: Mapping[
             undoable[each.outputs[0]] = leaf_under[each.outputs[0]] = leaf_under[target]
         if target in leaf_under or target in fresh:
             body[at] = each._replace(task=each.task._replace(donated=True))  # type: ignore[arg-type]
-    return Schedule(body, final, undoable, overwritten | set(undoable.values()))
+    return TaskOrder(body, final, undoable, overwritten | set(undoable.values()))
 
 
-def undoing(put: Placed) -> tuple[Placed, Call]:
+def undoing(put: PlacedTask) -> tuple[PlacedTask, Call]:
     """The task that saves what a put overwrites, and the put that writes it back."""
     call = put.task
     assert isinstance(call, Call)
@@ -59,25 +59,25 @@ def undoing(put: Placed) -> tuple[Placed, Call]:
     saved = spec_of(call.params.window.shape, call.result.dtype, call.result.device)
     save = Call(GET, call.params, (target, *where), saved, None, call.exact)
     restore = call._replace(reads=(target, Read(saved, whole(saved.shape)), *where))
-    return Placed(save, [put.inputs[0], *put.inputs[2:]], [Value(GET, saved)]), restore
+    return PlacedTask(save, [put.inputs[0], *put.inputs[2:]], [Value(GET, saved)]), restore
 
 
-def _is_put(placed: Placed) -> bool:
+def _is_put(placed: PlacedTask) -> bool:
     return isinstance(placed.task, Call) and placed.task.op is PUT
 
 
-def _target(placed: Placed) -> Value | None:
+def _target(placed: PlacedTask) -> Value | None:
     """What a put writes into, if it could do so in place."""
     fits = _is_put(placed) and placed.task.reads[0].is_whole and placed.inputs.count(placed.inputs[0]) == 1
     return placed.inputs[0] if fits else None
 
 
 def _with_writes_last(
-    tasks: Sequence[Placed], replaced: Mapping[Value, Value], donated: Container[Value]
-) -> tuple[list[Placed], list[Placed], set[Value]]:
+    tasks: Sequence[PlacedTask], replaced: Mapping[Value, Value], donated: Container[Value]
+) -> tuple[list[PlacedTask], list[PlacedTask], set[Value]]:
     """The tasks that stay, those that can overwrite leaves at the very end, and those leaves."""
-    body: list[Placed] = []
-    final: list[Placed] = []
+    body: list[PlacedTask] = []
+    final: list[PlacedTask] = []
     read_by_body: set[Value] = set()
     read_by_final: set[Value] = set()
     overwritten: set[Value] = set()
@@ -94,7 +94,7 @@ def _with_writes_last(
     return body[::-1], final[::-1], overwritten
 
 
-def _in_place(placed: Placed, leaves: Sequence[Value]) -> Call | Loop | None:
+def _in_place(placed: PlacedTask, leaves: Sequence[Value]) -> Call | Loop | None:
     """The task with each result in the memory of its leaf, if it reads each element of that just where it writes it."""
     task = placed.task
     if isinstance(task, Call):
@@ -110,19 +110,19 @@ def _in_place(placed: Placed, leaves: Sequence[Value]) -> Call | Loop | None:
     return task._replace(donated=tuple(places))
 
 
-def _readers_first(tasks: Sequence[Placed]) -> Iterator[Placed]:
+def _readers_first(tasks: Sequence[PlacedTask]) -> Iterator[PlacedTask]:
     """The same order, but that a put waits for those other readers of its target that need little else to run."""
-    readers: dict[Value, list[Placed]] = defaultdict(list)
+    readers: dict[Value, list[PlacedTask]] = defaultdict(list)
     for each in tasks:
         for value in each.inputs:
             readers[value].append(each)
     waiting = {value: each for each in tasks for value in each.outputs}
 
-    def needed(task: Placed, depth: int) -> list[Placed] | None:
+    def needed(task: PlacedTask, depth: int) -> list[PlacedTask] | None:
         """The task after those that it still waits for, or None if they are far back or one is a put."""
         if _is_put(task) or depth > _FARTHEST_NEED:
             return None
-        found: list[Placed] = []
+        found: list[PlacedTask] = []
         for value in task.inputs:
             if (earlier := needed(waiting[value], depth + 1) if value in waiting else []) is None:
                 return None

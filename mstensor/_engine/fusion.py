@@ -6,7 +6,7 @@ from math import prod
 from typing import NamedTuple
 
 from mstensor._engine.group import Group, Use
-from mstensor._engine.simplify import Simplified, Value
+from mstensor._engine.simplify import SimplifiedGraph, Value
 from mstensor._ir.op import Elementwise, Reduction
 from mstensor._ir.spec import Spec
 from mstensor._ir.task import MOST_PROLOGUES, Call, Loop, Read, Step, Task, Write
@@ -17,7 +17,7 @@ _MOST_PARTS = 4
 _CHEAP = {"add", "subtract", "multiply", "negative", "convert"}
 
 
-class Placed(NamedTuple):
+class PlacedTask(NamedTuple):
     """A task, with the values that its kernel takes and gives."""
 
     task: Task
@@ -25,7 +25,9 @@ class Placed(NamedTuple):
     outputs: Sequence[Value]
 
 
-def fuse(graph: Simplified, exact: bool, replaced: Mapping[Value, Value]) -> tuple[list[Placed], dict[Value, Spec]]:
+def fuse(
+    graph: SimplifiedGraph, exact: bool, replaced: Mapping[Value, Value]
+) -> tuple[list[PlacedTask], dict[Value, Spec]]:
     """The tasks, and the spec that each value is stored in. `replaced` has the leaf that a root is written over."""
     groups = _grouped(graph, replaced)
     specs = {value: value.spec for value in (*graph.leaves, *graph.computed)}
@@ -38,7 +40,7 @@ def fuse(graph: Simplified, exact: bool, replaced: Mapping[Value, Value]) -> tup
     return list(_deepest_first(tasks, [value for value, _ in graph.roots])), specs
 
 
-def _grouped(graph: Simplified, replaced: Mapping[Value, Value]) -> list[Group]:
+def _grouped(graph: SimplifiedGraph, replaced: Mapping[Value, Value]) -> list[Group]:
     """Groups, each before those that it reads from."""
     roots, costly = {value for value, _ in graph.roots}, _costly(graph.computed)
     uses: dict[Value, list[Use]] = {value: [] for value in (*graph.leaves, *graph.computed)}
@@ -108,15 +110,15 @@ def _costly(computed: Sequence[Value]) -> set[Value]:
     return costly
 
 
-def _placed(group: Group, specs: Mapping[Value, Spec], exact: bool) -> Placed:
+def _placed(group: Group, specs: Mapping[Value, Spec], exact: bool) -> PlacedTask:
     core = group.core
     loop, inputs = _loop(group, specs, exact) if group.members else (None, [])
     if core is None:
         assert loop is not None
-        return Placed(loop, inputs, group.stored)
+        return PlacedTask(loop, inputs, group.stored)
     reads = tuple(Read(specs[each.value], each.window) for each in group.operands)
     call = Call(core.op, core.params, reads, core.spec, loop, exact)  # type: ignore[arg-type]
-    return Placed(call, [*(each.value for each in group.operands), *inputs[1:]], group.stored)
+    return PlacedTask(call, [*(each.value for each in group.operands), *inputs[1:]], group.stored)
 
 
 def _loop(group: Group, specs: Mapping[Value, Spec], exact: bool) -> tuple[Loop, list[Value]]:
@@ -144,7 +146,7 @@ def _loop(group: Group, specs: Mapping[Value, Spec], exact: bool) -> tuple[Loop,
     return Loop(group.shape, group.axes, seen, tuple(program), writes, exact), [value for value, _ in reads.values()]
 
 
-def _with_prologues(tasks: Sequence[Placed], roots: Container[Value]) -> list[Placed]:
+def _with_prologues(tasks: Sequence[PlacedTask], roots: Container[Value]) -> list[PlacedTask]:
     """Moves into a call each loop whose one result only that call reads, if the device takes that."""
     readers = Counter(value for each in tasks for value in each.inputs)
     loops = {
@@ -154,7 +156,7 @@ def _with_prologues(tasks: Sequence[Placed], roots: Container[Value]) -> list[Pl
     }
     moved: set[Value] = set()
 
-    def with_own(placed: Placed) -> Placed:
+    def with_own(placed: PlacedTask) -> PlacedTask:
         call, inputs, outputs = placed
         if (
             isinstance(call, Loop)
@@ -171,7 +173,7 @@ def _with_prologues(tasks: Sequence[Placed], roots: Container[Value]) -> list[Pl
             moved.update([value] if prologues[-1] else [])
         if not any(prologues):
             return placed
-        return Placed(call._replace(prologues=tuple(prologues)), [*arguments, *inputs[len(call.reads) :]], outputs)
+        return PlacedTask(call._replace(prologues=tuple(prologues)), [*arguments, *inputs[len(call.reads) :]], outputs)
 
     return [each for each in list(map(with_own, tasks)) if each.outputs[0] not in moved]
 
@@ -184,7 +186,7 @@ def _seen_through(loop: Loop, read: Read) -> Loop | None:
     return loop._replace(shape=read.window.shape, reads=tuple(reads)) if len(reads) == len(loop.reads) else None
 
 
-def _deepest_first(tasks: Sequence[Placed], roots: Sequence[Value]) -> Iterator[Placed]:
+def _deepest_first(tasks: Sequence[PlacedTask], roots: Sequence[Value]) -> Iterator[PlacedTask]:
     """A long chain runs before the short branches that join it, whose results would otherwise all wait for it."""
     makers = {value: at for at, task in enumerate(tasks) for value in task.outputs}
     needs = [{makers[value] for value in task.inputs if value in makers} for task in tasks]

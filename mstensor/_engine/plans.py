@@ -7,10 +7,10 @@ from typing import NamedTuple
 from mstensor._base.caches import Cache, shared_cache
 from mstensor._base.cancellation import cancelled, check
 from mstensor._base.collector import paused_collector
-from mstensor._engine.arranging import Arranged
+from mstensor._engine.arranging import ArrangedGraph
 from mstensor._engine.batching import Batched
-from mstensor._engine.donation import Schedule, schedule, undoing
-from mstensor._engine.fusion import Placed, fuse
+from mstensor._engine.donation import TaskOrder, schedule, undoing
+from mstensor._engine.fusion import PlacedTask, fuse
 from mstensor._engine.outline import Outline
 from mstensor._engine.replay import PlanStep, Undo, replay, transaction
 from mstensor._engine.simplify import EMPTY, Value
@@ -81,7 +81,7 @@ class _Slots:
 
 @paused_collector()
 def _plan(outline: Outline) -> Plan:
-    graph = Arranged(outline)
+    graph = ArrangedGraph(outline)
     roots = [value for value, _ in graph.roots]
     replaced = {roots[root]: graph.leaves[leaf] for root, leaf in outline.donations}
     tasks, specs = fuse(graph, outline.exact, replaced)
@@ -124,7 +124,7 @@ def _plan(outline: Outline) -> Plan:
     )
 
 
-def _add_steps(order: Schedule, roots: Sequence[Value], slots: _Slots, has_writes: bool) -> tuple[list[Undo], int]:
+def _add_steps(order: TaskOrder, roots: Sequence[Value], slots: _Slots, has_writes: bool) -> tuple[list[Undo], int]:
     """Gives what undoes the writes before the final tasks, and the number of those tasks' first step."""
 
     def raise_faults(values: Sequence[Value]) -> None:
@@ -134,7 +134,7 @@ def _add_steps(order: Schedule, roots: Sequence[Value], slots: _Slots, has_write
             device = suspects[0].spec.device
             slots.add(lambda *data: device.raise_faults(data), suspects, [None])
 
-    def add(placed: Placed) -> int:
+    def add(placed: PlacedTask) -> int:
         return slots.add(_kernel_of(placed.task), placed.inputs, placed.outputs, placed.task)
 
     undos = []

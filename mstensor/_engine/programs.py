@@ -6,7 +6,7 @@ from typing import Any
 
 from mstensor._base.cancellation import cancelled, check
 from mstensor._base.events import kernel_logs
-from mstensor._engine.constants import Derived
+from mstensor._engine.constants import DerivedConstants
 from mstensor._engine.evaluation import refuse_stand_ins, shared_data
 from mstensor._engine.outline import outline_of
 from mstensor._engine.plans import plan_of
@@ -36,7 +36,7 @@ class Program:
         constant = frozenset(range(len(arguments), len(leaves)))
         self._plan = plan = plan_of(outline._replace(constants=constant, donations=tuple((donations or {}).items())))
         self._results = list(zip([each.spec for each in roots], plan.aliases, plan.is_private, strict=True))
-        self._derived: Derived | None = None
+        self._derived: DerivedConstants | None = None
         # The arguments whose memory a run takes. The caller must see to it that nothing else can reach that.
         self.overwritten = plan.overwritten
 
@@ -62,7 +62,7 @@ class Program:
         if self._plan.derived:
             derived = self._derived
             if derived is None or not derived.is_for(leaves):
-                derived = self._derived = Derived(self._plan, leaves)
+                derived = self._derived = DerivedConstants(self._plan, leaves)
             leaves += derived.nodes
         return leaves
 

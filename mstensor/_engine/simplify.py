@@ -20,7 +20,7 @@ class Value:
 
     __slots__ = ("is_constant", "op", "params", "sources", "spec")
 
-    def __init__(self, op: Op, spec: Spec, params: Any = None, sources: tuple[Seen, ...] = ()) -> None:
+    def __init__(self, op: Op, spec: Spec, params: Any = None, sources: tuple[ValueView, ...] = ()) -> None:
         self.op = op
         self.spec = spec
         self.params = params
@@ -33,14 +33,14 @@ class Value:
         )
 
 
-class Seen(NamedTuple):
+class ValueView(NamedTuple):
     """A value through a window."""
 
     value: Value
     window: Window
 
 
-class Simplified:
+class SimplifiedGraph:
     """An outline's values, of which `computed` has every source before its users."""
 
     def __init__(self, outline: Outline) -> None:
@@ -48,7 +48,7 @@ class Simplified:
         for at in outline.constants:
             self.leaves[at].is_constant = True
         self._known: dict[tuple[object, ...], Value] = {}
-        seen = [Seen(each, whole(each.spec.shape)) for each in self.leaves]
+        seen = [ValueView(each, whole(each.spec.shape)) for each in self.leaves]
         specs = list(outline.leaves)
         for op, spec, params, inputs in outline.ops:
             seen.append(self._lower(op, spec, params, [seen[at] for at in inputs]))
@@ -57,7 +57,7 @@ class Simplified:
         self.roots = [(self._stored(seen[at]).value, specs[at]) for at in outline.roots]
         self.computed = list(self._known.values())
 
-    def _lower(self, op: Op, spec: Spec, params: Any, inputs: list[Seen]) -> Seen:
+    def _lower(self, op: Op, spec: Spec, params: Any, inputs: list[ValueView]) -> ValueView:
         if not spec.size:
             return self._result(EMPTY, spec, None, [])
         if isinstance(op, View):
@@ -78,20 +78,20 @@ class Simplified:
             ]
         return self._result(op, spec, params, inputs)
 
-    def _result(self, op: Op, spec: Spec, params: Any, sources: list[Seen]) -> Seen:
+    def _result(self, op: Op, spec: Spec, params: Any, sources: list[ValueView]) -> ValueView:
         key = op, spec, params, *sources
         if key not in self._known:
             self._known[key] = Value(op, spec, params, tuple(sources))
-        return Seen(self._known[key], whole(spec.shape))
+        return ValueView(self._known[key], whole(spec.shape))
 
-    def _through(self, window: Window, source: Seen) -> Seen:
+    def _through(self, window: Window, source: ValueView) -> ValueView:
         if (composed := compose(window, source.window)) is None:
             source = self._stored(source)
             composed = compose(window, source.window)
         assert composed is not None
-        return Seen(source.value, composed)
+        return ValueView(source.value, composed)
 
-    def _stored(self, source: Seen) -> Seen:
+    def _stored(self, source: ValueView) -> ValueView:
         """The same elements, lying in order."""
         spec = source.value.spec
         if source.window.covers(spec.size) and not spec.is_scalar:

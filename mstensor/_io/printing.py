@@ -6,7 +6,7 @@ from typing import TextIO, TypeAlias
 
 from mstensor._base.errors import InvalidTypeError
 from mstensor._io.paths import PathLike, as_path, file_errors
-from mstensor._ir.mode import Deferred, mode, refuse_in_trace
+from mstensor._ir.mode import DeferredAction, mode, refuse_in_trace
 from mstensor._ir.node import Node
 from mstensor._tensor.tensor import Tensor, checked_tensor
 from mstensor._tensor.text import format_node
@@ -61,6 +61,6 @@ def _emit(items: Sequence[str | Tensor], write: Callable[[str], None]) -> None:
         write("\n".join(part if isinstance(part, str) else next(texts) for part in parts))
 
     if pending := [part for part in parts if isinstance(part, Node)]:
-        mode.deferred.append(Deferred(pending, finish))
+        mode.deferred.append(DeferredAction(pending, finish))
     else:
         finish([])

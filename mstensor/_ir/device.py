@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import Array
-from mstensor._base.limits import Tally
+from mstensor._base.limits import MemoryCounter
 from mstensor._base.shapes import Shape
 from mstensor._ir.batch import Batch, Share
 from mstensor._ir.op import Op
@@ -52,7 +52,7 @@ class Device(ABC):
 
     kind: str
     fusing: Fusing
-    tally: Tally
+    tally: MemoryCounter
     loops_in_place = False  # Whether it makes use of `Loop.donated`.
     defers_faults = False  # Whether a bad index in a compiled function is raised only when its result is read.
     # A device that can be closed knows its tensors, by `id`.

@@ -9,7 +9,7 @@ from weakref import WeakSet
 from mstensor._base.errors import InvalidValueError
 
 
-class Deferred(NamedTuple):
+class DeferredAction(NamedTuple):
     """An action that waits for the thread's next `evaluate`, which calls it with the values of `nodes`."""
 
     nodes: Sequence[Any]
@@ -21,7 +21,7 @@ class _Mode(threading.local):
         self.lazy = False  # Graph mode: results get no value.
         self.recording = False  # Inside a gradient: results remember their inputs.
         self.retains = False  # Either: operands outlive the op.
-        self.deferred: list[Deferred] = []
+        self.deferred: list[DeferredAction] = []
         self.targets: list[Any] = []  # The nodes that the open gradients are taken with respect to.
         self.tape: WeakSet[Any] = WeakSet()  # The values that remember their inputs for those gradients.
         self.capture: Any = None  # While `compile` traces, its `Capturer`.

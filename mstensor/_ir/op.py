@@ -32,7 +32,7 @@ class View(Op):
     gradient: Gradient
 
 
-class Rule(Enum):
+class TypeRule(Enum):
     """How the operands' common type gives the type that an op computes in, and its result's."""
 
     SAME = "both are the common type"
@@ -49,7 +49,7 @@ class Elementwise(Op):
 
     operands: str
     summary: str
-    rule: Rule
+    rule: TypeRule
     kinds: str
     numpy: Callable[..., Any]
     wgsl: Mapping[str, str]

@@ -15,7 +15,7 @@ _TEXT = "tensor(string)"
 _FIRST_WITH_DEFAULTS = 4  # Before this version of the format, every weight was listed among the inputs.
 
 
-class Declared(NamedTuple):
+class OrtPort(NamedTuple):
     """A port as ONNX Runtime shows it."""
 
     name: str
@@ -43,7 +43,7 @@ def of_graph(file: OnnxFile) -> Ports:
 
 
 def _ports(
-    inputs: Iterable[Declared], outputs: list[Declared], optional: Iterable[Declared], file: OnnxFile | None
+    inputs: Iterable[OrtPort], outputs: list[OrtPort], optional: Iterable[OrtPort], file: OnnxFile | None
 ) -> Ports:
     nodes = {name: node.name for node in (file.proto.graph.node if file else ()) for name in node.output}
     # An output that is no tensor, such as scikit-learn's list of maps, is left out.
@@ -54,18 +54,18 @@ def _ports(
     )
 
 
-def _declared(name: str, declared: TypeProto) -> Declared:
+def _declared(name: str, declared: TypeProto) -> OrtPort:
     kind, tensor = declared.WhichOneof("value") or "tensor_type", declared.tensor_type
     names = {code: each.lower() for each, code in TensorProto.DataType.items()}
     dims = [each.dim_value if each.HasField("dim_value") else each.dim_param or None for each in tensor.shape.dim]
-    return Declared(
+    return OrtPort(
         name,
         f"tensor({names.get(tensor.elem_type, tensor.elem_type)})" if kind == "tensor_type" else kind,
         tuple(None if isinstance(each, int) and each < 0 else each for each in dims),
     )
 
 
-def _dtype(declared: Declared) -> DataType | None:
+def _dtype(declared: OrtPort) -> DataType | None:
     element = declared.type.removeprefix("tensor(").removesuffix(")")
     try:
         return uint8 if declared.type == _TEXT else as_dtype(_OUR_NAMES.get(element, element))
@@ -73,7 +73,7 @@ def _dtype(declared: Declared) -> DataType | None:
         return None
 
 
-def _port(declared: Declared, nodes: Mapping[str, str]) -> Port:
+def _port(declared: OrtPort, nodes: Mapping[str, str]) -> Port:
     name = declared.name
     if (dtype := _dtype(declared)) is None:
         raise InvalidTypeError(f"expected ports of numbers, bools or strings, got {declared.type} for {name!r}")

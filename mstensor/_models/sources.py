@@ -169,5 +169,5 @@ class _Lite(Source):
         return self._content.view(0, self.size).data
 
 
-def _port(port: lite.Port) -> Port:
+def _port(port: lite.LitePort) -> Port:
     return Port(port.name, port.onnx_name, port.dtype, port.shape, port.format, port.quantization, port.node)

@@ -28,7 +28,7 @@ from mstensor._base.quiet import quietly
 from mstensor._base.shapes import Shape, broadcast, checked_shape
 from mstensor._ir.device import Device
 from mstensor._ir.node import Node, given
-from mstensor._ir.op import Elementwise, Rule
+from mstensor._ir.op import Elementwise, TypeRule
 from mstensor._ir.spec import spec_of
 from mstensor._ir.symbol import is_symbol, lifted
 from mstensor._ops.table import CONVERT, ELEMENTWISE
@@ -89,8 +89,8 @@ def elementwise(op: Elementwise, *operands: Operand) -> Node:
     """`op` of nodes and Python scalars, of which at least one is a node."""
     nodes = [each for each in operands if isinstance(each, Node)]
     device = common_device(op.name, nodes)
-    conditions = 1 if op.rule is Rule.SELECT else 0
-    operands = _as_whole_numbers(op, operands) if op.rule is Rule.TEST else operands
+    conditions = 1 if op.rule is TypeRule.SELECT else 0
+    operands = _as_whole_numbers(op, operands) if op.rule is TypeRule.TEST else operands
     values = operands[conditions:]
     types = _types_of(op, values)
     if types is None:
@@ -99,7 +99,7 @@ def elementwise(op: Elementwise, *operands: Operand) -> Node:
     computed, result = types
     shape = nodes[0].shape if len(nodes) == 1 else _broadcast_shape(op, nodes, result)
 
-    if op.rule is Rule.TEST and len(operands) == 2 and (exact := _compare_beyond_range(op, computed, *operands)):
+    if op.rule is TypeRule.TEST and len(operands) == 2 and (exact := _compare_beyond_range(op, computed, *operands)):
         return exact
     if op is _POW and not isinstance(exponent := operands[1], Node):
         is_fixed = not is_symbol(exponent)
@@ -116,7 +116,7 @@ def elementwise(op: Elementwise, *operands: Operand) -> Node:
         inputs += [_as_node(each, computed, device) for each in values]
     except OverflowError:
         raise InvalidValueError(f"{op.name} expected a scalar that fits {computed}, got {describe(operands)}") from None
-    if op.rule in (Rule.TEST, Rule.PART):
+    if op.rule in (TypeRule.TEST, TypeRule.PART):
         return Node(op, tuple(inputs), shape, result, device)
     node = Node(op, tuple(inputs), shape, computed, device)
     if op is _POW and computed is float32 and isinstance(whole := operands[1], Node) and has_wide_integers(whole):
@@ -169,24 +169,24 @@ def _is_small_float(value: Operand) -> bool:
 
 
 def _is_arithmetic(op: Elementwise) -> bool:
-    return op.rule in (Rule.SAME, Rule.FLOAT) and op.name != "nextafter"
+    return op.rule in (TypeRule.SAME, TypeRule.FLOAT) and op.name != "nextafter"
 
 
 @cache
 def _types(op: Elementwise, *operands: DataType | type) -> tuple[DataType, DataType] | None:
     """The types that `op` computes in and gives, or None if it does not take these operands."""
-    computed = bool_ if op.rule is Rule.TRUTH else promote(operands)
-    if op.rule is Rule.FLOAT and KINDS[computed] not in "fc":
+    computed = bool_ if op.rule is TypeRule.TRUTH else promote(operands)
+    if op.rule is TypeRule.FLOAT and KINDS[computed] not in "fc":
         computed = float32
     if KINDS[computed] not in op.kinds:
         return None
-    result = {Rule.TEST: bool_, Rule.PART: real_type(computed)}.get(op.rule, computed)
+    result = {TypeRule.TEST: bool_, TypeRule.PART: real_type(computed)}.get(op.rule, computed)
     integers = [each for each in operands if isinstance(each, DataType) and KINDS[each] in "iu"]
     if not integers or KINDS[computed] not in "fc":
         return computed, result
     # Where integers meet floats, the result is rounded to the floats' type, and not the operands.
     exact = promote_as_numpy([computed, *integers])
-    if op.rule is Rule.TEST:
+    if op.rule is TypeRule.TEST:
         return float64 if float in operands else exact, result
     if op.name in _CANCELLING:
         return exact, result
@@ -259,12 +259,14 @@ def scalar(value: complex, dtype: DataType, device: Device) -> Node:
 
 def with_scalar_nodes(op: Elementwise, operands: Sequence[Operand], device: Device) -> Sequence[Operand]:
     """`operands` with numbers as nodes, so that one plan serves all numbers. Those that decide the plan stay."""
-    conditions = 1 if op.rule is Rule.SELECT else 0
-    operands = _as_whole_numbers(op, operands) if op.rule is Rule.TEST else operands
+    conditions = 1 if op.rule is TypeRule.SELECT else 0
+    operands = _as_whole_numbers(op, operands) if op.rule is TypeRule.TEST else operands
     types = _types_of(op, operands[conditions:])
     if (
         types is None
-        or (types[0] is not types[1] and op.rule is not Rule.TEST)  # A node of the wider type would widen the result.
+        or (
+            types[0] is not types[1] and op.rule is not TypeRule.TEST
+        )  # A node of the wider type would widen the result.
         or (op is _POW and type(operands[1]) is not Node)
         or (conditions and type(operands[0]) is not Node)
     ):

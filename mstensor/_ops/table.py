@@ -11,10 +11,12 @@ A gradient takes the result's gradient `g`, the result `y` and the operands as t
 A complex z's gradient g means that the real loss moves by the real part of g dz, so one rule serves both kinds.
 """
 
-from mstensor._ir.op import Elementwise, Rule
+from mstensor._ir.op import Elementwise, TypeRule
 from mstensor._ops.rows import arithmetic, exponentials, logic, numpy_forms, trigonometry
 
 ELEMENTWISE = {row.name: row for family in (arithmetic, exponentials, trigonometry, logic) for row in family.ROWS}
 
 # Gives its operand the node's type and shape: a cast, a broadcast, or (of a scalar) a fill.
-CONVERT = Elementwise("convert", "x", "", Rule.SAME, "biufc", numpy_forms.convert, {"biufd": "a"}, lambda g, y, x: (g,))
+CONVERT = Elementwise(
+    "convert", "x", "", TypeRule.SAME, "biufc", numpy_forms.convert, {"biufd": "a"}, lambda g, y, x: (g,)
+)

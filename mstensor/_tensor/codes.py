@@ -17,7 +17,7 @@ from mstensor._base.shapes import Axes, Shape, checked_axes, with_dim
 from mstensor._engine.evaluation import values
 from mstensor._ir.mode import mode
 from mstensor._ir.node import Node, leaf
-from mstensor._ir.op import Elementwise, Rule
+from mstensor._ir.op import Elementwise, TypeRule
 from mstensor._ir.window import Window, compose, repeated
 from mstensor._ops.elementwise import convert
 
@@ -42,11 +42,11 @@ def of_elementwise(op: Elementwise, operands: Sequence[Any], rank: int) -> Quant
     if op.name in _ARITHMETIC or op.name.startswith("bitwise"):
         common([each for each in operands if _own(each)], rank)
         return None
-    if op.rule is Rule.SELECT and not _own(operands[0]):
+    if op.rule is TypeRule.SELECT and not _own(operands[0]):
         return common(operands[1:], rank)
     if op.name in ("maximum", "minimum"):
         return common(operands, rank)
-    if op.rule is not Rule.TEST or op.name == "signbit":
+    if op.rule is not TypeRule.TEST or op.name == "signbit":
         raise refusal(f"a quantised tensor in {op.name}")
     common(operands, rank)
     return None

@@ -9,7 +9,7 @@ from mstensor._engine.eager import apply
 from mstensor._engine.evaluation import finish
 from mstensor._ir.mode import mode
 from mstensor._ir.node import LEAF, Node, alias, given
-from mstensor._ir.op import Elementwise, Rule
+from mstensor._ir.op import Elementwise, TypeRule
 from mstensor._ir.spec import spec_of
 from mstensor._ir.window import Window
 from mstensor._ops.elementwise import cast, elementwise, with_scalar_nodes
@@ -41,7 +41,7 @@ def apply_elementwise(cls: type[AnyTensor], op: Elementwise, *operands: Any) -> 
         kinds = " and ".join(type(each).__name__ for each in operands)
         raise InvalidTypeError(f"{op.name} expected a Tensor among its operands, got {kinds}")
     if has_others:
-        if op.rule is Rule.TEST and list in map(type, inputs) and KINDS[like.dtype] in "iu":
+        if op.rule is TypeRule.TEST and list in map(type, inputs) and KINDS[like.dtype] in "iu":
             # float32 would round the list's floats.
             like = given(spec_of((), float64, like.device))
         inputs = [each if type(each) in _READY else any_operand(each, like) for each in inputs]

@@ -121,7 +121,7 @@ def refill(tensor: TensorBase, fill: Callable[[Node], None]) -> bool:
         return True
 
 
-class Written(NamedTuple):
+class WrittenTensor(NamedTuple):
     """A tensor that a program writes."""
 
     tensor: TensorBase
@@ -129,7 +129,7 @@ class Written(NamedTuple):
     replaces: bool
 
 
-def run_and_write(program: Program, nodes: list[Any], writes: Sequence[Written]) -> list[Node]:
+def run_and_write(program: Program, nodes: list[Any], writes: Sequence[WrittenTensor]) -> list[Node]:
     """Run a program whose first results are the new values of `writes`, and give its others.
 
     `nodes` has the spec in the place of each written tensor's value. No two of those tensors share a root.

@@ -14,7 +14,7 @@ from mstensor._ir.node import Node, given
 from mstensor._ir.spec import Spec
 from mstensor._ir.symbol import Assumptions, Formula
 from mstensor._tensor.tensor import Tensor
-from mstensor._tensor.writes import Written, run_and_write
+from mstensor._tensor.writes import WrittenTensor, run_and_write
 from mstensor._transforms.capturing import Captures, evaluated
 from mstensor._transforms.state.guards import Guards
 
@@ -98,7 +98,7 @@ class Trace:
             nodes[first + at] = given(nodes[first + at].spec)
         for at, _ in self.writes:
             nodes[first + at] = nodes[first + at].spec
-        writes = [Written(tensors[at], first + at, replaces) for at, replaces in self.writes]
+        writes = [WrittenTensor(tensors[at], first + at, replaces) for at, replaces in self.writes]
         bases = [(tensors[at]._root()._slices(), result) for at, result in self.heirs]
         results = run_and_write(self.program, nodes, writes)
         for base, result in bases:

@@ -6,7 +6,7 @@ from math import floor
 import numpy as np
 
 from mstensor._base.dtypes import Array
-from mstensor._ops.pictures.resampling import Axis
+from mstensor._ops.pictures.resampling import ResizedAxis
 from mstensor.vision._recipe import Recipe
 
 
@@ -84,12 +84,16 @@ def input_sides(box: Letterbox) -> tuple[int, int]:
     return width, height
 
 
-def axes(box: Letterbox) -> tuple[Axis, Axis]:
+def axes(box: Letterbox) -> tuple[ResizedAxis, ResizedAxis]:
     """The part of the picture that shows in the input, across and down."""
     input_width, input_height = input_sides(box)
     return (
-        Axis(box.width, box.scaled_width, max(0, -box.left), min(box.scaled_width, input_width), max(0, box.left)),
-        Axis(box.height, box.scaled_height, max(0, -box.top), min(box.scaled_height, input_height), max(0, box.top)),
+        ResizedAxis(
+            box.width, box.scaled_width, max(0, -box.left), min(box.scaled_width, input_width), max(0, box.left)
+        ),
+        ResizedAxis(
+            box.height, box.scaled_height, max(0, -box.top), min(box.scaled_height, input_height), max(0, box.top)
+        ),
     )
 
 

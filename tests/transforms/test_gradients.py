@@ -9,12 +9,12 @@ import pytest
 from support import on_the_adapter
 
 import mstensor as mst
-from mstensor._ir.op import Rule
+from mstensor._ir.op import TypeRule
 from mstensor._ops.table import ELEMENTWISE
 
 
 def is_real_valued(op):
-    return "f" in op.kinds and op.rule is not Rule.TEST
+    return "f" in op.kinds and op.rule is not TypeRule.TEST
 
 
 UNARY = [name for name, op in ELEMENTWISE.items() if op.operands == "x" and is_real_valued(op)]

@@ -11,7 +11,7 @@ import numpy as np
 
 from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.errors import OutOfMemoryError
-from mstensor._base.limits import HOST, NONE, Tally, collect, on_cpu, refusal
+from mstensor._base.limits import HOST, NONE, MemoryCounter, collect, on_cpu, refusal
 from mstensor._base.pool import Pool, clear_pools, size_class
 from mstensor._base.shapes import Shape
 from mstensor._ir.spec import Spec
@@ -25,7 +25,7 @@ _PAGE = 4096
 
 pool: Pool[tuple[Array, int]] = Pool(POOL_LIMIT)
 # Under a memory limit: the arrays that were made here, which include those of graphs, plans and Java's new tensors.
-_allocated = Tally()
+_allocated = MemoryCounter()
 
 
 class _Lease:

@@ -2,6 +2,6 @@
 
 from mstensor._models.lite.entry import read_training, translate, with_weights
 from mstensor._models.lite.formats import HEAD_BYTES, is_lite, is_ms
-from mstensor._models.lite.records import Port, Translation
+from mstensor._models.lite.records import LitePort, Translation
 
-__all__ = ["HEAD_BYTES", "Port", "Translation", "is_lite", "is_ms", "read_training", "translate", "with_weights"]
+__all__ = ["HEAD_BYTES", "LitePort", "Translation", "is_lite", "is_ms", "read_training", "translate", "with_weights"]

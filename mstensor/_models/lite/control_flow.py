@@ -10,20 +10,20 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from mstensor._base.errors import InvalidValueError
-from mstensor._models.lite.graph import Node, Subgraph, Tensor
-from mstensor._models.lite.values import Value, apply, concat, unsqueeze
+from mstensor._models.lite.graph import LiteNode, LiteTensor, Subgraph
+from mstensor._models.lite.values import LiteValue, apply, concat, unsqueeze
 
 _MOST_STEPS = 20_000  # Also what ends a loop that never would.
 
-_Items: TypeAlias = dict[int, Value]  # A tensor list: those of its items that were set.
+_Items: TypeAlias = dict[int, LiteValue]  # A tensor list: those of its items that were set.
 
 
 class _Lowering(Protocol):
-    def add_node(self, node: Node) -> None: ...
+    def add_node(self, node: LiteNode) -> None: ...
 
-    def value(self, tensor: Tensor) -> Value: ...
+    def value(self, tensor: LiteTensor) -> LiteValue: ...
 
-    def set_value(self, tensor: Tensor, value: Value) -> None: ...
+    def set_value(self, tensor: LiteTensor, value: LiteValue) -> None: ...
 
 
 class _Partial(NamedTuple):
@@ -31,7 +31,7 @@ class _Partial(NamedTuple):
     arguments: Sequence[Any]
 
 
-def _known(value: Value) -> Any:
+def _known(value: LiteValue) -> Any:
     if not value.is_constant:
         raise InvalidValueError(
             "expected control flow that is known on opening, got some that depends on an input or a dynamic shape"
@@ -39,11 +39,11 @@ def _known(value: Value) -> Any:
     return value.number()
 
 
-def _stacked(items: _Items, *shape: Value) -> Value:
+def _stacked(items: _Items, *shape: LiteValue) -> LiteValue:
     return concat([unsqueeze(items[index], [0]) for index in range(len(items))], 0)
 
 
-def _unstacked(x: Value, *shape: Value) -> _Items:
+def _unstacked(x: LiteValue, *shape: LiteValue) -> _Items:
     count = x.shape[0]
     if not isinstance(count, int) or count > _MOST_STEPS:
         raise InvalidValueError(f"expected a list of a fixed length up to {_MOST_STEPS}, got the shape {x.shape}")
@@ -66,7 +66,7 @@ class Unrolling:
 
     def __init__(self, lowering: _Lowering, subgraphs: Sequence[Subgraph]) -> None:
         self._lowering, self._subgraphs = lowering, subgraphs
-        self._others: dict[Tensor, _Partial | _Items] = {}
+        self._others: dict[LiteTensor, _Partial | _Items] = {}
         self._steps = 0
 
     def run(self) -> None:
@@ -84,7 +84,7 @@ class Unrolling:
             else:
                 return [self._read(tensor) for tensor in subgraph.outputs]
 
-    def _step(self, node: Node) -> _Partial | None:
+    def _step(self, node: LiteNode) -> _Partial | None:
         """Run a node. A tail call is only returned, since a loop is a long chain of them."""
         self._count(1)
         if node.op not in OPS:
@@ -110,14 +110,14 @@ class Unrolling:
         if self._steps > _MOST_STEPS:
             raise InvalidValueError(f"expected loops that end within {_MOST_STEPS} ops, got longer ones")
 
-    def _read(self, tensor: Tensor) -> Any:
+    def _read(self, tensor: LiteTensor) -> Any:
         if tensor in self._others:
             return self._others[tensor]
         return {} if tensor.is_list else self._lowering.value(tensor)
 
-    def _write(self, tensors: Sequence[Tensor], items: Sequence[Any]) -> None:
+    def _write(self, tensors: Sequence[LiteTensor], items: Sequence[Any]) -> None:
         for tensor, item in zip(tensors, items, strict=True):
-            if isinstance(item, Value):
+            if isinstance(item, LiteValue):
                 self._lowering.set_value(tensor, item)
             else:
                 self._others[tensor] = item

@@ -14,7 +14,7 @@ from mstensor._base.shapes import MAX_RANK
 MAX_BYTES = 2**31 - 1  # Of a tensor, as in Lite, and of a whole model, as in protobuf.
 
 
-class Steps(NamedTuple):
+class QuantSteps(NamedTuple):
     """How a quantised tensor's integers stand for real numbers."""
 
     scale: float
@@ -23,17 +23,17 @@ class Steps(NamedTuple):
 
 
 @dataclass(eq=False)
-class Tensor:
+class LiteTensor:
     """A constant if it has `data`. Otherwise its type and shape are only what the file declares."""
 
     name: str = ""
     dtype: np.dtype[Any] | None = None
     shape: tuple[int | None, ...] | None = None
     data: Array | None = None
-    steps: Steps | None = None
+    steps: QuantSteps | None = None
     is_list: bool = False
     was_quantized: bool = False  # Of a constant, whose `data` is decoded.
-    channel_steps: Sequence[Steps] = ()  # What such a constant was decoded with.
+    channel_steps: Sequence[QuantSteps] = ()  # What such a constant was decoded with.
     is_labelled_nchw: bool = False
 
     @property
@@ -42,14 +42,14 @@ class Tensor:
 
 
 @dataclass(eq=False)
-class Node:
+class LiteNode:
     """An op, whose attributes are read by subscript. Its image operands are NHWC, unless `channels_first`."""
 
     op: str
     name: str
     attributes: dict[str, Any]
-    inputs: list[Tensor]
-    outputs: list[Tensor]
+    inputs: list[LiteTensor]
+    outputs: list[LiteTensor]
     channels_first: bool = False
 
     def __getitem__(self, attribute: str) -> Any:
@@ -57,26 +57,26 @@ class Node:
 
 
 class Subgraph(NamedTuple):
-    nodes: list[Node]
-    inputs: list[Tensor]
-    outputs: list[Tensor]
+    nodes: list[LiteNode]
+    inputs: list[LiteTensor]
+    outputs: list[LiteTensor]
 
 
 @dataclass
-class Graph:
+class LiteGraph:
     """Nodes in the order of execution, unless there are `subgraphs`, of which the first runs and calls the others."""
 
-    nodes: list[Node]
-    inputs: list[Tensor]
-    outputs: list[Tensor]
+    nodes: list[LiteNode]
+    inputs: list[LiteTensor]
+    outputs: list[LiteTensor]
     metadata: dict[str, str]
     channels_first: tuple[bool, bool]  # The custom of its inputs and of its outputs, where the nodes do not tell.
     ops: Counter[str] = field(default_factory=Counter)  # By the file's own names.
     subgraphs: list[Subgraph] = field(default_factory=list)
-    tensors: list[Tensor] = field(default_factory=list)  # As the file lists them. MindIR lists only its parameters.
+    tensors: list[LiteTensor] = field(default_factory=list)  # As the file lists them. MindIR lists only its parameters.
 
 
-def needed(nodes: Sequence[Node], outputs: Iterable[Tensor]) -> list[Node]:
+def needed(nodes: Sequence[LiteNode], outputs: Iterable[LiteTensor]) -> list[LiteNode]:
     """Those of the nodes, which are in the order of execution, that the outputs depend on."""
     wanted, kept = set(outputs), []
     for node in reversed(nodes):

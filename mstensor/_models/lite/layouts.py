@@ -1,7 +1,7 @@
 """Finds the layout of a graph's tensors. What a file stores about it is often wrong, so the nodes are asked instead."""
 
 from mstensor._base.layout import Format
-from mstensor._models.lite.graph import Graph, Node, Tensor
+from mstensor._models.lite.graph import LiteGraph, LiteNode, LiteTensor
 from mstensor._models.lite.ops.rules import IMAGE_OPS
 
 _CHANGE_AXES = frozenset(
@@ -15,7 +15,7 @@ _FORMATS = {"NCHW": Format.NCHW, "NHWC": Format.NHWC}
 _BETWEEN_LAYOUTS = {(0, 2, 3, 1): ("NCHW", "NHWC"), (0, 3, 1, 2): ("NHWC", "NCHW")}
 
 
-def find_channels(nodes: list[Node]) -> None:
+def find_channels(nodes: list[LiteNode]) -> None:
     """Mark the nodes of a `.ms` file that work on channels in either layout, if theirs come first."""
     layouts = _forwards(nodes)
     for node in nodes:
@@ -32,7 +32,7 @@ def find_channels(nodes: list[Node]) -> None:
             node.channels_first = is_onnx and not is_image and layouts.get(x) != "NHWC"
 
 
-def port_formats(graph: Graph) -> dict[Tensor, Format]:
+def port_formats(graph: LiteGraph) -> dict[LiteTensor, Format]:
     """For each port, the format that it has if it has four dimensions."""
     layouts = _forwards(graph.nodes)
     for node in reversed(graph.nodes):
@@ -46,8 +46,8 @@ def port_formats(graph: Graph) -> dict[Tensor, Format]:
     }
 
 
-def _forwards(nodes: list[Node]) -> dict[Tensor, str]:
-    layouts: dict[Tensor, str] = {}
+def _forwards(nodes: list[LiteNode]) -> dict[LiteTensor, str]:
+    layouts: dict[LiteTensor, str] = {}
     for node in nodes:
         known = next((layouts[tensor] for tensor in node.inputs if tensor in layouts), None)
         if node.inputs and (layout := _across(node, known, forwards=True)):
@@ -55,7 +55,7 @@ def _forwards(nodes: list[Node]) -> dict[Tensor, str]:
     return layouts
 
 
-def _across(node: Node, layout: str | None, *, forwards: bool) -> str | None:
+def _across(node: LiteNode, layout: str | None, *, forwards: bool) -> str | None:
     """The layout on one side of a node, from that on the other."""
     if node.op in IMAGE_OPS:
         return "NCHW" if node.channels_first else "NHWC"
@@ -70,7 +70,7 @@ def _across(node: Node, layout: str | None, *, forwards: bool) -> str | None:
     return "".join(layout[int(order[axis]) if forwards else order.index(axis)] for axis in range(4))
 
 
-def _keeps_axes(node: Node) -> bool:
+def _keeps_axes(node: LiteNode) -> bool:
     settings = node.attributes
     if node.op == "StridedSlice":
         return not (settings["shrink_axis_mask"] or settings["new_axis_mask"])

@@ -7,12 +7,12 @@ import onnx
 from mstensor._base.errors import InvalidValueError, MSTensorError
 from mstensor._models.lite.builder import Builder, Dims, Wire, constant
 from mstensor._models.lite.control_flow import Unrolling
-from mstensor._models.lite.graph import Graph, Node, Tensor, needed
+from mstensor._models.lite.graph import LiteGraph, LiteNode, LiteTensor, needed
 from mstensor._models.lite.ops import RULES, TRAINING_RULES
 from mstensor._models.lite.ops.activations import activated
 from mstensor._models.lite.ops.arithmetic import computed_in
 from mstensor._models.lite.ops.quantization import is_clamped_by_steps, on_steps
-from mstensor._models.lite.values import Value, each
+from mstensor._models.lite.values import LiteValue, each
 
 # What operands or attributes that make no sense raise, in a rule's own arithmetic or in ONNX's checks.
 MISFITS = (
@@ -27,16 +27,16 @@ class Lowering:
     The constants in `parameters` become initialisers of those names, in the file's shapes.
     """
 
-    def __init__(self, builder: Builder, parameters: Mapping[Tensor, str]) -> None:
+    def __init__(self, builder: Builder, parameters: Mapping[LiteTensor, str]) -> None:
         self._builder, self._parameters = builder, parameters
-        self._values: dict[Tensor, Value] = {}
+        self._values: dict[LiteTensor, LiteValue] = {}
 
-    def add_input(self, tensor: Tensor, name: str, shape: Dims) -> Wire:
+    def add_input(self, tensor: LiteTensor, name: str, shape: Dims) -> Wire:
         if tensor.dtype is None:
             raise InvalidValueError(f"expected numbers or bools in the input {name!r}, got another type")
         self._builder.scope, wire = name, Wire(tensor.dtype, shape, name)
         self._builder.add_input(wire)
-        value = Value(self._builder, wire).cast(computed_in(tensor.dtype))
+        value = LiteValue(self._builder, wire).cast(computed_in(tensor.dtype))
         if (steps := tensor.steps) and (steps.scale, steps.zero_point) != (1, 0):
             value = on_steps((value.real() - steps.zero_point) * steps.scale, tensor)
         self._values[tensor] = value
@@ -45,7 +45,7 @@ class Lowering:
     def parameters_read(self) -> tuple[str, ...]:
         return tuple(name for tensor, name in self._parameters.items() if tensor in self._values)
 
-    def add_nodes(self, graph: Graph) -> None:
+    def add_nodes(self, graph: LiteGraph) -> None:
         if graph.subgraphs:
             self._builder.folds = True
             Unrolling(self, graph.subgraphs).run()
@@ -53,7 +53,7 @@ class Lowering:
             for node in needed(graph.nodes, graph.outputs):
                 self.add_node(node)
 
-    def add_node(self, node: Node) -> None:
+    def add_node(self, node: LiteNode) -> None:
         self._builder.scope = node.name or node.op
         operands = [self.value(tensor) for tensor in node.inputs]
         try:
@@ -64,7 +64,7 @@ class Lowering:
                 f"expected operands that fit the {node.op} node {node.name!r}, got the shapes {shapes}: {error}"
             ) from error
 
-    def add_output(self, tensor: Tensor, name: str) -> Wire:
+    def add_output(self, tensor: LiteTensor, name: str) -> Wire:
         self._builder.scope, value = name, self.value(tensor)
         if tensor.steps and value.dtype.kind == "f":
             value = each("Round", value / tensor.steps.scale) + tensor.steps.zero_point
@@ -75,22 +75,22 @@ class Lowering:
         self._builder.add_output(wire, name)
         return wire
 
-    def value(self, tensor: Tensor) -> Value:
+    def value(self, tensor: LiteTensor) -> LiteValue:
         if tensor not in self._values:
             if tensor.data is None:
                 raise InvalidValueError(f"expected a value for the tensor {tensor.name!r}, got none before its use")
             data, name = tensor.data.astype(computed_in(tensor.data.dtype), copy=False), self._parameters.get(tensor)
             wire = self._builder.add_weight(name, data) if name else constant(data)
-            self._values[tensor] = Value(self._builder, wire)
+            self._values[tensor] = LiteValue(self._builder, wire)
         return self._values[tensor]
 
-    def set_value(self, tensor: Tensor, value: Value) -> None:
+    def set_value(self, tensor: LiteTensor, value: LiteValue) -> None:
         self._values[tensor] = value
 
-    def _add(self, node: Node, operands: Sequence[Value]) -> None:
+    def _add(self, node: LiteNode, operands: Sequence[LiteValue]) -> None:
         results = (RULES.get(node.op) or TRAINING_RULES[node.op])(node, *operands)
         # A node may have more outputs than results, for the statistics that only training reads.
-        for tensor, result in zip(node.outputs, [results] if isinstance(results, Value) else results, strict=False):
+        for tensor, result in zip(node.outputs, [results] if isinstance(results, LiteValue) else results, strict=False):
             value = result
             if node.op in RULES and node.attributes.get("activation_type", "NO_ACTIVATION") != "NO_ACTIVATION":
                 value = value if is_clamped_by_steps(node, tensor) else activated(node, value)

@@ -11,7 +11,7 @@ from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite import mindir_messages, mindir_values, weights
 from mstensor._models.lite.external import ExternalFiles
-from mstensor._models.lite.graph import Graph, Node, Tensor
+from mstensor._models.lite.graph import LiteGraph, LiteNode, LiteTensor
 from mstensor._models.lite.mindir_emitter import Emitter
 from mstensor._models.lite.mindir_ops import FORMS
 from mstensor._models.lite.mindir_values import Monad, text
@@ -32,7 +32,7 @@ _MOST_OUTPUTS = 4096  # Tuples of tuples could double them at each step.
 _SUPPORTED = frozenset(("Constant", "UpdateState", *_PASS_ON, *_MAKE_TUPLE, *_GET_ITEM, *FORMS, *RULES))
 
 
-def read(data: memoryview, files: ExternalFiles) -> Graph:
+def read(data: memoryview, files: ExternalFiles) -> LiteGraph:
     model = mindir_messages.parse(data)
     reader = _Reader(model, files)
     ops = [reader.op(node) for node in model.graph.node]
@@ -53,7 +53,7 @@ def read(data: memoryview, files: ExternalFiles) -> Graph:
     layouts = reader.settings.get("inputFormat", 0) == 0, True
     counts = Counter(op for op in ops if op != "Constant")
     texts = {key: str(value) for key, value in metadata.items()}
-    return Graph(reader.nodes, inputs, outputs, texts, layouts, counts, tensors=reader.parameters())
+    return LiteGraph(reader.nodes, inputs, outputs, texts, layouts, counts, tensors=reader.parameters())
 
 
 def rewritten(data: memoryview, files: ExternalFiles, changes: Mapping[int, Array]) -> bytes:
@@ -64,11 +64,11 @@ def rewritten(data: memoryview, files: ExternalFiles, changes: Mapping[int, Arra
     return bytes(model.SerializeToString())
 
 
-def _results(item: Any) -> list[Tensor]:
-    if isinstance(item, Tensor):
+def _results(item: Any) -> list[LiteTensor]:
+    if isinstance(item, LiteTensor):
         return [item]
     if isinstance(item, int | float):
-        return [Tensor(data=np.array(item, {bool: np.bool_, int: np.int64, float: np.float32}[type(item)]))]
+        return [LiteTensor(data=np.array(item, {bool: np.bool_, int: np.int64, float: np.float32}[type(item)]))]
     parts = [each for part in (item if isinstance(item, tuple) else ()) for each in _results(part)]
     if not 0 < len(parts) <= _MOST_OUTPUTS:
         raise InvalidValueError(f"expected from 1 to {_MOST_OUTPUTS} tensors as the outputs, got {len(parts)}")
@@ -77,20 +77,20 @@ def _results(item: Any) -> list[Tensor]:
 
 class _Reader:
     def __init__(self, model: Any, files: ExternalFiles) -> None:
-        self.nodes: list[Node] = []
+        self.nodes: list[LiteNode] = []
         self.settings = mindir_values.attributes(model.graph.attribute, files)
-        self.quantized: dict[Tensor, weights.Encoded] = {}
+        self.quantized: dict[LiteTensor, weights.EncodedWeight] = {}
         self._files = files
         self._primitives = {each.name: each for each in model.primitives}
         self._callable = {each.name for each in (*model.functions, *model.graph.node)}
         self._parameters = {each.name: each for each in model.graph.parameter}
         self._order = [each.name for each in model.graph.parameter]
         self._items: dict[bytes, Any] = {}
-        self._unnamed: set[Tensor] = set()  # Those that have their node's name, for want of their own.
+        self._unnamed: set[LiteTensor] = set()  # Those that have their node's name, for want of their own.
 
-    def parameters(self) -> list[Tensor]:
+    def parameters(self) -> list[LiteTensor]:
         """In the file's order, with an empty tensor for each that no node reads."""
-        return [each if isinstance(each := self._items.get(name), Tensor) else Tensor() for name in self._order]
+        return [each if isinstance(each := self._items.get(name), LiteTensor) else LiteTensor() for name in self._order]
 
     def op(self, node: Any) -> str:
         if not node.op_type.startswith(b"REF::"):
@@ -118,15 +118,15 @@ class _Reader:
             self._unnamed.add(self._items[name])
         return self._items[name]
 
-    def output(self, tensor: Tensor) -> Tensor:
+    def output(self, tensor: LiteTensor) -> LiteTensor:
         """Where an input or a weight is returned as it is, Lite numbers its name."""
         if tensor not in self._unnamed:
             return tensor
-        result = Tensor(f"{tensor.name}_0", tensor.dtype, tensor.shape)
-        self.nodes.append(Node("Depend", tensor.name, {}, [tensor], [result]))
+        result = LiteTensor(f"{tensor.name}_0", tensor.dtype, tensor.shape)
+        self.nodes.append(LiteNode("Depend", tensor.name, {}, [tensor], [result]))
         return result
 
-    def add_input(self, info: Any) -> Tensor:
+    def add_input(self, info: Any) -> LiteTensor:
         if len(info.tensor) != 1:
             raise InvalidValueError(f"expected a tensor as the input {text(info.name)!r}, got a tuple or a number")
         tensor = self._items[info.name] = mindir_values.described(info.tensor[0])
@@ -161,10 +161,10 @@ class _Reader:
         self._items[output] = item
 
 
-def _describe(item: Any, node: str, declared: list[Tensor]) -> None:
+def _describe(item: Any, node: str, declared: list[LiteTensor]) -> None:
     """Give results what their node declares. Without a name there, Lite calls them after the node that made them."""
     results = item if isinstance(item, tuple) else (item,)
-    for index, (tensor, known) in enumerate(zip(results, chain(declared, repeat(Tensor())), strict=False)):
-        if isinstance(tensor, Tensor) and tensor.data is None and (known.name or not tensor.name):
+    for index, (tensor, known) in enumerate(zip(results, chain(declared, repeat(LiteTensor())), strict=False)):
+        if isinstance(tensor, LiteTensor) and tensor.data is None and (known.name or not tensor.name):
             tensor.name = known.name or (f"{node}_{index}" if len(results) > 1 else node)
             tensor.dtype, tensor.shape = known.dtype, known.shape

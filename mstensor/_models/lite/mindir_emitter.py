@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mstensor._base.errors import InvalidValueError, MSTensorError
-from mstensor._models.lite.graph import Node, Tensor
+from mstensor._models.lite.graph import LiteNode, LiteTensor
 from mstensor._models.lite.schema import ENUMS, TABLES, defaults
 
 # Where Lite takes another value for an attribute that MindIR leaves out than for one that a `.ms` file does.
@@ -19,23 +19,26 @@ _ABSENT: dict[str, dict[str, Any]] = {"FusedBatchNorm": {"epsilon": 1e-5}, "TopK
 class Emitter:
     """Calling it adds a node. Operands may be tensors, numbers or tuples, and attributes are as MindIR holds them."""
 
-    nodes: list[Node]
+    nodes: list[LiteNode]
     name: str
     settings: dict[str, Any]
-    declared: list[Tensor]
+    declared: list[LiteTensor]
 
-    def __call__(self, op: str, *operands: Any, **attributes: Any) -> Tensor:
+    def __call__(self, op: str, *operands: Any, **attributes: Any) -> LiteTensor:
         return self.several(1, op, *operands, **attributes)[0]
 
-    def several(self, count: int, op: str, *operands: Any, **attributes: Any) -> tuple[Tensor, ...]:
+    def several(self, count: int, op: str, *operands: Any, **attributes: Any) -> tuple[LiteTensor, ...]:
         members = defaults(op) | _ABSENT.get(op, {})
         for member in TABLES[op]:
             if attributes.get(member.name) is not None:
                 members[member.name] = _converted(attributes[member.name], member.type)
         # The converter leaves InstanceNorm's channels first, whatever format it notes.
         is_last = op != "InstanceNorm" and attributes.get("format", self.settings.get("format")) in ("NHWC", 1)
-        inputs, outputs = [self.tensor(each) for each in operands if each is not None], [Tensor() for _ in range(count)]
-        self.nodes.append(Node(op, self.name, members, inputs, outputs, channels_first=not is_last))
+        inputs, outputs = (
+            [self.tensor(each) for each in operands if each is not None],
+            [LiteTensor() for _ in range(count)],
+        )
+        self.nodes.append(LiteNode(op, self.name, members, inputs, outputs, channels_first=not is_last))
         return tuple(outputs)
 
     def as_written(self, op: str, operands: list[Any]) -> Any:
@@ -59,20 +62,20 @@ class Emitter:
             return sequence[plain(index)]
         return self("Gather", sequence, index, 0)  # A shape, which MindIR holds as a tuple.
 
-    def tensor(self, item: Any) -> Tensor:
-        if isinstance(item, Tensor):
+    def tensor(self, item: Any) -> LiteTensor:
+        if isinstance(item, LiteTensor):
             return item
-        if isinstance(item, tuple) and any(isinstance(each, Tensor) for each in item):
+        if isinstance(item, tuple) and any(isinstance(each, LiteTensor) for each in item):
             return self("Concat", *(self("Reshape", _flat(each), (1,)) for each in item))
         data = np.array(tuple(map(_flat, item)) if isinstance(item, tuple) else item)
         if data.dtype.kind not in "bif":
             raise InvalidValueError(f"expected numbers as an operand of the node {self.name!r}, got {data.dtype}")
-        return Tensor(data=data.astype(np.float32 if data.size else np.int64) if data.dtype.kind == "f" else data)
+        return LiteTensor(data=data.astype(np.float32 if data.size else np.int64) if data.dtype.kind == "f" else data)
 
 
 def plain(item: Any) -> Any:
     """A constant as a number or a list, even if it was written as a tensor."""
-    if isinstance(item, Tensor):
+    if isinstance(item, LiteTensor):
         if item.data is None:
             raise InvalidValueError("expected a constant operand, got one that is computed at run time")
         return item.data.tolist()

@@ -11,7 +11,7 @@ import numpy as np
 
 from mstensor._base.dtypes import from_numpy
 from mstensor._base.errors import InvalidValueError
-from mstensor._models.lite.graph import Tensor
+from mstensor._models.lite.graph import LiteTensor
 from mstensor._models.lite.mindir_emitter import Emitter, plain
 from mstensor._models.lite.support import training_error
 
@@ -28,7 +28,9 @@ def _activation(kind: str) -> _Form:
 
 
 def _reduction(mode: str) -> _Form:
-    def form(emit: Emitter, x: Tensor, axis: Any = None, keep_dims: bool = False, skip_mode: bool = False) -> Tensor:
+    def form(
+        emit: Emitter, x: LiteTensor, axis: Any = None, keep_dims: bool = False, skip_mode: bool = False
+    ) -> LiteTensor:
         if skip_mode and plain(axis) in ((), []):
             return emit("Depend", x)
         return emit("ReduceFusion", x, axis, mode=mode, keep_dims=keep_dims)
@@ -37,7 +39,7 @@ def _reduction(mode: str) -> _Form:
 
 
 def _typed_reduction(mode: str) -> _Form:
-    def form(emit: Emitter, x: Tensor, dim: Any = None, keepdim: bool = False, dtype: Any = None) -> Tensor:
+    def form(emit: Emitter, x: LiteTensor, dim: Any = None, keepdim: bool = False, dtype: Any = None) -> LiteTensor:
         return emit("ReduceFusion", _cast(emit, x, dtype), dim, mode=mode, keep_dims=keepdim)
 
     return form
@@ -47,23 +49,23 @@ def _scaled(op: str) -> _Form:
     return lambda emit, a, b, alpha=1: emit(op, a, b if alpha == 1 else emit("MulFusion", b, alpha))
 
 
-def _cast(emit: Emitter, x: Any, target: Any = None) -> Tensor:
+def _cast(emit: Emitter, x: Any, target: Any = None) -> LiteTensor:
     # The target is a type code, or a tensor without data of that type.
-    is_code = isinstance(target, int) or (isinstance(target, Tensor) and target.data is not None)
+    is_code = isinstance(target, int) or (isinstance(target, LiteTensor) and target.data is not None)
     return emit("Cast", x, target if is_code else int(from_numpy(np.dtype((target or emit.declared[0]).dtype))))
 
 
-def _divide(emit: Emitter, a: Any, b: Any) -> Tensor:
+def _divide(emit: Emitter, a: Any, b: Any) -> LiteTensor:
     is_real = not emit.declared or emit.declared[0].dtype is None or emit.declared[0].dtype.kind == "f"
     return emit("DivFusion", emit("QuantDTypeCast", a) if is_real else a, b)
 
 
-def _convolution(emit: Emitter, x: Tensor, weight: Tensor) -> Tensor:
+def _convolution(emit: Emitter, x: LiteTensor, weight: LiteTensor) -> LiteTensor:
     settings = emit.settings
     return emit("Conv2DFusion", x, weight, **{"pad_list": settings.get("pad"), **settings})
 
 
-def _deconvolution(emit: Emitter, x: Tensor, weight: Tensor, size: Any = None) -> Tensor:
+def _deconvolution(emit: Emitter, x: LiteTensor, weight: LiteTensor, size: Any = None) -> LiteTensor:
     settings = {"pad_list": emit.settings.get("pad"), **emit.settings}
     if str(settings.get("pad_mode")).upper() in ("VALID", "2"):
         # MindSpore asks for a whole stride for each cell, even where the kernel is shorter.
@@ -76,7 +78,9 @@ def _deconvolution(emit: Emitter, x: Tensor, weight: Tensor, size: Any = None) -
 
 
 def _pool(op: str) -> _Form:
-    def form(emit: Emitter, x: Tensor, kernel_size: Any, strides: Any, pad_mode: Any, format: Any = None) -> Tensor:
+    def form(
+        emit: Emitter, x: LiteTensor, kernel_size: Any, strides: Any, pad_mode: Any, format: Any = None
+    ) -> LiteTensor:
         window = {"kernel_size": kernel_size, "strides": strides, "pad_mode": pad_mode, "format": format}
         return emit(op, x, **{**emit.settings, **window})
 
@@ -85,16 +89,16 @@ def _pool(op: str) -> _Form:
 
 def _batch_norm(
     emit: Emitter,
-    x: Tensor,
-    scale: Tensor,
-    offset: Tensor,
-    mean: Tensor,
-    variance: Tensor,
+    x: LiteTensor,
+    scale: LiteTensor,
+    offset: LiteTensor,
+    mean: LiteTensor,
+    variance: LiteTensor,
     is_training: bool = False,
     epsilon: float = 1e-5,
     momentum: float = 0.1,
     format: Any = None,
-) -> tuple[Tensor, ...]:
+) -> tuple[LiteTensor, ...]:
     if is_training:
         raise training_error(f"the BatchNorm {emit.name!r} in training mode")
     return emit.several(5, "FusedBatchNorm", x, scale, offset, mean, variance, epsilon=epsilon, format=format)
@@ -102,48 +106,59 @@ def _batch_norm(
 
 def _layer_norm(
     emit: Emitter,
-    x: Tensor,
-    gamma: Tensor,
-    beta: Tensor,
+    x: LiteTensor,
+    gamma: LiteTensor,
+    beta: LiteTensor,
     begin_norm_axis: int = 1,
     begin_params_axis: int = 1,
     epsilon: float = 1e-7,
-) -> tuple[Tensor, ...]:
-    return emit("LayerNormFusion", x, gamma, beta, begin_norm_axis=begin_norm_axis, epsilon=epsilon), Tensor(), Tensor()
+) -> tuple[LiteTensor, ...]:
+    return (
+        emit("LayerNormFusion", x, gamma, beta, begin_norm_axis=begin_norm_axis, epsilon=epsilon),
+        LiteTensor(),
+        LiteTensor(),
+    )
 
 
-def _strided_slice(emit: Emitter, x: Tensor, begin: Any, end: Any, strides: Any, *masks: int) -> Tensor:
+def _strided_slice(emit: Emitter, x: LiteTensor, begin: Any, end: Any, strides: Any, *masks: int) -> LiteTensor:
     names = "begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"
     return emit("StridedSlice", x, begin, end, strides, **{**emit.settings, **dict(zip(names, masks, strict=False))})
 
 
-def _gather(emit: Emitter, x: Tensor, indices: Any, axis: Any = 0, batch_dims: int = 0) -> Tensor:
+def _gather(emit: Emitter, x: LiteTensor, indices: Any, axis: Any = 0, batch_dims: int = 0) -> LiteTensor:
     if batch_dims:
         raise InvalidValueError(f"expected no batch_dims, got {batch_dims}")
     return emit("Gather", x, indices, axis)
 
 
-def _product(emit: Emitter, a: Tensor, b: Tensor, transpose_a: bool = False, transpose_b: bool = False) -> Tensor:
+def _product(
+    emit: Emitter, a: LiteTensor, b: LiteTensor, transpose_a: bool = False, transpose_b: bool = False
+) -> LiteTensor:
     return emit("MatMulFusion", a, b, transpose_a=transpose_a, transpose_b=transpose_b)
 
 
 def _resize(method: str) -> _Form:
     def form(
-        emit: Emitter, x: Tensor, size: Any, align_corners: bool = False, half_pixel_centers: bool = False
-    ) -> Tensor:
+        emit: Emitter, x: LiteTensor, size: Any, align_corners: bool = False, half_pixel_centers: bool = False
+    ) -> LiteTensor:
         positions = "ALIGN_CORNERS" if align_corners else "HALF_PIXEL" if half_pixel_centers else "ASYMMETRIC"
         return emit("Resize", x, size, method=method, coordinate_transform_mode=positions)
 
     return form
 
 
-def _pad(emit: Emitter, x: Tensor, paddings: Any, mode: str = "constant") -> Tensor:
+def _pad(emit: Emitter, x: LiteTensor, paddings: Any, mode: str = "constant") -> LiteTensor:
     return emit("PadFusion", x, paddings=plain(paddings), padding_mode=_PADDING_MODES[mode.lower()])
 
 
 def _pad_from_last(
-    emit: Emitter, x: Tensor, paddings: Any, fill: Any = None, mode: str = "constant", paddings_contiguous: bool = True
-) -> Tensor:
+    emit: Emitter,
+    x: LiteTensor,
+    paddings: Any,
+    fill: Any = None,
+    mode: str = "constant",
+    paddings_contiguous: bool = True,
+) -> LiteTensor:
     flat = plain(paddings)
     sides = (flat[::2], flat[1::2]) if paddings_contiguous else (flat[: len(flat) // 2], flat[len(flat) // 2 :])
     pairs = list(zip(*sides, strict=True))[::-1]
@@ -151,7 +166,7 @@ def _pad_from_last(
 
 
 def _joining(op: str) -> _Form:
-    def form(emit: Emitter, first: Any, *others: Any) -> Tensor:
+    def form(emit: Emitter, first: Any, *others: Any) -> LiteTensor:
         # The tensors come in a tuple, which an axis may follow, or one by one.
         parts, rest = (first, others) if isinstance(first, tuple) else ((first, *others), ())
         return emit(op, *parts, axis=rest[0] if rest else emit.settings.get("axis"))
@@ -167,7 +182,7 @@ def _extreme_with_value(op: str) -> _Form:
     return lambda emit, x, axis=0, keep_dims=False: emit.several(2, op, x, axis=axis, keep_dims=keep_dims)
 
 
-def _adaptive_pool(emit: Emitter, x: Tensor, output_size: Any) -> Tensor:
+def _adaptive_pool(emit: Emitter, x: LiteTensor, output_size: Any) -> LiteTensor:
     sizes = plain(output_size)
     if set(sizes) == {1}:
         return emit("AvgPoolFusion", x, **{"global": True})
@@ -178,7 +193,9 @@ def _adaptive_pool(emit: Emitter, x: Tensor, output_size: Any) -> Tensor:
     return emit("AvgPoolFusion", x, kernel_size=window, strides=window)
 
 
-def _flat_pool(emit: Emitter, op: str, x: Tensor, kernel: Any, strides: Any, pads: Any, ceil_mode: bool) -> Tensor:
+def _flat_pool(
+    emit: Emitter, op: str, x: LiteTensor, kernel: Any, strides: Any, pads: Any, ceil_mode: bool
+) -> LiteTensor:
     """MindSpore writes a padded pool of images as one of volumes that are one cell deep."""
     if ceil_mode or kernel[-3] != 1:
         raise InvalidValueError(f"expected a window one cell deep without ceil_mode, got {kernel} and {ceil_mode}")
@@ -186,15 +203,19 @@ def _flat_pool(emit: Emitter, op: str, x: Tensor, kernel: Any, strides: Any, pad
     return emit("Unsqueeze", y, axis=2)
 
 
-def _max_pool_3d(emit: Emitter, x: Tensor, ksize: Any, strides: Any, pads: Any, dilation: Any, ceil_mode: bool) -> Any:
+def _max_pool_3d(
+    emit: Emitter, x: LiteTensor, ksize: Any, strides: Any, pads: Any, dilation: Any, ceil_mode: bool
+) -> Any:
     if set(dilation) != {1}:
         raise InvalidValueError(f"expected no dilation, got {dilation}")
-    return _flat_pool(emit, "MaxPoolFusion", x, ksize, strides, np.repeat(pads[1:], 2).tolist(), ceil_mode), Tensor()
+    return _flat_pool(
+        emit, "MaxPoolFusion", x, ksize, strides, np.repeat(pads[1:], 2).tolist(), ceil_mode
+    ), LiteTensor()
 
 
 def _average_pool_3d(
-    emit: Emitter, x: Tensor, kernel_size: Any, strides: Any, pad_list: Any, ceil_mode: bool
-) -> Tensor:
+    emit: Emitter, x: LiteTensor, kernel_size: Any, strides: Any, pad_list: Any, ceil_mode: bool
+) -> LiteTensor:
     if emit.settings.get("divisor_override"):
         raise InvalidValueError(f"expected no divisor_override, got {emit.settings['divisor_override']}")
     if emit.settings.get("count_include_pad") and emit.settings.get("pad_mode") == "PAD":
@@ -202,13 +223,13 @@ def _average_pool_3d(
     return _flat_pool(emit, "AvgPoolFusion", x, kernel_size, strides, pad_list[2:], ceil_mode)
 
 
-def _tile(emit: Emitter, x: Tensor, multiples: Any) -> Tensor:
+def _tile(emit: Emitter, x: LiteTensor, multiples: Any) -> LiteTensor:
     result = emit("TileFusion", x, multiples)
     emit.nodes[-1].attributes["from_last"] = True
     return result
 
 
-def _round(emit: Emitter, x: Tensor, decimals: int = 0) -> Tensor:
+def _round(emit: Emitter, x: LiteTensor, decimals: int = 0) -> LiteTensor:
     factor = 10.0**decimals
     return emit("DivFusion", emit("Round", emit("MulFusion", x, factor)), factor) if decimals else emit("Round", x)
 

@@ -9,7 +9,7 @@ import numpy as np
 from mstensor._base.dtypes import Array
 from mstensor._models.lite import weights
 from mstensor._models.lite.external import ExternalFiles
-from mstensor._models.lite.graph import Tensor, declared_shape
+from mstensor._models.lite.graph import LiteTensor, declared_shape
 from mstensor._models.lite.schema import ENUMS, defaults
 
 _TYPE_NAMES = "float32 uint8 int8 uint16 int16 int32 int64 - bool float16 float64 uint32 uint64 - - - float64"
@@ -41,10 +41,10 @@ def text(raw: bytes) -> str:
     return raw.decode(errors="replace")
 
 
-def described(proto: Any) -> Tensor:
+def described(proto: Any) -> LiteTensor:
     """A tensor's name, type and shape."""
     shape = None if list(proto.dims) == _UNKNOWN_RANK else declared_shape(list(proto.dims))
-    return Tensor(text(proto.name), _TYPES.get(proto.data_type), shape)
+    return LiteTensor(text(proto.name), _TYPES.get(proto.data_type), shape)
 
 
 def _data(proto: Any, files: ExternalFiles) -> bytes:
@@ -52,17 +52,17 @@ def _data(proto: Any, files: ExternalFiles) -> bytes:
     return files.read(text(place.location), place.offset, place.length) if place.location else bytes(proto.raw_data)
 
 
-def encoded(proto: Any, files: ExternalFiles) -> weights.Encoded:
+def encoded(proto: Any, files: ExternalFiles) -> weights.EncodedWeight:
     """A weight that Lite's converter quantised. It holds a list for each member of the `.ms` format's parameters."""
     lists = attributes((each for group in proto.quant_params for each in group.attribute), files)
     columns = {member: lists[name] for name, member in _PARAMETER_LISTS.items() if name in lists}
     rows = zip(*columns.values(), strict=True)
     parameters = [defaults("QuantParam") | dict(zip(columns, row, strict=True)) for row in rows]
     encoding = ENUMS["WeightQuantCompressType"].name(proto.compression_type)
-    return weights.Encoded(memoryview(_data(proto, files)), encoding, parameters)
+    return weights.EncodedWeight(memoryview(_data(proto, files)), encoding, parameters)
 
 
-def constant(proto: Any, files: ExternalFiles) -> Tensor:
+def constant(proto: Any, files: ExternalFiles) -> LiteTensor:
     """A tensor with its data, if it has any: one without stands for its type."""
     tensor, data = described(proto), _data(proto, files)
     if proto.data_type == _BFLOAT16:  # The high half of a float32.
@@ -96,17 +96,17 @@ def _has_tensors(proto: Any) -> bool:
     return bool(proto.tensors) or any(map(_has_tensors, proto.values))
 
 
-def results(protos: Iterable[Any]) -> list[Tensor]:
+def results(protos: Iterable[Any]) -> list[LiteTensor]:
     """The tensors that a node declares as its result."""
 
-    def within(proto: Any) -> list[Tensor]:
+    def within(proto: Any) -> list[LiteTensor]:
         return [*map(described, proto.tensors), *(tensor for item in proto.values for tensor in within(item))]
 
     return [tensor for proto in protos if is_shape(proto) for tensor in within(proto)]
 
 
 def value(proto: Any, files: ExternalFiles) -> Any:
-    """A number, a string, a `Tensor`, a tuple of those, a `Monad` or None."""
+    """A number, a string, a `LiteTensor`, a tuple of those, a `Monad` or None."""
     if proto.type in (_Kind.MONAD, _Kind.IO_MONAD) or proto.ref_attr_name.startswith(b"Monad:"):
         return Monad()
     items = [

@@ -12,7 +12,15 @@ from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite import control_flow, flatbuffer, flatbuffer_writer, weights
 from mstensor._models.lite.external import ExternalFiles
 from mstensor._models.lite.flatbuffer import Table
-from mstensor._models.lite.graph import Graph, Node, Steps, Subgraph, Tensor, declared_shape, element_type
+from mstensor._models.lite.graph import (
+    LiteGraph,
+    LiteNode,
+    LiteTensor,
+    QuantSteps,
+    Subgraph,
+    declared_shape,
+    element_type,
+)
 from mstensor._models.lite.layouts import find_channels
 from mstensor._models.lite.ops import RULES
 from mstensor._models.lite.schema import OPS, defaults
@@ -23,7 +31,7 @@ _TYPE_CODES = frozenset(DataType)
 _TENSOR_LIST = 17
 
 
-def read(data: memoryview, files: ExternalFiles) -> Graph:
+def read(data: memoryview, files: ExternalFiles) -> LiteGraph:
     return graph_of(flatbuffer.read(data), files, {*RULES, *control_flow.OPS})
 
 
@@ -40,20 +48,20 @@ def with_data(tensors: list[Table], files: ExternalFiles, changes: Mapping[int, 
     ]
 
 
-def graph_of(root: Table, files: ExternalFiles, supported: Collection[str]) -> Graph:
+def graph_of(root: Table, files: ExternalFiles, supported: Collection[str]) -> LiteGraph:
     if root["obfuscate"]:
         raise InvalidValueError("expected a plain model, got an obfuscated one: convert it again without obfuscation")
     ops = [op_of(each) for each in root["nodes"]]
     check_supported(ops, supported)
     tensors = [_tensor(each) for each in root["allTensors"]]
 
-    def pick(indices: list[int]) -> list[Tensor]:
+    def pick(indices: list[int]) -> list[LiteTensor]:
         if max(indices, default=-1) >= len(tensors):
             raise InvalidValueError(f"expected indices of {len(tensors)} tensors, got {max(indices)}")
         return [tensors[index] for index in indices]
 
     nodes = [
-        Node(
+        LiteNode(
             op,
             each["name"],
             each["primitive"]["value"] or defaults(op),
@@ -85,7 +93,7 @@ def graph_of(root: Table, files: ExternalFiles, supported: Collection[str]) -> G
     framework = _FRAMEWORKS.get(root["fmkType"], "")
     metadata = {"format": "ms", "name": root["name"], "version": root["version"], "converted_from": framework}
     layouts = False, framework not in ("TensorFlow", "TFLite")
-    return Graph(nodes, inputs, outputs, metadata, layouts, Counter(ops), subgraphs, tensors)
+    return LiteGraph(nodes, inputs, outputs, metadata, layouts, Counter(ops), subgraphs, tensors)
 
 
 def op_of(node: Table) -> str:
@@ -95,14 +103,14 @@ def op_of(node: Table) -> str:
     return OPS.get(number, f"op number {number}")
 
 
-def _tensor(stored: Table) -> Tensor:
+def _tensor(stored: Table) -> LiteTensor:
     dtype = element_type(stored["dataType"]) if stored["dataType"] in _TYPE_CODES else None
-    tensor = Tensor(stored["name"], dtype, declared_shape(stored["dims"]) or None)
+    tensor = LiteTensor(stored["name"], dtype, declared_shape(stored["dims"]) or None)
     tensor.is_labelled_nchw = stored["format"] == "NCHW"
     tensor.is_list = stored["dataType"] == _TENSOR_LIST
     if dtype in (np.int8, np.uint8) and len(stored["quantParams"]) == 1:
         (only,) = stored["quantParams"]
-        tensor.steps = Steps(only["scale"], only["zeroPoint"], only["numBits"])
+        tensor.steps = QuantSteps(only["scale"], only["zeroPoint"], only["numBits"])
     return tensor
 
 
@@ -112,6 +120,6 @@ def _data(stored: Table, files: ExternalFiles) -> memoryview:
     return data
 
 
-def _encoded(stored: Table, files: ExternalFiles) -> weights.Encoded:
+def _encoded(stored: Table, files: ExternalFiles) -> weights.EncodedWeight:
     encoding = "Huffman" if stored["enableHuffmanCode"] else stored["weightQuantCompressType"]
-    return weights.Encoded(_data(stored, files), encoding, stored["quantParams"], stored["quantClusters"])
+    return weights.EncodedWeight(_data(stored, files), encoding, stored["quantParams"], stored["quantClusters"])

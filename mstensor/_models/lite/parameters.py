@@ -1,6 +1,6 @@
 """Tells a model's learned weights from its other constants, and names them."""
 
-from mstensor._models.lite.graph import Graph, Node, Tensor
+from mstensor._models.lite.graph import LiteGraph, LiteNode, LiteTensor
 
 # A single number is a weight only in these. Elsewhere it is part of a formula, such as attention's scale.
 _LAYERS = frozenset(
@@ -17,12 +17,12 @@ _FIRST_SETTING = {
 }
 
 
-def settings(nodes: list[Node]) -> set[Tensor]:
+def settings(nodes: list[LiteNode]) -> set[LiteTensor]:
     """The operands that configure an op, and that its rule may need to know on opening."""
     return {tensor for node in nodes for tensor in node.inputs[_FIRST_SETTING.get(node.op, len(node.inputs)) :]}
 
 
-def named_parameters(graph: Graph) -> dict[str, Tensor]:
+def named_parameters(graph: LiteGraph) -> dict[str, LiteTensor]:
     """The weights that are stored as floats, in the file's order. A name that is taken gets the tensor's index."""
     learned = {
         tensor
@@ -31,7 +31,7 @@ def named_parameters(graph: Graph) -> dict[str, Tensor]:
         if tensor.is_float_constant and (any(length != 1 for length in tensor.shape or ()) or node.op in _LAYERS)
     } - settings(graph.nodes)
     ports = {tensor.name for tensor in (*graph.inputs, *graph.outputs)}
-    named: dict[str, Tensor] = {}
+    named: dict[str, LiteTensor] = {}
     for index, tensor in enumerate(graph.tensors):
         if tensor in learned:
             name = tensor.name or f"weight_{index}"

@@ -8,7 +8,7 @@ from mstensor._base.records import Quantization
 
 
 @dataclass(frozen=True)
-class Port:
+class LitePort:
     """An input or an output, as MindSpore Lite shows it."""
 
     name: str
@@ -25,8 +25,8 @@ class Translation:
     """A model as ONNX, whose inputs and outputs are in the order of the ports."""
 
     onnx: bytes = field(repr=False)
-    inputs: tuple[Port, ...]
-    outputs: tuple[Port, ...]
+    inputs: tuple[LitePort, ...]
+    outputs: tuple[LitePort, ...]
     metadata: dict[str, str]  # The ONNX model holds it too.
     ops: dict[str, int]  # How often each of the file's own ops occurs.
     parameters: tuple[str, ...] = ()  # If it is trainable, the initialisers that are the file's learned weights.

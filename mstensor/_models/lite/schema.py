@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 
-class Member(NamedTuple):
+class TableField(NamedTuple):
     """A slot of a table. Its type is a number's, `str`, an enum's or a table's name, or one of those in brackets."""
 
     name: str
@@ -31,10 +31,10 @@ class _NoText(str):
 NO_TEXT = _NoText()
 
 
-def _member(text: str) -> Member:
+def _member(text: str) -> TableField:
     declaration, _, default = text.partition("=")
     name, kind = declaration.split(":")
-    return Member(name, kind, (float if kind in ("f32", "f64") else int)(default or 0))
+    return TableField(name, kind, (float if kind in ("f32", "f64") else int)(default or 0))
 
 
 with Path(__file__).with_suffix(".tsv").open(encoding="utf-8") as _file:
@@ -54,7 +54,7 @@ def defaults(table: str) -> dict[str, Any]:
     return {member.name: _absent(member) for member in TABLES[table]}
 
 
-def _absent(member: Member) -> Any:
+def _absent(member: TableField) -> Any:
     if member.type in ENUMS:
         return ENUMS[member.type].name(int(member.default))
     if member.type == "str":

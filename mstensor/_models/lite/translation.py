@@ -16,11 +16,11 @@ from mstensor._models.lite import mindir, ms
 from mstensor._models.lite.builder import Builder, Dims, Wire
 from mstensor._models.lite.external import ExternalFiles
 from mstensor._models.lite.formats import FileFormat
-from mstensor._models.lite.graph import Graph, Tensor
+from mstensor._models.lite.graph import LiteGraph, LiteTensor
 from mstensor._models.lite.layouts import port_formats
 from mstensor._models.lite.lowering import MISFITS, Lowering
 from mstensor._models.lite.parameters import named_parameters
-from mstensor._models.lite.records import Port, Translation
+from mstensor._models.lite.records import LitePort, Translation
 
 _READERS = {FileFormat.MS: ms.read, FileFormat.MINDIR: mindir.read}
 Shapes = Mapping[str, Sequence[int | None]]
@@ -37,7 +37,7 @@ def reporting_damage(kind: FileFormat) -> Iterator[None]:
         raise InvalidValueError(f"expected a whole .{kind.name.lower()} file, got a damaged one: {error}") from error
 
 
-def read_graph(kind: FileFormat, data: memoryview, folder: Path | None) -> Graph:
+def read_graph(kind: FileFormat, data: memoryview, folder: Path | None) -> LiteGraph:
     with reporting_damage(kind):
         return _READERS[kind](data, ExternalFiles(folder))
 
@@ -59,7 +59,7 @@ def translated(
         return translation_of(graph, shapes, parameters)
 
 
-def _chosen(graph: Graph, names: Sequence[str]) -> list[Tensor]:
+def _chosen(graph: LiteGraph, names: Sequence[str]) -> list[LiteTensor]:
     """Of tensors that share a name, an output wins, and then the last to be computed."""
     computed = [] if graph.subgraphs else [tensor for node in graph.nodes for tensor in node.outputs]
     known = {tensor.name: tensor for tensor in (*graph.inputs, *computed, *graph.outputs[::-1]) if tensor.name}
@@ -69,7 +69,7 @@ def _chosen(graph: Graph, names: Sequence[str]) -> list[Tensor]:
     return [known[name] for name in names]
 
 
-def translation_of(graph: Graph, shapes: Shapes, parameters: Mapping[str, Tensor]) -> Translation:
+def translation_of(graph: LiteGraph, shapes: Shapes, parameters: Mapping[str, LiteTensor]) -> Translation:
     if not graph.outputs:
         raise InvalidValueError("expected a model with outputs, got a truncated or damaged one that has none")
     builder = Builder()
@@ -82,11 +82,11 @@ def translation_of(graph: Graph, shapes: Shapes, parameters: Mapping[str, Tensor
     if unknown := set(shapes).difference(name for _, name in inputs):
         raise InvalidValueError(f"expected shapes for the inputs {[name for _, name in inputs]}, got {sorted(unknown)}")
 
-    def port(tensor: Tensor, name: str, wire: Wire) -> Port:
+    def port(tensor: LiteTensor, name: str, wire: Wire) -> LitePort:
         shape = tuple(length if isinstance(length, int) else None for length in wire.shape or ())
         layout = formats[tensor] if len(shape) == 4 else Format.NONE
         facts = from_numpy(wire.dtype), shape, layout, _quantization(tensor), producers.get(tensor, "")
-        return Port(tensor.name or name, name, *facts)
+        return LitePort(tensor.name or name, name, *facts)
 
     given = [port(each, name, lowering.add_input(each, name, _dims(each, name, shapes))) for each, name in inputs]
     lowering.add_nodes(graph)
@@ -98,14 +98,14 @@ def translation_of(graph: Graph, shapes: Shapes, parameters: Mapping[str, Tensor
     )
 
 
-def _dims(tensor: Tensor, name: str, shapes: Shapes) -> Dims:
+def _dims(tensor: LiteTensor, name: str, shapes: Shapes) -> Dims:
     shape = shapes.get(name, tensor.shape or ())
     if name in shapes and (len(shape) != len(tensor.shape or shape) or any(n is not None and n < 1 for n in shape)):
         raise InvalidValueError(f"expected positive lengths like {tensor.shape} for the input {name!r}, got {shape}")
     return tuple(f"{name}_{axis}" if length is None else int(length) for axis, length in enumerate(shape))
 
 
-def _quantization(tensor: Tensor) -> Quantization | None:
+def _quantization(tensor: LiteTensor) -> Quantization | None:
     if tensor.steps is None:
         return None
     scale, zero_point, bits = tensor.steps

@@ -1,7 +1,8 @@
 """The tensors that the ops' rules compute with.
 
-A `Value` is a wire seen through a permutation. Transposing one only changes that permutation, and ops that do not care
-about layout work on the wire as it lies. So Lite's NHWC and ONNX's NCHW meet without moving data between convolutions.
+A `LiteValue` is a wire seen through a permutation. Transposing one only changes that permutation, and ops that do not
+care about layout work on the wire as it lies. So Lite's NHWC and ONNX's NCHW meet without moving data between
+convolutions.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ END = np.iinfo(np.int64).max  # As the bound of a slice: as far as there is. Its
 
 
 @dataclass(frozen=True, eq=False)
-class Value:
+class LiteValue:
     """Its axis i is the axis `order[i]` of its wire. An empty order changes nothing."""
 
     builder: Builder
@@ -50,11 +51,11 @@ class Value:
         return self.wire.data is not None
 
     @property
-    def stored(self) -> Value:
+    def stored(self) -> LiteValue:
         """The wire as it lies. `like` is the way back."""
         return replace(self, order=())
 
-    def like(self, other: Value) -> Value:
+    def like(self, other: LiteValue) -> LiteValue:
         return replace(self, order=other.order)
 
     def axis(self, axis: int) -> int:
@@ -69,14 +70,14 @@ class Value:
             raise InvalidValueError(f"expected an item for each of {self.rank} axes, got {len(items)}")
         return [items[axis] for axis in _inverse(self.order or range(self.rank))]
 
-    def transposed(self, *axes: int) -> Value:
+    def transposed(self, *axes: int) -> LiteValue:
         value = self.of_rank(len(axes))
         order = tuple(value.stored_axis(axis) for axis in axes)
         if len(set(order)) != len(order):
             raise InvalidValueError(f"expected a permutation, got {axes}")
         return replace(value, order=() if order == tuple(range(len(order))) else order)
 
-    def of_rank(self, rank: int) -> Value:
+    def of_rank(self, rank: int) -> LiteValue:
         """Itself, checked. An unknown rank is taken on trust."""
         if self.wire.shape is None:
             return replace(self, wire=replace(self.wire, shape=(None,) * rank))
@@ -88,9 +89,9 @@ class Value:
         """A wire with the axes in this order. Only here does data move."""
         return self.builder.transpose(self.wire, self.order) if self.order else self.wire
 
-    def constant(self, data: Any, dtype: DTypeLike | None = None) -> Value:
+    def constant(self, data: Any, dtype: DTypeLike | None = None) -> LiteValue:
         """A constant in the same graph, by default of the same type."""
-        return Value(self.builder, constant(np.asarray(data, dtype or self.dtype)))
+        return LiteValue(self.builder, constant(np.asarray(data, dtype or self.dtype)))
 
     def array(self) -> Array:
         """The elements of an operand that must be a constant."""
@@ -124,72 +125,74 @@ class Value:
     def lengths(self) -> list[Integer]:
         return [self.length(axis) for axis in range(self.rank)]
 
-    def cast(self, dtype: DTypeLike) -> Value:
+    def cast(self, dtype: DTypeLike) -> LiteValue:
         if self.dtype == dtype:
             return self
         if self.wire.data is not None:
             return self.constant(self.wire.data.astype(dtype), dtype).like(self)
         return apply("Cast", self.stored, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype))).like(self)
 
-    def real(self) -> Value:
+    def real(self) -> LiteValue:
         return self if self.dtype.kind == "f" else self.cast(np.float32)
 
-    def __add__(self, other: Operand) -> Value:
+    def __add__(self, other: Operand) -> LiteValue:
         return each("Add", self, other)
 
-    def __radd__(self, other: Operand) -> Value:
+    def __radd__(self, other: Operand) -> LiteValue:
         return each("Add", self, other)
 
-    def __sub__(self, other: Operand) -> Value:
+    def __sub__(self, other: Operand) -> LiteValue:
         return each("Sub", self, other)
 
-    def __rsub__(self, other: Operand) -> Value:
+    def __rsub__(self, other: Operand) -> LiteValue:
         return each("Sub", other, self)
 
-    def __mul__(self, other: Operand) -> Value:
+    def __mul__(self, other: Operand) -> LiteValue:
         return each("Mul", self, other)
 
-    def __rmul__(self, other: Operand) -> Value:
+    def __rmul__(self, other: Operand) -> LiteValue:
         return each("Mul", self, other)
 
-    def __truediv__(self, other: Operand) -> Value:
+    def __truediv__(self, other: Operand) -> LiteValue:
         return each("Div", self, other)
 
-    def __floordiv__(self, other: Operand) -> Value:
+    def __floordiv__(self, other: Operand) -> LiteValue:
         return (self - self % other) / other
 
-    def __mod__(self, other: Operand) -> Value:
+    def __mod__(self, other: Operand) -> LiteValue:
         """For integers. It takes the divisor's sign, as Python's does."""
         return each("Mod", self, other)
 
-    def __neg__(self) -> Value:
+    def __neg__(self) -> LiteValue:
         return each("Neg", self)
 
 
-Operand: TypeAlias = Value | float
-Integer: TypeAlias = Value | int  # Known now, or an int64 vector of one element. Arithmetic works on both.
+Operand: TypeAlias = LiteValue | float
+Integer: TypeAlias = LiteValue | int  # Known now, or an int64 vector of one element. Arithmetic works on both.
 
 
 def apply_many(
-    op: str, count: int, first: Value, *others: Value | Sequence[Integer] | None, **attributes: Any
-) -> list[Value]:
+    op: str, count: int, first: LiteValue, *others: LiteValue | Sequence[Integer] | None, **attributes: Any
+) -> list[LiteValue]:
     """An ONNX op with `count` results. A list among its operands becomes an int64 vector."""
-    operands = [each if each is None or isinstance(each, Value) else vector(first, each) for each in (first, *others)]
+    operands = [
+        each if each is None or isinstance(each, LiteValue) else vector(first, each) for each in (first, *others)
+    ]
     wires = [each.settled() if each else None for each in operands]
-    return [Value(first.builder, wire) for wire in first.builder.add(op, wires, count, **attributes)]
+    return [LiteValue(first.builder, wire) for wire in first.builder.add(op, wires, count, **attributes)]
 
 
-def apply(op: str, first: Value, *others: Value | Sequence[Integer] | None, **attributes: Any) -> Value:
+def apply(op: str, first: LiteValue, *others: LiteValue | Sequence[Integer] | None, **attributes: Any) -> LiteValue:
     return apply_many(op, 1, first, *others, **attributes)[0]
 
 
-def each(op: str, *operands: Operand, **attributes: Any) -> Value:
+def each(op: str, *operands: Operand, **attributes: Any) -> LiteValue:
     """An elementwise ONNX op, on operands of one type and in the layout of the largest."""
     model, stored = aligned(promoted(operands))
     return apply(op, *stored, **attributes).like(model)
 
 
-def where(condition: Value, yes: Operand, no: Operand) -> Value:
+def where(condition: LiteValue, yes: Operand, no: Operand) -> LiteValue:
     choices = promoted([yes, no], condition)
     dtype = choices[0].dtype
     wide = np.int32 if dtype.kind != "f" and dtype.itemsize < 4 else dtype  # ONNX Runtime lacks the narrow ones.
@@ -197,16 +200,18 @@ def where(condition: Value, yes: Operand, no: Operand) -> Value:
     return apply("Where", *stored).like(model).cast(dtype)
 
 
-def promoted(operands: Sequence[Operand], context: Value | None = None) -> list[Value]:
+def promoted(operands: Sequence[Operand], context: LiteValue | None = None) -> list[LiteValue]:
     """The operands in the type of the highest kind. Within a kind, a computed tensor's type wins over a constant's."""
-    values = [operand for operand in operands if isinstance(operand, Value)]
+    values = [operand for operand in operands if isinstance(operand, LiteValue)]
     best = max(values, key=lambda v: ("buif".index(v.dtype.kind), not v.is_constant, v.dtype.itemsize), default=context)
     if best is None:
         raise InvalidValueError("expected an operand, got none")
-    return [operand.cast(best.dtype) if isinstance(operand, Value) else best.constant(operand) for operand in operands]
+    return [
+        operand.cast(best.dtype) if isinstance(operand, LiteValue) else best.constant(operand) for operand in operands
+    ]
 
 
-def aligned(values: Sequence[Value]) -> tuple[Value, list[Value]]:
+def aligned(values: Sequence[LiteValue]) -> tuple[LiteValue, list[LiteValue]]:
     """The value whose layout the others take, and all of them as they lie in that layout."""
     if not any(value.order for value in values) or any(value.wire.shape is None for value in values):
         return values[0].stored, list(values)
@@ -218,18 +223,18 @@ def aligned(values: Sequence[Value]) -> tuple[Value, list[Value]]:
     return model, [value.transposed(*back) if value.rank else value for value in widened]
 
 
-def vector(context: Value, items: Iterable[Integer]) -> Value:
+def vector(context: LiteValue, items: Iterable[Integer]) -> LiteValue:
     parts = list(items)
-    if not any(isinstance(part, Value) for part in parts):
+    if not any(isinstance(part, LiteValue) for part in parts):
         return context.constant(parts, np.int64)
-    return apply("Concat", *(p if isinstance(p, Value) else context.constant([p], np.int64) for p in parts), axis=0)
+    return apply("Concat", *(p if isinstance(p, LiteValue) else context.constant([p], np.int64) for p in parts), axis=0)
 
 
-def scalar(x: Value) -> Value:
+def scalar(x: LiteValue) -> LiteValue:
     return reshape(x, [])
 
 
-def reshape(x: Value, shape: Sequence[Integer]) -> Value:
+def reshape(x: LiteValue, shape: Sequence[Integer]) -> LiteValue:
     """As ONNX's: 0 copies the length of that axis, and -1 is inferred."""
     old, new = _known(x.wire.shape and x.shape), _known(shape)
     if old is not None and new is not None:
@@ -243,13 +248,13 @@ def reshape(x: Value, shape: Sequence[Integer]) -> Value:
     return apply("Reshape", x, shape).of_rank(len(shape))
 
 
-def unsqueeze(x: Value, axes: Iterable[int]) -> Value:
+def unsqueeze(x: LiteValue, axes: Iterable[int]) -> LiteValue:
     if not (new := list(axes)):
         return x
     return x.constant(np.expand_dims(x.array(), new)) if x.is_constant else apply("Unsqueeze", x, new)
 
 
-def squeeze(x: Value, axes: Iterable[int]) -> Value:
+def squeeze(x: LiteValue, axes: Iterable[int]) -> LiteValue:
     """Drop axes of length 1, and keep the layout of the others."""
     if not (gone := {x.axis(axis) for axis in axes}):
         return x
@@ -258,7 +263,7 @@ def squeeze(x: Value, axes: Iterable[int]) -> Value:
     return result.transposed(*map(sorted(kept).index, kept))
 
 
-def sliced(x: Value, bounds: dict[int, tuple[Integer, Integer, Integer]]) -> Value:
+def sliced(x: LiteValue, bounds: dict[int, tuple[Integer, Integer, Integer]]) -> LiteValue:
     """A start, an end and a step for some of the axes."""
     if not bounds:
         return x
@@ -268,18 +273,20 @@ def sliced(x: Value, bounds: dict[int, tuple[Integer, Integer, Integer]]) -> Val
     )
 
 
-def concat(values: Sequence[Value], axis: int) -> Value:
+def concat(values: Sequence[LiteValue], axis: int) -> LiteValue:
     model, stored = aligned([value.of_rank(values[0].rank) for value in promoted(values)])
     return apply("Concat", *stored, axis=model.stored_axis(axis)).like(model)
 
 
-def padded(x: Value, pads: Sequence[Sequence[Integer]], fill: Value | None = None, mode: str = "constant") -> Value:
+def padded(
+    x: LiteValue, pads: Sequence[Sequence[Integer]], fill: LiteValue | None = None, mode: str = "constant"
+) -> LiteValue:
     """`pads` holds the cells before and after, for each axis."""
     before, after = zip(*x.in_stored_order(pads), strict=True)
     return apply("Pad", x.stored, [*before, *after], fill, mode=mode).of_rank(x.rank).like(x)
 
 
-def counting(context: Value, count: Integer) -> Value:
+def counting(context: LiteValue, count: Integer) -> LiteValue:
     """The int64 numbers from 0 up to `count`."""
     zero, one = context.constant(0, np.int64), context.constant(1, np.int64)
     return apply("Range", zero, scalar(vector(context, [count])), one)
@@ -289,7 +296,7 @@ def _inverse(order: Sequence[int]) -> list[int]:
     return sorted(range(len(order)), key=order.__getitem__)
 
 
-def _known_size(value: Value) -> int:
+def _known_size(value: LiteValue) -> int:
     return math.prod(length if isinstance(length, int) else 2 for length in value.shape)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite import packing
-from mstensor._models.lite.graph import MAX_BYTES, Node, Steps, Tensor
+from mstensor._models.lite.graph import MAX_BYTES, LiteNode, LiteTensor, QuantSteps
 
 # Packed data can claim any size. Real weights stay far below this many values for each stored byte.
 _MAX_VALUES_PER_BYTE = 4096
@@ -29,7 +29,7 @@ _TAKE_BIAS = frozenset(
 
 
 @dataclass(frozen=True)
-class Encoded:
+class EncodedWeight:
     """A constant's bytes, with the `.ms` schema's name of their encoding and its `QuantParam` tables."""
 
     data: memoryview
@@ -38,7 +38,7 @@ class Encoded:
     clusters: Sequence[float] = ()
 
 
-def decode_all(stored: dict[Tensor, Encoded], nodes: list[Node], version: tuple[int, ...]) -> None:
+def decode_all(stored: dict[LiteTensor, EncodedWeight], nodes: list[LiteNode], version: tuple[int, ...]) -> None:
     """Give each tensor its data. A file does not store the axis of its channels: the node that reads them tells."""
     readers = {tensor: node for node in reversed(nodes) for tensor in node.inputs}
     total = sum(4 * _count(tensor) for tensor, encoded in stored.items() if encoded.encoding != "NONE")
@@ -50,10 +50,10 @@ def decode_all(stored: dict[Tensor, Encoded], nodes: list[Node], version: tuple[
         tensor.was_quantized = tensor.dtype != tensor.data.dtype or encoded.encoding != "NONE"
         tensor.dtype, tensor.steps = tensor.data.dtype, None
         if tensor.was_quantized:
-            tensor.channel_steps = [Steps(p["scale"], p["zeroPoint"], p["numBits"]) for p in encoded.parameters]
+            tensor.channel_steps = [QuantSteps(p["scale"], p["zeroPoint"], p["numBits"]) for p in encoded.parameters]
 
 
-def plain(tensor: Tensor, data: memoryview | bytes) -> Array:
+def plain(tensor: LiteTensor, data: memoryview | bytes) -> Array:
     """A view of bytes that hold the tensor's own type."""
     if tensor.dtype is None or len(data) != _count(tensor) * tensor.dtype.itemsize:
         raise InvalidValueError(
@@ -63,15 +63,15 @@ def plain(tensor: Tensor, data: memoryview | bytes) -> Array:
     return np.frombuffer(data, tensor.dtype).reshape(_shape(tensor))
 
 
-def _shape(tensor: Tensor) -> tuple[int, ...]:
+def _shape(tensor: LiteTensor) -> tuple[int, ...]:
     return tuple(length or 0 for length in tensor.shape or ())
 
 
-def _count(tensor: Tensor) -> int:
+def _count(tensor: LiteTensor) -> int:
     return math.prod(_shape(tensor))
 
 
-def _decode(tensor: Tensor, encoded: Encoded, reader: Node | None, version: tuple[int, ...]) -> Array:
+def _decode(tensor: LiteTensor, encoded: EncodedWeight, reader: LiteNode | None, version: tuple[int, ...]) -> Array:
     parameters = encoded.parameters
     if encoded.encoding == "FSE":
         return _unpacked(tensor, encoded, np.zeros(()))
@@ -98,7 +98,7 @@ def _decode(tensor: Tensor, encoded: Encoded, reader: Node | None, version: tupl
     return np.asarray(values, np.float32)
 
 
-def _unpacked(tensor: Tensor, encoded: Encoded, zero_points: Array) -> Array:
+def _unpacked(tensor: LiteTensor, encoded: EncodedWeight, zero_points: Array) -> Array:
     data, encoding, count = encoded.data, encoded.encoding, _count(tensor)
     bits = encoded.parameters[0]["numBits"] if encoded.parameters else 8
     if encoding == "NONE" and (bits in (8, 16) or tensor.dtype == np.int32):
@@ -121,7 +121,7 @@ def _unpacked(tensor: Tensor, encoded: Encoded, zero_points: Array) -> Array:
     return cells.reshape(_shape(tensor))
 
 
-def _channel_axis(tensor: Tensor, channels: int, reader: Node | None, version: tuple[int, ...]) -> int:
+def _channel_axis(tensor: LiteTensor, channels: int, reader: LiteNode | None, version: tuple[int, ...]) -> int:
     shape = _shape(tensor)
     for axis in (_customary_axis(tensor, reader, version) if reader else 0, *range(len(shape))):
         if -len(shape) <= axis < len(shape) and shape[axis] == channels:
@@ -129,7 +129,7 @@ def _channel_axis(tensor: Tensor, channels: int, reader: Node | None, version: t
     raise InvalidValueError(f"expected an axis of {channels} channels in the weight {tensor.name!r}, got {shape}")
 
 
-def _customary_axis(tensor: Tensor, reader: Node, version: tuple[int, ...]) -> int:
+def _customary_axis(tensor: LiteTensor, reader: LiteNode, version: tuple[int, ...]) -> int:
     position = reader.inputs.index(tensor)
     match reader.op, position:
         case "MatMulFusion", 0:

@@ -9,7 +9,7 @@ from mstensor._base.errors import InvalidIndexError, InvalidTypeError, InvalidVa
 from mstensor._ir.device import Device
 from mstensor._models import lite
 from mstensor._models.importer import ImportedModel
-from mstensor._models.lite.graph import Tensor as Variable
+from mstensor._models.lite.graph import LiteTensor as Variable
 from mstensor._models.lite.training import Pass
 from mstensor._models.ports import Port
 from mstensor._tensor.tensor import Tensor
@@ -54,5 +54,5 @@ class CompiledPass:
         return outputs[:given]
 
 
-def _port(port: lite.Port, role: str = "output") -> Port:
+def _port(port: lite.LitePort, role: str = "output") -> Port:
     return Port(port.name, port.onnx_name, port.dtype, port.shape, port.format, port.quantization, port.node, role=role)

@@ -31,7 +31,7 @@ from mstensor._tensor.tensor import Tensor
 from mstensor._tensor.writes import replace_with_array
 
 if TYPE_CHECKING:
-    from mstensor._models.lite.graph import Tensor as Variable
+    from mstensor._models.lite.graph import LiteTensor as Variable
     from mstensor._models.lite.training import Pass, TrainingFile
     from mstensor._models.lite.training.passes import Setting
     from mstensor._models.lite.translation import Shapes

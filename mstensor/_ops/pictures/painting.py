@@ -12,7 +12,7 @@ from mstensor._base.threads import REQUESTED
 from mstensor._ir.node import Node
 from mstensor._ir.op import Primitive, zero_gradient
 from mstensor._ops.pictures.pixels import Nv12Layout, Pixels, nv12_to_rgb
-from mstensor._ops.pictures.resampling import Axis, Filter
+from mstensor._ops.pictures.resampling import Filter, ResizedAxis
 from mstensor._ops.pictures.resizing import resized
 
 Triple: TypeAlias = tuple[float, ...]  # One number for each channel of the result.
@@ -23,8 +23,8 @@ class Painting(NamedTuple):
 
     nv12: Nv12Layout | None  # None for packed pixels.
     reverses: bool  # Whether the result's channels are the picture's in reverse order.
-    across: Axis
-    down: Axis
+    across: ResizedAxis
+    down: ResizedAxis
     resize: Filter
     width: int
     height: int

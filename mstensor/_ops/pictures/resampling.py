@@ -8,7 +8,7 @@ import numpy as np
 from mstensor._base.dtypes import Array
 
 
-class Axis(NamedTuple):
+class ResizedAxis(NamedTuple):
     """`length` pixels become `scaled`. Of those, `kept` are taken after `skipped`, and put after `margin`."""
 
     length: int
@@ -39,11 +39,11 @@ class Filter(NamedTuple):
     is_cubic: bool = False
     antialiases: bool = False
 
-    def reach(self, axis: Axis) -> float:
+    def reach(self, axis: ResizedAxis) -> float:
         """How far from its centre a position reads, in source pixels."""
         return (2 if self.is_cubic else 1) * self._widening(axis)
 
-    def taps(self, axis: Axis) -> Taps:
+    def taps(self, axis: ResizedAxis) -> Taps:
         """The weights of each row sum to 1, and none lies outside the source."""
         centres = (np.arange(axis.skipped, axis.skipped + axis.kept)[:, None] + 0.5) * axis.step
         reach = self.reach(axis)
@@ -59,7 +59,7 @@ class Filter(NamedTuple):
         folded = np.bincount(cells.ravel(), weights.ravel(), axis.kept * width)
         return Taps(first, folded.reshape(axis.kept, width).astype(np.float32))
 
-    def _widening(self, axis: Axis) -> float:
+    def _widening(self, axis: ResizedAxis) -> float:
         return max(1.0, axis.step) if self.antialiases else 1.0
 
     def _weight(self, distance: Array) -> Array:
@@ -73,6 +73,6 @@ class Filter(NamedTuple):
 BILINEAR = Filter()
 
 
-def goes_down_first(across: Axis, down: Axis) -> bool:
+def goes_down_first(across: ResizedAxis, down: ResizedAxis) -> bool:
     """Pillow 13's order of passes. It shows in the result, as a cubic's overshoot is clipped between them."""
     return down.length - down.scaled > max(0, 2 * (across.length - across.scaled))

@@ -7,13 +7,13 @@ import numpy as np
 from mstensor._base.dtypes import Array
 from mstensor._base.extras import require
 from mstensor._ops.pictures.pixels import Pixels
-from mstensor._ops.pictures.resampling import Axis, Filter, goes_down_first
+from mstensor._ops.pictures.resampling import Filter, ResizedAxis, goes_down_first
 
 # OpenCV resizes only whole pictures. It is the quicker way until this many times the kept pixels are thrown away.
 _MOST_WASTE = 8
 
 
-def resized(pixels: Pixels, across: Axis, down: Axis, resize: Filter) -> Pixels:
+def resized(pixels: Pixels, across: ResizedAxis, down: ResizedAxis, resize: Filter) -> Pixels:
     """The kept part of the resized picture."""
     if resize.antialiases:
         return _by_pillow(pixels, across, down, resize)
@@ -25,7 +25,7 @@ def resized(pixels: Pixels, across: Axis, down: Axis, resize: Filter) -> Pixels:
     return Pixels(whole[down.skipped :, across.skipped :][: down.kept, : across.kept], pixels.is_bgr)
 
 
-def _by_pillow(pixels: Pixels, across: Axis, down: Axis, resize: Filter) -> Pixels:
+def _by_pillow(pixels: Pixels, across: ResizedAxis, down: ResizedAxis, resize: Filter) -> Pixels:
     pillow = require("PIL.Image", "vision")
     (columns, left, right), (rows, top, bottom) = (_window(axis, resize) for axis in (across, down))
     window = Pixels(pixels.array[rows, columns], pixels.is_bgr)
@@ -44,14 +44,14 @@ def _by_pillow(pixels: Pixels, across: Axis, down: Axis, resize: Filter) -> Pixe
     return Pixels(np.atleast_3d(np.asarray(kept)), window.is_bgr)
 
 
-def _window(axis: Axis, resize: Filter) -> tuple[slice, float, float]:
+def _window(axis: ResizedAxis, resize: Filter) -> tuple[slice, float, float]:
     """The source pixels that the kept part reads, and where among them it starts and ends."""
     start, stop = (at * axis.length / axis.scaled for at in (axis.skipped, axis.skipped + axis.kept))
     first = max(0, floor(start - resize.reach(axis)))
     return slice(first, ceil(stop + resize.reach(axis))), start - first, stop - first
 
 
-def _by_taps(array: Array, across: Axis, down: Axis, resize: Filter) -> Array:
+def _by_taps(array: Array, across: ResizedAxis, down: ResizedAxis, resize: Filter) -> Array:
     columns, rows = resize.taps(across), resize.taps(down)
     total = np.zeros((down.kept, across.kept, array.shape[2]), np.float32)
     for y, y_weight in zip(rows.positions.T, rows.weights.T, strict=True):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mstensor._ir.op import Elementwise, Rule, zero_gradient
+from mstensor._ir.op import Elementwise, TypeRule, zero_gradient
 from mstensor._ops.rows import numpy_forms
 from mstensor._ops.rows.notation import PAIR, SAME, TEST, TRUTH, X
 
@@ -76,7 +76,7 @@ ROWS = (
         zero_gradient),
 
     Elementwise("where", "condition x1 x2", "Take the first value where the condition holds, else the second.",
-        Rule.SELECT, "biufc", numpy_forms.where,
+        TypeRule.SELECT, "biufc", numpy_forms.where,
         {"biufd": "select(c, b, a != 0u)"},
         lambda g, y, condition, a, b: (None, condition.where(g, 0), condition.where(0, g))),
 )

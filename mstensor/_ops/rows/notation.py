@@ -2,9 +2,9 @@
 
 from typing import Any, TypeAlias
 
-from mstensor._ir.op import Rule
+from mstensor._ir.op import TypeRule
 
 Term: TypeAlias = Any  # Its methods are the table's rows.
 
 X, PAIR = "x", "x1 x2"
-SAME, FLOAT, TEST, PART, TRUTH = Rule.SAME, Rule.FLOAT, Rule.TEST, Rule.PART, Rule.TRUTH
+SAME, FLOAT, TEST, PART, TRUTH = TypeRule.SAME, TypeRule.FLOAT, TypeRule.TEST, TypeRule.PART, TypeRule.TRUTH

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
 from mstensor._io import printing
-from mstensor._ir.mode import Deferred, mode
+from mstensor._ir.mode import DeferredAction, mode
 from mstensor._tensor.tensor import Tensor
 from mstensor._transforms import gradients, graphs
 from mstensor.java._holds import Held
@@ -23,7 +23,7 @@ class _Output:
     """One Java thread's prints: those that wait, and the text of those that are done."""
 
     def __init__(self) -> None:
-        self.waiting: list[Deferred] = []
+        self.waiting: list[DeferredAction] = []
         self.text = io.StringIO()
 
     @contextmanager

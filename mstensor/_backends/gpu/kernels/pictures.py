@@ -17,7 +17,7 @@ from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import WIDTHS, float16, float32, uint8, uint32
 from mstensor._ir.task import Call, Kernel
 from mstensor._ops.pictures.painting import Painting
-from mstensor._ops.pictures.resampling import BILINEAR, Axis, Filter, Taps, goes_down_first
+from mstensor._ops.pictures.resampling import BILINEAR, Filter, ResizedAxis, Taps, goes_down_first
 
 _NV12 = 0  # In place of a number of channels.
 _HALVES = -1  # Likewise: four float16 for each pixel, between two passes.
@@ -65,7 +65,7 @@ def prepare(gpu: Context, call: Call) -> Kernel:
             source = _Bytes(data, channels, painting.reverses, shape[1] * channels)
         if painting.resize != BILINEAR:
             source = _filtered(gpu, source, across, down, painting.resize)
-            across, down = (Axis(each.kept, each.kept, 0, each.kept, each.margin) for each in (across, down))
+            across, down = (ResizedAxis(each.kept, each.kept, 0, each.kept, each.margin) for each in (across, down))
         params = [*source.params, painting.width, painting.height, *_walk(across), *_walk(down), *levels]
         out = gpu.empty(result.shape, result.dtype)
         shader = _painter(source.channels, source.is_bgr, *form)
@@ -75,7 +75,7 @@ def prepare(gpu: Context, call: Call) -> Kernel:
     return run
 
 
-def _walk(axis: Axis) -> list[int]:
+def _walk(axis: ResizedAxis) -> list[int]:
     """The start and the step each come in two parts, as one float32 would drift across a large picture."""
     start = (axis.skipped + 0.5) * axis.step - 0.5
     whole, rest = divmod(axis.length, axis.scaled)
@@ -84,7 +84,7 @@ def _walk(axis: Axis) -> list[int]:
     return [axis.margin, axis.kept, axis.length, first, whole, *fractions]
 
 
-def _filtered(gpu: Context, source: _Bytes, across: Axis, down: Axis, resize: Filter) -> _Bytes:
+def _filtered(gpu: Context, source: _Bytes, across: ResizedAxis, down: ResizedAxis, resize: Filter) -> _Bytes:
     """The kept part of the resized picture, after a pass along each axis."""
     is_down = goes_down_first(across, down)
     early, late = map(resize.taps, (down, across) if is_down else (across, down))

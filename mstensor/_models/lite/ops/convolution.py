@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from mstensor._base.errors import InvalidValueError
-from mstensor._models.lite.graph import Node
+from mstensor._models.lite.graph import LiteNode
 from mstensor._models.lite.ops.quantization import as_integers
 from mstensor._models.lite.ops.rules import chosen, from_channels_first, rule, to_channels_first
-from mstensor._models.lite.values import Integer, Value, apply, each, padded, reshape
+from mstensor._models.lite.values import Integer, LiteValue, apply, each, padded, reshape
 
 _Pads = list[tuple[Integer, Integer]]  # Before and after, for the height and then the width.
 _CROPS_ARE_LISTED = {"PAD": True, "SAME": False, "VALID": False}
 
 
-def _pair(node: Node, attribute: str) -> list[int]:
+def _pair(node: LiteNode, attribute: str) -> list[int]:
     """A height and a width. MindSpore pads them out with ones to a whole shape."""
     items = list(node[attribute]) or [1]
     if len(items) == 4:
@@ -25,14 +25,14 @@ def _pair(node: Node, attribute: str) -> list[int]:
     return [items[0], items[-1]]
 
 
-def _listed_pads(node: Node, attribute: str) -> _Pads:
+def _listed_pads(node: LiteNode, attribute: str) -> _Pads:
     top, bottom, left, right = pads = node[attribute] or (0, 0, 0, 0)
     if not all(0 <= pad < 2**31 for pad in pads):
         raise InvalidValueError(f"expected padding of 0 or more, got {pads}")
     return [(top, bottom), (left, right)]
 
 
-def window_pads(node: Node, attribute: str, x: Value, spans: Sequence[int], strides: Sequence[int]) -> _Pads:
+def window_pads(node: LiteNode, attribute: str, x: LiteValue, spans: Sequence[int], strides: Sequence[int]) -> _Pads:
     """The padding of a convolution or a pool. Lite applies the listed one under VALID too."""
     if not chosen(node, "pad_mode", {"PAD": False, "SAME": True, "VALID": False}):
         return _listed_pads(node, attribute)
@@ -53,18 +53,20 @@ def _as_attribute(pads: _Pads) -> list[int] | None:
     return known if len(known) == 4 else None
 
 
-def _check_window(x: Value, spans: Sequence[int], pads: _Pads) -> None:
+def _check_window(x: LiteValue, spans: Sequence[int], pads: _Pads) -> None:
     for length, span, sides in zip(x.shape[2:], spans, pads, strict=True):
         if isinstance(length, int) and isinstance(room := length + sum(sides), int) and room < span:
             raise InvalidValueError(f"expected an image that holds a window of {spans}, got {x.shape[2:]}")
 
 
-def _operands(node: Node, x: Value, weight: Value, bias: Value | None) -> tuple[Value, Value, Value | None]:
+def _operands(
+    node: LiteNode, x: LiteValue, weight: LiteValue, bias: LiteValue | None
+) -> tuple[LiteValue, LiteValue, LiteValue | None]:
     x, weight = (to_channels_first(node, each.real().of_rank(4)) for each in (x, weight))
     return x, weight, bias and reshape(bias.real(), [-1])
 
 
-def _spans(weight: Value, dilations: Sequence[int]) -> list[int]:
+def _spans(weight: LiteValue, dilations: Sequence[int]) -> list[int]:
     sizes: Any = weight.shape[2:]
     return [(size - 1) * dilation + 1 for size, dilation in zip(sizes, dilations, strict=True)]
 
@@ -74,14 +76,14 @@ def _check_channels(what: str, expected: Any, actual: Any) -> None:
         raise InvalidValueError(f"expected {expected} channels in the {what}, got {actual}")
 
 
-def _groups(node: Node, weight: Value) -> int:
+def _groups(node: LiteNode, weight: LiteValue) -> int:
     """Lite takes an unset count for a depthwise convolution."""
     outer: Any = weight.shape[0]
     return max(node["group"] or (outer if weight.shape[1] == 1 else 1), 1)
 
 
 @rule("Conv2DFusion", image=True)
-def _convolution(node: Node, x: Value, weight: Value, bias: Value | None = None) -> Value:
+def _convolution(node: LiteNode, x: LiteValue, weight: LiteValue, bias: LiteValue | None = None) -> LiteValue:
     x, weight, bias = _operands(node, x, weight, bias)
     strides, dilations = _pair(node, "stride"), _pair(node, "dilation")
     group = 1 if not node["group"] and x.shape[1] == 1 else _groups(node, weight)
@@ -98,13 +100,13 @@ def _convolution(node: Node, x: Value, weight: Value, bias: Value | None = None)
     return from_channels_first(node, y)
 
 
-def _check_groups(weight: Value, group: int) -> None:
+def _check_groups(weight: LiteValue, group: int) -> None:
     if isinstance(count := weight.shape[0], int) and count % group:
         raise InvalidValueError(f"expected filters that divide into {group} groups, got {count}")
 
 
 @rule("Conv2dTransposeFusion", image=True)
-def _deconvolution(node: Node, x: Value, weight: Value, bias: Value | None = None) -> Value:
+def _deconvolution(node: LiteNode, x: LiteValue, weight: LiteValue, bias: LiteValue | None = None) -> LiteValue:
     x, weight, bias = _operands(node, x, weight, bias)
     strides, dilations, group = _pair(node, "stride"), _pair(node, "dilation"), _groups(node, weight)
     _check_channels("input", weight.shape[0], x.shape[1])
@@ -124,14 +126,14 @@ def _deconvolution(node: Node, x: Value, weight: Value, bias: Value | None = Non
 
 
 def deconvolved(
-    x: Value,
-    weight: Value,
-    bias: Value | None,
+    x: LiteValue,
+    weight: LiteValue,
+    bias: LiteValue | None,
     crops: Sequence[tuple[int, int]],
     strides: Sequence[int],
     dilations: Sequence[int],
     group: int,
-) -> Value:
+) -> LiteValue:
     """ONNX's ConvTranspose, in which a negative crop adds cells that hold only the bias."""
     window = {"strides": strides, "dilations": dilations, "group": group}
     window["pads"] = [max(crop, 0) for side in zip(*crops, strict=True) for crop in side]
@@ -146,7 +148,7 @@ def deconvolved(
     return y
 
 
-def _up_to_a_window(node: Node, length: Integer, pad: tuple[Integer, Integer], size: int, stride: int) -> Integer:
+def _up_to_a_window(node: LiteNode, length: Integer, pad: tuple[Integer, Integer], size: int, stride: int) -> Integer:
     """The padding at the end that makes a pool's last window whole.
 
     ONNX's own rounding would drop a window that lies wholly in the padding, and one that is larger than the image.
@@ -159,7 +161,7 @@ def _up_to_a_window(node: Node, length: Integer, pad: tuple[Integer, Integer], s
 
 
 @rule("MaxPoolFusion", "AvgPoolFusion", image=True)
-def _pool(node: Node, x: Value) -> Value:
+def _pool(node: LiteNode, x: LiteValue) -> LiteValue:
     x, op = to_channels_first(node, x.real().of_rank(4)), "MaxPool" if node.op == "MaxPoolFusion" else "AveragePool"
     if node["global"]:
         return from_channels_first(node, apply(f"Global{op}", x))
@@ -169,7 +171,7 @@ def _pool(node: Node, x: Value) -> Value:
         sides = zip((2, 3), pads, kernel, strides, strict=True)
         pads = [(pad[0], _up_to_a_window(node, x.length(axis), pad, size, by)) for axis, pad, size, by in sides]
 
-    def pool(image: Value, pads: list[int] | None = None) -> Value:
+    def pool(image: LiteValue, pads: list[int] | None = None) -> LiteValue:
         return apply(op, image, kernel_shape=kernel, strides=strides, pads=pads)
 
     known, around = _as_attribute(pads), [(0, 0), (0, 0), *pads]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mstensor._models.lite.graph import Node
+from mstensor._models.lite.graph import LiteNode
 from mstensor._models.lite.ops.rules import rule
 from mstensor._models.lite.values import (
     END,
-    Value,
+    LiteValue,
     apply,
     apply_many,
     concat,
@@ -20,7 +20,9 @@ from mstensor._models.lite.values import (
 
 
 @rule("NonMaxSuppression")
-def _non_max_suppression(node: Node, boxes: Value, scores: Value, most: Value, *thresholds: Value) -> Value:
+def _non_max_suppression(
+    node: LiteNode, boxes: LiteValue, scores: LiteValue, most: LiteValue, *thresholds: LiteValue
+) -> LiteValue:
     (count,), zero = most.integers(), scores.constant(0)  # Lite's absent score threshold is 0, where ONNX has none.
     limits = [reshape(threshold, [1]) for threshold in (*thresholds, zero, zero)[:2]]
     is_flat = boxes.wire.shape is not None and boxes.rank == 2  # TensorFlow's: one image, one class, and plain indices.
@@ -33,7 +35,9 @@ def _non_max_suppression(node: Node, boxes: Value, scores: Value, most: Value, *
 
 
 @rule("DetectionPostProcess")
-def _detection_post_process(node: Node, offsets: Value, scores: Value, anchors: Value) -> list[Value]:
+def _detection_post_process(
+    node: LiteNode, offsets: LiteValue, scores: LiteValue, anchors: LiteValue
+) -> list[LiteValue]:
     """The head of TFLite's SSD: boxes, classes and scores, filled up with zeros, and their count."""
     boxes, most = _corners(node, offsets, anchors), node["max_detections"]
     scores = sliced(reshape(scores, [boxes.length(0), -1]), {1: (-node["num_classes"], END, 1)})  # No background.
@@ -54,7 +58,7 @@ def _detection_post_process(node: Node, offsets: Value, scores: Value, anchors: 
     return [*(reshape(part, [1, room, 4][: part.rank + 1]) for part in filled), vector(boxes, [count]).real()]
 
 
-def _corners(node: Node, offsets: Value, anchors: Value) -> Value:
+def _corners(node: LiteNode, offsets: LiteValue, anchors: LiteValue) -> LiteValue:
     """Top, left, bottom and right, from offsets to anchors that are a centre and a size."""
     height, width, across, down = node["scale"]
     scaled = reshape(offsets, [-1, 4]) / offsets.constant([down, across, height, width])
@@ -64,7 +68,7 @@ def _corners(node: Node, offsets: Value, anchors: Value) -> Value:
     return concat([centres - halves, centres + halves], 1)
 
 
-def _suppressed(node: Node, boxes: Value, scores: Value, most: int) -> list[Value]:
+def _suppressed(node: LiteNode, boxes: LiteValue, scores: LiteValue, most: int) -> list[LiteValue]:
     """The class and the box of each survivor, from a row of scores for each class."""
     # Lite keeps a score that equals the threshold, and ONNX does not.
     lowest = np.nextafter(np.float32(node["nms_score_threshold"]), np.float32(-np.inf))

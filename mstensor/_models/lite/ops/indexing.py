@@ -3,16 +3,27 @@
 import numpy as np
 
 from mstensor._base.errors import InvalidValueError
-from mstensor._models.lite.graph import Node
+from mstensor._models.lite.graph import LiteNode
 from mstensor._models.lite.ops.activations import clip
 from mstensor._models.lite.ops.arithmetic import select
 from mstensor._models.lite.ops.creation import filled
 from mstensor._models.lite.ops.reductions import reduced
 from mstensor._models.lite.ops.rules import rule
-from mstensor._models.lite.values import Value, apply, concat, counting, each, reshape, scalar, unsqueeze, vector, where
+from mstensor._models.lite.values import (
+    LiteValue,
+    apply,
+    concat,
+    counting,
+    each,
+    reshape,
+    scalar,
+    unsqueeze,
+    vector,
+    where,
+)
 
 
-def _gathered(x: Value, indices: Value, axis: int) -> Value:
+def _gathered(x: LiteValue, indices: LiteValue, axis: int) -> LiteValue:
     """As ONNX's, but with zeros for an index out of range."""
     length = x.length(axis)
     if indices.is_constant and isinstance(length, int) and all(-length <= at < length for at in indices.numbers()):
@@ -24,12 +35,12 @@ def _gathered(x: Value, indices: Value, axis: int) -> Value:
 
 
 @rule("Gather")
-def _gather(node: Node, x: Value, indices: Value, axis: Value | None = None) -> Value:
+def _gather(node: LiteNode, x: LiteValue, indices: LiteValue, axis: LiteValue | None = None) -> LiteValue:
     return _gathered(x, indices, axis.number() if axis else 0)
 
 
 @rule("EmbeddingLookupFusion")
-def _embedding_lookup(node: Node, *operands: Value) -> Value:
+def _embedding_lookup(node: LiteNode, *operands: LiteValue) -> LiteValue:
     rows = _gathered(concat(operands[:-1], 0), operands[-1], 0)
     if not node["max_norm"]:
         return rows
@@ -38,12 +49,12 @@ def _embedding_lookup(node: Node, *operands: Value) -> Value:
 
 
 @rule("GatherD")
-def _gather_elements(node: Node, x: Value, axis: Value, indices: Value) -> Value:
+def _gather_elements(node: LiteNode, x: LiteValue, axis: LiteValue, indices: LiteValue) -> LiteValue:
     _check_within(x, indices, axis.number())
     return apply("GatherElements", x, indices, axis=axis.number())
 
 
-def _check_within(x: Value, indices: Value, axis: int) -> None:
+def _check_within(x: LiteValue, indices: LiteValue, axis: int) -> None:
     """Off the axis, each index stands at the place of an element. ONNX checks that only when it runs."""
     if x.wire.shape is None:
         return
@@ -53,29 +64,31 @@ def _check_within(x: Value, indices: Value, axis: int) -> None:
 
 
 @rule("GatherNd")
-def _gather_nd(node: Node, x: Value, indices: Value) -> Value:
+def _gather_nd(node: LiteNode, x: LiteValue, indices: LiteValue) -> LiteValue:
     return apply("GatherND", x, indices.cast(np.int64))
 
 
 @rule("ScatterNdUpdate", "TensorScatterAdd")
-def _scatter_into(node: Node, x: Value, indices: Value, updates: Value) -> Value:
+def _scatter_into(node: LiteNode, x: LiteValue, indices: LiteValue, updates: LiteValue) -> LiteValue:
     reduction = "none" if node.op == "ScatterNdUpdate" else "add"
     return apply("ScatterND", x, indices.cast(np.int64), updates.cast(x.dtype), reduction=reduction)
 
 
 @rule("ScatterNd")
-def _scatter_nd(node: Node, indices: Value, updates: Value, shape: Value) -> Value:
+def _scatter_nd(node: LiteNode, indices: LiteValue, updates: LiteValue, shape: LiteValue) -> LiteValue:
     return _scatter_into(node, filled(updates.constant(0), shape), indices, updates)
 
 
 @rule("ScatterElements")
-def _scatter_elements(node: Node, x: Value, indices: Value, updates: Value) -> Value:
+def _scatter_elements(node: LiteNode, x: LiteValue, indices: LiteValue, updates: LiteValue) -> LiteValue:
     _check_within(x, indices, node["axis"])
     return apply("ScatterElements", x, indices, updates.cast(x.dtype), axis=node["axis"])
 
 
 @rule("SparseToDense")
-def _sparse_to_dense(node: Node, indices: Value, shape: Value, values: Value, default: Value) -> Value:
+def _sparse_to_dense(
+    node: LiteNode, indices: LiteValue, shape: LiteValue, values: LiteValue, default: LiteValue
+) -> LiteValue:
     indices = (indices if indices.rank == 2 else reshape(indices, [-1, 1])).cast(np.int64)
     return apply(
         "ScatterND", filled(default.cast(values.dtype), shape), indices, apply("Expand", values, [indices.length(0)])
@@ -83,7 +96,7 @@ def _sparse_to_dense(node: Node, indices: Value, shape: Value, values: Value, de
 
 
 @rule("UnsortedSegmentSum")
-def _segment_sum(node: Node, x: Value, segments: Value, count: Value) -> Value:
+def _segment_sum(node: LiteNode, x: LiteValue, segments: LiteValue, count: LiteValue) -> LiteValue:
     (total,), rest = count.integers(), x.lengths()[segments.rank :]
     ids = reshape(segments, [-1, 1]).cast(np.int64)
     # A negative id drops its row, which goes to a spare one here.
@@ -92,12 +105,14 @@ def _segment_sum(node: Node, x: Value, segments: Value, count: Value) -> Value:
 
 
 @rule("InvertPermutation")
-def _invert_permutation(node: Node, x: Value) -> Value:
+def _invert_permutation(node: LiteNode, x: LiteValue) -> LiteValue:
     return apply("ScatterElements", x, x, counting(x, x.length(0)).cast(x.dtype))
 
 
 @rule("OneHot")
-def _one_hot(node: Node, indices: Value, depth: Value, first: Value, second: Value | None = None) -> Value:
+def _one_hot(
+    node: LiteNode, indices: LiteValue, depth: LiteValue, first: LiteValue, second: LiteValue | None = None
+) -> LiteValue:
     # ONNX's has off and on in one tensor. TensorFlow's has on and then off, and no index from the end.
     (count,), indices = depth.integers(), indices.cast(np.int64)
     if second is None:
@@ -111,7 +126,7 @@ def _one_hot(node: Node, indices: Value, depth: Value, first: Value, second: Val
 
 
 @rule("Where", "NonZero")
-def _where(node: Node, condition: Value, *choices: Value) -> Value:
+def _where(node: LiteNode, condition: LiteValue, *choices: LiteValue) -> LiteValue:
     if choices:
         return select(node, condition, *choices)
     found = apply("NonZero", condition.cast(np.bool_)).cast(np.int32).of_rank(2)

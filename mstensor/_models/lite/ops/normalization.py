@@ -1,13 +1,13 @@
 """Normalisation, as it is at inference."""
 
 from mstensor._base.errors import InvalidValueError
-from mstensor._models.lite.graph import Node
+from mstensor._models.lite.graph import LiteNode
 from mstensor._models.lite.ops.reductions import reduced
 from mstensor._models.lite.ops.rules import check_shape, from_channels_first, rule, to_channels_first
-from mstensor._models.lite.values import Value, apply, each, reshape
+from mstensor._models.lite.values import LiteValue, apply, each, reshape
 
 
-def _for_each_channel(x: Value, *operands: Value) -> list[Value]:
+def _for_each_channel(x: LiteValue, *operands: LiteValue) -> list[LiteValue]:
     vectors = [reshape(operand, [-1]) for operand in operands]
     for vector in vectors:
         check_shape("numbers of the channels", vector, (x.shape[1],))
@@ -15,7 +15,9 @@ def _for_each_channel(x: Value, *operands: Value) -> list[Value]:
 
 
 @rule("FusedBatchNorm", image=True)
-def _fused_batch_norm(node: Node, x: Value, scale: Value, offset: Value, mean: Value, variance: Value) -> list[Value]:
+def _fused_batch_norm(
+    node: LiteNode, x: LiteValue, scale: LiteValue, offset: LiteValue, mean: LiteValue, variance: LiteValue
+) -> list[LiteValue]:
     x = to_channels_first(node, x)
     numbers = _for_each_channel(x, scale, offset, mean, variance)
     y = apply("BatchNormalization", x, *numbers, epsilon=float(node["epsilon"]))
@@ -23,13 +25,13 @@ def _fused_batch_norm(node: Node, x: Value, scale: Value, offset: Value, mean: V
 
 
 @rule("BatchNorm", image=True)
-def _batch_norm(node: Node, x: Value, mean: Value, variance: Value) -> list[Value]:
+def _batch_norm(node: LiteNode, x: LiteValue, mean: LiteValue, variance: LiteValue) -> list[LiteValue]:
     ones, zeros = (apply("Expand", x.constant(number), mean.lengths()) for number in (1, 0))
     return _fused_batch_norm(node, x, ones, zeros, mean, variance)
 
 
 @rule("InstanceNorm")
-def _instance_norm(node: Node, x: Value, gamma: Value, beta: Value) -> Value:
+def _instance_norm(node: LiteNode, x: LiteValue, gamma: LiteValue, beta: LiteValue) -> LiteValue:
     if x.rank < 3:
         raise InvalidValueError(f"expected a batch of images or sequences, got the shape {x.shape}")
     x = to_channels_first(node, x)
@@ -38,13 +40,17 @@ def _instance_norm(node: Node, x: Value, gamma: Value, beta: Value) -> Value:
 
 
 @rule("LayerNormFusion")
-def _layer_norm(node: Node, x: Value, gamma: Value | None = None, beta: Value | None = None) -> list[Value]:
+def _layer_norm(
+    node: LiteNode, x: LiteValue, gamma: LiteValue | None = None, beta: LiteValue | None = None
+) -> list[LiteValue]:
     axis = x.axis(node["begin_norm_axis"])
     y = _normalized_from(axis, x, gamma, beta, float(node["epsilon"]))
     return [y, *moments(x, list(range(axis, x.rank)))] if len(node.outputs) > 1 else [y]
 
 
-def _normalized_from(axis: int, x: Value, gamma: Value | None, beta: Value | None, epsilon: float) -> Value:
+def _normalized_from(
+    axis: int, x: LiteValue, gamma: LiteValue | None, beta: LiteValue | None, epsilon: float
+) -> LiteValue:
     if gamma and gamma.shape == x.shape[axis:] == (beta or gamma).shape:
         return apply("LayerNormalization", x, gamma, beta, axis=axis, epsilon=epsilon)
     y = standardized(x, list(range(axis, x.rank)), epsilon)
@@ -53,25 +59,25 @@ def _normalized_from(axis: int, x: Value, gamma: Value | None, beta: Value | Non
 
 
 @rule("GroupNormFusion")
-def _group_norm(node: Node, x: Value, gamma: Value, beta: Value) -> Value:
+def _group_norm(node: LiteNode, x: LiteValue, gamma: LiteValue, beta: LiteValue) -> LiteValue:
     groups, along = standardized(reshape(x, [0, node["num_groups"], -1]), [2], node["epsilon"]), [1] * (x.rank - 2)
     return reshape(groups, x.lengths()) * reshape(gamma, [-1, *along]) + reshape(beta, [-1, *along])
 
 
-def moments(x: Value, axes: list[int]) -> tuple[Value, Value]:
+def moments(x: LiteValue, axes: list[int]) -> tuple[LiteValue, LiteValue]:
     """The mean and the variance, with the axes kept."""
     mean = reduced("ReduceMean", x, axes)
     centred = x - mean
     return mean, reduced("ReduceMean", centred * centred, axes)
 
 
-def standardized(x: Value, axes: list[int], epsilon: float) -> Value:
+def standardized(x: LiteValue, axes: list[int], epsilon: float) -> LiteValue:
     mean, variance = moments(x, axes)
     return (x - mean) / each("Sqrt", variance + epsilon)
 
 
 @rule("LRN", image=True)
-def _local_response_norm(node: Node, x: Value) -> Value:
+def _local_response_norm(node: LiteNode, x: LiteValue) -> LiteValue:
     if node["norm_region"] not in ("", "ACROSS_CHANNELS"):
         raise InvalidValueError(f"expected the norm_region ACROSS_CHANNELS, got {node['norm_region']}")
     if not (node["alpha"] and node["beta"]):  # The converter leaves out ONNX's defaults, and ONNX Runtime refuses 0.
@@ -82,11 +88,11 @@ def _local_response_norm(node: Node, x: Value) -> Value:
 
 
 @rule("L2NormalizeFusion")
-def _l2_normalize(node: Node, x: Value) -> Value:
+def _l2_normalize(node: LiteNode, x: LiteValue) -> LiteValue:
     squares = reduced("ReduceSumSquare", x, node["axis"] or range(x.rank))
     return x / each("Sqrt", each("Max", squares, max(node["epsilon"], 1e-6)))  # Lite takes no smaller one.
 
 
 @rule("LpNormalization")
-def _lp_normalize(node: Node, x: Value) -> Value:
+def _lp_normalize(node: LiteNode, x: LiteValue) -> LiteValue:
     return apply("LpNormalization", x, axis=node["axis"], p=node["p"])

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mstensor._models.lite.graph import Node
+from mstensor._models.lite.graph import LiteNode
 from mstensor._models.lite.ops.normalization import moments, standardized
 from mstensor._models.lite.ops.rules import training_rule
-from mstensor._models.lite.values import Value, apply, each, reshape, scalar, vector, where
+from mstensor._models.lite.values import LiteValue, apply, each, reshape, scalar, vector, where
 
 
 class Positions(NamedTuple):
@@ -38,33 +38,35 @@ WRITTEN = {
 }
 
 
-def _like(model: Value, *values: Value) -> list[Value]:
+def _like(model: LiteValue, *values: LiteValue) -> list[LiteValue]:
     return [reshape(value, model.lengths()) for value in values]
 
 
-def _written(node: Node, *changes: tuple[Value, Value]) -> list[Value]:
+def _written(node: LiteNode, *changes: tuple[LiteValue, LiteValue]) -> list[LiteValue]:
     """The new values in the shapes and types of the old ones, and then results that carry no value."""
     new = [_like(old, value.cast(old.dtype))[0] for old, value in changes]
     return new + _nothing(node, new[0])
 
 
 @training_rule("Nothing")
-def _nothing(node: Node, context: Value) -> list[Value]:
+def _nothing(node: LiteNode, context: LiteValue) -> list[LiteValue]:
     return [context.constant([0], np.float32)] * len(node.outputs)
 
 
 @training_rule("Assign")
-def _assign(node: Node, target: Value, value: Value) -> list[Value]:
+def _assign(node: LiteNode, target: LiteValue, value: LiteValue) -> list[LiteValue]:
     return _like(target, value.cast(target.dtype)) * len(node.outputs)
 
 
 @training_rule("AssignAdd")
-def _assign_add(node: Node, target: Value, value: Value) -> list[Value]:
+def _assign_add(node: LiteNode, target: LiteValue, value: LiteValue) -> list[LiteValue]:
     return _assign(node, target, target + _like(target, value)[0])
 
 
 @training_rule("ApplyMomentum")
-def _momentum(node: Node, weight: Value, velocity: Value, rate: Value, gradient: Value, keep: Value) -> list[Value]:
+def _momentum(
+    node: LiteNode, weight: LiteValue, velocity: LiteValue, rate: LiteValue, gradient: LiteValue, keep: LiteValue
+) -> list[LiteValue]:
     (old, gradient), keep = _like(weight, velocity, gradient), scalar(keep)
     new = old * keep + gradient
     direction = new * keep + gradient if node["use_nesterov"] else new
@@ -73,8 +75,14 @@ def _momentum(node: Node, weight: Value, velocity: Value, rate: Value, gradient:
 
 @training_rule("SGD")
 def _sgd(
-    node: Node, weight: Value, gradient: Value, rate: Value, velocity: Value, keep: Value, is_first: Value
-) -> list[Value]:
+    node: LiteNode,
+    weight: LiteValue,
+    gradient: LiteValue,
+    rate: LiteValue,
+    velocity: LiteValue,
+    keep: LiteValue,
+    is_first: LiteValue,
+) -> list[LiteValue]:
     (old, gradient), keep = _like(weight, velocity, gradient), scalar(keep)
     gradient = gradient + weight * node["weight_decay"] if node["weight_decay"] > 0 else gradient
     starts, has_momentum = each("Greater", _first(is_first), 0), each("Greater", keep, 0)
@@ -84,17 +92,19 @@ def _sgd(
     return _written(node, (weight, weight - direction * scalar(rate)), (velocity, new), (is_first, cleared))
 
 
-def _first(x: Value) -> Value:
+def _first(x: LiteValue) -> LiteValue:
     return apply("Gather", reshape(x, [-1]), x.constant(0, np.int64))
 
 
-def _adam_moments(weight: Value, m: Value, v: Value, beta1: Value, beta2: Value, gradient: Value) -> list[Value]:
+def _adam_moments(
+    weight: LiteValue, m: LiteValue, v: LiteValue, beta1: LiteValue, beta2: LiteValue, gradient: LiteValue
+) -> list[LiteValue]:
     m, v, gradient = _like(weight, m, v, gradient)
     return [m + (gradient - m) * (1 - beta1), v + (gradient * gradient - v) * (1 - beta2), gradient]
 
 
 @training_rule("Adam")
-def _adam(node: Node, weight: Value, m: Value, v: Value, *others: Value) -> list[Value]:
+def _adam(node: LiteNode, weight: LiteValue, m: LiteValue, v: LiteValue, *others: LiteValue) -> list[LiteValue]:
     power1, power2, rate, beta1, beta2, epsilon = map(scalar, others[:-1])
     mean, square, gradient = _adam_moments(weight, m, v, beta1, beta2, others[-1])
     direction = mean * beta1 + gradient * (1 - beta1) if node["use_nesterov"] else mean
@@ -105,7 +115,9 @@ def _adam(node: Node, weight: Value, m: Value, v: Value, *others: Value) -> list
 
 
 @training_rule("AdamWeightDecay")
-def _adam_with_decay(node: Node, weight: Value, m: Value, v: Value, *others: Value) -> list[Value]:
+def _adam_with_decay(
+    node: LiteNode, weight: LiteValue, m: LiteValue, v: LiteValue, *others: LiteValue
+) -> list[LiteValue]:
     rate, beta1, beta2, epsilon, decay = map(scalar, others[:-1])
     mean, square, _ = _adam_moments(weight, m, v, beta1, beta2, others[-1])
     direction = mean / (each("Sqrt", square) + epsilon) + weight * decay
@@ -113,14 +125,20 @@ def _adam_with_decay(node: Node, weight: Value, m: Value, v: Value, *others: Val
 
 
 @training_rule("ArePowers")
-def _are_powers(node: Node, power1: Value, power2: Value) -> Value:
+def _are_powers(node: LiteNode, power1: LiteValue, power2: LiteValue) -> LiteValue:
     return each("And", each("Less", scalar(power1), 1), each("LessOrEqual", scalar(power2), 1))
 
 
 @training_rule("TrainingBatchNorm")
 def _batch_norm(
-    node: Node, x: Value, scale: Value, offset: Value, old_mean: Value, old_variance: Value, momentum: Value
-) -> list[Value]:
+    node: LiteNode,
+    x: LiteValue,
+    scale: LiteValue,
+    offset: LiteValue,
+    old_mean: LiteValue,
+    old_variance: LiteValue,
+    momentum: LiteValue,
+) -> list[LiteValue]:
     """It normalises by the batch's own statistics, and moves the running ones towards them."""
     axes = list(range(x.rank - 1))
     mean, variance = (reshape(each, [-1]) for each in moments(x, axes))

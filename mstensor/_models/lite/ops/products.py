@@ -2,17 +2,17 @@
 
 import math
 
-from mstensor._models.lite.graph import Node
+from mstensor._models.lite.graph import LiteNode
 from mstensor._models.lite.ops.quantization import as_integers, on_steps
 from mstensor._models.lite.ops.rules import check_broadcasts, rule
-from mstensor._models.lite.values import Integer, Value, apply, promoted, reshape
+from mstensor._models.lite.values import Integer, LiteValue, apply, promoted, reshape
 
 
-def _swapped(x: Value) -> Value:
+def _swapped(x: LiteValue) -> LiteValue:
     return x.transposed(*range(x.rank - 2), -1, -2)
 
 
-def _product(node: Node, a: Value, b: Value, bias: Value | None) -> Value:
+def _product(node: LiteNode, a: LiteValue, b: LiteValue, bias: LiteValue | None) -> LiteValue:
     a, b = promoted([a, b])
     if b.wire.shape and b.rank == 2 and a.wire.shape and (a.rank == 2 or not bias):
         b, bias = as_integers(node, a, b, bias, axis=1)
@@ -29,17 +29,17 @@ def _product(node: Node, a: Value, b: Value, bias: Value | None) -> Value:
 
 
 @rule("MatMulFusion")
-def _matmul(node: Node, a: Value, b: Value, bias: Value | None = None) -> Value:
+def _matmul(node: LiteNode, a: LiteValue, b: LiteValue, bias: LiteValue | None = None) -> LiteValue:
     return _product(node, _swapped(a) if node["transpose_a"] else a, _swapped(b) if node["transpose_b"] else b, bias)
 
 
-def _rows(node: Node, x: Value, length: Integer) -> Value:
+def _rows(node: LiteNode, x: LiteValue, length: Integer) -> LiteValue:
     rows = reshape(x, [-1, length])
     return rows if rows.wire.step else on_steps(rows, node.inputs[0])  # An integer product must see the steps.
 
 
 @rule("FullConnection")
-def _full_connection(node: Node, x: Value, weight: Value, bias: Value | None = None) -> Value:
+def _full_connection(node: LiteNode, x: LiteValue, weight: LiteValue, bias: LiteValue | None = None) -> LiteValue:
     weight = reshape(weight.real(), [0, -1])
     if not node["use_axis"]:
         return _product(node, _rows(node, x, weight.length(1)), _swapped(weight), bias)

@@ -6,13 +6,13 @@ import numpy as np
 
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
-from mstensor._models.lite.graph import Node, Tensor
-from mstensor._models.lite.values import Value, apply
+from mstensor._models.lite.graph import LiteNode, LiteTensor
+from mstensor._models.lite.values import LiteValue, apply
 
 _CLAMPS = {"RELU": (0, np.inf), "RELU6": (0, 6), "RELU1": (-1, 1)}
 
 
-def _unsigned_steps(tensor: Tensor) -> tuple[float, int]:
+def _unsigned_steps(tensor: LiteTensor) -> tuple[float, int]:
     """The scale, and the zero point as uint8's, which is the type that has the fast kernels."""
     scale, zero_point, _ = tensor.steps or (0, 0, 0)
     zero_point += 128 * (tensor.dtype == np.int8)
@@ -23,7 +23,7 @@ def _unsigned_steps(tensor: Tensor) -> tuple[float, int]:
     return scale, zero_point
 
 
-def on_steps(value: Value, tensor: Tensor) -> Value:
+def on_steps(value: LiteValue, tensor: LiteTensor) -> LiteValue:
     """The value, rounded to what a quantised tensor can hold."""
     if tensor.steps is None or value.dtype.kind != "f":
         return value
@@ -33,7 +33,7 @@ def on_steps(value: Value, tensor: Tensor) -> Value:
     return replace(rounded, wire=replace(rounded.wire, step=scale)).like(value)
 
 
-def is_clamped_by_steps(node: Node, tensor: Tensor) -> bool:
+def is_clamped_by_steps(node: LiteNode, tensor: LiteTensor) -> bool:
     """Whether the node's activation only cuts off what the quantised result cannot hold anyway."""
     if tensor.steps is None or node.attributes.get("activation_type") not in _CLAMPS:
         return False
@@ -41,7 +41,9 @@ def is_clamped_by_steps(node: Node, tensor: Tensor) -> bool:
     return bool(low / scale < 0.5 - zero_point and high / scale > 254.5 - zero_point)
 
 
-def as_integers(node: Node, x: Value, weight: Value, bias: Value | None, axis: int) -> tuple[Value, Value | None]:
+def as_integers(
+    node: LiteNode, x: LiteValue, weight: LiteValue, bias: LiteValue | None, axis: int
+) -> tuple[LiteValue, LiteValue | None]:
     """The constants of a product between quantised tensors, as the integers that they were decoded from.
 
     `axis` is the weight's axis of output channels. Constants that such integers do not give back stay as they are.
@@ -62,7 +64,7 @@ def as_integers(node: Node, x: Value, weight: Value, bias: Value | None, axis: i
     if not (fits and abs(codes - np.rint(codes)).max() < 1e-2 and abs(sums).max() < 2**31):
         return weight, bias
 
-    def decoded(data: Array, dtype: type[np.generic], scale: Array, zero_point: Array, axis: int) -> Value:
+    def decoded(data: Array, dtype: type[np.generic], scale: Array, zero_point: Array, axis: int) -> LiteValue:
         shape = () if len(steps) == 1 else (-1,)
         settings = x.constant(scale.reshape(shape), np.float32), x.constant(zero_point.reshape(shape), dtype)
         return apply("DequantizeLinear", x.constant(data, dtype), *settings, axis=axis)

@@ -3,14 +3,20 @@
 import numpy as np
 
 from mstensor._base.errors import InvalidValueError
-from mstensor._models.lite.graph import Node
+from mstensor._models.lite.graph import LiteNode
 from mstensor._models.lite.ops.rules import check_shape, rule
-from mstensor._models.lite.values import Value, apply, apply_many, padded, reshape, sliced, squeeze
+from mstensor._models.lite.values import LiteValue, apply, apply_many, padded, reshape, sliced, squeeze
 
 
 def _layer(
-    op: str, x: Value, weight: Value, recurrence: Value, bias: Value, lengths: Value | None, *states: Value
-) -> list[Value]:
+    op: str,
+    x: LiteValue,
+    weight: LiteValue,
+    recurrence: LiteValue,
+    bias: LiteValue,
+    lengths: LiteValue | None,
+    *states: LiteValue,
+) -> list[LiteValue]:
     """A state may have any shape that holds its numbers."""
     directions, _, hidden = recurrence.of_rank(3).shape
     if directions not in (1, 2) or not isinstance(hidden, int):
@@ -27,7 +33,7 @@ def _layer(
 
 
 @rule("LSTM")
-def _lstm(node: Node, x: Value, *operands: Value) -> list[Value]:
+def _lstm(node: LiteNode, x: LiteValue, *operands: LiteValue) -> list[LiteValue]:
     if unsupported := [name for name in ("zoneout_cell", "zoneout_hidden", "proj_size") if node[name]]:
         raise InvalidValueError(f"expected a plain LSTM, got one with {' and '.join(unsupported)}")
     if len(operands) == 3:
@@ -38,14 +44,14 @@ def _lstm(node: Node, x: Value, *operands: Value) -> list[Value]:
     return _layer("LSTM", x, weight, recurrence, bias, None, hidden, cell)
 
 
-def _from_mindspore(node: Node, flat: Value) -> list[Value]:
+def _from_mindspore(node: LiteNode, flat: LiteValue) -> list[LiteValue]:
     """Both weights and the biases, from the one vector in which MindSpore's cells export them."""
     if node["num_layers"] > 1 or node["bidirectional"]:
         raise InvalidValueError("expected MindSpore's LSTM with one layer and one direction in each node, got more")
     width, size = node["input_size"], node["hidden_size"]
     flat = padded(flat, [(0, 8 * size)])  # Up to two biases follow the weights. Zeros stand in for the others.
 
-    def gates(start: int, columns: int, parts: int = 1) -> Value:
+    def gates(start: int, columns: int, parts: int = 1) -> LiteValue:
         piece = sliced(flat, {0: (4 * size * start, 4 * size * (start + columns * parts), 1)})
         reordered = apply("Gather", reshape(piece, [parts, 4, -1]), [0, 3, 1, 2], axis=1)  # From i, f, c, o.
         return reshape(reordered, [1, -1, columns])
@@ -55,6 +61,12 @@ def _from_mindspore(node: Node, flat: Value) -> list[Value]:
 
 @rule("GRU")
 def _gru(
-    node: Node, x: Value, weight: Value, recurrence: Value, bias: Value, hidden: Value, lengths: Value | None = None
-) -> list[Value]:
+    node: LiteNode,
+    x: LiteValue,
+    weight: LiteValue,
+    recurrence: LiteValue,
+    bias: LiteValue,
+    hidden: LiteValue,
+    lengths: LiteValue | None = None,
+) -> list[LiteValue]:
     return _layer("GRU", x, weight, recurrence, bias, lengths and lengths.cast(np.int32), hidden)

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from mstensor._models.lite.graph import Node
+from mstensor._models.lite.graph import LiteNode
 from mstensor._models.lite.ops.rules import chosen, rule
-from mstensor._models.lite.values import Integer, Value, apply, apply_many, scalar, squeeze
+from mstensor._models.lite.values import Integer, LiteValue, apply, apply_many, scalar, squeeze
 
 _MODES = {
     **{op: op for op in ("ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum", "ReduceSumSquare")},
@@ -16,7 +16,7 @@ _MODES = {
 }
 
 
-def reduced(op: str, x: Value, axes: Iterable[int]) -> Value:
+def reduced(op: str, x: LiteValue, axes: Iterable[int]) -> LiteValue:
     """An ONNX reduction that keeps its axes."""
     if not (stored := sorted({x.stored_axis(axis) for axis in axes})):
         return x
@@ -28,7 +28,7 @@ def reduced(op: str, x: Value, axes: Iterable[int]) -> Value:
 
 
 @rule("ReduceFusion", "All")
-def _reduce(node: Node, x: Value, axes: Value | None = None) -> Value:
+def _reduce(node: LiteNode, x: LiteValue, axes: LiteValue | None = None) -> LiteValue:
     listed = (axes.numbers() if axes else []) or range(x.rank)
     to_end = node.attributes.get("reduce_to_end")
     listed = range(x.axis(listed[0]), x.rank) if to_end else listed
@@ -37,13 +37,13 @@ def _reduce(node: Node, x: Value, axes: Value | None = None) -> Value:
     return y if node["keep_dims"] else squeeze(y, listed)
 
 
-def _top(x: Value, count: Integer, axis: int, *, largest: bool) -> tuple[Value, Value]:
+def _top(x: LiteValue, count: Integer, axis: int, *, largest: bool) -> tuple[LiteValue, LiteValue]:
     values, indices = apply_many("TopK", 2, x, [count], axis=axis, largest=int(largest))
     return values, indices.cast(np.int32)
 
 
 @rule("ArgMaxFusion", "ArgMinFusion")
-def _arg_extreme(node: Node, x: Value) -> list[Value]:
+def _arg_extreme(node: LiteNode, x: LiteValue) -> list[LiteValue]:
     axis, extreme = node["axis"], node.op[3:6]
     wants_values = node["out_max_value"] or len(node.outputs) > 1
     if node["top_k"] > 1:
@@ -56,7 +56,7 @@ def _arg_extreme(node: Node, x: Value) -> list[Value]:
 
 
 @rule("TopKFusion")
-def _top_k(node: Node, x: Value, k: Value) -> tuple[Value, Value]:
+def _top_k(node: LiteNode, x: LiteValue, k: LiteValue) -> tuple[LiteValue, LiteValue]:
     (count,) = k.integers()
     axis = node["axis"]
     values, indices = _top(x, count, axis, largest=True)  # Lite ignores `largest`, which is 0 in an ordinary top-k.
@@ -67,12 +67,12 @@ def _top_k(node: Node, x: Value, k: Value) -> tuple[Value, Value]:
 
 
 @rule("CumSum")
-def _cumulative_sum(node: Node, x: Value, axis: Value) -> Value:
+def _cumulative_sum(node: LiteNode, x: LiteValue, axis: LiteValue) -> LiteValue:
     axis = axis.constant(x.axis(axis.number())) if axis.is_constant and x.wire.shape is not None else axis
     return apply("CumSum", x, scalar(axis), exclusive=int(node["exclusive"]), reverse=int(node["reverse"]))
 
 
 @rule("Unique")
-def _unique(node: Node, x: Value) -> list[Value]:
+def _unique(node: LiteNode, x: LiteValue) -> list[LiteValue]:
     values, _, places = apply_many("Unique", 3, x if x.dtype.kind == "f" else x.cast(np.int64), sorted=0)
     return [values.cast(x.dtype), places.cast(np.int32)]

@@ -5,11 +5,11 @@ from functools import reduce
 import numpy as np
 
 from mstensor._base.errors import InvalidValueError
-from mstensor._models.lite.graph import Node
+from mstensor._models.lite.graph import LiteNode
 from mstensor._models.lite.ops.rules import chosen, from_channels_first, rule, to_channels_first
 from mstensor._models.lite.values import (
     Integer,
-    Value,
+    LiteValue,
     apply,
     apply_many,
     counting,
@@ -28,7 +28,7 @@ _POSITIONS = {"ASYMMETRIC": "asymmetric", "ALIGN_CORNERS": "align_corners", "HAL
 
 
 @rule("Resize", image=True)
-def _resize(node: Node, x: Value, target: Value | None = None) -> Value:
+def _resize(node: LiteNode, x: LiteValue, target: LiteValue | None = None) -> LiteValue:
     image = to_channels_first(node, x.real().of_rank(4))
     size = _new_size(node, image, target)
     if any(isinstance(length, int) and length < 1 for length in size):
@@ -38,15 +38,15 @@ def _resize(node: Node, x: Value, target: Value | None = None) -> Value:
     if method == "cubic" or (method, positions) == ("nearest", "align_corners"):
         for axis, length in zip((2, 3), size, strict=True):
             taps = resize_taps(image, image.length(axis), length, method, positions, node["cubic_coeff"])
-            image = reduce(Value.__add__, (_weighted(image, axis, *tap) for tap in taps))
+            image = reduce(LiteValue.__add__, (_weighted(image, axis, *tap) for tap in taps))
     else:
         image = _resized(image, size, method, positions)
     return from_channels_first(node, image).cast(x.dtype)
 
 
 def resize_taps(
-    context: Value, old: Integer, new: Integer, method: str, positions: str, cubic: float = 0
-) -> list[tuple[Value, Value]]:
+    context: LiteValue, old: Integer, new: Integer, method: str, positions: str, cubic: float = 0
+) -> list[tuple[LiteValue, LiteValue]]:
     """The old cells that the new ones along an axis read, and their weights. The arithmetic is Lite's."""
     cells, before, after = counting(context, new).real(), vector(context, [old]).real(), vector(context, [new]).real()
     if positions == "align_corners":
@@ -58,10 +58,10 @@ def resize_taps(
     low = each("Floor", at + 0.5 if (method, positions) == ("nearest", "align_corners") else at)
     part = at - low
 
-    def near(gap: Value) -> Value:
+    def near(gap: LiteValue) -> LiteValue:
         return (gap * (cubic + 2) - (cubic + 3)) * gap * gap + 1
 
-    def far(gap: Value) -> Value:
+    def far(gap: LiteValue) -> LiteValue:
         return (((gap - 5) * gap + 8) * gap - 4) * cubic
 
     if method == "cubic":
@@ -71,12 +71,12 @@ def resize_taps(
     return [(each("Min", each("Max", low + gap, 0), before - 1).cast(np.int64), w) for gap, w in weights.items()]
 
 
-def _weighted(image: Value, axis: int, cells: Value, weights: Value) -> Value:
+def _weighted(image: LiteValue, axis: int, cells: LiteValue, weights: LiteValue) -> LiteValue:
     picked = apply("Gather", image.stored, cells, axis=image.stored_axis(axis)).of_rank(4).like(image)
     return picked * reshape(weights, [-1, *[1] * (3 - axis)])
 
 
-def _new_size(node: Node, image: Value, target: Value | None) -> list[Integer]:
+def _new_size(node: LiteNode, image: LiteValue, target: LiteValue | None) -> list[Integer]:
     if target is None or target.shape == (0,):
         return [node["new_height"], node["new_width"]]
     target, old = reshape(target, [-1]), image.lengths()[2:]
@@ -93,7 +93,7 @@ def _new_size(node: Node, image: Value, target: Value | None) -> list[Integer]:
     return (vector(image, old).real() * apply("Gather", target, picks) + 0.5).integers()
 
 
-def _resized(image: Value, size: list[Integer], method: str, positions: str) -> Value:
+def _resized(image: LiteValue, size: list[Integer], method: str, positions: str) -> LiteValue:
     settings = {"mode": method, "coordinate_transformation_mode": positions, "nearest_mode": "floor"}
     pairs = zip(size, image.shape[2:], strict=True)
     factors = [
@@ -105,7 +105,7 @@ def _resized(image: Value, size: list[Integer], method: str, positions: str) -> 
 
 
 @rule("CropAndResize", image=True)
-def _crop_and_resize(node: Node, x: Value, boxes: Value, images: Value, size: Value) -> Value:
+def _crop_and_resize(node: LiteNode, x: LiteValue, boxes: LiteValue, images: LiteValue, size: LiteValue) -> LiteValue:
     """TensorFlow's. A box is its top, left, bottom and right, as fractions of the image."""
     image = to_channels_first(node, x.real().of_rank(4)).transposed(0, 2, 3, 1)
     _, height, width, channels = image.lengths()
@@ -120,18 +120,20 @@ def _crop_and_resize(node: Node, x: Value, boxes: Value, images: Value, size: Va
         for row, down in rows
         for column, across in columns
     ]
-    crops = where(each("And", has_row, has_column), reduce(Value.__add__, terms), node["extrapolation_value"])
+    crops = where(each("And", has_row, has_column), reduce(LiteValue.__add__, terms), node["extrapolation_value"])
     return from_channels_first(node, crops.transposed(0, 3, 1, 2))
 
 
-def _spread(first: Value, last: Value, count: Integer) -> Value:
+def _spread(first: LiteValue, last: LiteValue, count: Integer) -> LiteValue:
     """For each row of the two columns, `count` numbers from the one to the other. A single one lies midway."""
     gaps = vector(first, [count]).real() - 1
     fractions = where(each("Equal", gaps, 0), 0.5, counting(first, count).real() / each("Max", gaps, 1))
     return first * (1 - fractions) + last * fractions
 
 
-def _taps(fractions: Value, length: Integer, is_linear: bool) -> tuple[list[tuple[Value, Value]], Value]:
+def _taps(
+    fractions: LiteValue, length: Integer, is_linear: bool
+) -> tuple[list[tuple[LiteValue, LiteValue]], LiteValue]:
     """The cells that positions along an axis read, each with its weight, and whether a position is inside."""
     last = vector(fractions, [length]).real() - 1
     inside = each("Min", each("Max", fractions * last, 0), last)
@@ -141,7 +143,7 @@ def _taps(fractions: Value, length: Integer, is_linear: bool) -> tuple[list[tupl
 
 
 @rule("ROIPooling", image=True)
-def _pool_regions(node: Node, x: Value, regions: Value) -> Value:
+def _pool_regions(node: LiteNode, x: LiteValue, regions: LiteValue) -> LiteValue:
     settings = {"pooled_shape": [node["pooled_h"], node["pooled_w"]], "spatial_scale": float(node["scale"])}
     image = to_channels_first(node, x.real().of_rank(4))
     regions = apply("Gather", reshape(regions.real(), [-1, 5]), [0, 2, 1, 4, 3], axis=1)  # Lite has y before x.
@@ -149,7 +151,7 @@ def _pool_regions(node: Node, x: Value, regions: Value) -> Value:
 
 
 @rule("DepthToSpace", "SpaceToDepth", image=True)
-def _move_depth(node: Node, x: Value) -> Value:
+def _move_depth(node: LiteNode, x: LiteValue) -> LiteValue:
     image, block = to_channels_first(node, x.real().of_rank(4)), node["block_size"]
     divided = [(image.shape[1], block**2)] if node.op == "DepthToSpace" else [(n, block) for n in image.shape[2:]]
     if not 0 < block < 2**15 or any(isinstance(length, int) and length % by for length, by in divided):
@@ -158,7 +160,7 @@ def _move_depth(node: Node, x: Value) -> Value:
     return from_channels_first(node, apply(node.op, image, blocksize=block, **mode)).cast(x.dtype)
 
 
-def _blocks(node: Node, block: Value | None, margins: Value | None) -> tuple[int, int, list[list[int]]]:
+def _blocks(node: LiteNode, block: LiteValue | None, margins: LiteValue | None) -> tuple[int, int, list[list[int]]]:
     """The block's height and width, and the paddings or crops, from the operands or else from the attributes."""
     settings = node.attributes
     sizes = block.numbers() if block else settings.get("block_shape") or settings["block_size"]
@@ -170,7 +172,9 @@ def _blocks(node: Node, block: Value | None, margins: Value | None) -> tuple[int
 
 
 @rule("SpaceToBatch", "SpaceToBatchND", image=True)
-def _space_to_batch(node: Node, x: Value, block: Value | None = None, paddings: Value | None = None) -> Value:
+def _space_to_batch(
+    node: LiteNode, x: LiteValue, block: LiteValue | None = None, paddings: LiteValue | None = None
+) -> LiteValue:
     rows, columns, pads = _blocks(node, block, paddings)
     image = padded(to_channels_first(node, x.of_rank(4)), [(0, 0), (0, 0), *pads])
     batch, channels, height, width = image.lengths()
@@ -180,7 +184,9 @@ def _space_to_batch(node: Node, x: Value, block: Value | None = None, paddings: 
 
 
 @rule("BatchToSpace", "BatchToSpaceND", image=True)
-def _batch_to_space(node: Node, x: Value, block: Value | None = None, crops: Value | None = None) -> Value:
+def _batch_to_space(
+    node: LiteNode, x: LiteValue, block: LiteValue | None = None, crops: LiteValue | None = None
+) -> LiteValue:
     rows, columns, ((top, bottom), (left, right)) = _blocks(node, block, crops)
     image = to_channels_first(node, x.of_rank(4))
     _, channels, height, width = image.lengths()

@@ -3,12 +3,12 @@
 import numpy as np
 
 from mstensor._base.errors import InvalidValueError
-from mstensor._models.lite.graph import Node
+from mstensor._models.lite.graph import LiteNode
 from mstensor._models.lite.ops.rules import rule
 from mstensor._models.lite.values import (
     END,
     Integer,
-    Value,
+    LiteValue,
     apply,
     apply_many,
     counting,
@@ -21,7 +21,7 @@ from mstensor._models.lite.values import (
 
 
 @rule("StridedSlice")
-def _strided_slice(node: Node, x: Value, begin: Value, end: Value, *others: Value) -> Value:
+def _strided_slice(node: LiteNode, x: LiteValue, begin: LiteValue, end: LiteValue, *others: LiteValue) -> LiteValue:
     starts, ends = begin.integers(), end.integers()
     steps = others[-1].integers() if others else [1] * len(starts)
     bounds = list(zip(starts, ends, steps, strict=True))
@@ -30,7 +30,7 @@ def _strided_slice(node: Node, x: Value, begin: Value, end: Value, *others: Valu
     return _masked_slice(node, x, bounds)
 
 
-def _masked_slice(node: Node, x: Value, entries: list[tuple[Integer, Integer, Integer]]) -> Value:
+def _masked_slice(node: LiteNode, x: LiteValue, entries: list[tuple[Integer, Integer, Integer]]) -> LiteValue:
     """TensorFlow's slice: bit i of each mask speaks of entry i."""
 
     def has(mask: str, index: int) -> bool:
@@ -62,9 +62,9 @@ def _masked_slice(node: Node, x: Value, entries: list[tuple[Integer, Integer, In
 
 
 @rule("SliceFusion")
-def _slice(node: Node, x: Value, begin: Value, size: Value) -> Value:
+def _slice(node: LiteNode, x: LiteValue, begin: LiteValue, size: LiteValue) -> LiteValue:
     def end(axis: int, start: Integer, count: Integer) -> Integer:
-        if isinstance(count, Value):
+        if isinstance(count, LiteValue):
             return where(each("Less", count, 0), END, count + start)
         if isinstance(length := x.shape[axis], int) and isinstance(start, int) and start + count > length:
             raise InvalidValueError(f"expected a slice within {length} cells, got {count} from {start}")
@@ -76,21 +76,21 @@ def _slice(node: Node, x: Value, begin: Value, size: Value) -> Value:
 
 
 @rule("Crop")
-def _crop(node: Node, x: Value, model: Value) -> Value:
+def _crop(node: LiteNode, x: LiteValue, model: LiteValue) -> LiteValue:
     axes, offsets = range(x.axis(node["axis"]), x.rank), list(node["offsets"] or [0])
     starts = offsets * len(axes) if len(offsets) == 1 else offsets
     return sliced(x, {axis: (at, at + model.length(axis), 1) for axis, at in zip(axes, starts, strict=True)})
 
 
 @rule("Split")
-def _split(node: Node, x: Value, sizes: Value | None = None) -> list[Value]:
+def _split(node: LiteNode, x: LiteValue, sizes: LiteValue | None = None) -> list[LiteValue]:
     axis, count = node["axis"], len(node.outputs)
     lengths: list[Integer] = (sizes.integers() if sizes else []) or list(node["size_splits"])
     if -1 in lengths:
         lengths[lengths.index(-1)] = x.length(axis) - sum(lengths) - 1
     if not any(lengths):
         total = x.length(axis)
-        if isinstance(total, Value) or total % count == 0:
+        if isinstance(total, LiteValue) or total % count == 0:
             return [part.like(x) for part in apply_many("Split", count, x.stored, axis=x.stored_axis(axis))]
         lengths = [-(-total // count)] * (count - 1)
         lengths.append(total - sum(lengths))
@@ -99,19 +99,19 @@ def _split(node: Node, x: Value, sizes: Value | None = None) -> list[Value]:
 
 
 @rule("Unstack")
-def _unstack(node: Node, x: Value) -> list[Value]:
+def _unstack(node: LiteNode, x: LiteValue) -> list[LiteValue]:
     count, axis = len(node.outputs), node["axis"]
     parts = apply_many("Split", count, x.stored, [1] * count, axis=x.stored_axis(axis))
     return [squeeze(part.like(x), [axis]) for part in parts]
 
 
 @rule("ReverseV2")
-def _reverse(node: Node, x: Value, axes: Value | None = None) -> Value:
+def _reverse(node: LiteNode, x: LiteValue, axes: LiteValue | None = None) -> LiteValue:
     return sliced(x, dict.fromkeys(axes.numbers() if axes else node["axis"], (-1, -END, -1)))
 
 
 @rule("ReverseSequence")
-def _reverse_sequence(node: Node, x: Value, lengths: Value) -> Value:
+def _reverse_sequence(node: LiteNode, x: LiteValue, lengths: LiteValue) -> LiteValue:
     leading = [x.axis(node["batch_dim"]), x.axis(node["seq_dim"])]
     order = [*leading, *(axis for axis in range(x.rank) if axis not in leading)]
     y = apply("ReverseSequence", x.transposed(*order), lengths.cast(np.int64), batch_axis=0, time_axis=1)
@@ -119,7 +119,7 @@ def _reverse_sequence(node: Node, x: Value, lengths: Value) -> Value:
 
 
 @rule("Triu", "Tril")
-def _triangle(node: Node, x: Value, diagonal: Value | None = None) -> Value:
+def _triangle(node: LiteNode, x: LiteValue, diagonal: LiteValue | None = None) -> LiteValue:
     (offset,) = diagonal.integers() if diagonal else [0]
     distances = counting(x, x.length(-1)) - unsqueeze(counting(x, x.length(-2)), [1])
     return where(each("GreaterOrEqual" if node.op == "Triu" else "LessOrEqual", distances, offset), x, 0)

@@ -10,7 +10,7 @@ from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite import flatbuffer_writer
 from mstensor._models.lite.flatbuffer import Table
-from mstensor._models.lite.graph import Node, Tensor, element_type, needed
+from mstensor._models.lite.graph import LiteNode, LiteTensor, element_type, needed
 from mstensor._models.lite.ops.optimizers import OPTIMIZERS, WRITTEN
 from mstensor._models.lite.saving import narrowed
 from mstensor._models.lite.schema import OPS
@@ -27,7 +27,12 @@ class _Quantizing(IntEnum):
 
 
 def exported(
-    file: TrainingFile, state: Mapping[Tensor, Array], quantizing: int, *, for_inference: bool, outputs: Sequence[str]
+    file: TrainingFile,
+    state: Mapping[LiteTensor, Array],
+    quantizing: int,
+    *,
+    for_inference: bool,
+    outputs: Sequence[str],
 ) -> bytes:
     """A `.ms` file. `outputs` names tensors to give in place of those of eval mode."""
     if quantizing not in tuple(_Quantizing):
@@ -39,7 +44,7 @@ def exported(
 
 
 def micro_weights(
-    file: TrainingFile, state: Mapping[Tensor, Array], changeable: Collection[str], *, half: bool
+    file: TrainingFile, state: Mapping[LiteTensor, Array], changeable: Collection[str], *, half: bool
 ) -> bytes:
     """The constants of the export for inference, back to back. Each of `changeable` follows its shape."""
     parts = []
@@ -53,7 +58,7 @@ def micro_weights(
     return b"".join(parts)
 
 
-def _with_state(file: TrainingFile, state: Mapping[Tensor, Array], quantizing: _Quantizing) -> Table:
+def _with_state(file: TrainingFile, state: Mapping[LiteTensor, Array], quantizing: _Quantizing) -> Table:
     tensors, quantized = [], set()
     divisors = {node.inputs[2] for node in file.graph.nodes if node.op.startswith("Adam") and node.op in OPTIMIZERS}
     for tensor, stored in zip(file.graph.tensors, file.root["allTensors"], strict=True):
@@ -88,7 +93,7 @@ def _in_8_bits(data: Array, name: str, *, rounds_up: bool) -> Table:
     return {"dataType": int(DataType.kNumberTypeInt8), "data": codes.astype(np.int8).tobytes(), "quantParams": [steps]}
 
 
-def _chosen(file: TrainingFile, names: Sequence[str]) -> list[Tensor]:
+def _chosen(file: TrainingFile, names: Sequence[str]) -> list[LiteTensor]:
     producers = {tensor: node for node in file.graph.nodes for tensor in node.outputs}
     usual = [each for each in file.eval_outputs if each not in producers or producers[each].op not in WRITTEN]
     if not names:
@@ -102,7 +107,7 @@ def _chosen(file: TrainingFile, names: Sequence[str]) -> list[Tensor]:
     return found
 
 
-def _results(node: Node) -> list[Tensor]:
+def _results(node: LiteNode) -> list[LiteTensor]:
     """Without the masks and statistics that only the backward pass reads."""
     return node.outputs[:1] if node.op in ("Dropout", "FusedBatchNorm", "LayerNormFusion") else node.outputs
 
@@ -112,11 +117,11 @@ def _predicting(file: TrainingFile, root: Table, names: Sequence[str]) -> Table:
     graph, outputs = file.graph, _chosen(file, names)
     stored = dict(zip(graph.tensors, map(_widened, root["allTensors"]), strict=True))
     stored_nodes = dict(zip(graph.nodes, root["nodes"], strict=True))
-    indices: dict[Tensor, int] = {}
+    indices: dict[LiteTensor, int] = {}
     tensors: list[Table] = []
     nodes: list[Table] = []
 
-    def index(tensor: Tensor) -> int:
+    def index(tensor: LiteTensor) -> int:
         if tensor not in indices:
             indices[tensor] = len(tensors)
             tensors.append(stored[tensor])
@@ -153,8 +158,8 @@ def _widened(stored: Table) -> Table:
     }
 
 
-def _constant(stored: dict[Tensor, Table], numbers: list[int], name: str) -> Tensor:
-    tensor, data = Tensor(), np.array(numbers, np.int32)
+def _constant(stored: dict[LiteTensor, Table], numbers: list[int], name: str) -> LiteTensor:
+    tensor, data = LiteTensor(), np.array(numbers, np.int32)
     stored[tensor] = {
         "name": name,
         "dataType": int(DataType.kNumberTypeInt32),

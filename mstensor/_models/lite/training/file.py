@@ -12,7 +12,7 @@ from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite import flatbuffer, ms
 from mstensor._models.lite.external import ExternalFiles
 from mstensor._models.lite.formats import FileFormat
-from mstensor._models.lite.graph import Graph, Node, Tensor, needed
+from mstensor._models.lite.graph import LiteGraph, LiteNode, LiteTensor, needed
 from mstensor._models.lite.ops import RULES, TRAINING_RULES
 from mstensor._models.lite.ops.optimizers import WRITTEN
 from mstensor._models.lite.schema import OPS
@@ -27,17 +27,17 @@ class TrainingFile:
     """`root` is the file as it is stored, and `graph` has the same nodes and tensors in the same order."""
 
     root: flatbuffer.Table
-    graph: Graph
+    graph: LiteGraph
     loss_names: Sequence[str]
 
     @cached_property
-    def feature_maps(self) -> list[Tensor]:
+    def feature_maps(self) -> list[LiteTensor]:
         """Every float32 constant: the weights, the optimiser's state and its settings."""
         constants = [each for each in self.graph.tensors if each.data is not None and each.data.size]
         return [each for each in constants if each.dtype == np.float32]
 
     @cached_property
-    def train_outputs(self) -> list[Tensor]:
+    def train_outputs(self) -> list[LiteTensor]:
         """The file's outputs that carry a value, in the order in which Lite runs their nodes."""
         given = set(self.graph.outputs)
         found = [
@@ -46,7 +46,7 @@ class TrainingFile:
         return found or self.graph.outputs
 
     @cached_property
-    def predictions(self) -> list[Tensor]:
+    def predictions(self) -> list[LiteTensor]:
         """The tensors that enter the loss. There are none if no node has a loss name."""
         found = [
             tensor
@@ -60,7 +60,7 @@ class TrainingFile:
         return list(dict.fromkeys(found))
 
     @property
-    def eval_outputs(self) -> list[Tensor]:
+    def eval_outputs(self) -> list[LiteTensor]:
         return self.predictions or self.graph.outputs
 
     @property
@@ -71,20 +71,20 @@ class TrainingFile:
             bool(self.predictions) and len(needed(nodes, self.predictions)) < len(nodes)
         )
 
-    def _is_loss(self, node: Node) -> bool:
+    def _is_loss(self, node: LiteNode) -> bool:
         return any(name in node.name for name in self.loss_names)
 
-    def _feeders(self, node: Node) -> list[Node]:
+    def _feeders(self, node: LiteNode) -> list[LiteNode]:
         return list(dict.fromkeys(self._producers[each] for each in node.inputs if each in self._producers))
 
     @cached_property
-    def _producers(self) -> dict[Tensor, Node]:
+    def _producers(self) -> dict[LiteTensor, LiteNode]:
         return {tensor: node for node in self.graph.nodes for tensor in node.outputs}
 
     @cached_property
-    def _breadth_first(self) -> list[Node]:
+    def _breadth_first(self) -> list[LiteNode]:
         waiting = {node: len(self._feeders(node)) for node in self.graph.nodes}
-        readers: dict[Node, list[Node]] = {node: [] for node in waiting}
+        readers: dict[LiteNode, list[LiteNode]] = {node: [] for node in waiting}
         for node in waiting:
             for feeder in self._feeders(node):
                 readers[feeder].append(node)

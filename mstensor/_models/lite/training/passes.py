@@ -8,7 +8,7 @@ import numpy as np
 
 from mstensor._base.errors import InvalidValueError
 from mstensor._models.lite.formats import FileFormat
-from mstensor._models.lite.graph import Node, Tensor, needed
+from mstensor._models.lite.graph import LiteNode, LiteTensor, needed
 from mstensor._models.lite.ops.optimizers import OPTIMIZERS, WRITTEN
 from mstensor._models.lite.records import Translation
 from mstensor._models.lite.schema import defaults
@@ -31,21 +31,21 @@ class Pass(NamedTuple):
     """
 
     translation: Translation
-    reads: Sequence[Tensor]
-    results: Sequence[Tensor]
-    writes: Sequence[Tensor]
+    reads: Sequence[LiteTensor]
+    results: Sequence[LiteTensor]
+    writes: Sequence[LiteTensor]
     errors: Sequence[str]
 
 
-def _variable(name: str, shape: tuple[int | None, ...] = (), value: float = 0) -> Tensor:
-    return Tensor(name, _FLOAT, shape, np.broadcast_to(np.float32(value), [length or 0 for length in shape]))
+def _variable(name: str, shape: tuple[int | None, ...] = (), value: float = 0) -> LiteTensor:
+    return LiteTensor(name, _FLOAT, shape, np.broadcast_to(np.float32(value), [length or 0 for length in shape]))
 
 
 class Setting(NamedTuple):
     """Makes `factor * stored + fixed` of a number that each node stores, so that changing it needs no new plan."""
 
-    factor: Tensor
-    fixed: Tensor
+    factor: LiteTensor
+    fixed: LiteTensor
 
 
 class Passes:
@@ -53,7 +53,7 @@ class Passes:
 
     def __init__(self, file: TrainingFile, seed: int) -> None:
         self.file = file
-        self._generator = Tensor("generator", np.dtype(np.uint32), (4,), np.array([seed, 0, 0, 0], np.uint32))
+        self._generator = LiteTensor("generator", np.dtype(np.uint32), (4,), np.array([seed, 0, 0, 0], np.uint32))
         self.rate = Setting(_variable("rate factor", value=1), _variable("rate"))
         self.momentum = Setting(_variable("momentum factor", value=1), _variable("momentum"))
         self._nodes = file.graph.nodes
@@ -109,7 +109,7 @@ class Passes:
             writer.write(_node("Assign", node, [total, zeros], []))
         return writer.finish([])
 
-    def _at_rate(self, node: Node, writer: "_Writer") -> Node:
+    def _at_rate(self, node: LiteNode, writer: "_Writer") -> LiteNode:
         if node.op not in OPTIMIZERS:
             return node
         inputs, at = list(node.inputs), OPTIMIZERS[node.op].rate
@@ -119,13 +119,13 @@ class Passes:
         return replace(node, inputs=inputs)
 
 
-def _kept(optimizer: Node) -> dict[int, Tensor]:
+def _kept(optimizer: LiteNode) -> dict[int, LiteTensor]:
     """What a virtual batch keeps, by position: the sum of the gradients, and the other computed operands."""
     kept = {at: _variable("operand") for at, tensor in enumerate(optimizer.inputs) if tensor.data is None}
     return kept | {OPTIMIZERS[optimizer.op].gradient: _variable("sum", optimizer.inputs[0].shape or ())}
 
 
-def _target(node: Node, position: int) -> Tensor:
+def _target(node: LiteNode, position: int) -> LiteTensor:
     tensor = node.inputs[position]
     if tensor.data is None:
         raise InvalidValueError(
@@ -134,28 +134,28 @@ def _target(node: Node, position: int) -> Tensor:
     return tensor
 
 
-def _node(op: str, origin: Node, inputs: list[Tensor], outputs: list[Tensor]) -> Node:
-    return Node(op, origin.name, defaults(op) if op.endswith("Fusion") else {}, inputs, outputs)
+def _node(op: str, origin: LiteNode, inputs: list[LiteTensor], outputs: list[LiteTensor]) -> LiteNode:
+    return LiteNode(op, origin.name, defaults(op) if op.endswith("Fusion") else {}, inputs, outputs)
 
 
 class _Writer:
     """Collects a pass. Readers see the state from before it, and a writer sees what earlier writers left."""
 
     def __init__(self, passes: Passes, shapes: Shapes) -> None:
-        self.nodes: list[Node] = []
+        self.nodes: list[LiteNode] = []
         self._passes, self._shapes = passes, shapes
-        self._latest: dict[Tensor, Tensor] = {}
-        self._checked: set[tuple[str, tuple[Tensor, ...]]] = set()
-        self._checks: dict[Tensor, str] = {}
+        self._latest: dict[LiteTensor, LiteTensor] = {}
+        self._checked: set[tuple[str, tuple[LiteTensor, ...]]] = set()
+        self._checks: dict[LiteTensor, str] = {}
 
-    def add(self, op: str, origin: Node, *inputs: Tensor) -> Tensor:
-        self.nodes.append(_node(op, origin, list(inputs), [Tensor()]))
+    def add(self, op: str, origin: LiteNode, *inputs: LiteTensor) -> LiteTensor:
+        self.nodes.append(_node(op, origin, list(inputs), [LiteTensor()]))
         return self.nodes[-1].outputs[0]
 
-    def adjusted(self, origin: Node, stored: Tensor, setting: Setting) -> Tensor:
+    def adjusted(self, origin: LiteNode, stored: LiteTensor, setting: Setting) -> LiteTensor:
         return self.add("AddFusion", origin, self.add("MulFusion", origin, stored, setting.factor), setting.fixed)
 
-    def check(self, node: Node) -> None:
+    def check(self, node: LiteNode) -> None:
         if node.op in _CHECKS:
             op, positions, error = _CHECKS[node.op]
             operands = tuple(node.inputs[at] for at in positions if at < len(node.inputs))
@@ -163,17 +163,17 @@ class _Writer:
                 self._checked.add((op, operands))
                 self._checks[self.add(op, node, *operands)] = error
 
-    def write(self, node: Node) -> None:
+    def write(self, node: LiteNode) -> None:
         """Add a node whose rule gives the new values of its `WRITTEN` operands, and then its own results."""
         inputs, results = list(node.inputs), []
         for at in WRITTEN[node.op]:
             target = _target(node, at)
             inputs[at] = self._latest.get(target, target)
-            results.append(Tensor(dtype=target.dtype))
+            results.append(LiteTensor(dtype=target.dtype))
             self._latest[target] = results[-1]
         self.nodes.append(replace(node, inputs=inputs, outputs=[*results, *node.outputs]))
 
-    def finish(self, results: Sequence[Tensor]) -> Pass:
+    def finish(self, results: Sequence[LiteTensor]) -> Pass:
         passes, graph = self._passes, self._passes.file.graph
         outputs = [*results, *self._latest.values(), *self._checks]
         nodes = needed(self.nodes, outputs)
