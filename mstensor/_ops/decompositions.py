@@ -20,7 +20,8 @@ from mstensor._ops.indexing import along
 from mstensor._ops.matmul import matmul
 from mstensor._ops.movement import concat, transpose
 from mstensor._ops.rearranging import identity, triangle
-from mstensor._ops.reductions import SUM, reduce
+from mstensor._ops.reductions import ANY, SUM, reduce
+from mstensor._ops.sparsity import support
 from mstensor._ops.term import Term
 
 _TIE = 4  # Values within so many rounding steps count as equal.
@@ -105,23 +106,35 @@ def _symmetric(matrices: Term) -> Term:
     return (matrices + _t(matrices)) * 0.5
 
 
-def _reciprocal_or_zero(x: Term) -> Term:
-    return x.equal(0).where(0, 1 / x.equal(0).where(1, x))
+def _over_or_zero(x: Term, divisor: Term) -> Term:
+    return divisor.equal(0).where(0, x / divisor.equal(0).where(1, divisor))
 
 
-def _without_ties(turns: Array, values: Array) -> Array:
+def _without_ties(turns: Array, values: Array, is_weighted: Array, has_null_space: bool) -> Array:
     """Vectors whose values tie may be any basis of their space, so they have no derivative."""
     across, down = np.abs(values), np.abs(values.mT)
     is_tied = np.abs(values - values.mT) <= _TIE * np.finfo(values.dtype).eps * np.maximum(across, down)
-    if (is_tied & (turns != 0) & ~np.eye(values.shape[-1], dtype=bool)).any():
-        raise np.linalg.LinAlgError("a result that depends on vectors of equal values")
+    is_tied &= ~np.eye(values.shape[-1], dtype=bool)
+    if (is_tied & ((turns != 0) | is_weighted)).any() or (has_null_space and (is_weighted & (values == 0)).any()):
+        raise np.linalg.LinAlgError("a result that depends on vectors of equal values, or of a singular value of 0")
     return turns
 
 
-def _turns(vectors: Term, g: Term, values: Term) -> Term:
-    """How much the result changes as each vector turns towards each other one."""
-    turns = _times(_t(vectors), g).node
-    return Term(_call(WITHOUT_TIES, turns.shape[-2:], turns, _row(values).node))
+def _turns(vectors: Term, g: Term, values: Term, is_weighted: Term) -> Term:
+    """How much the result changes as each vector turns towards each other one.
+
+    A vector that `is_weighted` by its value counts even where that weight, and so its gradient, is 0 at this point.
+    """
+    turns, (length, count) = _times(_t(vectors), g).node, vectors.node.shape[-2:]
+    others = _row(values).node, is_weighted.node
+    return Term(_call(WITHOUT_TIES, turns.shape[-2:], turns, *others, params=(length > count,)))
+
+
+def _is_weighted(uses_of_values: Node, uses_of_vectors: Node) -> Term:
+    """For each column, whether the result depends both on that vector and on its value."""
+    count = uses_of_values.shape[-1]
+    vectors = Term(reduce(ANY, along(uses_of_vectors, -1, None, count), -2, keepdims=True))
+    return vectors.logical_and(_row(Term(uses_of_values)))
 
 
 def _with_complement(basis: Term, g: Term, rank: int) -> tuple[Term, Term]:
@@ -171,7 +184,8 @@ def _cholesky_gradient(g: Node, node: Node) -> tuple[Node]:
 def _eigh_gradient(g: Node, node: Node) -> tuple[Node]:
     n = node.inputs[0].shape[-1]
     values, vectors, g_values, g_vectors = _real_parts(g, node, [(n,), (n, n)])
-    turning = _reciprocal_or_zero(_row(values) - _t(_row(values))) * _turns(vectors, g_vectors, values)
+    turns = _turns(vectors, g_vectors, values, _is_weighted(*_unpacked(support(g), [(n,), (n, n)])))
+    turning = _over_or_zero(turns, _row(values) - _t(_row(values)))
     return (_symmetric(_times(vectors, turning + _eye(vectors) * _row(g_values), _t(vectors))).node,)
 
 
@@ -187,14 +201,18 @@ def _svd_shapes(x: Node, is_full: bool) -> list[Shape]:
 
 
 def _svd_gradient(g: Node, node: Node) -> tuple[Node]:
-    u, values, vh, g_u, g_values, g_vh = _real_parts(g, node, _svd_shapes(node.inputs[0], *node.params))
+    shapes = _svd_shapes(node.inputs[0], *node.params)
+    u, values, vh, g_u, g_values, g_vh = _real_parts(g, node, shapes)
+    uses_of_u, uses_of_values, uses_of_vh = _unpacked(support(g), shapes)
     rank, s = values.node.shape[-1], _row(values)
     (u, g_u), (v, g_v) = _with_complement(u, g_u, rank), _with_complement(_t(vh), _t(g_vh), rank)
-    left, right = _turns(u, g_u, values), _turns(v, g_v, values)
-    gaps = _reciprocal_or_zero(s.square() - _t(s).square())
-    inner = gaps * ((left - _t(left)) * s + _t(s) * (right - _t(right))) + _eye(u) * _row(g_values)
+    left = _turns(u, g_u, values, _is_weighted(uses_of_values, uses_of_u))
+    right = _turns(v, g_v, values, _is_weighted(uses_of_values, transpose(uses_of_vh)))
+    share = _over_or_zero(s, s + _t(s))  # The difference of the squares would underflow.
+    inner = _over_or_zero((left - _t(left)) * share + _t(share) * (right - _t(right)), s - _t(s))
+    inner += _eye(u) * _row(g_values)
     # What leaves the span of the vectors.
-    out_left, out_right = ((b - _times(a, c)) * _reciprocal_or_zero(s) for a, b, c in ((u, g_u, left), (v, g_v, right)))
+    out_left, out_right = (_over_or_zero(b - _times(a, c), s) for a, b, c in ((u, g_u, left), (v, g_v, right)))
     return ((_times(_times(u, inner) + out_left, _t(v)) + _times(u, _t(out_right))).node,)
 
 
