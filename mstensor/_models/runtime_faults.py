@@ -130,7 +130,10 @@ def guarded(model: OnnxFile) -> OnnxFile:
             if _is(node, *_FATAL_LENGTHS):
                 _refuse_empty(node, add)
             elif _is(node, *_DIVISIONS) and node.output[0] in divisions:
-                _divide_by_one(node, divisions[node.output[0]], add)
+                if code := divisions[node.output[0]]:
+                    _divide_by_one(node, code, add)
+                else:
+                    _refuse_overflow(node, add)
     return model
 
 
@@ -154,7 +157,7 @@ def _is(node: NodeProto, *ops: str) -> bool:
 
 
 def _integer_divisions(model: OnnxFile) -> dict[str, int]:
-    """By its output, the element type of each division that could trap."""
+    """By its output, the element type of each division that could trap, or 0 if ONNX cannot infer it."""
     nodes = all_nodes(model.proto)
     stored = {each.name: each for graph in all_graphs(model.proto) for each in graph.initializer}
     for node in nodes:
@@ -181,7 +184,7 @@ def _integer_divisions(model: OnnxFile) -> dict[str, int]:
         name: each.tensor_type.elem_type for graph in all_graphs(inferred) for name, each in types_in(graph).items()
     }
     found = {node.output[0]: max(types.get(name, 0) for name in (*node.input, *node.output)) for node in doubtful}
-    return {name: code for name, code in found.items() if code in _TRAPPING_TYPES}
+    return {name: code for name, code in found.items() if code in (0, *_TRAPPING_TYPES)}
 
 
 def _plain_type(name: str, known: Mapping[str, int], makers: Mapping[str, NodeProto]) -> int:
@@ -222,17 +225,30 @@ def _adder(graph: GraphProto, at: int, numbers: Iterator[int]) -> Callable[..., 
     return add
 
 
-def _refuse_empty(layer: NodeProto, add: Callable[..., str]) -> None:
-    """An index that is out of bounds for an empty input. Otherwise its zeros make a reshape that keeps every length."""
-    is_fatal = add("Equal", add("Shape", layer.input[0]), np.int64(_FATAL_LENGTHS[layer.op_type]))  # type: ignore[arg-type]
+def _zeros_unless(is_fatal: str, expected: str, add: Callable[..., str]) -> str:
+    """An index that is out of bounds where it is true."""
     index = add("Cast", is_fatal, to=TensorProto.INT64)
-    zeros = add(
-        "Gather",
-        np.zeros(1, np.int64),
-        index,
-        label=f": expected inputs that leave the {layer.op_type} something to read",
-    )
+    return add("Gather", np.zeros(1, np.int64), index, label=f": expected {expected}")
+
+
+def _refuse_empty(layer: NodeProto, add: Callable[..., str]) -> None:
+    """Zeros make a reshape that keeps every length."""
+    is_fatal = add("Equal", add("Shape", layer.input[0]), np.int64(_FATAL_LENGTHS[layer.op_type]))  # type: ignore[arg-type]
+    zeros = _zeros_unless(is_fatal, f"inputs that leave the {layer.op_type} something to read", add)
     layer.input[0] = add("Reshape", layer.input[0], zeros)
+
+
+def _refuse_overflow(division: NodeProto, add: Callable[..., str]) -> None:
+    """For operands of any type. The least integer is the only number but 0 whose double is 0."""
+    a, b = division.input
+    dividend, double, divisor = (add("Cast", each, to=TensorProto.FLOAT) for each in (a, add("Add", a, a), b))
+    half = np.float32(0.5)
+    is_least = add("And", add("Less", dividend, np.float32(-(2**30))), add("Less", add("Abs", double), half))
+    is_fatal = add("And", is_least, add("Less", add("Abs", add("Add", divisor, np.float32(1))), half))
+    count = add("ReduceSum", add("Cast", is_fatal, to=TensorProto.FLOAT), keepdims=0)
+    zero = _zeros_unless(count, "a quotient that fits its type, got the least integer divided by -1", add)
+    lengths = add("Mul", add("Shape", b), zero)
+    division.input[1] = add("Reshape", b, lengths)
 
 
 def _divide_by_one(division: NodeProto, code: int, add: Callable[..., str]) -> None:

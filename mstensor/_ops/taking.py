@@ -4,19 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mstensor._base.dtypes import KINDS, Array, summed_in
+from mstensor._base.dtypes import KINDS, Array, int32, summed_in
 from mstensor._base.errors import InvalidIndexError, InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape, broadcast, checked_axis, checked_shape, contiguous_strides, with_dim
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Primitive, zero_gradient
 from mstensor._ops.counting import coordinates, position_type
 from mstensor._ops.elementwise import common_device, convert, describe, filled
-from mstensor._ops.reductions import LONGEST_SERIAL_SUM
+from mstensor._ops.reductions import ANY, LONGEST_SERIAL_SUM, reduce
 from mstensor._ops.term import Term
 
 
 class Bounds(NamedTuple):
-    """The indices of an axis. With a `refusal`, which begins the message for a bad one, none counts from the end."""
+    """The indices of an axis. With a `refusal`, which begins the message for a bad one, none counts from the end.
+
+    A refusal that ends in a full stop is the whole message, of a check that is not about indices.
+    """
 
     dim: int
     refusal: str = ""
@@ -25,7 +28,9 @@ class Bounds(NamedTuple):
     def least(self) -> int:
         return 0 if self.refusal else -self.dim
 
-    def error(self, index: int) -> InvalidIndexError:
+    def error(self, index: int) -> InvalidIndexError | InvalidValueError:
+        if self.refusal.endswith("."):
+            return InvalidValueError(self.refusal.removesuffix("."))
         start = self.refusal or "expected indices"
         return InvalidIndexError(f"{start} from {self.least} to {self.dim - 1}, got {index}")
 
@@ -71,6 +76,12 @@ def positions(indices: Node, dim: int, refusal: str = "") -> Node:
         raise InvalidTypeError(f"expected integer indices, got {describe([indices])}")
     checked = Node(POSITIONS, (indices,), indices.shape, position_type(indices.device), indices.device)
     return checked.with_params(Bounds(dim, refusal))
+
+
+def unless(is_bad: Node, message: str, x: Node) -> Node:
+    """`x`. When it runs, it raises an `InvalidValueError` if any element of `is_bad` is true."""
+    zero = positions(convert(reduce(ANY, is_bad, None, keepdims=False), int32), 1, f"{message}.")
+    return (Term(x) + Term(convert(zero, x.dtype))).node
 
 
 def take(x: Node, indices: Node, axis: int) -> Node:

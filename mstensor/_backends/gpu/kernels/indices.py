@@ -6,7 +6,7 @@ from mstensor._backends.gpu.context import Context
 from mstensor._backends.gpu.memory import GpuArray
 from mstensor._backends.gpu.shader import Binding, Shader
 from mstensor._base.dtypes import KINDS, WIDTHS, uint32
-from mstensor._base.errors import InvalidIndexError
+from mstensor._base.errors import MSTensorError
 from mstensor._ir.spec import Spec
 from mstensor._ir.task import Kernel
 from mstensor._ops.taking import Bounds
@@ -43,7 +43,7 @@ def positions(context: Context, indices: Spec, dim: int, exact: bool, refusal: s
     )
     allocate = context.memory.allocator(indices.size, uint32)
 
-    def error(bits: int) -> InvalidIndexError:
+    def error(bits: int) -> MSTensorError:
         return bounds.error(bits - (1 << 64) if is_signed and bits >> 63 else bits)
 
     def run(data: GpuArray) -> GpuArray:

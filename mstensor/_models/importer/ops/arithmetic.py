@@ -20,6 +20,7 @@ from mstensor._ops.elementwise import cast, convert, elementwise
 from mstensor._ops.normalizing import logsumexp
 from mstensor._ops.reductions import SUM
 from mstensor._ops.table import CONVERT, ELEMENTWISE
+from mstensor._ops.taking import unless
 from mstensor._ops.term import Term
 
 # fmt: off
@@ -94,8 +95,14 @@ def _unchanged(x: Node) -> Node:
 
 @rule("Div")
 def _divide(a: Node, b: Node, *, axis: int | None = None, broadcast: int = 0) -> Node:
-    left, right = Term(a), Term(_aligned(b, a, axis))
+    left, right = Term(a), _divisor(_aligned(b, a, axis), a)
     return (_truncated(left, right) if KINDS[a.dtype] in "iu" else left / right).node
+
+
+def _divisor(b: Node, a: Node) -> Term:
+    if KINDS[b.dtype] not in "iu" or not a.size:
+        return Term(b)
+    return Term(unless(Term(b).equal(0).node, "expected integer divisors other than 0, got a division by zero", b))
 
 
 def _truncated(a: Term, b: Term) -> Term:
@@ -108,12 +115,12 @@ def _truncated(a: Term, b: Term) -> Term:
 
 @rule("Mod")
 def _remainder(a: Node, b: Node, *, fmod: int = 0) -> Node:
-    left, right = Term(a), Term(b)
+    left, right = Term(a), _divisor(b, a)
     if not fmod:
         return left.remainder(right).node
     if KINDS[a.dtype] == "f":
         return left.abs().remainder(right.abs()).copysign(left).node
-    return right.equal(0).where(0, left - _truncated(left, right) * right).node
+    return (left - _truncated(left, right) * right).node
 
 
 @rule("Pow")
