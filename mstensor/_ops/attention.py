@@ -7,7 +7,7 @@ from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape, broadcast, checked_shape, with_dim
 from mstensor._ir.node import Node, reshape
 from mstensor._ops.blocked_attention import ATTEND, Attending, attend, shares_of
-from mstensor._ops.elementwise import common_device, convert, describe
+from mstensor._ops.elementwise import common_device, convert, describe, summed_exactly_in
 from mstensor._ops.matmul import MATMUL, WEIGH, matmul
 from mstensor._ops.normalizing import checked_number, float_type_of, widened
 from mstensor._ops.term import Term
@@ -31,6 +31,7 @@ def attention(
     """
     operands = query, key, value
     dtype = float_type_of(_NAME, *operands)
+    wide = summed_exactly_in(dtype, *operands)
     if enable_gqa:
         key, value = _for_each_head(key, query), _for_each_head(value, query)
     stack = broadcast([each.shape[:-2] for each in (query, key, value)])
@@ -50,7 +51,7 @@ def attention(
     )
     if mask is not None:
         _check_mask(mask, query, key)
-        mask = mask if mask.dtype is bool_ else widened(mask, dtype).node
+        mask = mask if mask.dtype is bool_ else widened(mask, wide).node
 
     if kept is None and ATTEND in query.device.fusing.windowed and all(each.size for each in operands):
         heads = operands[1].shape[-3] if enable_gqa else 0
@@ -60,14 +61,14 @@ def attention(
             if query.shape[-2] == 1 and not is_causal:  # A group's lone queries share one pass over its keys.
                 query, key, value = (_without_axis(*each) for each in ((query, -2), (key, -3), (value, -3)))
                 mask = mask and _without_axis(mask, -2)
-        query, key, value = (widened(each, dtype).node for each in (query, key, value))
+        query, key, value = (widened(each, wide).node for each in (query, key, value))
         return convert(reshape(attend(query, key, value, mask, settings), shape), dtype)
 
-    shares = shares_of(widened(query, dtype).node, widened(key, dtype).node, mask, settings)
+    shares = shares_of(widened(query, wide).node, widened(key, wide).node, mask, settings)
     if kept is not None:
         shares = shares * Term(convert(kept, shares.node.dtype))
     product = WEIGH if is_causal or mask is not None else MATMUL
-    return convert(matmul(shares.node, widened(value, dtype).node, product), dtype)
+    return convert(matmul(shares.node, widened(value, wide).node, product), dtype)
 
 
 def _check_mask(mask: Node, query: Node, key: Node) -> None:

@@ -15,7 +15,7 @@ from mstensor._ir.node import Node, reshape
 from mstensor._ops.elementwise import common_device, convert, describe, has_wide_integers, summed_exactly_in
 from mstensor._ops.movement import stop_gradient
 from mstensor._ops.reductions import MAX, mean, reduce, total
-from mstensor._ops.statistics import centred
+from mstensor._ops.standardizing import standardised
 from mstensor._ops.term import Term
 
 _SATURATED = 1000.0  # Past this, sigmoid is 0 or 1 in every float type.
@@ -53,9 +53,13 @@ def checked_number(name: str, what: str, value: float, low: float = -inf, high: 
 
 def peak(term: Term, axes: Sequence[int]) -> Term:
     """What to subtract so that no exponential overflows. It cancels out, so it needs no gradient."""
+    return Term(stop_gradient(_largest(term, axes).node))
+
+
+def _largest(term: Term, axes: Sequence[int]) -> Term:
     if not term.node.size:
         return total(term, axes)
-    largest = Term(stop_gradient(reduce(MAX, term.node, axes, keepdims=True)))
+    largest = Term(reduce(MAX, term.node, axes, keepdims=True))
     return largest.isinf().where(0, largest)
 
 
@@ -78,7 +82,8 @@ def log_softmax(x: Node, axis: Axes) -> Node:
     """The logarithm of softmax, which stays finite where softmax rounds to 0."""
     dtype, axes = float_type_of("log_softmax", x), checked_axes(axis, len(x.shape))
     values = shiftable(x, dtype, axes)
-    shifted = values - peak(values, axes)
+    # The peak's gradient gives the largest element the small terms that its own 1 drowned.
+    shifted = values - _largest(values, axes)
     return convert((shifted - _log_total(shifted, axes)).node, dtype)
 
 
@@ -116,13 +121,7 @@ def batch_norm(x: Node, centre: Node, variance: Node, weight: Node | None, bias:
     return convert((result if bias is None else result + _by_channel(bias, x, dtype)).node, _own_type(x, dtype))
 
 
-def batch_statistics(x: Node) -> tuple[Node, Node]:
-    """The mean and the biased variance of each channel, in the type that they are summed in."""
-    _check_channels("batch_norm", x)
-    values, axes = widened(x, summed_exactly_in(float_type_of("batch_norm", x), x)), (0, *range(2, len(x.shape)))
-    centre = mean(values.node, axes, keepdims=True)
-    variance = mean((values - Term(centre)).square().node, axes, keepdims=False)
-    return reshape(centre, variance.shape), variance
+# These four take `standardised`'s `is_scaled`, and their last result is its `inverse`.
 
 
 def batch_norm_training(
@@ -133,26 +132,31 @@ def batch_norm_training(
     bias: Node | None,
     momentum: float,
     eps: float,
+    is_scaled: bool,
 ) -> list[Node]:
     """`batch_norm` by the batch's own statistics, and then the next value of each running statistic that is given."""
     float_type_of("batch_norm", x, centre, variance)
-    _check_channels("batch_norm", x, running_mean=centre, running_var=variance)
+    _check_channels("batch_norm", x, running_mean=centre, running_var=variance, weight=weight, bias=bias)
     momentum, count = checked_number("batch_norm", "momentum", momentum, 0, 1), x.size // max(x.shape[1], 1)
     if count < 2:
         raise InvalidValueError(
             f"batch_norm expected 2 or more values of each channel to train on, got {describe([x])}"
         )
-    own_centre, own_variance = batch_statistics(x)
-    dtype = _own_type(x, summed_in(float_type_of("batch_norm", x, weight, bias)))
-    results = [convert(batch_norm(x, own_centre, own_variance, weight, bias, eps), dtype)]
+    dtype = summed_in(float_type_of("batch_norm", x, weight, bias))
+    values, axes = widened(x, summed_exactly_in(dtype, x)), (0, *range(2, len(x.shape)))
+    found = standardised(values, axes, checked_number("batch_norm", "eps", eps, 0), is_scaled=is_scaled)
+    result = widened(found.values.node, dtype)
+    result = result if weight is None else result * _by_channel(weight, x, dtype)
+    results = [convert((result if bias is None else result + _by_channel(bias, x, dtype)).node, _own_type(x, dtype))]
+    own_centre, own_variance = mean(values.node, axes, keepdims=False), reshape(found.variance.node, x.shape[1:2])
     for running, own, unbiasing in (centre, own_centre, 1), (variance, own_variance, count / (count - 1)):
         if running is not None:
             blend = Term(convert(running, own.dtype)) * (1 - momentum) + Term(own) * (momentum * unbiasing)
             results.append(stop_gradient(convert(blend.node, running.dtype)))
-    return results
+    return [*results, found.inverse.node]
 
 
-def group_norm(x: Node, groups: int, weight: Node | None, bias: Node | None, eps: float) -> Node:
+def group_norm(x: Node, groups: int, weight: Node | None, bias: Node | None, eps: float, is_scaled: bool) -> list[Node]:
     """Each group of channels of each example standardised, then each channel scaled and shifted."""
     dtype = float_type_of("group_norm", x, weight, bias)
     _check_channels("group_norm", x, weight=weight, bias=bias)
@@ -161,33 +165,44 @@ def group_norm(x: Node, groups: int, weight: Node | None, bias: Node | None, eps
             f"group_norm expected num_groups that divides the {x.shape[1]} channels, got {groups!r}"
         )
     grouped = reshape(x, (x.shape[0], int(groups), prod(x.shape[1:]) // int(groups)))
-    result = Term(reshape(_rescaled("group_norm", centred(shiftable(grouped, dtype, [-1]), -1), -1, eps).node, x.shape))
+    eps = checked_number("group_norm", "eps", eps, 0)
+    result, _, inverse = standardised(shiftable(grouped, dtype, [2]), [2], eps, is_scaled=is_scaled)
+    result = Term(reshape(result.node, x.shape))
     result = result if weight is None else result * _by_channel(weight, x, dtype)
-    return convert((result if bias is None else result + _by_channel(bias, x, dtype)).node, _own_type(x, dtype))
+    return [
+        convert((result if bias is None else result + _by_channel(bias, x, dtype)).node, _own_type(x, dtype)),
+        inverse.node,
+    ]
 
 
-def layer_norm(x: Node, normalized_shape: ShapeLike, weight: Node | None, bias: Node | None, eps: float) -> Node:
+def layer_norm(
+    x: Node, normalized_shape: ShapeLike, weight: Node | None, bias: Node | None, eps: float, is_scaled: bool
+) -> list[Node]:
     """The last axes standardised by their own statistics, then scaled and shifted."""
     dtype = float_type_of("layer_norm", x, weight, bias)
     axes = _last_axes("layer_norm", x, normalized_shape, weight=weight, bias=bias)
-    result = _rescaled("layer_norm", centred(shiftable(x, dtype, axes), axes), axes, eps)
+    eps = checked_number("layer_norm", "eps", eps, 0)
+    result, _, inverse = standardised(shiftable(x, dtype, axes), axes, eps, is_scaled=is_scaled)
     result = result if weight is None else result * widened(weight, dtype)
-    return convert((result if bias is None else result + widened(bias, dtype)).node, _own_type(x, dtype))
+    return [
+        convert((result if bias is None else result + widened(bias, dtype)).node, _own_type(x, dtype)),
+        inverse.node,
+    ]
 
 
-def rms_norm(x: Node, normalized_shape: ShapeLike, weight: Node | None, eps: float | None) -> Node:
+def rms_norm(
+    x: Node, normalized_shape: ShapeLike, weight: Node | None, eps: float | None, is_scaled: bool
+) -> list[Node]:
     """The last axes divided by their root mean square, then scaled. `eps` defaults to the computing type's own."""
     dtype = float_type_of("rms_norm", x, weight)
     axes = _last_axes("rms_norm", x, normalized_shape, weight=weight)
     eps = float(np.finfo(NUMPY_TYPES[summed_in(dtype)]).eps) if eps is None else eps
-    result = _rescaled("rms_norm", widened(x, dtype), axes, eps)
-    return convert((result if weight is None else result * widened(weight, dtype)).node, _own_type(x, dtype))
-
-
-def _rescaled(name: str, values: Term, axes: Axes, eps: float) -> Term:
-    """`values` over their root mean square."""
-    square = Term(mean(values.square().node, axes, keepdims=True))
-    return values * (1 / (square + checked_number(name, "eps", eps, 0)).sqrt())
+    eps = checked_number("rms_norm", "eps", eps, 0)
+    result, _, inverse = standardised(widened(x, dtype), axes, eps, is_centred=False, is_scaled=is_scaled)
+    return [
+        convert((result if weight is None else result * widened(weight, dtype)).node, _own_type(x, dtype)),
+        inverse.node,
+    ]
 
 
 def _by_channel(vector: Node, x: Node, dtype: DataType) -> Term:

@@ -13,7 +13,7 @@ from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Reduction, zero_gradient
 from mstensor._ir.window import folded
 from mstensor._ops.elementwise import convert, describe, filled, has_wide_integers
-from mstensor._ops.movement import permute, stop_gradient
+from mstensor._ops.movement import permute
 from mstensor._ops.products import product
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._ops.term import Term
@@ -108,7 +108,8 @@ def softmax(x: Node, axis: Axes) -> Node:
     if x.size == 0:
         return convert(x, dtype)
     x = convert(x, float64 if has_wide_integers(x) else wide)
-    powers = Term(convert((Term(x) - Term(stop_gradient(reduce(MAX, x, axes, keepdims=True)))).node, wide)).exp()
+    # The peak's gradient gives the largest element the small terms that its own 1 drowned.
+    powers = Term(convert((Term(x) - Term(reduce(MAX, x, axes, keepdims=True))).node, wide)).exp()
     return convert((powers / total(powers, axes)).node, dtype)
 
 

@@ -9,6 +9,7 @@ from models.onnx_models import parsed
 
 import mstensor as mst
 from mstensor._models.lite import flatbuffer
+from mstensor._models.providers import CPU
 
 
 def recurrent(op, gates):
@@ -70,6 +71,40 @@ def test_the_least_integer_divided_by_minus_one_wraps(dtype, provider):
     model = mst.Model(parsed(text), device="cpu", providers=provider)
     found = model.predict([np.array([least, 7, -7, least], dtype), np.array([-1, -1, 2, 2], dtype)])
     assert [each.tolist() for each in found] == [[least, -7, -3, least // 2], [0, 0, 1, 0], [least, -7, 7, least]]
+
+
+@pytest.mark.parametrize(("provider", "device"), [(CPU, "cpu"), ("mstensor", "cpu"), ("mstensor", "gpu")])
+@pytest.mark.parametrize("op", ["Div", "Mod", "Mod<fmod=1>"])
+def test_an_integer_divided_by_zero_is_refused(op, provider, device):
+    file = parsed(f"(int32[2] a, int32[2] b) => (int32[2] y) {{ y = {op}(a, b) }}")
+    model = mst.Model(file, device=device, providers=provider)
+    with pytest.raises(ValueError, match="by zero"):
+        model.predict([np.int32([7, 7]), np.int32([1, 0])])[0].numpy()
+    assert model.predict([np.int32([7, 7]), np.int32([2, 7])])[0].tolist() == ([3, 1] if op == "Div" else [1, 0])
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float"])
+def test_a_division_whose_type_only_onnx_runtime_knows(dtype):
+    text = f"""<ir_version: 8, opset_import: ["" : 17, "com.microsoft" : 1]>
+    f ({dtype}[2] a, {dtype}[2] b) => (double[1,2] y) <int32 axis = {{0}}> {{
+        c = com.microsoft.ExpandDims(a, axis)  d = com.microsoft.ExpandDims(b, axis)  q = Div(c, d)  y = Cast<to=11>(q)
+    }}"""
+    model = mst.Model(onnx.parser.parse_model(text).SerializeToString(), device="cpu", providers=CPU)
+    least, number = -(2**63) if dtype == "int64" else -(2**31), dtype.replace("float", "float32")
+    a = np.array([least, 6], number)
+    assert model.predict([a, np.array([2, -1], number)])[0].tolist() == [[least / 2, -6]]
+    if dtype == "float":
+        assert model.predict([a, np.array([-1, 2], number)])[0].tolist() == [[-least, 3]]
+    else:
+        with pytest.raises(ValueError, match="the least integer divided by -1"):
+            model.predict([a, np.array([-1, 2], number)])
+
+
+@pytest.mark.parametrize("op", ["LayerNormalization", "RMSNormalization"])
+def test_our_engine_normalises_rows_whose_squares_overflow(op):
+    file = parsed(f"(float[2] x) => (float[2] y) <float[2] w = {{1, 2}}> {{ y = {op}(x, w) }}", opset=23)
+    (y,) = mst.Model(file, device="cpu", providers="mstensor").predict(np.float32([1e30, -1e30]))
+    assert y.tolist() == pytest.approx([1, -2])
 
 
 def test_a_division_within_a_function_is_guarded_too():

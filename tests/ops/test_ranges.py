@@ -85,3 +85,55 @@ def test_the_gradient_reaches_a_nan_that_is_passed_on(function, device):
     function(torch, values).sum().backward()
     found = slope(lambda x: function(mst, x))(mst.tensor([np.nan, -1, 2], device=device))
     assert found.tolist() == values.grad.tolist()
+
+
+NORMS = {
+    "layer": lambda nn, x, eps: nn.layer_norm(x, (4,), eps=eps),
+    "rms": lambda nn, x, eps: nn.rms_norm(x, (4,), eps=eps),
+    "group": lambda nn, x, eps: nn.group_norm(x, 1, eps=eps),
+    "batch": lambda nn, x, eps: nn.batch_norm(x.T, None, None, training=True, eps=eps).T,
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "eps", "device"),
+    [*((name, eps, "cpu") for name in NORMS for eps in (1e-5, 1e-44)), ("layer", 1e-44, "gpu"), ("rms", 1e-5, "gpu")],
+)
+def test_norms_of_rows_whose_squares_leave_the_range(name, eps, device):
+    sizes = np.array([1, 1e13, 1e20, 1e30, 8e37, 1e-12, 1e-19, 1e-25])[:, None]
+    rows, weights = np.float32(sizes * [3, 4, -2, 3.5]), np.float32([1, 2, 0, -1])
+    exact = torch.tensor(rows, dtype=torch.float64, requires_grad=True)
+    expected = NORMS[name](torch.nn.functional, exact, eps)
+    (expected * torch.tensor(weights)).sum().backward()
+
+    def both(x):
+        return NORMS[name](mst.nn, x, eps), slope(lambda x: NORMS[name](mst.nn, x, eps) * weights)(x)
+
+    for form in both, mst.compile(both):
+        values, gradient = form(mst.tensor(rows, device=device))
+        np.testing.assert_allclose(values, expected.detach(), 1e-4)
+        np.testing.assert_allclose(gradient, exact.grad, 1e-3, 2e-38)
+
+
+def test_layer_norm_of_huge_rows_that_hardly_vary(device):
+    rows = np.float32([[3e38] * 4, [2.0**126] * 2 + [2.0**126 + 2.0**103] * 2, [3e38, -3e38] * 2])
+    assert_matches(
+        mst.nn.layer_norm(mst.tensor(rows, device=device), 4), np.float32([[0] * 4, [-1, -1, 1, 1], [1, -1] * 2])
+    )
+    wide = mst.tensor([1e300, -1e300], "float64", device=device)
+    np.testing.assert_allclose(mst.nn.rms_norm(wide, 2), [1, -1])
+
+
+@pytest.mark.parametrize("function", [mst.nn.log_softmax, lambda x: mst.softmax(x, axis=-1)])
+@pytest.mark.parametrize("gap", [12, 20, 60])
+def test_the_peak_of_a_softmax_keeps_its_small_gradient(function, gap, device):
+    x, gradient = mst.tensor([-gap, 0.0, -gap], device=device), mst.grad(lambda x: function(x)[1])
+    for form in gradient, mst.compile(gradient):
+        np.testing.assert_allclose(form(x), np.exp(-gap) * np.array([-1, 2, -1]), 1e-4)
+
+
+def test_attention_keeps_close_large_integers_apart(device):
+    query, key = mst.tensor([[1]], device=device), mst.tensor([[1_700_000_000], [1_700_000_001]], device=device)
+    attend = mst.nn.scaled_dot_product_attention
+    assert_matches(attend(query, key, mst.tensor([[0.0], [1.0]], device=device)), np.float32([[1 / (1 + np.exp(-1))]]))
+    assert attend(query * 0, key, key * mst.tensor([[-1], [1]], device=device)).tolist() == [[0.5]]

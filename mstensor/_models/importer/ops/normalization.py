@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from math import prod
+from collections.abc import Sequence
+from math import prod, sqrt
 
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import float32, summed_in
 from mstensor._base.errors import InvalidValueError
-from mstensor._base.shapes import Axes, checked_axis, reshaped
+from mstensor._base.shapes import checked_axis, reshaped
 from mstensor._ir.node import Node, reshape
 from mstensor._models.importer.element_types import TYPES
 from mstensor._models.importer.ops.windows import STILL, slides_of
@@ -19,15 +20,15 @@ from mstensor._ops.norms import vector_norm
 from mstensor._ops.pooling import SUM_POOL
 from mstensor._ops.pooling import _pooled as pooled
 from mstensor._ops.reductions import mean
+from mstensor._ops.standardizing import standardised
 from mstensor._ops.statistics import centred
 from mstensor._ops.term import Term
 
 
-def _standardised(x: Node, axes: Axes, epsilon: float, is_centred: bool = True) -> tuple[Term, Term]:
+def _standardised(x: Node, axes: Sequence[int], epsilon: float, is_centred: bool = True) -> tuple[Term, Term]:
     """`x` over its deviation on some axes, and the inverse of that deviation."""
-    values = centred(widened(x, x.dtype), axes) if is_centred else widened(x, x.dtype)
-    inverse = 1 / (Term(mean(values.square().node, axes, keepdims=True)) + epsilon).sqrt()
-    return values * inverse, inverse
+    values, _, inverse = standardised(widened(x, x.dtype), axes, epsilon, is_centred)
+    return values, inverse
 
 
 def _scaled(x: Term, scale: Node, bias: Node | None, dtype: DataType) -> Node:
@@ -65,12 +66,15 @@ def _batch_norm(
     if not (training_mode if context.opset >= 14 else any(context.outputs[1:])):
         return reshape(batch_norm(pictures, running_mean, running_variance, scale, bias, epsilon), x.shape)
     values, axes = widened(pictures, x.dtype), (0, *range(2, len(x.shape)))
-    centre, variance = mean(values.node, axes, False), mean(centred(values, axes).square().node, axes, False)
+    result, spread, _ = standardised(values, axes, epsilon)
+    centre, variance = mean(values.node, axes, False), reshape(spread.node, pictures.shape[1:2])
     running = (
         convert((Term(old) * momentum + Term(new) * (1 - momentum)).node, old.dtype)
         for old, new in ((running_mean, centre), (running_variance, variance))
     )
-    return reshape(batch_norm(pictures, centre, variance, scale, bias, epsilon), x.shape), *running
+    return reshape(
+        _scaled(result, _by_channel(scale, pictures), _by_channel(bias, pictures), x.dtype), x.shape
+    ), *running
 
 
 @rule("InstanceNormalization")
@@ -85,7 +89,7 @@ def _group_norm(
 ) -> Node:
     size = x.shape[1] // num_groups * prod(x.shape[2:])
     groups = reshape(x, reshaped(x.shape, (x.shape[0], num_groups, size), x.dtype))
-    result, _ = _standardised(groups, 2, epsilon)
+    result, _ = _standardised(groups, [2], epsilon)
     if context.opset < 21:  # There the scale and the bias have one number for each group.
         return reshape(_scaled(result, _by_channel(scale, groups), _by_channel(bias, groups), x.dtype), x.shape)
     return _scaled(Term(reshape(result.node, x.shape)), _by_channel(scale, x), _by_channel(bias, x), x.dtype)
@@ -134,8 +138,8 @@ def _skip_rms_norm(
 @rule("MeanVarianceNormalization")
 def _mean_variance_norm(x: Node, *, axes: Ints = (0, 2, 3), epsilon: float = 1e-9) -> Node:
     values = centred(widened(x, x.dtype), axes or None)
-    deviation = Term(mean(values.square().node, axes or None, keepdims=True)).sqrt()
-    return convert((values / (deviation + epsilon)).node, x.dtype)
+    norm = vector_norm(values.node, axes or None, True, 2)
+    return convert((values / (Term(norm) / sqrt(x.size // max(norm.size, 1)) + epsilon)).node, x.dtype)
 
 
 @rule("LpNormalization")
