@@ -170,10 +170,13 @@ public final class Report {
     }
 
     private Callable<Double> jmh(String benchmark, int count, int threads) {
+        // The JIT compiler works on a core of its own until a method has run some 15,000 times. Where that takes
+        // seconds, a shorter warm-up would leave one thread a core and two threads the same one.
+        int warming = benchmark.matches("(CompiledNetwork|LeNet)\\..*") ? 16 : 4;
         return benchmarks.computeIfAbsent(benchmark + " " + count + " " + threads, key -> () -> new Runner(
             new OptionsBuilder().include(Pattern.quote(benchmark) + "$").param("count", String.valueOf(count))
                 .threads(threads).mode(Mode.AverageTime).timeUnit(TimeUnit.SECONDS).forks(1).jvmArgs(JVM_OPTIONS)
-                .jvmArgsAppend(WARM_HEAP).warmupIterations(4).warmupTime(TimeValue.milliseconds(250))
+                .jvmArgsAppend(WARM_HEAP).warmupIterations(warming).warmupTime(TimeValue.milliseconds(250))
                 .measurementIterations(5).measurementTime(TimeValue.milliseconds(100))
                 .shouldFailOnError(true).verbosity(VerboseMode.SILENT).build())
             .runSingle().getPrimaryResult().getStatistics().getPercentile(50));
