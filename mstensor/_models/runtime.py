@@ -19,6 +19,7 @@ from mstensor._models.files import Content, HeldFile
 from mstensor._models.onnx_file import OnnxFile
 from mstensor._models.providers import CPU, CUDA, WEBGPU, Provider, onnx_runtime
 from mstensor._models.runtime_faults import byte_products_saturate, guarded, wrong_ops
+from mstensor._models.runtime_work import is_small
 from mstensor._models.webgpu_faults import with_workarounds
 
 _FATAL_ONLY = 4  # Errors reach the caller as exceptions, and need not be printed too.
@@ -107,6 +108,8 @@ def open_session(model: OnnxFile | Content, threads: int, providers: Sequence[Pr
             if wrong := wrong_ops(model):
                 raise UnsupportedError(f"ONNX Runtime gives wrong values for {', '.join(wrong)}")
             model = guarded(model)
+            if threads != 1 and providers[0].name == CPU and is_small(model, _open_plainly):
+                threads = 1
         if providers[0].name == WEBGPU:
             return _open_on_webgpu(model, _options(threads, profile), providers)
         return _session(model, _options(threads, profile), providers)
@@ -117,6 +120,12 @@ def open_session(model: OnnxFile | Content, threads: int, providers: Sequence[Pr
         gist = re.sub(r"^.* was false\. ", "", str(error).strip(), flags=re.DOTALL)
         is_ours_to_try = providers[0].name != CPU or _BEYOND_IT.search(str(error))
         raise (UnsupportedError if is_ours_to_try else ModelFileError)(gist) from error
+
+
+def _open_plainly(model: OnnxFile) -> Any:
+    options = _options(1, "")
+    options.graph_optimization_level = onnx_runtime().GraphOptimizationLevel.ORT_DISABLE_ALL
+    return _session(model, options, [Provider(CPU)])
 
 
 def _open_on_webgpu(model: OnnxFile | Content, options: Any, providers: Sequence[Provider]) -> Any:

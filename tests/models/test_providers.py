@@ -214,3 +214,25 @@ def test_threads_limits_our_engine_too():
         print((time.thread_time() - own) / (time.process_time() - everyone))
     """
     assert float(run_python(source, input=file.hex(), env=os.environ | {"MSTENSOR_THREADS": "4"})) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("x", "nodes", "weight", "expected"),
+    [
+        ("[1,4,16,16]", "y = Conv(x, w)", (8, 4, 3, 3), 1),
+        ("[1,4,16,16]", "y = Conv(x, w)", (64, 4, 9, 16), 1),
+        ("[1,4,32,32]", "y = Conv(x, w)", (64, 4, 9, 16), 2),
+        ("[n,4,16,16]", "y = Conv(x, w)", (8, 4, 3, 3), 2),
+        ("[4,128]", "p = MatMul(x, w)  y = Relu(p)", (128, 128), 1),
+        ("[128,128]", "p = MatMul(x, w)  y = Relu(p)", (128, 128), 2),
+        ("[128,128]", "y = Gemm(x, w)", (128, 128), 2),
+        ("[1024,1]", "p = Add(x, w)  y = ReduceSum(p)", (1024,), 2),
+        ("[2]", "s = Cast<to = 7>(x)  p = Expand(w, s)  y = ReduceSum(p)", (1, 1), 2),
+        ("[4,4]", 'y = Einsum<equation = "ab,cd->ac">(x, w)', (4, 4), 2),
+    ],
+)
+def test_a_model_that_is_surely_small_gets_one_thread(x, nodes, weight, expected):
+    file = parsed(f"(float{x} x) => (float[] y) {{ {nodes} }}", w=np.ones(weight, np.float32))
+    model = mst.Model(file, device="cpu", threads=2)
+    assert model._session.runtime.session.get_session_options().intra_op_num_threads == expected
+    assert list(model.output_shapes) == ["y"]
