@@ -195,8 +195,8 @@ class Model:
     def _fill_outputs(self, parameters: Mapping[str, Tensor] | None = None) -> None:
         session = self._without_strings()
         results = self._of_tensors(session.run(session.ports.inputs, self._inputs, parameters))
-        for port, result, tensor in zip(self._output_ports, results, self._outputs, strict=True):
-            port.store(result, tensor)
+        for at, port in enumerate(self._output_ports):
+            port.store(results[at], self._outputs[at])
 
     def _handles(self, ports: Sequence[Port], tensors: Sequence[Tensor]) -> list[Tensor]:
         self._live()

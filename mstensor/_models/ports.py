@@ -52,7 +52,7 @@ class Port:
         # ONNX Runtime reports an unknown rank as no dimensions, so it alone can judge those.
         return not self.dims or (
             len(shape) == len(self.dims)
-            and all(dim in (None, length) for dim, length in zip(self.shape, shape, strict=True))
+            and all(dim == length or not isinstance(dim, int) for dim, length in zip(self.dims, shape, strict=True))
         )
 
     def check_shape(self, shape: Shape) -> None:
@@ -107,18 +107,19 @@ class Port:
         return tensor
 
     def label(self, tensor: Tensor) -> Tensor:
-        tensor._labelled(self.name, self.format if tensor.ndim == 4 else None)
+        tensor._labelled(self.name, self.format if self.format is not None and tensor.ndim == 4 else None)
         tensor._quantization = self.quantization
         return tensor
 
     def store(self, value: Tensor | Array, tensor: Tensor) -> None:
         """Make a result that nothing else holds the value of a tensor of this port's type, in the result's shape."""
-        if (tensor._node or tensor._value()).spec.shape != value.shape:
+        spec = (tensor._node or tensor._value()).spec
+        if spec.shape != value.shape:
             tensor.set_shape(value.shape)
         if isinstance(value, Tensor):
             replace(tensor, (value if value.device is tensor.device else value.to(tensor.device))._kept())
         else:
-            replace_with_array(tensor, value, tensor.device.defer)
+            replace_with_array(tensor, value, spec.device.defer)
 
 
 class Ports(NamedTuple):

@@ -111,7 +111,7 @@ class Session:
     ) -> Sequence[Tensor | Array]:
         runtime = self.runtime
         if runtime is not None and parameters is None and not (retaining_threads and self._joins_a_graph(values)):
-            return self._on_runtime(runtime, ports, [port.array(value) for port, value in zip(ports, values)])  # noqa: B905
+            return self._on_runtime(runtime, ports, values)
         return self.engine.run(ports, values, parameters)
 
     def _joins_a_graph(self, values: Sequence[Any]) -> bool:
@@ -124,16 +124,19 @@ class Session:
             nodes = [each._value() for each in values if isinstance(each, Tensor)]
             return mode.capture is not None or any(node in dependents(node, mode.targets) for node in nodes)
 
-    def _on_runtime(self, runtime: Runtime, ports: Sequence[Port], arrays: list[Array]) -> Sequence[Tensor | Array]:
-        inputs = {port.onnx_name: array for port, array in zip(ports, arrays)}  # noqa: B905
+    def _on_runtime(self, runtime: Runtime, ports: Sequence[Port], values: Sequence[Any]) -> Sequence[Tensor | Array]:
+        inputs = {}
+        for at, port in enumerate(ports):  # A comprehension and a zip would each cost more than this whole loop.
+            inputs[port.onnx_name] = port.array(values[at])
         try:
             if self._webgpu_graph is not None:
-                self._check_fit(self._webgpu_graph, ports, arrays)
+                self._check_fit(self._webgpu_graph, ports, list(inputs.values()))
             return (self._profiled(runtime) if events.kernel_logs else runtime).run(self._output_names, inputs)
         except MSTensorError:
             raise
         except Exception as error:  # ONNX Runtime's errors have no base of their own.
             # It checks types and shapes itself, so a good run need not pay for these clearer words.
+            arrays = list(inputs.values())
             for port, array in zip(ports, arrays, strict=True):
                 port.check(array)
             if empty := _EMPTY_LAYER.search(str(error)):

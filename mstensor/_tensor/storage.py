@@ -212,7 +212,8 @@ class TensorBase:
 
     def _named(self) -> Self:
         """The tensor that this is another handle on, as Java's handles on a model's weights are, or else itself."""
-        return self._followed() if self._view_shape is None else self
+        owner = self._owner
+        return self if owner is None or self._view_shape is not None else owner
 
     def _root(self) -> Self:
         """The owner of its elements."""
@@ -288,7 +289,7 @@ class TensorBase:
 
     def _host(self) -> Array:
         """The value as a contiguous host array that the caller must not write. Holding it pins its memory."""
-        owner = self if self._view_shape is not None else self._followed()
+        owner = self if self._node else self._named()
         node = owner._node
         if node is None or node.data is None or owner._region is not None or mode.capture is not None:
             with self._shared_lock():

@@ -84,14 +84,16 @@ def replace(tensor: TensorBase, node: Node) -> None:
 
 def replace_with_array(tensor: TensorBase, array: Array, to_device: Callable[[Array], Any]) -> None:
     """`replace` with the elements of a host array of the tensor's type. `to_device` gives their data."""
-    spec = (tensor._node or tensor._value()).spec
+    owner = tensor if tensor._node else tensor._named()  # A handle on a model's input is as quick as the input.
+    spec = (owner._node or tensor._value()).spec
     if array.size != spec.size:
         raise InvalidValueError(f"expected {spec.size} elements, got {array.size}")
     device = spec.device
     if device is not CPU and device.is_deferred(tensor._value().data):
         array, to_device = CPU.upload(array) if to_device == device.upload else array, device.defer
-    node = given(spec, device.reshape(to_device(array), spec.shape))
-    if not tensor._swap_if_plain(node):
+    data = to_device(array)
+    node = given(spec, data if array.shape == spec.shape else device.reshape(data, spec.shape))
+    if not owner._swap_if_plain(node):
         replace(tensor, node)
 
 

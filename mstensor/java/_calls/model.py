@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any
-from weakref import WeakSet
 
 import numpy as np
 
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError
-from mstensor._ir.node import Node
 from mstensor._models import sources
 from mstensor._models.model import Model
 from mstensor._models.ports import position
@@ -23,8 +21,8 @@ from mstensor.java._mode import in_callers_mode
 
 # By `DeviceType` code. A model warns of one that is not there, and goes on to the next.
 _PROVIDERS = (CPU, ANY_GPU, "NnapiExecutionProvider", "CANNExecutionProvider")
-# The values of models' inputs that came from a Java array, which Lite's `predict` reads again.
-_from_arrays: WeakSet[Node] = WeakSet()
+# The attribute of an input's value that came from a Java array, which Lite's `predict` reads again.
+_FROM_ARRAY = "is_from_java_array"
 
 
 def _source(source: str | Array | Source, siblings: Mapping[str, Array] | None = None) -> Source:
@@ -125,13 +123,13 @@ def mark_as_array(handle: Tensor, data: Array | None) -> None:
     """Write `data`, if there is any, and note that the input's present value came from a Java array."""
     if data is not None:
         write(handle, data)
-    _from_arrays.add(handle._root()._value())
+    setattr(handle._named()._node or handle._root()._value(), _FROM_ARRAY, True)
 
 
 def unwritten_since_array(model: Model) -> Array:
     """For each input, whether nothing has written it since `mark_as_array`, or could have."""
     nodes = [each._value() for each in model._inputs]
-    return np.array([node in _from_arrays and node.writer is None for node in nodes], np.bool_)
+    return np.array([hasattr(node, _FROM_ARRAY) and node.writer is None for node in nodes], np.bool_)
 
 
 def predict(model: Model, must_be_filled: bool = False) -> None:

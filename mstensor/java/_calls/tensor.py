@@ -90,7 +90,7 @@ def describe(handle: int) -> Description | None:
 
 def read(tensor: Tensor, kind: int) -> Array:
     """The whole value, for Java to copy into an array of this kind."""
-    spec, wanted = (tensor._node or tensor._value()).spec, KINDS[kind]
+    spec, wanted = (tensor._node or tensor._named()._node or tensor._value()).spec, KINDS[kind]
     if wanted is _BYTES:
         check_array_length(spec.nbytes)
         return tensor._host().reshape(-1).view(_BYTES)
@@ -104,7 +104,7 @@ def read(tensor: Tensor, kind: int) -> Array:
 
 def write(tensor: Tensor, data: Array) -> None:
     """Make `data`, which Java has just filled, the new value."""
-    spec = (tensor._node or tensor._value()).spec
+    spec = (tensor._node or tensor._named()._node or tensor._value()).spec
     if data.dtype is not NUMPY_TYPES[spec.dtype]:
         data = _as_stored(data, spec.dtype, spec.shape)
     replace_with_array(tensor, data, spec.device.adopt)
