@@ -23,7 +23,10 @@ demo: $(JAR) .venv/model.stamp .venv/packaging.stamp
 	$(WITH_ADAPTER) java -cp "$$($(BIN)/mstensor classpath):build/demo" Edges examples/java/edges.ms gpu \
 		build/demo/edges.png $${PICTURE:+"$$PICTURE"}
 
-test: lint test-python test-webgpu test-drivers test-java docs
+# pytest's workers fill two cores. Each later part fills one, so two run at once, after Mesa 26 is installed for both.
+test: .venv/docs.stamp lint test-python
+	scripts/with-mesa26 true
+	$(MAKE) --jobs 2 test-java test-drivers test-webgpu docs
 
 lint: setup
 	$(BIN)/ruff check
@@ -32,7 +35,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 test-python: setup
-	$(WITH_ADAPTER) $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(WITH_ADAPTER) $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 # ONNX Runtime's WebGPU provider needs a newer software driver than Debian's.
 test-webgpu: setup
@@ -60,7 +63,8 @@ test-java: setup
 	$(WITH_ADAPTER) scripts/gradle check
 
 # The manual and both references, in build/site. A broken link or an undocumented public name fails it.
-docs: .venv/docs.stamp
+# Two runs of Gradle must not share its build folder.
+docs: .venv/docs.stamp | $(filter test-java,$(MAKECMDGOALS))
 	scripts/gradle --quiet javadoc
 	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --doctree-dir build/doctrees docs build/site
 

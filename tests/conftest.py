@@ -1,5 +1,6 @@
 import os
 import signal
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -57,8 +58,14 @@ def dtype(request):
     return np.dtype(request.param)
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
     """A file's tests stay with one worker, which keeps their fixtures and kernels. So do all that write to `build/`."""
-    for item in items:
-        item.add_marker(pytest.mark.xdist_group("build" if "built" in item.fixturenames else item.path.stem))
+    groups = {item: "build" if "built" in item.fixturenames else item.path.stem for item in items}
+    for item, group in groups.items():
+        item.add_marker(pytest.mark.xdist_group(group))
+    yield
+    if hasattr(config, "workerinput"):
+        # Small groups run whole programs, for up to minutes. Started last, they would leave the other worker idle.
+        sizes = Counter(groups.values())
+        items.sort(key=lambda item: sizes[groups[item]])
