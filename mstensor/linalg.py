@@ -5,6 +5,7 @@ Solvers and decompositions run on the host for every device. Integers count as f
 
 from __future__ import annotations
 
+from math import sqrt
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -128,7 +129,10 @@ def matrix_power(x: Tensor, n: int, /) -> Tensor:
 
 
 def matrix_rank(x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor:
-    """Count the singular values beyond a share of the largest: by default the type's epsilon times the longer side."""
+    """Count the singular values beyond a share of the largest: by default the type's epsilon times the longer side.
+
+    For float16 it is float32's share, or its own epsilon times the root of the shorter side if that is larger.
+    """
     return _run("matrix_rank", x, _tolerance(x, rtol))[0]
 
 
@@ -185,5 +189,8 @@ def _run(name: str, x: Tensor, *others: object) -> list[Tensor]:
 def _tolerance(x: Tensor, rtol: float | Tensor | None) -> Node | complex:
     like = real_operand(x)
     if rtol is None:
-        return max(like.shape[-2:], default=0) * float(np.finfo(NUMPY_TYPES[float_types(like)[0]]).eps)
+        # For float16, the longer side times its own epsilon would pass 1 from 1,024 rows on, and leave no rank at all.
+        stored, computed = (float(np.finfo(NUMPY_TYPES[each]).eps) for each in float_types(like))
+        sides = like.shape[-2:] or (0,)
+        return max(max(sides) * computed, sqrt(min(sides)) * stored)
     return any_operand(rtol, like)

@@ -158,7 +158,9 @@ def linspace(
         raise InvalidValueError(f"linspace expected two numbers as its ends, got shape {ends.shape[1:]}")
     stored = promote([float32, complex if ends.dtype.kind == "c" else float]) if dtype is None else as_dtype(dtype)
     count = as_integer(num, "count")
-    return sampled(partial(np.linspace, *ends.tolist(), count, endpoint), count, stored, device)
+    points = partial(np.linspace, *ends.tolist(), count, endpoint)
+    floors = KINDS[stored] in "iu" and ends.dtype.kind != "c"  # As NumPy does, which keeps the spacing even across 0.
+    return sampled((lambda: np.floor(points())) if floors else points, count, stored, device)
 
 
 def like(make: Callable[..., Tensor], x: Tensor, dtype: DTypeLike | None, device: DeviceLike) -> Tensor:

@@ -74,7 +74,9 @@ def interpolate(
     result = x if picks else widened(x, dtype).node
     # The axes that shrink most go first, so that no step is larger than both the input and the result.
     for at, axis in sorted(enumerate(axes, 2), key=lambda each: each[1].outputs / each[1].length):
-        if axis.outputs == axis.length:
+        # A factor just above 1 keeps the length. In two of torch's modes it still stretches the elements.
+        stretches = axis.step != 1 and mode in ("bicubic", "nearest-exact") and not antialias
+        if axis.outputs == axis.length and not stretches:
             continue
         if picks:
             result = resampled(result, at, _nearest(axis, 0.5 if mode == "nearest-exact" else 0))

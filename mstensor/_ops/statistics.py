@@ -55,7 +55,7 @@ def differences(x: Node, axis: int, n: int, before: Node | None, after: Node | N
     if as_integer(n, "order") < 0:
         raise InvalidValueError(f"diff expected n of 0 or more, got {n}")
     parts = [each for each in (before, x, after) if each is not None]
-    if len(parts) > 1:
+    if len(parts) > 1 and n:
         x = concat([convert(each, each.dtype, each.shape or with_dim(x.shape, axis, 1)) for each in parts], axis)
     for _ in range(min(n, x.shape[axis])):
         later, earlier = Term(along(x, axis, 1, None)), Term(along(x, axis, None, -1))

@@ -76,6 +76,14 @@ def test_functions_with_weights(name, device):
     check_with_gradients(ours, theirs, arrays_of(operands), device)
 
 
+@pytest.mark.parametrize("mode", ["nearest-exact", "area", "bilinear", "bicubic"])
+def test_a_factor_that_keeps_the_length(mode):
+    """Values alone, since torch's own gradient takes this for a copy."""
+    x, settings = normal(1, 2, 5, 7), {"scale_factor": 1.1, "mode": mode}
+    expected = functional.interpolate(torch.tensor(x), **settings)
+    np.testing.assert_allclose(nn.interpolate(mst.tensor(x, device="cpu"), **settings), expected, atol=1e-5)
+
+
 @pytest.mark.parametrize("mode", ["nearest", "nearest-exact", "area", "linear", "bilinear", "bicubic", "trilinear"])
 def test_interpolate_at_drawn_sizes(mode):
     random = np.random.default_rng(len(mode))

@@ -58,6 +58,7 @@ FLAT = {
     "searchsorted": (lambda xp, x: [xp.searchsorted(x, x[::-1], side=side) for side in ("left", "right")], ORDERED),
     "sorter": (lambda xp, x, y: (xp.searchsorted(x, y, sorter=x.argsort()), xp.searchsorted(x[:0], 0.5)), VECTOR, CUBE),
     "likes": (lambda xp, x: (xp.zeros_like(x), xp.ones_like(x, dtype=xp.int8), xp.full_like(x, 3.0)), SPARSE),
+    "diff of order 0": (lambda xp, x: xp.diff(x, n=0, append=1.5), MATRIX),
     "diff of bools": (lambda xp, x: xp.diff(x > 0), MATRIX),
 }
 SHAPED_BY_DATA = {
@@ -152,6 +153,10 @@ def test_arange(arguments, dtype, device):
 def test_linspace(arguments, endpoint, device):
     expected = np.linspace(*arguments, endpoint=endpoint)
     assert_close(mst.linspace(*arguments, endpoint=endpoint, device=device), expected, device, 1e-7)
+
+
+def test_integer_points_round_down():
+    assert mst.linspace(-5, 5, 4, dtype="int32").tolist() == np.linspace(-5, 5, 4, dtype="int32").tolist()
 
 
 def test_asarray_copies_only_if_it_must_or_is_asked_to(device):

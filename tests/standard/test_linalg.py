@@ -136,6 +136,13 @@ def test_rank_and_pseudo_inverse_ignore_rounding_errors(device):
     assert_close(mst.linalg.pinv(x), np.linalg.pinv(array), device)
 
 
+def test_a_tall_matrix_of_halves_has_its_rank(device):
+    tall = np.random.default_rng(0).standard_normal((2000, 3))
+    x = mst.tensor(np.stack([tall, np.outer(tall[:, 0], VECTOR)]), "float16", device=device)
+    assert mst.linalg.matrix_rank(x).tolist() == [3, 1]
+    np.testing.assert_allclose(mst.linalg.pinv(x[0]).numpy(), np.linalg.pinv(tall), atol=3e-6)
+
+
 def test_empty_matrices_halves_and_integers(device):
     assert mst.linalg.det(mst.ones((2, 0, 0), device=device)).tolist() == [1, 1]
     assert mst.linalg.svd(mst.ones((0, 2), device=device)).Vh.tolist() == [[1, 0], [0, 1]]

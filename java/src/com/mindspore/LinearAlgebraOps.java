@@ -292,6 +292,7 @@ abstract class LinearAlgebraOps extends SequenceOps {
 
     /**
      * Count the singular values beyond a share of the largest: by default the type's epsilon times the longer side.
+     * For float16 it is float32's share, or its own epsilon times the root of the shorter side if that is larger.
      *
      * @return the result
      * @throws TensorArgumentException if a shape, a type or an argument does not fit the op
@@ -302,6 +303,7 @@ abstract class LinearAlgebraOps extends SequenceOps {
 
     /**
      * Count the singular values beyond a share of the largest: by default the type's epsilon times the longer side.
+     * For float16 it is float32's share, or its own epsilon times the root of the shorter side if that is larger.
      *
      * @param rtol the relative tolerance
      * @return the result
