@@ -1,21 +1,13 @@
 package com.mindspore;
 
 import com.mindspore.internal.Bridge;
-import java.nio.file.FileSystems;
-import java.nio.file.Path;
+import com.mindspore.internal.Checks;
 import java.util.Arrays;
 import java.util.List;
 
-/** Readies arguments for Python. Nulls stop here, since Python would read many of them as "use the default". */
-final class Arguments {
+/** Readies arguments for Python. */
+final class Arguments extends Checks {
     private Arguments() {
-    }
-
-    static <T> T required(T value, String expected) {
-        if (value == null) {
-            throw new TensorArgumentException("expected " + expected + ", got null");
-        }
-        return value;
     }
 
     static MSTensor tensor(MSTensor tensor) {
@@ -49,12 +41,5 @@ final class Arguments {
 
     static String name(Device device) {
         return required(device, "a device").toString();
-    }
-
-    static String path(Path path) {
-        if (required(path, "a path").getFileSystem() != FileSystems.getDefault()) {
-            throw new TensorArgumentException("expected a path of the default file system, got " + path.toUri());
-        }
-        return path.toAbsolutePath().toString();
     }
 }

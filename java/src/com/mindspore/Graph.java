@@ -47,7 +47,7 @@ public class Graph {
     Handle live() {
         Handle current = handle.get();
         if (current == null) {
-            throw new MSTensorException("expected a loaded graph, got one that was freed or never loaded");
+            throw new TensorStateException("expected a loaded graph, got one that was freed or never loaded");
         }
         return current;
     }

@@ -107,13 +107,13 @@ public final class Index {
      * {@return this slice with another step} A negative one walks backwards.
      *
      * @param step the distance between two positions
-     * @throws MSTensorException if this item is not a slice
+     * @throws TensorArgumentException if this item is not a slice
      */
     public Index step(int step) {
         if (!(item instanceof Integer[])) {
             Object found = item instanceof MSTensor || item instanceof int[] ? "several positions" : item;
-            throw new MSTensorException("expected a slice to take a step, got " + (item == null ? "a new axis"
-                : found));
+            throw new TensorArgumentException("expected a slice to take a step, got "
+                + (item == null ? "a new axis" : found));
         }
         Integer[] slice = Arrays.copyOf((Integer[]) item, 3);
         slice[2] = step;

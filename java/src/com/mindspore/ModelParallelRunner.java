@@ -21,7 +21,7 @@ import java.util.function.Supplier;
  * further calls wait their turn. The methods that Lite has never throw for bad input: they log the cause and answer
  * false or an empty list.
  */
-public class ModelParallelRunner {
+public class ModelParallelRunner implements AutoCloseable {
     private static final Refusals REFUSALS = new Refusals(ModelParallelRunner.class);
     private static final String NO_MODEL = "expected a runner with a model, got one that was freed or never given one";
 
@@ -135,6 +135,12 @@ public class ModelParallelRunner {
         } finally {
             lifetime.writeLock().unlock();
         }
+    }
+
+    /** The same as {@link #free}. */
+    @Override
+    public void close() {
+        free();
     }
 
     private void open(String modelPath, RunnerConfig config) {

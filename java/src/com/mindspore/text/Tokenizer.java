@@ -1,5 +1,7 @@
 package com.mindspore.text;
 
+import static com.mindspore.internal.Checks.required;
+
 import com.mindspore.MSTensor;
 import com.mindspore.MSTensorException;
 import com.mindspore.Model;
@@ -178,12 +180,5 @@ public final class Tokenizer implements AutoCloseable {
         } catch (IOException e) {
             throw new ModelFileException("expected a tokenizer in " + file.toUri() + ", got: " + e);
         }
-    }
-
-    private static <T> T required(T value, String what) {
-        if (value == null) {
-            throw new TensorArgumentException("expected " + what + ", got null");
-        }
-        return value;
     }
 }

@@ -1,5 +1,7 @@
 package com.mindspore.train;
 
+import static com.mindspore.internal.Checks.required;
+
 import com.mindspore.MSTensor;
 import com.mindspore.MSTensorException;
 import com.mindspore.Model;
@@ -10,8 +12,8 @@ import com.mindspore.Tensors;
 import com.mindspore.internal.Bridge;
 import com.mindspore.internal.Callback;
 import com.mindspore.internal.Calls;
+import com.mindspore.internal.Checks;
 import com.mindspore.internal.Handle;
-import java.nio.file.FileSystems;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -233,7 +235,7 @@ public final class Optimizer implements AutoCloseable {
      * @throws MSTensorException if it cannot be written, which leaves any old file whole
      */
     public void save(Path path, Map<String, MSTensor> extra) {
-        Bridge.call(Calls.OPTIM_SAVE, live(), text(path), required(extra, "extra tensors"));
+        Bridge.call(Calls.OPTIM_SAVE, live(), Checks.path(path), required(extra, "extra tensors"));
     }
 
     /**
@@ -244,7 +246,7 @@ public final class Optimizer implements AutoCloseable {
      * @throws MSTensorException if it cannot be read or does not fit, which changes nothing
      */
     public Map<String, MSTensor> load(Path path) {
-        return Bridge.call(Calls.OPTIM_LOAD, live(), text(path));
+        return Bridge.call(Calls.OPTIM_LOAD, live(), Checks.path(path));
     }
 
     /** Releases the state. The parameters stay alive. Closing again does nothing. */
@@ -263,19 +265,5 @@ public final class Optimizer implements AutoCloseable {
             throw new TensorStateException("expected an open optimiser, got one that was closed");
         }
         return handle;
-    }
-
-    private static String text(Path path) {
-        if (required(path, "a path").getFileSystem() != FileSystems.getDefault()) {
-            throw new TensorArgumentException("expected a path of the default file system, got " + path.toUri());
-        }
-        return path.toAbsolutePath().toString();
-    }
-
-    private static <T> T required(T value, String what) {
-        if (value == null) {
-            throw new TensorArgumentException("expected " + what + ", got null");
-        }
-        return value;
     }
 }
