@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mstensor._base.errors import InvalidValueError
 from mstensor._io.paths import as_path, file_errors
+from mstensor._io.saving import replacing
 from mstensor._models import lite
 
 
@@ -21,7 +22,8 @@ def run(args: argparse.Namespace) -> int:
     with file_errors(args.out):
         if out.exists() and out.samefile(model):
             raise InvalidValueError(f"expected another file to write than the model itself, got '{args.out}'")
-        out.write_bytes(translation.onnx)
+    with replacing(out) as draft:
+        draft.write_bytes(translation.onnx)
     return 0
 
 

@@ -61,8 +61,8 @@ class Vocabulary:
         except Exception as error:  # The library raises nothing narrower.
             raise ModelFileError(f"expected a tokenizer.json in '{files.name}', got: {error}") from None
         self._lock = threading.Lock()
-        self._cut_side = config.get("truncation_side", truncation.get("direction", "right")).lower()
-        self.pads_left = config.get("padding_side", padding.get("direction", "right")).lower() == "left"
+        self._cut_side = (config.get("truncation_side") or truncation.get("direction", "right")).lower()
+        self.pads_left = (config.get("padding_side") or padding.get("direction", "right")).lower() == "left"
         self.pad_id = self._pad_id(config, padding, stored.get("added_tokens") or [])
         self.input_names: list[str] | None = config.get("model_input_names")
         # Like `transformers`, we leave BPE's spaces alone, since they are the text's own.

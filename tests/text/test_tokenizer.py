@@ -81,7 +81,7 @@ def test_a_model_sets_the_names_the_types_and_the_length(tmp_path):
     ports = [(name, "int32", ["n", 5]) for name in ("input_ids", "position_ids", "sum")]
     model = mst.Model(op.model(ports[:2], ports[2:]), device="cpu")
     (tmp_path / "tokenizer.json").write_text(file_of(BERT).read_text("utf-8"), "utf-8-sig", newline="\r\n")
-    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"padding_side": "left"}))
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"padding_side": "left", "truncation_side": None}))
     tokenizer = mst.Tokenizer(tmp_path, model)
     assert model.predict(tokenizer.encode("a"))[0].tolist() == [[0, 0, 101, 1037 + 1, 102 + 2]]
     with pytest.raises(ValueError, match="got 6: pass max_length=5"):

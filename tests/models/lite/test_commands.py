@@ -33,7 +33,7 @@ def test_a_failed_convert_loses_nothing(tmp_path, capsys):
         ([str(out), model], "expected a .ms or .mindir file"),
         ([model, model], "the model itself"),
         ([str(tmp_path / "absent"), str(out)], "No such file"),
-        ([model, str(tmp_path / "absent" / "out.onnx")], "No such file"),
+        ([model, str(tmp_path)], "expected a regular file"),
     ]:
         assert main(["convert", *arguments]) == 1
         assert cause in capsys.readouterr().err
