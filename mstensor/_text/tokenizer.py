@@ -1,12 +1,12 @@
 """From texts to a model's inputs, and from its ids to text."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from mstensor._backends.devices import DeviceLike
+from mstensor._backends.devices import DeviceLike, resolve_device
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import Array, int64
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
@@ -18,7 +18,14 @@ from mstensor._text.vocabulary import Text, TokenizerFiles, Vocabulary, read_fil
 
 Ids: TypeAlias = Tensor | Array | Sequence[int] | Sequence[Sequence[int]]
 
-_IDS, _MASK, _TYPES, _POSITIONS = _NAMES = "input_ids", "attention_mask", "token_type_ids", "position_ids"
+# Each input's values for one text's encoding.
+_VALUES: dict[str, Callable[[Any], list[int]]] = {
+    "input_ids": lambda encoding: encoding.ids,
+    "attention_mask": lambda encoding: [1] * len(encoding),
+    "token_type_ids": lambda encoding: encoding.type_ids,
+    "position_ids": lambda encoding: list(range(len(encoding))),
+}
+_IDS, _MASK, _TYPES, _ = _NAMES = tuple(_VALUES)
 
 
 class ModelInputs(Protocol):
@@ -78,10 +85,10 @@ class Tokenizer:
             raise InvalidValueError(
                 f"expected at most the model's {self._length} tokens, got {longest}: pass max_length={self._length}"
             )
-        arrays = self._padded(encodings, self._length or longest)
+        length = self._length or longest
         return {
-            name: tensor(arrays[name], dtype=dtype, device=device, name=name)
-            for name, (dtype, device) in self._inputs.items()
+            name: _named_tensor(self._padded(name, encodings, length), name, wanted)
+            for name, wanted in self._inputs.items()
         }
 
     def decode(self, ids: Ids, *, skip_special_tokens: bool = True) -> Any:
@@ -104,13 +111,22 @@ class Tokenizer:
     def _decoded(self, row: Any, skip_special_tokens: bool) -> str:
         return self._vocabulary.cleaned(self._vocabulary.decode(_checked_row(row), skip_special_tokens))
 
-    def _padded(self, encodings: list[Any], length: int) -> dict[str, Array]:
-        ids, mask, types = np.zeros((3, len(encodings), length), np.int64)
-        ids[:] = self._vocabulary.pad_id
-        for row, encoding in enumerate(encodings):
-            filled = slice(length - len(encoding), None) if self._vocabulary.pads_left else slice(len(encoding))
-            ids[row, filled], mask[row, filled], types[row, filled] = encoding.ids, 1, encoding.type_ids
-        return {_IDS: ids, _MASK: mask, _TYPES: types, _POSITIONS: (mask.cumsum(axis=1) - 1) * mask}
+    def _padded(self, name: str, encodings: list[Any], length: int) -> Array:
+        """Built as lists, since each further kind of NumPy call costs a short text more than its tokens do."""
+        filler, rows = self._vocabulary.pad_id if name == _IDS else 0, []
+        for encoding in encodings:
+            values = _VALUES[name](encoding)
+            padding = [filler] * (length - len(values))
+            rows.append(padding + values if self._vocabulary.pads_left else values + padding)
+        return np.array(rows, np.int64)
+
+
+def _named_tensor(array: Array, name: str, wanted: _Input) -> Tensor:
+    if wanted.dtype is not int64:
+        return tensor(array, dtype=wanted.dtype, device=wanted.device, name=name)
+    made = Tensor._from_host(array, resolve_device(wanted.device))
+    made.name = name
+    return made
 
 
 def _checked_texts(texts: Any) -> list[Text]:
