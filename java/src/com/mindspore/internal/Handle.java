@@ -121,7 +121,8 @@ public final class Handle {
 
     /** Returns the exception for using what was freed. */
     public static MSTensorException freed() {
-        return new TensorStateException("expected a live tensor, got one that was freed or never made");
+        return new TensorStateException(
+            "expected a live tensor, got one that was freed (by free() or by closing its TensorScope) or never made");
     }
 
     /** Returns the tensor's id for the user, who may make another wrapper of it, or 0 if it is dead. */
