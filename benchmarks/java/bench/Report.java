@@ -22,7 +22,7 @@ import org.openjdk.jmh.runner.options.VerboseMode;
 
 /** Measures all the rows' sides in turn, prints the ratios and writes them as JSON. Usage: Report FILE REGEX */
 public final class Report {
-    private static final int ROUNDS = 3;
+    private static final int ROUNDS = Integer.getInteger("rounds", 3);
     private static final int SMALL = 16;
     private static final int LARGE = 3 * 640 * 640;
     /** A row whose work ends so is in bytes. */

@@ -21,6 +21,9 @@ import java.util.function.BiPredicate;
 final class Services {
     private static final int WARMING = 600;
     private static final int MEASURED = 500;
+    /** It keeps its connections. Opening them in each turn would be the slowest hundredth of the waits. */
+    private static final HttpClient CLIENT =
+        HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).proxy(HttpClient.Builder.NO_PROXY).build();
 
     private Services() {
     }
@@ -66,12 +69,10 @@ final class Services {
         for (int first = 0; first < clients; first++) {
             int start = first;
             running[first] = CompletableFuture.runAsync(() -> {
-                HttpClient client = HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1)
-                    .proxy(HttpClient.Builder.NO_PROXY).build();
                 for (int i = start; i < requests; i += clients) {
                     String line = lines.get(i % lines.size());
                     long sent = System.nanoTime();
-                    String answer = post(client, address, line);
+                    String answer = post(address, line);
                     waits[i] = (System.nanoTime() - sent) / 1e9;
                     Samples.require(isRight.test(line, answer));
                 }
@@ -81,9 +82,9 @@ final class Services {
         return waits;
     }
 
-    private static String post(HttpClient client, URI address, String text) {
+    private static String post(URI address, String text) {
         try {
-            return client.send(HttpRequest.newBuilder(address).POST(HttpRequest.BodyPublishers.ofString(text)).build(),
+            return CLIENT.send(HttpRequest.newBuilder(address).POST(HttpRequest.BodyPublishers.ofString(text)).build(),
                 HttpResponse.BodyHandlers.ofString()).body();
         } catch (IOException e) {
             throw new UncheckedIOException(e);
