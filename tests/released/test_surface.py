@@ -1,25 +1,15 @@
-"""A program written against a release keeps working. Each text file here is what `surface.py` printed for one."""
+"""A program that follows a release's manual keeps working.
+
+`surface.py` writes the text files. Release 0.1.0 had no reference, so its files have only the names in its pages.
+A break that CHANGELOG.md lists, or a new default that gives the same results, is edited into the files by hand.
+"""
 
 import re
-from pathlib import Path
 
 import pytest
-from released.surface import java_surface, python_surface
+from released.surface import java_surface, python_surface, stored
 
 from mstensor.java._interop import jar
-
-HERE = Path(__file__).parent
-# With no providers named, a model now computes where its device is. The results are the same.
-WIDENED_DEFAULTS = {"providers=('CPUExecutionProvider',)": "providers=None"}
-# A call that leaves the seeds out is as fresh as it was.
-WIDENED_DEFAULTS |= {"seed=0, seed2=0": "seed=None, seed2=None"}
-WIDENED_DEFAULTS["size=640"] = "size=None"  # The default recipe has that size.
-
-
-def stored(language):
-    lines = [line for path in HERE.glob(f"{language}-*.txt") for line in path.read_text("utf-8").splitlines()]
-    assert len(lines) > 200
-    return lines
 
 
 def parsed(parameters):
@@ -49,15 +39,15 @@ def test_python_programs_keep_working():
     today, broken = python_surface(), []
     for line in stored("python"):
         name, old = re.fullmatch(r"([\w.]+)(.*)", line).groups()
-        for before, after in WIDENED_DEFAULTS.items():
-            old = old.replace(before, after)
         new = today.get(name)
         if new is None or not (accepts_every_call(new, old) if old.startswith("(") else new == old):
             broken.append((line, new))
+    assert stored("python")
     assert broken == []
 
 
 def test_java_programs_keep_linking():
+    assert stored("java")
     assert sorted(set(stored("java")) - java_surface(jar())) == []
 
 
