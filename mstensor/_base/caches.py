@@ -28,11 +28,11 @@ class Cache(Generic[Key, Value]):
     """Drops its least recently used entries when their weights pass `limit`.
 
     Most hits cost one plain lookup, since a use is noted only once while a quarter of the limit is added. There is no
-    lock: threads that race only repeat some work.
+    lock: threads that race only repeat some work. `on_drop` gets the key and the value of each entry that is dropped.
     """
 
-    def __init__(self, limit: int) -> None:
-        self.limit = limit
+    def __init__(self, limit: int, on_drop: Callable[[Key, Value], None] | None = None) -> None:
+        self.limit, self._on_drop = limit, on_drop
         self._entries: OrderedDict[Key, tuple[Value, int]] = OrderedDict()
         self._recent: _Recent[Key, Value] = _Recent(self._entries)
         self._weight = self._recent_weight = 0
@@ -52,10 +52,19 @@ class Cache(Generic[Key, Value]):
             self._recent.clear()
         with suppress(KeyError):  # Another thread has emptied it.
             while self._weight > self.limit:
-                oldest, (_, dropped) = self._entries.popitem(last=False)
-                self._weight -= dropped
-                self._recent.pop(oldest, None)
+                self._forget(*self._entries.popitem(last=False))
         return value
+
+    def drop(self, key: Key) -> None:
+        """Forget one entry, if it is there."""
+        if (entry := self._entries.pop(key, None)) is not None:
+            self._forget(key, entry)
+
+    def _forget(self, key: Key, entry: tuple[Value, int]) -> None:
+        self._weight -= entry[1]
+        self._recent.pop(key, None)
+        if self._on_drop is not None:
+            self._on_drop(key, entry[0])
 
     def clear(self) -> None:
         """Forget every entry."""

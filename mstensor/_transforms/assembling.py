@@ -16,7 +16,7 @@ from mstensor._transforms.state.slots import Slot
 from mstensor._transforms.varying import Inputs
 
 
-class Seen(NamedTuple):
+class Observations(NamedTuple):
     """What the function reached and did. `heirs` and `unused` are as in `Trace`."""
 
     slots: Sequence[Slot]
@@ -27,7 +27,9 @@ class Seen(NamedTuple):
 
 
 class Assembler:
-    def __init__(self, capturer: Capturer, inputs: Inputs, outputs: Outputs, rebuild: Rebuild, seen: Seen) -> None:
+    def __init__(
+        self, capturer: Capturer, inputs: Inputs, outputs: Outputs, rebuild: Rebuild, seen: Observations
+    ) -> None:
         self._capturer, self._inputs, self._outputs, self._rebuild = capturer, inputs, outputs, rebuild
         slots, containers, effects, self._heirs, self._unused = seen
         holders = [slot for slot, _ in effects]
@@ -65,7 +67,7 @@ class Assembler:
             unused=self._unused,
             program=program,
             constants=[keep(evaluated(each.first)) for each in own],
-            writes=[(at, arguments[at].is_replaced) for at in writes],
+            writes={at: arguments[at].is_replaced for at in writes},
             heirs=[(at, self._heirs[each]) for at, each in enumerate(arguments) if each in self._heirs],
             labels=self._outputs.labels,
             rebuild=self._rebuild,

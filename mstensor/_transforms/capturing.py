@@ -13,7 +13,7 @@ from mstensor._tensor.storage import Base
 from mstensor._tensor.tensor import Tensor
 from mstensor._tensor.windows import with_value
 
-# The labels that can change a result. A name cannot.
+# The labels that can change an op's result.
 LABELS = "_layout", "_quantization", "_generic_code", "_is_none", "_is_parameter", "_requires_grad"
 labels_of = attrgetter(*LABELS)
 
@@ -28,7 +28,6 @@ class Shadow:
         self.was_made = source._trace is mode.capture.token
         self.stand_in = given(self.first.spec)
         self.tensor = Tensor(self.stand_in)._labelled_like(source)
-        self.tensor.name = ""
         self.base: Base = self.tensor._new_base()  # For the slices that `source` had before the trace.
 
     @property
@@ -64,6 +63,7 @@ class Capturer:
         self.inputs: list[Shadow] = []
         self.captured: list[Shadow] = []
         self.made: WeakValueDictionary[int, Tensor] = WeakValueDictionary()
+        self._shows_names = False
         self._shadows: dict[int, Shadow] = {}
         self._views: WeakValueDictionary[int, Tensor] = WeakValueDictionary()
 
@@ -71,6 +71,12 @@ class Capturer:
         """Note a tensor that the trace has made, and give the token for it to carry."""
         self.made[id(tensor)] = tensor
         return self.token
+
+    def show_names(self) -> None:
+        """Give the stand-ins their tensors' names. Until then they have none, so that one trace serves any name."""
+        self._shows_names = True
+        for shadow in *self.inputs, *self.captured:
+            shadow.tensor.name = getattr(shadow.source(), "name", "")
 
     def add_input(self, tensor: Tensor) -> Tensor:
         """The stand-in for a tensor that each call brings anew."""
@@ -140,6 +146,7 @@ class Capturer:
 
     def _new_shadow(self, source: Tensor) -> Shadow:
         shadow = Shadow(source)
+        shadow.tensor.name = source.name if self._shows_names else ""
         del self.made[id(shadow.tensor)]
         return shadow
 

@@ -21,7 +21,7 @@ from mstensor._tensor.tensor import Tensor
 from mstensor._transforms.capturing import evaluated, labels_of
 from mstensor._transforms.replaying import UNSUITED
 from mstensor._transforms.state.matchers import NUMBERS
-from mstensor._transforms.traces import Traces, next_use
+from mstensor._transforms.traces import Traces
 from mstensor._transforms.tracing import Invocation
 
 Arguments = ParamSpec("Arguments")
@@ -42,7 +42,7 @@ def compile(f: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     if not callable(f):
         raise InvalidTypeError(f"compile expected a function, got {type(f).__name__}")
     traces = Traces(f)
-    of_kind = traces.by_kind.get
+    of_kind, note_use = traces.by_kind.get, traces.recent.get
 
     def call(args: Any, kwargs: dict[str, Any], given: object) -> Any:
         key: list[Hashable] = [not kwargs]
@@ -57,7 +57,8 @@ def compile(f: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
             if (values := trace.guards.values(given)) is None:
                 continue
             if (result := trace.call(values, tensors, nodes)) is not UNSUITED:
-                trace.last_used = next_use()
+                note_use(trace)
+                traces.misses_in_a_row = 0
                 counters.plan_cache_hits += 1
                 return result
             del tensors[count:]
@@ -93,6 +94,8 @@ def _describe(items: Iterable[Any], key: list[Hashable], tensors: list[Tensor], 
             key += node.spec, labels_of(each)
         elif type(each) in NUMBERS:  # A trace's guards see to its value.
             key.append(each.__class__)
+        elif type(each) is str:
+            key += None, each
         elif isinstance(each, (tuple, list)):  # noqa: UP038, RUF100  # A union would be built at each call.
             key += type(each), len(each)
             _describe(each, key, tensors, nodes)

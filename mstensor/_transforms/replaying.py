@@ -1,7 +1,7 @@
 """A trace, and a call that it serves."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -46,12 +46,11 @@ class Trace:
     unused: Sequence[int]  # The arguments that the function got as captured tensors.
     program: Program
     constants: Sequence[Node]
-    writes: Sequence[tuple[int, bool]]  # Among the call's tensors, and whether each is replaced.
+    writes: Mapping[int, bool]  # Positions among the call's tensors, and whether each is replaced.
     heirs: Sequence[tuple[int, int]]  # Replaced tensors, each with the result that its earlier slices are to show.
     labels: Sequence[tuple[int, dict[str, object]]]  # Those of results that are not the default.
     rebuild: Rebuild
     effects: Sequence[Effect]
-    last_used: int = 0
 
     def call(self, values: Sequence[Any], tensors: list[Tensor], nodes: list[Node]) -> Any:
         """The result, or `UNSUITED` with nothing done. `values` are the guards'. It takes the two lists over."""
@@ -69,7 +68,7 @@ class Trace:
         nodes += self.constants
         if not self.writes:
             results = list(map(Tensor, self.program(nodes)))
-        elif shared_roots(tensors, [at for at, _ in self.writes], self.unused):
+        elif shared_roots(tensors, self.writes, self.unused):
             return UNSUITED
         else:
             results = list(map(Tensor, self._run_and_write(tensors, nodes)))
@@ -96,9 +95,9 @@ class Trace:
         # Holding a node would keep its memory from being reused.
         for at in self.unused:
             nodes[first + at] = given(nodes[first + at].spec)
-        for at, _ in self.writes:
+        for at in self.writes:
             nodes[first + at] = nodes[first + at].spec
-        writes = [WrittenTensor(tensors[at], first + at, replaces) for at, replaces in self.writes]
+        writes = [WrittenTensor(tensors[at], first + at, replaces) for at, replaces in self.writes.items()]
         bases = [(tensors[at]._root()._slices(), result) for at, result in self.heirs]
         results = run_and_write(self.program, nodes, writes)
         for base, result in bases:
@@ -107,7 +106,7 @@ class Trace:
         return results
 
 
-def shared_roots(tensors: Sequence[Tensor], written: Sequence[int], unused: Sequence[int]) -> set[int]:
+def shared_roots(tensors: Sequence[Tensor], written: Iterable[int], unused: Sequence[int]) -> set[int]:
     """The `id` of each owner whose elements a written tensor has in common with another of `tensors`."""
     roots = [id(each if each._node is not None else each._root()) for each in tensors]
     for at in unused:

@@ -1,13 +1,14 @@
 """The traces of one compiled function, and what it has learned from the calls that none of them suited."""
 
-import itertools
 import threading
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, TypeAlias
 from weakref import ref
 
+from mstensor._base.caches import Cache
 from mstensor._base.events import span
 from mstensor._base.stats import counters
 from mstensor._transforms.replaying import Trace
@@ -18,7 +19,6 @@ Kind: TypeAlias = tuple[Hashable, ...]
 _MOST_TRACES = 64
 _MOST_VARYING = 1 << 16
 
-next_use = itertools.count(1).__next__
 # Two traces must not put substitutes in one slot.
 _substituting = threading.RLock()
 
@@ -28,13 +28,13 @@ class Traces:
 
     def __init__(self, f: Callable[..., Any]) -> None:
         self.by_kind: dict[Kind, tuple[Trace, ...]] = {}
+        self.recent: Cache[Trace, Kind] = Cache(_MOST_TRACES, partial(_remove, self.by_kind))
+        self.misses_in_a_row = 0
         self.name: str = getattr(f, "__qualname__", type(f).__name__)
         self._f = f
         self._varying: set[Hashable] = set()  # The paths of the slots whose values have changed.
         self._takes_symbols = True
         self._lock = threading.RLock()
-        self._misses_in_a_row = 0
-        self._last_miss = 0
 
     def trace(self, kind: Kind, call: Invocation) -> Any:
         """Serve a call by tracing."""
@@ -61,13 +61,11 @@ class Traces:
         self._takes_symbols = symbols
         if trace is not None:
             self._add(kind, trace)
-        self._last_miss = next_use()
         return result
 
     def _count_miss(self, changed: Sequence[Any]) -> None:
-        was_used = any(each.last_used > self._last_miss for traces in list(self.by_kind.values()) for each in traces)
-        self._misses_in_a_row = 1 if was_used else self._misses_in_a_row + 1
-        if self._misses_in_a_row == _MOST_TRACES + 1:
+        self.misses_in_a_row += 1
+        if self.misses_in_a_row == _MOST_TRACES + 1:
             cause = f"the value at {_spelt(changed[0])} keeps changing" if changed else "of its shapes or side effects"
             warnings.warn(
                 f"{self.name} has been traced at each of its last {_MOST_TRACES} "
@@ -77,18 +75,13 @@ class Traces:
             )
 
     def _add(self, kind: Kind, trace: Trace) -> None:
-        trace.last_used = next_use()
         with self._lock:
-            entries = [(each, key) for key, traces in list(self.by_kind.items()) for each in traces]
-            dropped = [entry for entry in entries if entry[0].captures is not None and entry[0].captures.are_gone]
-            if not dropped and len(entries) >= _MOST_TRACES:
-                dropped = [min(entries, key=lambda entry: entry[0].last_used)]
-            self.by_kind[self._forgotten_with_its_objects(kind)] = trace, *self.by_kind.get(kind, ())
-            for old, key in dropped:
-                if others := tuple(each for each in self.by_kind.get(key, ()) if each is not old):
-                    self.by_kind[key] = others
-                else:
-                    self.by_kind.pop(key, None)
+            for each in [each for traces in list(self.by_kind.values()) for each in traces]:
+                if each.captures is not None and each.captures.are_gone:
+                    self.recent.drop(each)
+            kind = self._forgotten_with_its_objects(kind)
+            self.by_kind[kind] = trace, *self.by_kind.get(kind, ())
+            self.recent.put(trace, kind)
 
     def _forgotten_with_its_objects(self, kind: Kind) -> Kind:
         """An equal key, whose traces go when an object in it does, as with a method's `self`."""
@@ -98,9 +91,17 @@ class Traces:
             if (alive := traces()) is not None:
                 for key in list(alive.by_kind):
                     if any(each is dead for each in key):
-                        alive.by_kind.pop(key, None)
+                        for trace in alive.by_kind.pop(key, ()):
+                            alive.recent.drop(trace)
 
         return tuple(ref(each(), forget) if type(each) is ref else each for each in kind)
+
+
+def _remove(by_kind: dict[Kind, tuple[Trace, ...]], trace: Trace, kind: Kind) -> None:
+    if others := tuple(each for each in by_kind.get(kind, ()) if each is not trace):
+        by_kind[kind] = others
+    else:
+        by_kind.pop(kind, None)
 
 
 def _spelt(path: Any) -> str:

@@ -10,7 +10,7 @@ from mstensor._base.trees import containers_of, map_leaves
 from mstensor._engine.outline import outline_of
 from mstensor._ir.mode import mode
 from mstensor._tensor.tensor import Tensor
-from mstensor._transforms.assembling import Assembler, Seen, new_values
+from mstensor._transforms.assembling import Assembler, Observations, new_values
 from mstensor._transforms.capturing import Capturer, Shadow, evaluated, is_alive
 from mstensor._transforms.rebuilding import Outputs
 from mstensor._transforms.replaying import UNSUITED, Effect, Rebuild, Trace, shared_roots
@@ -23,7 +23,7 @@ from mstensor._transforms.state.changes import (
     take_back_appended,
     without_tallies,
 )
-from mstensor._transforms.state.reach import Reach
+from mstensor._transforms.state.reach import ReachableState
 from mstensor._transforms.state.slots import Slot
 from mstensor._transforms.state.watching import watching
 from mstensor._transforms.varying import Inputs
@@ -57,7 +57,7 @@ class Tracer:
         self._call, self._pinned = call, pinned
         self._capturer = Capturer()
         self._inputs = Inputs(self._capturer, varying, pinned, symbols)
-        self._reach = Reach(self._inputs.add, varying)
+        self._reach = ReachableState(self._inputs.add, self._capturer.show_names, varying)
         self._slots: list[Slot] = []
         self._changes: list[Change] = []
         self._effects: list[tuple[Slot, Effect]] = []  # Each with the slot of its holder.
@@ -181,7 +181,7 @@ class Tracer:
         self._inputs.rely_on_captures({id(each.source()) for each in captured})
         reached = set(self._slots)
         containers = [each for each in self._reach.containers() if each in reached] if self._effects else []
-        seen = Seen(self._slots, containers, self._effects, self._heirs, self._unused())
+        seen = Observations(self._slots, containers, self._effects, self._heirs, self._unused())
         assembler = Assembler(self._capturer, self._inputs, outputs, rebuild, seen)
         outside, made = ([each for each in captured if each.was_made is side] for side in (False, True))
         later = assembler.trace(outside, made) if self._is_reusable else None

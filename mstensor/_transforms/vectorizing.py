@@ -20,7 +20,7 @@ from mstensor._ir.node import Node
 from mstensor._ops.counting import iota
 from mstensor._ops.rearranging import move_axes
 from mstensor._tensor.tensor import Tensor
-from mstensor._transforms.vectorizing_rules import Batch
+from mstensor._transforms.vectorizing_rules import BatchedNodes
 
 
 def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
@@ -42,7 +42,7 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
         sizes = sorted({each.shape[0] for each in nodes.values()})
         if len(sizes) != 1:
             raise InvalidValueError(f"vmap expected tensors with one number of examples to map over, got {sizes}")
-        batch, device = Batch(sizes[0]), next(iter(nodes.values())).device
+        batch, device = BatchedNodes(sizes[0]), next(iter(nodes.values())).device
         stand_ins = {at: batch.stand_in(node) for at, node in nodes.items()}
         numbers = batch.stand_in(iota(batch.size, uint32, device))
         with mode.set(lazy=True, recording=mode.recording), for_each_example(numbers, batch.size):
@@ -96,7 +96,7 @@ def _example(stand_in: Node, source: Tensor, axis: int) -> Tensor:
     return example
 
 
-def _gathered(batch: Batch, results: Sequence[Any], axes: Sequence[int | None]) -> list[Any]:
+def _gathered(batch: BatchedNodes, results: Sequence[Any], axes: Sequence[int | None]) -> list[Any]:
     """Each tensor for all the examples. Anything else is the same for them all, and stays as it is."""
     tensors = {at: each for at, each in enumerate(results) if isinstance(each, Tensor)}
     examples = [each._kept() for each in tensors.values()]

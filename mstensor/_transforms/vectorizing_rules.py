@@ -32,10 +32,10 @@ from mstensor._ops.rearranging import move_axes
 from mstensor._ops.term import Term
 from mstensor._transforms.custom import CUSTOM, CustomNode, with_rule
 
-Rule: TypeAlias = Callable[["Batch", Node], Node]
+Rule: TypeAlias = Callable[["BatchedNodes", Node], Node]
 
 
-class Batch:
+class BatchedNodes:
     """The batched form of each node that differs between examples."""
 
     def __init__(self, size: int) -> None:
@@ -76,7 +76,7 @@ class Batch:
         return (_RULES.get(node.op) or _RULES.get(type(node.op), _looped))(self, node)
 
 
-def _looped(batch: Batch, node: Node) -> Node:
+def _looped(batch: BatchedNodes, node: Node) -> Node:
     """Right for any op, and as slow as a loop."""
 
     def example(operand: Node, at: int) -> Node:
@@ -89,14 +89,14 @@ def _looped(batch: Batch, node: Node) -> Node:
     return movement.concat(results, 0)
 
 
-def _aligned(batch: Batch, operand: Node, rank: int) -> Node:
+def _aligned(batch: BatchedNodes, operand: Node, rank: int) -> Node:
     """An operand that broadcasts against a batched result of one more axis than `rank`."""
     if not batch.varies(operand):
         return operand
     return reshape(batch.of(operand), (batch.size, *[1] * (rank - len(operand.shape)), *operand.shape))
 
 
-def _widened(batch: Batch, window: Window, stride: int) -> Window:
+def _widened(batch: BatchedNodes, window: Window, stride: int) -> Window:
     """The same window on each example."""
     return Window((batch.size, *window.shape), (stride if batch.size > 1 else 0, *window.strides), window.offset)
 
@@ -106,14 +106,14 @@ def _merged(x: Node, axis: int) -> Node:
     return reshape(move_axes(x, 0, axis), with_dim(x.shape[1:], axis, x.shape[0] * x.shape[axis + 1]))
 
 
-def _parted(batch: Batch, x: Node, axis: int) -> Node:
+def _parted(batch: BatchedNodes, x: Node, axis: int) -> Node:
     """The inverse of `_merged`."""
     return move_axes(
         reshape(x, (*x.shape[:axis], batch.size, x.shape[axis] // batch.size, *x.shape[axis + 1 :])), axis, 0
     )
 
 
-def _side_by_side(batch: Batch, node: Node, inputs: Sequence[Node], axis: int) -> Node:
+def _side_by_side(batch: BatchedNodes, node: Node, inputs: Sequence[Node], axis: int) -> Node:
     """The op on inputs that give the examples' results one after the other along an axis."""
     return _parted(batch, batch.remade(node, inputs, with_dim(node.shape, axis, batch.size * node.shape[axis])), axis)
 
@@ -124,32 +124,32 @@ def _shifted(places: Node, by: int) -> Node:
     return reshape((Term(places) + starts).node, (places.size,))
 
 
-def _elementwise(batch: Batch, node: Node) -> Node:
+def _elementwise(batch: BatchedNodes, node: Node) -> Node:
     return batch.remade(node, [_aligned(batch, each, len(node.shape)) for each in node.inputs])
 
 
-def _stacked(batch: Batch, node: Node) -> Node:
+def _stacked(batch: BatchedNodes, node: Node) -> Node:
     """For an op that takes any number of leading axes."""
     return batch.remade(node, [batch.of(each) for each in node.inputs])
 
 
-def _reduction(batch: Batch, node: Node) -> Node:
+def _reduction(batch: BatchedNodes, node: Node) -> Node:
     return batch.remade(node, [batch.of(node.inputs[0])], params=tuple(axis + 1 for axis in node.params))
 
 
-def _view(batch: Batch, node: Node) -> Node:
+def _view(batch: BatchedNodes, node: Node) -> Node:
     (x,) = node.inputs
     if node.op is RESHAPE:
         return reshape(batch.of(x), (batch.size, *node.shape))
     return batch.remade(node, [batch.of(x)], params=node.params and _widened(batch, node.params, x.size))
 
 
-def _assemble(batch: Batch, node: Node) -> Node:
+def _assemble(batch: BatchedNodes, node: Node) -> Node:
     windows = [_widened(batch, each, node.size) for each in node.params]
     return movement.assemble([batch.of(each) for each in node.inputs], windows, (batch.size, *node.shape))
 
 
-def _product(batch: Batch, node: Node) -> Node:
+def _product(batch: BatchedNodes, node: Node) -> Node:
     a, b = (_aligned(batch, each, len(node.shape)) for each in node.inputs)
     return matmul.matmul(a, b, node.op)  # type: ignore[arg-type]
 
@@ -161,7 +161,7 @@ def _along(source: int, target: int) -> Rule:
     )
 
 
-def _convolve(batch: Batch, node: Node) -> Node:
+def _convolve(batch: BatchedNodes, node: Node) -> Node:
     x, weight = node.inputs
     if not batch.varies(weight):
         return _side_by_side(batch, node, [_merged(batch.of(x), 0), weight], 0)
@@ -169,7 +169,7 @@ def _convolve(batch: Batch, node: Node) -> Node:
     return _side_by_side(batch, node, [_merged(batch.of(x), 1), _merged(batch.of(weight), 0)], 1)
 
 
-def _take(batch: Batch, node: Node) -> Node:
+def _take(batch: BatchedNodes, node: Node) -> Node:
     (x, indices), axis = node.inputs, node.params
     if not batch.varies(indices):
         return batch.remade(node, [batch.of(x), indices], params=axis + 1)
@@ -179,7 +179,7 @@ def _take(batch: Batch, node: Node) -> Node:
     return _side_by_side(batch, node, [_merged(batch.of(x), axis), places], axis)
 
 
-def _untake(batch: Batch, node: Node) -> Node:
+def _untake(batch: BatchedNodes, node: Node) -> Node:
     (slices, indices), axis = node.inputs, node.params
     if not batch.varies(indices):
         return batch.remade(node, [batch.of(slices), indices], params=axis + 1)
@@ -187,7 +187,7 @@ def _untake(batch: Batch, node: Node) -> Node:
     return _side_by_side(batch, node, [_merged(batch.of(slices), axis), places], axis)
 
 
-def _put(batch: Batch, node: Node) -> Node:
+def _put(batch: BatchedNodes, node: Node) -> Node:
     (x, values, *offsets, start), (window, axis) = node.inputs, node.params
     if not any(map(batch.varies, offsets)):
         place = Place(_widened(batch, window, x.size), axis + 1)
@@ -197,12 +197,12 @@ def _put(batch: Batch, node: Node) -> Node:
     return putting.put_at(batch.of(x), Place(longer, axis), _merged(batch.of(values), axis), places, start)
 
 
-def _get(batch: Batch, node: Node) -> Node:
+def _get(batch: BatchedNodes, node: Node) -> Node:
     x, start = node.inputs
     return putting.get_at(batch.of(x), _widened(batch, node.params.window, x.size), start)
 
 
-def _attend_backward(batch: Batch, node: Node) -> Node:
+def _attend_backward(batch: BatchedNodes, node: Node) -> Node:
     """The result is flat, with the gradients of all examples' queries first."""
     inputs = [batch.of(each) for each in node.inputs]
     found = batch.remade(node, inputs, (batch.size * node.size,))
@@ -210,7 +210,7 @@ def _attend_backward(batch: Batch, node: Node) -> Node:
     return movement.concat([movement.gather(found, each) for each in windows], 1)
 
 
-def _search(batch: Batch, node: Node) -> Node:
+def _search(batch: BatchedNodes, node: Node) -> Node:
     x, values = node.inputs
     if not batch.varies(x):
         return batch.remade(node, [x, batch.of(values)])
@@ -228,12 +228,12 @@ def _search(batch: Batch, node: Node) -> Node:
     return reshape(found.node, (batch.size, *node.shape))
 
 
-def _fourier(batch: Batch, node: Node) -> Node:
+def _fourier(batch: BatchedNodes, node: Node) -> Node:
     transform = node.params._replace(axes=tuple(axis + 1 for axis in node.params.axes))
     return batch.remade(node, [batch.of(node.inputs[0])], params=transform)
 
 
-def _custom(batch: Batch, node: Node) -> Node:
+def _custom(batch: BatchedNodes, node: Node) -> Node:
     assert isinstance(node, CustomNode)
 
     def pull_back(g: Node) -> list[Node | None]:

@@ -4,11 +4,8 @@ import operator
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from mstensor._base.trees import leaves_of, map_leaves
-from mstensor._ir.symbol import is_symbol
-from mstensor._tensor.tensor import Tensor
 from mstensor._transforms.state import matchers, slots
-from mstensor._transforms.state.reach import Reach
+from mstensor._transforms.state.reach import ReachableState
 from mstensor._transforms.state.slots import Slot
 
 
@@ -17,14 +14,18 @@ class Change(NamedTuple):
     value: Any
 
 
-def without_tallies(reach: Reach) -> list[Slot]:
+def without_tallies(reach: ReachableState) -> list[Slot]:
     """The slots, but for what the function only adds to, on which no result can depend.
 
     That is the content of a list that it appends to, and a variable that it counts up.
     """
     twins = {each.twin for each in reach.slots}
     logs = set(_logs(reach))
-    tallies = {slot for slot in _only_added_to(reach) if _is_counter(slot)} - twins - logs
+    tallies = (
+        {slot for slot in _only_added_to(reach, reach.names.counted - reach.names.appended) if _is_counter(slot)}
+        - twins
+        - logs
+    )
     kept = []
     for slot in reach.slots:
         if slot in tallies or ((slot.parent in tallies or slot.parent in logs) and slot not in twins):
@@ -34,37 +35,38 @@ def without_tallies(reach: Reach) -> list[Slot]:
     return kept
 
 
-def take_back_appended(reach: Reach) -> list[Change]:
-    """What the function appended to its logs, if that has tensors. Anything else stays there, and is not repeated."""
+def take_back_appended(reach: ReachableState) -> list[Change]:
+    """What the function appended to its logs. Literals and shapes stay in a variable's, and so count the traces."""
     logs, found = set(_logs(reach)), []
     for content in reach.slots:
         if (slot := content.parent) in logs and slot is not None and content.access is slots.LIST_CONTENT:
             log, length = slot.value, len(content.value)
-            if any(isinstance(each, Tensor) for each in leaves_of(log[length:])):
+            if len(log) > length and (reach.name_of[slot] in reach.names.logged or not _is_variable(slot)):
                 found.append(Change(Slot(slot, slots.LIST_END, None, ()), tuple(log[length:])))
                 del log[length:]
-            elif any(map(is_symbol, leaves_of(log[length:]))):
-                log[length:] = map_leaves(lambda each: each.value if is_symbol(each) else each, log[length:])
     return found
 
 
-def _only_added_to(reach: Reach) -> Iterator[Slot]:
-    names = reach.names.added_to - reach.names.read
-    return (slot for slot, name in reach.name_of.items() if name in names and not slot.is_argument)
+def _only_added_to(reach: ReachableState, names: set[str]) -> Iterator[Slot]:
+    unread = names - reach.names.read
+    return (slot for slot, name in reach.name_of.items() if name in unread and not slot.is_argument)
 
 
-def _logs(reach: Reach) -> Iterator[Slot]:
+def _logs(reach: ReachableState) -> Iterator[Slot]:
     twins = {each.twin for each in reach.slots}
-    for slot in _only_added_to(reach):
-        if reach.name_of[slot] in reach.names.appended and isinstance(slot.value, list) and slot not in twins:
+    for slot in _only_added_to(reach, reach.names.appended - reach.names.counted):
+        if isinstance(slot.value, list) and slot not in twins:
             yield slot
 
 
+def _is_variable(slot: Slot) -> bool:
+    """An attribute is an object's state, and so never only counts the traces."""
+    return slot.access in (slots.VARIABLE, slots.CELL)
+
+
 def _is_counter(slot: Slot) -> bool:
-    """An attribute is an object's state, and so never one."""
     counts = matchers.items_of(slot.value) if isinstance(slot.value, list | dict) else [slot.value]
-    is_variable = slot.access in (slots.VARIABLE, slots.CELL)
-    return is_variable and len(counts) > 0 and all(type(each) is int for each in counts)
+    return _is_variable(slot) and len(counts) > 0 and all(type(each) is int for each in counts)
 
 
 def changes_in(reached: Collection[Slot]) -> list[Change]:

@@ -1,13 +1,15 @@
 """The variables and attributes that a piece of code names."""
 
 import dis
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
 from types import CodeType
 from typing import NamedTuple
 
 _ATTRIBUTE_LOADS = "LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"
 _GLOBALS = "LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL"
 _LOADS = *_ATTRIBUTE_LOADS, "LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF"
+_LITERALS = "LOAD_CONST", "LOAD_SMALL_INT"
 # With these, code reads attributes that it does not name.
 _REFLECTION = {"getattr", "setattr", "vars", "__dict__", "attrgetter", "copy", "deepcopy", "format", "globals", "eval"}
 
@@ -19,8 +21,9 @@ class Names(NamedTuple):
     modules: set[str]
     # Of variables and attributes alike. One that is only counted up or appended to cannot change a result.
     read: set[str]
-    added_to: set[str]
+    counted: set[str]  # By a literal.
     appended: set[str]
+    logged: set[str]  # Appended to, and not only with literals and shapes.
     stored: set[str]  # Variables and attributes.
     is_reflective: bool
     asks_type: bool  # For more than a message.
@@ -33,20 +36,16 @@ def names_in(code: CodeType) -> Names:
     def named(*operations: str) -> set[str]:
         return {each.argval for each in steps if each.opname in operations}
 
-    # In `a.b[0] += 1`, the target's load has the same place in the source as its store.
-    stored = {each.positions for each in steps if each.opname.startswith("STORE_")}
-    loaded = {each.positions for each in steps if each.opname.startswith(("LOAD_", "BINARY_"))}
-    updated = {(each.lineno, each.col_offset) for each in stored & loaded if each and each.col_offset is not None}
-    read, added_to, appended = set(), set(), set()
-    for step, following in pairwise(steps):
+    read, counted, appended, logged = (set[str]() for _ in range(4))
+    for at, (step, following) in enumerate(pairwise(steps)):
         if step.opname not in _LOADS:
             continue
         if following.opname in _ATTRIBUTE_LOADS and following.argval == "append":
             appended.add(step.argval)
-        elif _start(step) in updated:
-            added_to.add(step.argval)
+            if not _appends_a_probe(steps[at + 2 :]):
+                logged.add(step.argval)
         else:
-            read.add(step.argval)
+            (counted if _counts_up(step, islice(steps, at + 1, None)) else read).add(step.argval)
     assigned = named("STORE_ATTR", "DELETE_ATTR")
     attributes = named(*_ATTRIBUTE_LOADS) | assigned
     if named("MATCH_CLASS"):
@@ -63,12 +62,37 @@ def names_in(code: CodeType) -> Names:
         assigned,
         named("IMPORT_NAME"),
         read,
-        added_to | appended,
+        counted,
         appended,
+        logged,
         assigned | variables,
         is_reflective,
         asks_type,
     )
+
+
+def _counts_up(load: dis.Instruction, rest: Iterator[dis.Instruction]) -> bool:
+    """Whether a load begins `a += 1` or `a[0] += 1`. Its store then starts at the same place in the source."""
+    adds = False
+    for step in rest:
+        if step.opname.startswith("STORE_"):
+            return adds and _start(step) == _start(load)
+        adds = adds or (step.opname, step.argrepr) == ("BINARY_OP", "+=")
+        if step.opname not in (*_LITERALS, "COPY", "SWAP", "BINARY_SUBSCR") and step.argrepr not in ("+=", "[]"):
+            break
+    return False
+
+
+def _appends_a_probe(rest: Sequence[dis.Instruction]) -> bool:
+    """Whether the argument that is built next holds only literals, and the shapes and types of local variables."""
+    for step, following in pairwise(rest):
+        if step.opname in ("PRECALL", "CALL"):
+            return True
+        last = following if step.opname.startswith("LOAD_FAST") else step
+        is_form = last.opname == "LOAD_ATTR" and last.argval in ("shape", "dtype")
+        if not is_form and step.opname not in (*_LITERALS, "BUILD_TUPLE"):
+            break
+    return False
 
 
 def _start(step: dis.Instruction) -> object:

@@ -9,7 +9,7 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, ItemsView, Iterator, MappingView
 from contextvars import ContextVar
-from functools import cached_property, partial, partialmethod
+from functools import cache, cached_property, partial, partialmethod
 from itertools import accumulate
 from types import (
     BuiltinFunctionType,
@@ -58,20 +58,26 @@ _CONTENTS: list[tuple[Any, Access]] = [
     (ItemsView, slots.OTHER_ITEMS),
     ((set, deque, MappingView), slots.OTHER_CONTENT),
 ]
+_CACHED_FUNCTION = type(cache(id))
 # Python uses these without code naming them.
 _IMPLICIT = "__wrapped__", "__call__"
 
 
-class Reach:
-    """Listens to `watching`. `on_input` gets each slot of a number, a tensor or a built-in function, to guard it."""
+class ReachableState:
+    """Listens to `watching`. `on_input` gets each slot of a number, a tensor or a built-in function, to guard it.
 
-    def __init__(self, on_input: Callable[[Slot], None], varying: Collection[object]) -> None:
+    `on_names` is called before code runs that may read a tensor's name.
+    """
+
+    def __init__(
+        self, on_input: Callable[[Slot], None], on_names: Callable[[], None], varying: Collection[object]
+    ) -> None:
         self.slots: list[Slot] = []
         self.names = names_in((lambda: None).__code__)._replace(attributes=set(_IMPLICIT))
         self.name_of: dict[Slot, str] = {}
         self._generators: list[tuple[Any, str]] = []
         self._unseen: str | None = None
-        self._on_input, self._varying = on_input, varying
+        self._on_input, self._on_names, self._varying = on_input, on_names, varying
         self._waiting: deque[Slot] = deque()
         self._followed: dict[int, Slot] = {}
         self._holders: list[Slot] = []  # Of attributes.
@@ -112,6 +118,12 @@ class Reach:
             self._root(frame.f_locals["self"])
             self._follow()
 
+    def asks_level(self, logger: Any) -> None:
+        logger = getattr(logger, "logger", logger)  # An adapter's.
+        self.slots.append(root := Slot(None, slots.ROOT, id(logger), logger))
+        self._add_once(root, slots.LOGGER_LEVEL, "effective level", logger)
+        self._follow()
+
     def reads_unseen(self, what: str) -> None:
         self._unseen = what
 
@@ -143,6 +155,8 @@ class Reach:
         attributes = names.attributes - known.attributes | names.assigned - known.assigned
         reflects = names.is_reflective and not known.is_reflective
         self.names = Names._make(old | new for old, new in zip(known, names, strict=True))  # type: ignore[operator]
+        if "name" in attributes:
+            self._on_names()
         if attributes or reflects:
             for slot in self._holders:
                 self._add_attributes(slot, attributes)
@@ -191,8 +205,12 @@ class Reach:
     def _visit(self, slot: Slot) -> None:
         value = slot.value
         kind = type(value)
-        if kind in matchers.NUMBERS or issubclass(kind, Tensor):
+        if kind in matchers.NUMBERS:
             self._on_input(slot)
+        elif issubclass(kind, Tensor):
+            self._on_input(slot)
+            self._holders.append(slot)
+            self._add_attributes(slot, self.names.attributes)
         elif kind in matchers.ATOMS or value is ABSENT:
             slot.matches = None if slot.is_argument else matchers.equal_to(value)
         elif issubclass(kind, tuple) or slot.access in slots.CONTENTS:
@@ -223,6 +241,8 @@ class Reach:
             slot.matches = matchers.of_class(kind) if by_class else matchers.identical_to(value)
         if is_container and content is not None:
             self._add(slot, content, None, slot.is_argument)
+        elif kind is _CACHED_FUNCTION and origin_of(value.__module__) is Origin.USER:
+            self._add(slot, slots.CACHE_CONTENT, None)
         elif kind is ref:
             self._add(slot, slots.REFERENT, None)
         elif matchers.is_generator(kind):
@@ -277,6 +297,10 @@ class Reach:
     def _add_attributes(self, slot: Slot, names: Collection[str]) -> None:
         holder = slot.value
         kind = type(holder)
+        if issubclass(kind, Tensor):
+            if "name" in names:
+                self._add_once(slot, slots.TENSOR_NAME, "name", slot.held)
+            return
         own = holder.__dict__ if kind.__dictoffset__ or issubclass(kind, threading.local) else {}
         is_class, is_part = issubclass(kind, type), slot.is_argument and dataclasses.is_dataclass(kind)
         is_users = origin_of(holder.__name__ if kind is ModuleType else _class_of(holder).__module__) is Origin.USER

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections import deque
 from collections.abc import Callable, Hashable
 from contextlib import suppress
@@ -20,9 +21,16 @@ def cell_value(cell: CellType) -> Any:
     return ABSENT
 
 
+def cache_content(function: Any) -> tuple[Any, ...]:
+    """The keys and results in a `functools.lru_cache`, in an order that a hit does not change."""
+    parts = [each for each in gc.get_referents(function) if each is not vars(function) and not isinstance(each, type)]
+    table = next(each for each in reversed(parts) if type(each) is dict)
+    return *table, *table.values(), *sorted((each for each in parts if each is not table), key=id)
+
+
 # Guards run at every call, so reads and tests are expressions, which `guards` joins into one function. They are all
 # written in this package. A user's names and values reach them only as arguments.
-SCOPE = {"ABSENT": ABSENT, "cell_value": cell_value}
+SCOPE = {"ABSENT": ABSENT, "cell_value": cell_value, "cache_content": cache_content}
 
 
 @cache
@@ -148,7 +156,10 @@ DICT_CONTENT = Access("dict({0})", _write_dict)
 OTHER_CONTENT = Access(LIST_CONTENT.expression)
 OTHER_ITEMS = Access("dict({0})")
 OBJECT_ELEMENTS = Access("tuple({0}.flat)")
+CACHE_CONTENT = Access("cache_content({0})")
 LIST_END = Access("()", lambda holder, _, items: holder.extend(items))
 REFERENT = Access("{0}()")
 CONTEXT_VALUE = Access("{0}.get(ABSENT)")
-CONTENTS = LIST_CONTENT, DICT_CONTENT, OTHER_CONTENT, OTHER_ITEMS, OBJECT_ELEMENTS
+LOGGER_LEVEL = Access("str(({0}.getEffectiveLevel(), {0}.disabled, {0}.manager.disable))")
+TENSOR_NAME = Access("getattr({0}, {1}, '')", _write_member)  # An array among the arguments has none.
+CONTENTS = LIST_CONTENT, DICT_CONTENT, OTHER_CONTENT, OTHER_ITEMS, OBJECT_ELEMENTS, CACHE_CONTENT

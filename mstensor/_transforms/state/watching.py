@@ -33,6 +33,7 @@ _UNSEEN = {
 }
 _DRAWS = {"rand", "randn", "randint", "randperm", "rand_like", "randn_like", "bernoulli", "multinomial"}  # torch's.
 _READS = {"read", "read1", "readline", "readlines", "readinto", "get", "get_nowait"}
+_LEVEL_QUERIES = {f"{a}.{b}" for a in ("Logger", "LoggerAdapter") for b in ("isEnabledFor", "getEffectiveLevel")}
 _NOTED = {each.__name__ for each in _UNSEEN} | _DRAWS | _READS
 
 
@@ -70,6 +71,9 @@ class Listener(Protocol):
     def called_back(self, frame: FrameType) -> None:
         """Called whenever a library calls users' code."""
 
+    def asks_level(self, logger: object) -> None:
+        """Called when users' code asks what a logger lets through."""
+
     def reads_from(self, stream: object) -> None:
         """Called when any code takes something out of a stream or a queue."""
 
@@ -92,6 +96,8 @@ def watching(listener: Listener) -> Iterator[None]:
             origin = origins.get(frame.f_code) or first_call(frame)
             if origin is Origin.ASIDE:
                 aside = frame
+                if frame.f_code.co_qualname in _LEVEL_QUERIES and _origin(frame.f_back) is Origin.USER:
+                    listener.asks_level(frame.f_locals["self"])
             elif origin is Origin.USER and _origin(frame.f_back) is Origin.LIBRARY:
                 listener.called_back(frame)
         elif event == "c_call" and argument.__name__ in _NOTED:

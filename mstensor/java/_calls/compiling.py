@@ -27,11 +27,15 @@ def open_plans() -> Held:
 
 
 @in_callers_mode
-def run(plans: Function, body: Function, state: int, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
-    """The function's results. `state` numbers the values of the fields that it reaches."""
+def run(plans: Function, body: Function, state: int, tensors: Sequence[Tensor]) -> Tensor | Sequence[Tensor]:
+    """The function's results, or its only one, which crosses more quickly.
+
+    `state` numbers the values of the fields that it reaches.
+    """
     before = _body.set(body)
     try:
         # As text it chooses the trace, where a number would become an input.
-        return plans(str(state), *tensors)
+        results = plans(str(state), *tensors)
+        return results[0] if len(results) == 1 else results
     finally:
         _body.reset(before)

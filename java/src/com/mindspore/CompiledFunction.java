@@ -61,8 +61,12 @@ public abstract class CompiledFunction implements AutoCloseable {
 
     private List<MSTensor> replay(long state, Object tensors) {
         try (TensorScope scope = TensorScope.open()) {
-            List<MSTensor> results =
-                GraphMode.callInterruptibly(Calls.COMPILING_RUN, plans, body, state, tensors);
+            Object found = GraphMode.callInterruptibly(Calls.COMPILING_RUN, plans, body, state, tensors);
+            if (found instanceof MSTensor) {
+                return List.of(scope.keep((MSTensor) found));
+            }
+            @SuppressWarnings("unchecked")
+            List<MSTensor> results = (List<MSTensor>) found;
             results.forEach(scope::keep);
             return List.copyOf(results);
         }

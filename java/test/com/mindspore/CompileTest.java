@@ -118,6 +118,36 @@ class CompileTest {
     }
 
     @Test
+    void aNumberThatChangesAtEveryCallIsNotTracedEachTime() {
+        float[] rate = {0};
+        UnaryOperator<MSTensor> f = Tensors.compile(x -> x.mul(rate[0]).add(1));
+        long before = 0;
+        for (int step = 0; step < 20; step++) {
+            rate[0] = step + 2;
+            assertEquals(step + 3, first(f));
+            before = step == 5 ? Tensors.stats().planCacheMisses() : before;
+        }
+        assertEquals(before, Tensors.stats().planCacheMisses());
+        assertEquals(List.of(22f, 22f), List.of(first(f), first(f)));
+        assertTrue(Tensors.stats().planCacheMisses() > before);
+    }
+
+    @Test
+    void totalsAndNamesAreThoseOfThePlainLambda() {
+        AtomicInteger seen = new AtomicInteger();
+        UnaryOperator<MSTensor> counting = Tensors.compile(x -> {
+            seen.addAndGet(x.elementsNum());
+            return x.add(1);
+        });
+        UnaryOperator<MSTensor> named = Tensors.compile(x -> x.mul(x.tensorName().length()));
+        for (String name : List.of("a", "bb", "ccc")) {
+            first(counting);
+            assertEquals(name.length(), named.apply(MSTensor.createTensor(name, new float[] {1})).toFloatArray()[0]);
+        }
+        assertEquals(3, seen.get());
+    }
+
+    @Test
     void overridesNestedFunctionsAndItsOwnStateAreFollowed() {
         float[] factor = {3};
         Layer layer = new Layer() {

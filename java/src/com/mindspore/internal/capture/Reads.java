@@ -31,6 +31,7 @@ final class Reads {
         + "|java\\.util\\.concurrent\\.ThreadLocalRandom\\.current");
     private static final Pattern STORING = Pattern.compile("java\\.util\\."
         + "(\\w*(List|Map|Deque|Queue)|concurrent\\.atomic\\.AtomicReference)\\.(add|set|put|push|offer)\\w*");
+    private static final Pattern COUNTING = Pattern.compile("incrementAndGet|getAndIncrement|increment");
     /** Logging reads the time and its own settings, and changes no result. */
     private static final Pattern LIBRARY = Pattern.compile(
         "(java|javax|jdk|sun|kotlin|scala|org\\.slf4j|org\\.apache\\.logging|ch\\.qos|org\\.junit)\\..*");
@@ -42,7 +43,9 @@ final class Reads {
     boolean isUnknown;
     /** Whether it has code that assigns to a field, or puts an object in an array or a collection. */
     boolean mayStore;
+    /** Whether it does more with an atomic number than count it up. */
     boolean usesAtomics;
+    boolean readsNames;
     boolean usesElements;
     boolean countsInElements;
     /** A call of the clock or of a random source, if the code surely has one. */
@@ -168,8 +171,10 @@ final class Reads {
         } else if (member != null) {
             mayStore |= STORING.matcher(member.owner + "." + member.name).matches();
             int next = code.get(at + 1).opcode;
-            usesAtomics |= member.owner.startsWith("java.util.concurrent.atomic.") && next != POP && next != POP_TWO
-                && !member.signature.endsWith("V");
+            boolean isDropped = next == POP || next == POP_TWO || member.signature.endsWith("V");
+            usesAtomics |= member.owner.startsWith("java.util.concurrent.atomic.") && !member.name.startsWith("<")
+                && !(isDropped && COUNTING.matcher(member.name).matches());
+            readsNames |= member.owner.equals("com.mindspore.MSTensor") && member.name.equals("tensorName");
             isUnknown |= member.owner.startsWith("java.lang.reflect.");
             call(type, member);
         }

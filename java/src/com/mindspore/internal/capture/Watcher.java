@@ -31,6 +31,7 @@ import java.util.function.Supplier;
 public final class Watcher {
     private static final System.Logger LOG = System.getLogger("com.mindspore");
     private static final int MOST_STATES = 64;
+    private static final int MOST_TRACES_IN_A_ROW = 3;
     private static final int MOST_VALUES = 1 << 18;
 
     private final Object function;
@@ -39,6 +40,7 @@ public final class Watcher {
     private final Map<Class<?>, List<Field>> fields = new HashMap<>();
     private final Map<List<Object>, Long> numbers = new LinkedHashMap<>(MOST_STATES, 0.75f, true);
     private final AtomicLong states = new AtomicLong();
+    private final AtomicLong newStatesInARow = new AtomicLong();
     private final AtomicLong plainRuns = new AtomicLong();
 
     /**
@@ -73,15 +75,21 @@ public final class Watcher {
         }
         Long known = numberOf(before);
         if (known != null) {
+            newStatesInARow.lazySet(0);
             return compiled.apply(known);
         }
         before.values.replaceAll(each -> each instanceof Elements ? ((Elements) each).copy() : each);
         before.seen.forEach(meet);
         long number = states.getAndIncrement();
-        T result = reads.mayStore ? plain.get() : compiled.apply(number);
+        // A trace costs more than a plain run, and one of a learning rate or a step count would never be replayed.
+        boolean keepsChanging = newStatesInARow.incrementAndGet() > MOST_TRACES_IN_A_ROW;
+        T result = reads.mayStore || keepsChanging ? plain.get() : compiled.apply(number);
         // Assigning an argument to a field that already holds it would look like no change.
         if (before.values.equals(snapshot().values) && !(reads.mayStore && before.hasAny(arguments))) {
             remember(before, number);
+            if (keepsChanging) {
+                notePlainRun("a value that it reads changes at every call: keep that value in a tensor", MOST_STATES);
+            }
         } else {
             notePlainRun("it changes the fields that it reaches: keep its state in tensors, and write to those",
                 MOST_STATES);
@@ -103,6 +111,9 @@ public final class Watcher {
         if (reads.unseen != null) {
             throw new TensorArgumentException("compile expected work that it can replay, got a function that calls "
                 + reads.unseen + ": get the value outside and pass it as a tensor, or use TensorRandom");
+        }
+        if (reads.readsNames) {
+            snapshot.unwatchable = "it reads a tensor's name, which a trace does not follow";
         }
         if (reads.maybeUnseen != null) {
             snapshot.unwatchable = "it cannot be told from another lambda of its class, which calls "
