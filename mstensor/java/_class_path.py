@@ -1,98 +1,185 @@
-"""Imports Python modules from Java's class path, so that they can ship inside an application's jar."""
+"""Imports Python modules from Java's class path, so that they can ship inside an application's jar.
 
+One application's modules are ordinary ones. With several, a name may mean another module in each, so each keeps its
+own. An `import` statement then gives the caller's, and `sys.modules` holds stand-ins for lookups by name, as pickle's.
+"""
+
+import builtins
+import pkgutil
 import sys
-from collections.abc import Sequence
-from importlib.abc import MetaPathFinder, SourceLoader
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
-from importlib.util import spec_from_loader
+from importlib.util import find_spec, resolve_name
+from types import FrameType, ModuleType
 from typing import Any
 
+import jpype
+
+from mstensor.java._applications import Application, ResourceLoader
 from mstensor.java._references import JavaReference
 
-_ROOT = "<class path>/"
+
+class _StandIn(ModuleType):
+    """Passes for the calling application's module of its name."""
+
+    __module__ = ModuleType.__module__  # So that `compile` follows its attributes.
+
+    def __getattribute__(self, name: str) -> Any:
+        # Others, such as `inspect`, look at all of `sys.modules`, which must import nothing.
+        if "importlib" in sys._getframe(1).f_globals.get("__name__", ""):
+            return getattr(CLASS_PATH.load(object.__getattribute__(self, "__name__")), name)
+        module = _unwrapped(self)
+        return object.__getattribute__(self, name) if module is self else getattr(module, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(CLASS_PATH.load(object.__getattribute__(self, "__name__")), name, _unwrapped(value))
 
 
-class _Source(SourceLoader):
-    """One module's file among a class loader's resources. A package without `__init__.py` has none."""
+def _unwrapped(value: Any) -> Any:
+    """For a stand-in, the caller's module if that has been imported."""
+    if type(value) is not _StandIn:
+        return value
+    name = object.__getattribute__(value, "__name__")
+    return value if (owner := CLASS_PATH.owner_of(name)) is None else owner.modules.get(name, value)
 
-    def __init__(self, owner: JavaReference, resource: str, is_empty: bool = False) -> None:
-        self.owner = owner
-        self._path = _ROOT + resource
-        self._is_empty = is_empty
 
-    def get_filename(self, fullname: str | None = None) -> str:
-        return self._path
-
-    def get_data(self, path: str) -> bytes:
-        if self._is_empty and path == self._path:
-            return b""
-        loader = self.owner.get()
-        stream = None if loader is None else loader.getResourceAsStream(path.replace("\\", "/").removeprefix(_ROOT))
-        if stream is None:
-            raise FileNotFoundError(f"expected a resource of a live class loader, got {path!r}")
-        with stream:
-            return bytes(stream.readAllBytes())
+class _StandInLoader(Loader):
+    def exec_module(self, module: ModuleType) -> None:
+        CLASS_PATH.load(module.__name__)
 
 
 class _ClassPath(MetaPathFinder):
     """The last finder, so that installed packages come first. Later imports, as in a function's body, find it too."""
 
     def __init__(self) -> None:
-        self._loaders: list[JavaReference] = []  # The latest caller's come first.
-        self._found: dict[str, _Source] = {}
-        self._folders: set[str] = set()  # Any folder of classes would pass for a package, so only these do.
+        self._applications: list[Application] = []  # The latest caller's come first.
+        self._only: Application | None = None  # The one whose modules are in `sys.modules`.
+        self._are_apart = False
+        self._usual_import = builtins.__import__
+        self._asking = threading.local()
+        self._lock = threading.RLock()
 
-    def prepare(self, module: str, references: Sequence[Any]) -> None:
-        """Get ready for Java to import a module through these class loaders."""
-        callers = [each for each in map(JavaReference, references) if each.get() is not None]
-        known = [None, *(each.get() for each in callers)]
-        self._loaders = callers + [each for each in self._loaders if each.get() not in known]
-        if self not in sys.meta_path:
-            sys.meta_path.append(self)
-        if (source := _find(module, callers)) is None:
-            return
-        parts = module.split(".")
-        self._folders.update(".".join(parts[:end]) for end in range(1, len(parts)))
-        self._drop_modules_hidden_by(source.owner, parts[0])
-
-    def _drop_modules_hidden_by(self, owner: JavaReference, package: str) -> None:
-        """After a redeployment, or in another application, a module of the same name is another module."""
-        loader = owner.get()
-        others = [name for name, source in self._found.copy().items() if source.owner.get() != loader]
-        hidden = {name.partition(".")[0] for name in others if name == package or _find(name, [owner])}
-        for name in others:
-            if name.partition(".")[0] in hidden:
-                self._found.pop(name, None)
-                sys.modules.pop(name, None)
+    def resolve(self, name: str, references: Sequence[Any]) -> object:
+        """What `module` or `module:name` means to the application that has these class loaders."""
+        module = name.partition(":")[0]
+        self._asking.application = owner = self._prepare(module, references)
+        try:
+            if owner is not None:
+                builtins.__import__(module)
+            return _unwrapped(pkgutil.resolve_name(name if ":" in name else f"{name}:"))
+        finally:
+            self._asking.application = None
 
     def find_spec(self, fullname: str, path: object = None, target: object = None) -> ModuleSpec | None:
         parent = fullname.rpartition(".")[0]
-        package = self._found.get(parent)
-        if parent and package is None:
+        if parent and not _is_ours(sys.modules.get(parent)):
             return None
-        owners = self._loaders if package is None else [package.owner]
-        source = _find(fullname, owners)
-        folder = fullname.replace(".", "/") + "/"
-        if source is None and owners and (fullname in self._folders or (parent and _has(owners[0], folder))):
-            source = _Source(owners[0], f"{folder}__init__.py", is_empty=True)
-        if source is None:
+        if (owner := self.owner_of(fullname)) is None or (spec := owner.find(fullname)) is None:
             return None
-        self._found[fullname] = source
-        return spec_from_loader(fullname, source)
+        self._admit(owner)
+        return ModuleSpec(fullname, _StandInLoader()) if self._are_apart else spec
+
+    def owner_of(self, name: str) -> Application | None:
+        """The application whose module the caller means."""
+        package = name.partition(".")[0]
+        return next((each for each in self._likely_callers() if each is not None and each.has(package)), None)
+
+    def load(self, name: str) -> ModuleType:
+        """The caller's own module, while applications are kept apart."""
+        if (owner := self.owner_of(name)) is None:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        package = name
+        while package and owner.has(package):
+            if type(sys.modules.get(package)) is not _StandIn:
+                sys.modules[package] = _StandIn(package)
+            package = package.rpartition(".")[0]
+        return owner.load(name)
+
+    def _prepare(self, module: str, references: Sequence[Any]) -> Application | None:
+        with self._lock:
+            known = [each for each in self._applications if each.loader.get() is not None]
+            callers: list[Application] = []
+            for loader in map(JavaReference, references):
+                if (alive := loader.get()) is not None:
+                    same = (each for each in (*callers, *known) if each.loader.get() == alive)
+                    callers.append(next(same, None) or Application(loader))
+            self._applications = list(dict.fromkeys([*callers, *known]))
+            if self not in sys.meta_path:
+                sys.meta_path.append(self)
+        if (owner := next((each for each in callers if each.has(module)), None)) is not None:
+            parts = module.split(".")
+            owner.folders.update(".".join(parts[:end]) for end in range(1, len(parts)))
+            self._admit(owner)
+        return owner
+
+    def _admit(self, application: Application) -> None:
+        """Take the first application's modules out of `sys.modules` when a second comes, as after a redeployment."""
+        with self._lock:
+            if self._are_apart or self._only is application:
+                return
+            first, self._only = self._only, application
+            found = {name: each for name, each in sys.modules.copy().items() if _is_ours(each)}
+            if first is None or first.loader.get() is None or not found:
+                for name in found:
+                    del sys.modules[name]
+                return
+            first.modules.update(found)
+            sys.modules.update({name: _StandIn(name) for name in found})
+            self._only, self._are_apart = None, True
+            self._usual_import, builtins.__import__ = builtins.__import__, self._import
+
+    def _likely_callers(self) -> Iterator[Application | None]:
+        frame: FrameType | None = sys._getframe()
+        while frame is not None and frame.f_code is not _ClassPath.resolve.__code__:
+            if isinstance(loader := frame.f_globals.get("__loader__"), ResourceLoader):
+                yield loader.application
+                break
+            frame = frame.f_back
+        yield getattr(self._asking, "application", None)
+        alive = [(each, loader) for each in self._applications if (loader := each.loader.get()) is not None]
+        if self._are_apart and alive:
+            context = jpype.JClass("java.lang.Thread").currentThread().getContextClassLoader()
+            yield from (each for each, loader in alive if loader == context)
+        yield from (each for each, _ in alive)
+
+    def _import(
+        self,
+        name: str,
+        globals: Mapping[str, Any] | None = None,
+        locals: Mapping[str, Any] | None = None,
+        fromlist: Sequence[str] | None = (),
+        level: int = 0,
+    ) -> ModuleType:
+        """`__import__`. It takes none of Python's locks for our modules, as those could deadlock with their own."""
+        if level and globals and isinstance(globals.get("__loader__"), ResourceLoader):
+            name = resolve_name("." * level + name, globals["__package__"])
+        elif level or not self._is_on_class_path(name.partition(".")[0]):
+            return self._usual_import(name, globals, locals, fromlist, level)
+        module = self.load(name)
+        if not fromlist:
+            return self.load(name.partition(".")[0])
+        owner = self.owner_of(name)
+        for each in getattr(module, "__all__", ()) if "*" in fromlist else fromlist:
+            if not hasattr(module, each) and owner is not None and owner.has(f"{name}.{each}"):
+                setattr(module, each, self.load(f"{name}.{each}"))
+        return module
+
+    def _is_on_class_path(self, package: str) -> bool:
+        if type(sys.modules.get(package)) is _StandIn:
+            return True
+        if package in sys.modules or self.owner_of(package) is None:
+            return False
+        return isinstance(getattr(find_spec(package), "loader", None), _StandInLoader)
 
 
-def _find(module: str, owners: Sequence[JavaReference]) -> _Source | None:
-    stem = module.replace(".", "/")
-    for owner in owners:
-        for resource in f"{stem}/__init__.py", f"{stem}.py":
-            if _has(owner, resource):
-                return _Source(owner, resource)
-    return None
-
-
-def _has(owner: JavaReference, resource: str) -> bool:
-    loader = owner.get()
-    return loader is not None and loader.getResource(resource) is not None
+def _is_ours(module: object) -> bool:
+    """It reads no attribute, since that would load a lazy module."""
+    if type(module) is _StandIn:
+        return True
+    is_module = issubclass(type(module), ModuleType)
+    return is_module and isinstance(object.__getattribute__(module, "__dict__").get("__loader__"), ResourceLoader)
 
 
 CLASS_PATH = _ClassPath()

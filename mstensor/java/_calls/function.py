@@ -1,7 +1,6 @@
 """The calls behind `PythonFunction` and `PythonObject`."""
 
 import copy
-import pkgutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -83,9 +82,8 @@ def call(function: _Boxed, arguments: Sequence[Tensor] | None) -> list[Tensor]:
 
 
 def _resolve(name: str, loaders: Sequence[Any]) -> object:
-    CLASS_PATH.prepare(name.partition(":")[0], loaders)
     with in_users_code():
-        return pkgutil.resolve_name(name if ":" in name else f"{name}:")
+        return CLASS_PATH.resolve(name, loaders)
 
 
 def _from_java(value: Any, tensors: list[Tensor]) -> Any:

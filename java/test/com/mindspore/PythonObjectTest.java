@@ -18,11 +18,13 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
 import java.util.jar.JarEntry;
 import java.util.jar.JarOutputStream;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -188,6 +190,39 @@ class PythonObjectTest extends OnDevice {
                 assertEquals("1", within(loader, () -> invoke("json:dumps", 1)));
                 assertRefused(() -> within(loader, () -> PythonObject.of("acme.absent")), "acme.absent");
             }
+        }
+    }
+
+    @Test
+    void applicationsThatRunAtOnceKeepTheirOwnModules(@TempDir Path folder) throws IOException {
+        List<URLClassLoader> loaders = new ArrayList<>();
+        List<PythonFunction> functions = new ArrayList<>();
+        for (String name : List.of("a", "b", "c")) {
+            Path jar = jar(folder.resolve(name + ".jar"), Map.of(
+                "shop/__init__.py", "",
+                "shop/main.py", "import importlib, pickle, pkgutil\n\ndef run():\n"
+                    + "    import settings, shop.items\n    from . import items\n    from shop.items import Item\n"
+                    + "    try:\n        import broken\n    except ZeroDivisionError:\n"
+                    + "        return [settings.NAME, shop.items.Item().name, items.Item().name,\n"
+                    + "            pickle.loads(pickle.dumps(Item())).name,\n"
+                    + "            importlib.import_module('shop.plugin').NAME,\n"
+                    + "            pkgutil.get_data('shop', 'name.txt').decode()]\n",
+                "shop/items.py", "import dataclasses, settings\n\n@dataclasses.dataclass\nclass Item:\n"
+                    + "    name: 'str' = settings.NAME\n",
+                "shop/plugin.py", "from settings import *",
+                "shop/name.txt", name,
+                "broken.py", "1 / 0",
+                "settings.py", "NAME = '" + name + "'"));
+            loaders.add(new URLClassLoader(new URL[] {jar.toUri().toURL()}));
+            functions.add(within(loaders.get(loaders.size() - 1), () -> PythonFunction.of("shop.main:run")));
+        }
+        IntStream.range(0, 30).parallel().forEach(at ->
+            assertEquals(Collections.nCopies(6, "abc".substring(at % 3, at % 3 + 1)), functions.get(at % 3).invoke()));
+        assertEquals("a", within(loaders.get(0), () -> PythonObject.of("settings")).get("NAME"));
+        assertEquals("b", within(loaders.get(1), () -> invoke("pkgutil:resolve_name", "settings:NAME")));
+        assertNull(within(loaders.get(2), () -> invoke("inspect:getmodule", List.of(), "absent.py")));
+        for (URLClassLoader each : loaders) {
+            each.close();
         }
     }
 
