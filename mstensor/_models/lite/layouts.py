@@ -1,5 +1,6 @@
 """Finds the layout of a graph's tensors. What a file stores about it is often wrong, so the nodes are asked instead."""
 
+from mstensor._base.errors import InvalidValueError
 from mstensor._base.layout import Format
 from mstensor._models.lite.graph import LiteGraph, LiteNode, LiteTensor
 from mstensor._models.lite.ops.rules import IMAGE_OPS
@@ -23,6 +24,8 @@ def find_channels(nodes: list[LiteNode]) -> None:
             x = node.inputs[0]
             is_first = x.is_labelled_nchw or len(x.shape or ()) == 3
             node.channels_first = layouts[x] != "NHWC" if x in layouts else is_first
+            if len(x.shape or ()) == 3 and x not in layouts:
+                _refuse_stray_transpose(node, nodes)
         elif node.op == "PReLUFusion" and len(node.inputs) == 2:
             # The converter moves only an image's channels last. Elsewhere a slope such as [C, 1] is still ONNX's.
             x, slope = node.inputs
@@ -30,6 +33,16 @@ def find_channels(nodes: list[LiteNode]) -> None:
             is_onnx = len(outer) > 2 and rank in (0, len(outer), len(outer) - 1) and outer[-1] == 1
             is_image = (rank or len(outer)) in (2, 4) or (not rank and len(outer) == 5)
             node.channels_first = is_onnx and not is_image and layouts.get(x) != "NHWC"
+
+
+def _refuse_stray_transpose(norm: LiteNode, nodes: list[LiteNode]) -> None:
+    """The converter takes a dynamic input for an image, and moves back channels that it never moved."""
+    readers = (each for each in nodes if each.op == "Transpose" and each.inputs and each.inputs[0] in norm.outputs)
+    if any(_across(each, None, forwards=True) == "NCHW" for each in readers):
+        raise InvalidValueError(
+            f"expected an image at the InstanceNorm node {norm.name!r}, got an input of 3 axes. Lite's converter gets "
+            "that wrong where a length is dynamic: convert the model with a fixed inputShape, or open its source"
+        )
 
 
 def port_formats(graph: LiteGraph) -> dict[LiteTensor, Format]:

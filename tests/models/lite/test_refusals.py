@@ -104,6 +104,10 @@ def test_bytes_after_the_end_are_ignored():
         (one("TileFusion", X, stored([9999] * 3)), "0 to 2147483647 bytes"),
         (one("Transpose", X, stored([0, 0, 1])), "a permutation"),
         (one("InstanceNorm", IMAGE, stored([1.0] * 7), stored([0.0] * 7)), r"shape \(4,\) for the numbers"),
+        (
+            one("InstanceNorm", real(2, 1, 4), stored([1.0]), stored([0.0])).add("Transpose", 3, stored([0, 3, 1, 2])),
+            "converter gets that wrong",
+        ),
         (one("FusedBatchNorm", IMAGE, *[stored([1.0] * 3)] * 4), r"shape \(4,\) for the numbers"),
         (one("CumSum", X, stored(3)), "CumSum node"),
         (one("GatherD", X, stored([0]), np.zeros((1, 5, 5), np.int32)), "indices within"),
