@@ -105,7 +105,7 @@ def judge(folder):
         return "OTHER NAMES", f"{names}, Lite {list(lite)}"
     if [each.dtype for each in ours] != [each.dtype for each in theirs]:
         return "OTHER TYPES", f"{[each.dtype for each in ours]}, Lite {[each.dtype for each in theirs]}"
-    if source is not None and (formats := {each._format.name for each in outputs if each.ndim == 4}) - {"NCHW", "NONE"}:
+    if source is not None and (formats := {each.layout for each in outputs if each.ndim == 4}) - {"NCHW", None}:
         return "OTHER LAYOUT", str(formats)
     return "same", ""
 
