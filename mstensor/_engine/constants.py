@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import Any
 from weakref import WeakValueDictionary, ref
 
 from mstensor._engine.plans import Plan
@@ -31,11 +33,12 @@ class DerivedConstants:
         keys: dict[int, Hashable] = {
             at: leaves[at].data.tobytes() if leaves[at].spec.is_scalar else source for at, source in self._sources
         }
-        self._work, outputs, free = [], [], len(leaves)
+        self._work, outputs, free, origins = [], [], len(leaves), {at: {at} for at in read}
         for task, _, inputs, specs in plan.prelude:
             work = _known.setdefault((task, *[keys[each] for each in inputs]), _Work())
             self._work.append(work)
             outputs.append(range(free, free := free + len(specs)))
+            origins.update(dict.fromkeys(outputs[-1], set().union(*[origins[each] for each in inputs])))
             keys.update((slot, (work, at)) for at, slot in enumerate(outputs[-1]))
             slots.update(zip(outputs[-1], [each() for each in work.results], strict=False))
 
@@ -50,7 +53,14 @@ class DerivedConstants:
             work.results = list(map(ref, nodes))
             slots.update(zip(own, nodes, strict=True))
             slots.update(dict.fromkeys(finished))
-        self.nodes: list[Node] = [node for each in plan.derived if (node := slots[each]) is not None]
+        self.nodes: list[Any] = [slots[each] for each in plan.derived]
+        # A plan that is not run again must not keep what came from a weight that has been written since.
+        # So the end of a leaf puts its dead reference in the place of each such node.
+        self._watches = [
+            ref(leaves[at], partial(self.nodes.__setitem__, place))
+            for place, slot in enumerate(plan.derived)
+            for at in origins[slot]
+        ]
 
     def is_for(self, leaves: Sequence[Node]) -> bool:
         """Whether these leaves are the very values that it came from."""

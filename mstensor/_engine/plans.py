@@ -50,6 +50,14 @@ class Plan(NamedTuple):
     derived: Sequence[int]
     overwritten: frozenset[int]  # The donated leaves whose memory the run really takes.
     profiled: Callable[[], Kernel]  # Gives a `run` that times its kernels.
+    steps: Sequence[PlanStep]  # Before they are batched.
+    results: Sequence[tuple[int, int]]  # For each root: its slot, and the one whose memory that is.
+
+
+class _Writes(NamedTuple):
+    undos: Sequence[Undo]
+    first_final: int
+    overwritten: frozenset[int]
 
 
 _plans: Cache[Outline, Plan] = shared_cache(_MOST_PLANNED_OPS)
@@ -97,31 +105,47 @@ def _plan(outline: Outline) -> Plan:
     slots = _Slots([*graph.leaves, *derived])
     given_count = len(slots.of)
     order = schedule(varying, roots, replaced)
-    steps, has_writes = slots.steps, bool(outline.donations)
-    undos, first_final = _add_steps(order, roots, slots, has_writes)
+    undos, first_final = _add_steps(order, roots, slots, bool(outline.donations))
     results = [
         slots.of[value] if specs[value].shape == spec.shape else slots.add(_reshaper(spec), [value], [None])
         for value, spec in graph.roots
     ]
+    writes = _Writes(undos, first_final, frozenset(slots.of[each] for each in order.overwritten))
+    return plan_from(
+        slots.steps,
+        given_count,
+        list(zip(results, [slots.of[value] for value in roots], strict=True)),
+        prelude,
+        [early.of[each] for each in derived],
+        writes if outline.donations else None,
+    )
+
+
+def plan_from(
+    steps: Sequence[PlanStep],
+    given: int,
+    results: Sequence[tuple[int, int]],
+    prelude: Sequence[ConstantTask],
+    derived: Sequence[int],
+    writes: _Writes | None = None,
+) -> Plan:
+    """The plan of some steps, over slots of which the first `given` are its leaves' and those of `derived`."""
+    undos, first_final, overwritten = writes or ((), len(steps), frozenset[int]())
 
     def runner(steps: Sequence[PlanStep]) -> Kernel:
-        batched = Batched(
-            steps, given_count, [*results, *(slot for each in undos for slot in each.inputs)], first_final
-        )
-        moved = [batched.slots[each] for each in results]
-        if not has_writes:
-            return replay(batched.steps, given_count, moved)
+        needed = [*(slot for slot, _ in results), *(slot for each in undos for slot in each.inputs)]
+        batched = Batched(steps, given, needed, first_final)
+        moved = [batched.slots[slot] for slot, _ in results]
+        if writes is None:
+            return replay(batched.steps, given, moved)
         moved_undos = [Undo(kernel, [batched.slots[each] for each in inputs]) for kernel, inputs in undos]
-        return transaction(batched.steps, given_count, moved, moved_undos, batched.boundary)
+        return transaction(batched.steps, given, moved, moved_undos, batched.boundary)
 
     profiled = cache(lambda: runner([PlanStep(timed(each.kernel, each.task), *each[1:3]) for each in steps]))
-    owners = [slots.of[value] for value in roots]
-    aliases = tuple(slot if slot < given_count else None for slot in owners)
-    is_private = tuple(alias is None and owners.count(slot) == 1 for alias, slot in zip(aliases, owners, strict=True))
-    overwritten = frozenset(slots.of[each] for each in order.overwritten)
-    return Plan(
-        runner(steps), aliases, is_private, prelude, [early.of[each] for each in derived], overwritten, profiled
-    )
+    owners = [owner for _, owner in results]
+    aliases = tuple(slot if slot < given else None for slot in owners)
+    is_private = tuple(slot >= given and owners.count(slot) == 1 for slot in owners)
+    return Plan(runner(steps), aliases, is_private, prelude, derived, overwritten, profiled, steps, results)
 
 
 def _add_steps(order: TaskOrder, roots: Sequence[Value], slots: _Slots, has_writes: bool) -> tuple[list[Undo], int]:

@@ -1,18 +1,30 @@
 """A graph on stand-ins, planned once and then run on any values of their specs."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from mstensor._base.cancellation import cancelled, check
 from mstensor._base.events import kernel_logs
 from mstensor._engine.constants import DerivedConstants
 from mstensor._engine.evaluation import refuse_stand_ins, shared_data
+from mstensor._engine.linking import linked
 from mstensor._engine.outline import outline_of
-from mstensor._engine.plans import plan_of
+from mstensor._engine.plans import Plan, plan_of
 from mstensor._ir.node import Node, given, keep
+from mstensor._ir.spec import Spec
 
 _data_of = attrgetter("data")
+
+
+class Call(NamedTuple):
+    """A program with stand-ins for what it takes and gives."""
+
+    program: Program
+    leaves: Sequence[Node]
+    results: Sequence[Node]
 
 
 class Program:
@@ -32,10 +44,29 @@ class Program:
         outline, leaves = outline_of(roots, [*arguments, *constants], exact=False)
         built_in = leaves[len(arguments) + len(constants) :]
         refuse_stand_ins(built_in)
-        self._built_in = list(map(keep, built_in))
         constant = frozenset(range(len(arguments), len(leaves)))
-        self._plan = plan = plan_of(outline._replace(constants=constant, donations=tuple((donations or {}).items())))
-        self._results = list(zip([each.spec for each in roots], plan.aliases, plan.is_private, strict=True))
+        plan = plan_of(outline._replace(constants=constant, donations=tuple((donations or {}).items())))
+        self._adopt(plan, list(map(keep, built_in)), [each.spec for each in roots])
+
+    @classmethod
+    def linked(cls, calls: Sequence[Call], leaves: Sequence[Node], roots: Sequence[Node]) -> Program:
+        """One program that gives `roots` from `leaves` as these calls do in turn, with the very same kernels."""
+        built_in = list(dict.fromkeys(node for each in calls for node in each.program._built_in))
+        nodes = [*leaves, *built_in, *(node for each in calls for node in each.results)]
+        place = {node: at for at, node in enumerate(nodes)}.__getitem__
+        parts = [(program._plan, [*map(place, [*taken, *program._built_in])]) for program, taken, _ in calls]
+        whole = cls.__new__(cls)
+        plan = linked(parts, len(leaves) + len(built_in), map(place, roots))
+        whole._adopt(plan, built_in, [each.spec for each in roots])
+        return whole
+
+    def call_on(self, stand_ins: Sequence[Node]) -> Call:
+        """A call that is not run, for `linked`. The program must have no donations."""
+        return Call(self, stand_ins, [given(spec) for spec, _, _ in self._results])
+
+    def _adopt(self, plan: Plan, built_in: list[Node], specs: Sequence[Spec]) -> None:
+        self._plan, self._built_in = plan, built_in
+        self._results = list(zip(specs, plan.aliases, plan.is_private, strict=True))
         self._derived: DerivedConstants | None = None
         # The arguments whose memory a run takes. The caller must see to it that nothing else can reach that.
         self.overwritten = plan.overwritten

@@ -23,8 +23,10 @@ class Window(NamedTuple):
 
     def covers(self, size: int) -> bool:
         """Whether this is all of a tensor of `size` elements, in order."""
+        if prod(self.shape) != size:
+            return False
         in_order = zip(self.shape, self.strides, whole(self.shape).strides, strict=True)
-        return prod(self.shape) == size and all(dim == 1 or stride == own for dim, stride, own in in_order)
+        return all(dim == 1 or stride == own for dim, stride, own in in_order)
 
     def of(self, array: Array) -> Array:
         """A view of these elements of a contiguous array."""
