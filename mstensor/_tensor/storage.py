@@ -243,6 +243,13 @@ class TensorBase:
             return through(node, self._windows_on_root())
         return node if self._view_shape is None else reshape(node, self._view_shape)
 
+    def _outline(self) -> Node | Window:
+        """What has the present shape. For a slice, its window is much quicker to find than its node."""
+        if self._base is None or self._view_shape is not None:
+            return self._value()
+        self._root_value()  # It may have been freed.
+        return self._windows[-1]
+
     def _root_value(self) -> Node:
         owner, shape, followed = self._owner, self._view_shape, self._followed()
         base = followed._base

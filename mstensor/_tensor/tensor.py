@@ -57,12 +57,12 @@ class Tensor(TensorBase):
     @property
     def shape(self) -> Shape:
         """The length of each axis."""
-        return self._value().shape
+        return (self._node or self._outline()).shape
 
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self._value().shape)
+        return len((self._node or self._outline()).shape)
 
     @property
     def size(self) -> int:
@@ -82,12 +82,12 @@ class Tensor(TensorBase):
     @property
     def dtype(self) -> DataType:
         """The type of the elements."""
-        return self._value().dtype
+        return (self._node or self._root_value()).dtype
 
     @property
     def device(self) -> Device:
         """Where the value lives. Its `str` starts with `cpu` or `gpu`, and it can be passed as `device=`."""
-        return self._value().device
+        return (self._node or self._root_value()).device
 
     @property
     def layout(self) -> str | None:
