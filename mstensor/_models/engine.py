@@ -113,12 +113,12 @@ class Engine:
                 )
         return results
 
-    def _checked(self, port: Port, value: Any) -> Tensor:
+    def _checked(self, port: Port, value: Any) -> Tensor | Array:
         if not isinstance(value, Tensor):
             refuse_lost_gradient(value)
             value = as_array(value)
         port.check(value)
-        return self._tensor(value)
+        return value  # type: ignore[no-any-return]
 
     def _tensor(self, value: Tensor | Array) -> Tensor:
         if isinstance(value, Tensor):

@@ -12,7 +12,7 @@ from mstensor._base.caches import Cache
 from mstensor._base.dtypes import Array
 from mstensor._ir.device import Device
 from mstensor._ir.node import Node
-from mstensor._models.importer.graph import Graph, Step
+from mstensor._models.importer.graph import GraphStep, OnnxGraph
 from mstensor._models.importer.placing import cut, derived
 from mstensor._models.importer.rules import Rule
 from mstensor._models.importer.values import Value, held, key_of
@@ -22,7 +22,7 @@ _MOST_IN_USE = 4
 
 
 @dataclass(eq=False)
-class Form:
+class BlockForm:
     """What blocks share that do the same with their inputs and weights, taken in order."""
 
     planned: set[int] = field(default_factory=set)  # The steps at which a stage has started, for any shapes.
@@ -32,8 +32,8 @@ class Form:
 class Block:
     """Some steps of a graph. Their captures are weights, which are tensors that seldom change."""
 
-    graph: Graph
-    form: Form
+    graph: OnnxGraph
+    form: BlockForm
     finished: list[str] = field(default_factory=list)  # The names that no later block reads.
     # By the step that they start at: the stages that ran last.
     in_use: dict[int, Cache[Hashable, Any]] = field(default_factory=lambda: defaultdict(partial(Cache, _MOST_IN_USE)))
@@ -59,13 +59,13 @@ class Schedule(NamedTuple):
 class _Part(NamedTuple):
     """A block before it is known which others it is like."""
 
-    steps: Sequence[Step]
+    steps: Sequence[GraphStep]
     reads: list[str]  # What it takes from outside, in the order of first use.
     operands: set[str]  # The stored arrays among those that could as well be weights.
     outputs: list[str]
 
 
-def scheduled(graph: Graph, given: Mapping[str, Value], weights: Collection[str], device: Device) -> Schedule:
+def scheduled(graph: OnnxGraph, given: Mapping[str, Value], weights: Collection[str], device: Device) -> Schedule:
     """The blocks of a graph, for a scope like `given`, in which some names are `weights`."""
     constants = {name: each for name, each in graph.constants.items() if name not in given}
     arrays = {name: each for name, each in constants.items() if isinstance(each, np.ndarray)}
@@ -78,7 +78,7 @@ def scheduled(graph: Graph, given: Mapping[str, Value], weights: Collection[str]
 
     blocks: dict[int, Block] = {}
     for members in likes.values():
-        form, first = Form(), parts[members[0]]
+        form, first = BlockForm(), parts[members[0]]
         # A stored operand is uploaded once, as a weight. A number stays in the plans unless it tells the blocks apart.
         lifted = [
             place
@@ -92,7 +92,7 @@ def scheduled(graph: Graph, given: Mapping[str, Value], weights: Collection[str]
             tensors.update({name: held(arrays[name], device) for name in taken if name not in tensors})
             inputs = [name for name in reads if name not in arrays and name not in weights]
             kept: dict[str, Value] = {name: arrays[name] for name in reads if name in arrays and name not in taken}
-            blocks[at] = Block(Graph(inputs, outputs, steps, kept | {"": None}), form)
+            blocks[at] = Block(OnnxGraph(inputs, outputs, steps, kept | {"": None}), form)
     in_order = [blocks[at] for at in range(len(parts))]
     for name, block in {name: each for each in in_order for name in each.graph.inputs}.items():
         if graph.last_read[name] < len(graph.steps):
@@ -100,7 +100,9 @@ def scheduled(graph: Graph, given: Mapping[str, Value], weights: Collection[str]
     return Schedule(in_order, {**constants, **tensors}, list(tensors.values()))
 
 
-def _parts(graph: Graph, given: Mapping[str, Value], arrays: Collection[str], weights: Collection[str]) -> list[_Part]:
+def _parts(
+    graph: OnnxGraph, given: Mapping[str, Value], arrays: Collection[str], weights: Collection[str]
+) -> list[_Part]:
     on_host = [*arrays, *(name for name, each in given.items() if isinstance(each, np.ndarray))]
     known, fixed = derived(graph.steps, on_host, through_shapes=True), derived(graph.steps, [*arrays, *weights])
     parts, needed = [], set(graph.outputs)
@@ -127,7 +129,7 @@ def _structure(part: _Part, arrays: Mapping[str, Array], weights: Collection[str
     return wiring, tuple(map(role, part.reads)), tuple(map(places.get, part.outputs))
 
 
-def _operands(steps: Sequence[Step], known: Collection[str]) -> set[str]:
+def _operands(steps: Sequence[GraphStep], known: Collection[str]) -> set[str]:
     """The names that are only ever computed with on the device, so that nothing is gained by knowing their values."""
     names, others = set[str](), set[str]()
     for step in steps:

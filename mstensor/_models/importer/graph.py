@@ -9,17 +9,17 @@ from typing import Any, NamedTuple, TypeAlias
 from mstensor._models.importer.values import Value
 
 # Gives the body of a function for the values that it is called with, since some bodies depend on their types.
-Expansion: TypeAlias = Callable[[Sequence[Value]], "Graph"]
+Expansion: TypeAlias = Callable[[Sequence[Value]], "OnnxGraph"]
 
 
-class Declared(NamedTuple):
+class DeclaredOutput(NamedTuple):
     """What a graph says of an output. A length that it leaves open is 0."""
 
     element_type: int
     shape: tuple[int, ...]
 
 
-class Step(NamedTuple):
+class GraphStep(NamedTuple):
     """One node. An empty name is an input or an output that is left out."""
 
     op: str  # With its domain, if that is not the standard's.
@@ -30,7 +30,7 @@ class Step(NamedTuple):
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     attributes: dict[str, Any]
-    subgraphs: dict[str, Graph]
+    subgraphs: dict[str, OnnxGraph]
 
     @property
     def reads(self) -> list[str]:
@@ -39,14 +39,14 @@ class Step(NamedTuple):
 
 
 @dataclass(eq=False)
-class Graph:
+class OnnxGraph:
     """Each step comes after those that it reads, and an output depends on it."""
 
     inputs: Sequence[str]
     outputs: Sequence[str]
-    steps: Sequence[Step]
+    steps: Sequence[GraphStep]
     constants: dict[str, Value]
-    declared: Sequence[Declared] = ()
+    declared: Sequence[DeclaredOutput] = ()
     # For each name that is read, the position of the last step that does so. Outputs are read after all steps.
     last_read: dict[str, int] = field(init=False)
     captures: list[str] = field(init=False)  # The names that it reads and does not define.

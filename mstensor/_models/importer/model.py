@@ -1,28 +1,38 @@
 """An ONNX model as a function from tensors to tensors."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from itertools import repeat
+from operator import attrgetter, is_
 from typing import Any
 
+import numpy as np
+
 from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape
+from mstensor._engine.backward import open_gradients
 from mstensor._engine.evaluation import finish, values
 from mstensor._ir.device import Device
 from mstensor._ir.mode import mode
 from mstensor._ir.node import Node, given, in_order, keep
 from mstensor._ir.op import Primitive, Reduction
 from mstensor._ir.spec import spec_of
+from mstensor._models.importer.decoding import Decoder, start_of
 from mstensor._models.importer.exporters import origins
+from mstensor._models.importer.graph import OnnxGraph
 from mstensor._models.importer.parsing import Parser, Read, read_inline
-from mstensor._models.importer.stages import NeedsValuesError, Planner, Plans, Runner
-from mstensor._models.importer.tracing import Scope, Tracer
-from mstensor._models.importer.values import Value, as_node, held, spec_like
+from mstensor._models.importer.stages import NeedsValuesError, Planner, Plans, StagedRun
+from mstensor._models.importer.tracing import GraphTracer, Scope
+from mstensor._models.importer.values import Value, as_node, held, spec_like, uploaded
 from mstensor._models.importer.weights import float_weights, statistics
 from mstensor._models.onnx_messages import ModelProto
 from mstensor._ops.movement import transfer
 from mstensor._tensor.operands import operand
 from mstensor._tensor.tensor import Tensor
+
+_node_of, _spec_of, _data_of = map(attrgetter, ("_node", "spec", "data"))
 
 
 def _go_on() -> None:
@@ -70,12 +80,13 @@ class ImportedModel:
                 weight = Tensor(value if isinstance(value, Node) else held(value, device))
                 weight.name, weight._is_parameter, weight._requires_grad = name, True, name not in frozen
                 self.parameters[name] = weight
-        self._weights = {name: (each, each._value().spec) for name, each in self.parameters.items()}
+        self._specs = [each._value().spec for each in self.parameters.values()]
         self._plans = Plans(model.graph.name)
+        self._decoder = Decoder.of(graph, device, model.graph.name)
 
     def __call__(
         self,
-        inputs: Mapping[str, Tensor],
+        inputs: Mapping[str, Tensor | Array],
         parameters: Mapping[str, Tensor] | None = None,
         check: Callable[[], None] = _go_on,
     ) -> dict[str, Tensor]:
@@ -85,27 +96,41 @@ class ImportedModel:
         adds its nodes to their graph. `check` is called before each plan and each turn of a loop, and may raise.
         """
         self._check_names(inputs)
-        weights = self._weight_nodes(parameters or {})
-        scope = weights | {name: transfer(operand(inputs[name]), self.device) for name in self._taken(inputs)}
-        if mode.retains:
-            nodes = [as_node(each, self.device) for each in self._tensors(Tracer(self.device, check), scope)]
-            results = list(map(finish, nodes)) if mode.lazy else _with_activations(nodes)
-        else:
-            runner = Runner(self.device, check, self._plans, weights.values())
-            results = self._handed_out(self._tensors(runner, scope), scope)
-            self.device.raise_faults([each.data for each in results])
+        weights, names = self._weight_nodes(parameters or {}), self._taken(inputs)
+        taken = {name: each if isinstance(each := inputs[name], np.ndarray) else operand(each) for name in names}
+        if not mode.retains:
+            return dict(zip(self.outputs, self._computed(taken, weights, check), strict=True))
+        scope = weights | {name: uploaded(each, self.device) for name, each in taken.items()}
+        found = self._tensors(GraphTracer(self.device, check), self._graph, scope)
+        nodes = [as_node(each, self.device) for each in found]
+        results = list(map(finish, nodes)) if mode.lazy else _with_activations(nodes)
         return dict(zip(self.outputs, map(Tensor, results), strict=True))
+
+    def _computed(self, inputs: Mapping[str, Node | Array], weights: Scope, check: Callable[[], None]) -> list[Tensor]:
+        device = self.device
+        graph, scope, lengths = (self._decoder and self._decoder.call(inputs, weights, check)) or (
+            self._graph,
+            weights | {name: uploaded(each, device) for name, each in inputs.items()},
+            [None] * len(self.outputs),
+        )
+        runner = StagedRun(device, check, self._plans, weights.values())
+        results = self._handed_out(self._tensors(runner, graph, scope), scope)
+        device.raise_faults([each.data for each in results])
+        return [
+            Tensor(each) if length is None else Tensor(each)._slice(start_of(each.spec.shape, *length))
+            for each, length in zip(results, lengths, strict=True)
+        ]
 
     def output_specs(self, inputs: Mapping[str, tuple[Shape, DataType]]) -> list[tuple[Shape, DataType]] | None:
         """The outputs' shapes and types for those of the inputs, with no run. None if they depend on values."""
         self._check_names(inputs)
-        scope: Scope = {name: given(spec) for name, (_, spec) in self._weights.items()}
+        scope: Scope = {name: given(spec) for name, spec in zip(self.parameters, self._specs, strict=True)}
         scope.update({name: given(spec_of(*inputs[name], self.device)) for name in self._taken(inputs)})
         try:
-            specs = [spec_like(each, self.device) for each in self._tensors(Planner(self.device, _go_on), scope)]
+            found = self._tensors(Planner(self.device, _go_on), self._graph, scope)
         except NeedsValuesError:
             return None
-        return [(each.shape, each.dtype) for each in specs]
+        return [(each.shape, each.dtype) for each in (spec_like(each, self.device) for each in found)]
 
     def _check_names(self, inputs: Collection[str]) -> None:
         if not all(name in inputs for name in self.inputs) or not all(name in self._graph.inputs for name in inputs):
@@ -115,10 +140,15 @@ class ImportedModel:
         return sorted(name for name in inputs if name in self._graph.last_read)
 
     def _weight_nodes(self, others: Mapping[str, Tensor]) -> Scope:
-        if unknown := [name for name in others if name not in self._weights]:
+        if not (others or mode.retains or open_gradients):
+            with suppress(AttributeError):  # A weight has no node while it is written, or once it is freed.
+                nodes = list(map(_node_of, self.parameters.values()))
+                if list(map(_spec_of, nodes)) == self._specs and not any(map(is_, map(_data_of, nodes), repeat(None))):
+                    return dict(zip(self.parameters, nodes, strict=True))
+        if unknown := [name for name in others if name not in self.parameters]:
             raise InvalidValueError(f"expected names of the model's parameters, got {unknown[:8]}")
         scope: Scope = {}
-        for name, (weight, spec) in self._weights.items():
+        for (name, weight), spec in zip(self.parameters.items(), self._specs, strict=True):
             node = operand(others.get(name, weight))
             if node.spec is not spec:
                 if node.dtype is not spec.dtype or node.shape != spec.shape:
@@ -128,8 +158,8 @@ class ImportedModel:
             scope[name] = node if node.data is not None or mode.retains else values([node])[0]
         return scope
 
-    def _tensors(self, tracer: Tracer, scope: Scope) -> list[Any]:
-        results = tracer.run(self._graph, scope)
+    def _tensors(self, tracer: GraphTracer, graph: OnnxGraph, scope: Scope) -> list[Any]:
+        results = tracer.run(graph, scope)
         for name, each in zip(self.outputs, results, strict=True):
             if each is None or isinstance(each, list):
                 raise InvalidTypeError(f"expected a tensor as the output {name!r}, got a sequence or an empty optional")
@@ -137,11 +167,11 @@ class ImportedModel:
 
     def _handed_out(self, results: Sequence[Any], scope: Mapping[str, Value]) -> list[Node]:
         """A node of its own for each output, though one may be an input, a constant or another output."""
-        nodes, holders = [], Counter(map(id, [*results, *scope.values()]))
+        nodes, others, places = [], set(map(id, scope.values())), list(map(id, results))
         for each in results:
             if not isinstance(each, Node):
                 nodes.append(given(spec_like(each, self.device), self.device.upload(each)))
-            elif each.private and holders[id(each)] == 1:
+            elif each.private and id(each) not in others and places.count(id(each)) == 1:
                 nodes.append(each)
             else:
                 nodes.append(given(each.spec, keep(each).data, private=False))

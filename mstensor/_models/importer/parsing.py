@@ -16,7 +16,7 @@ from mstensor._functions.generator import Generator
 from mstensor._ir.device import Device
 from mstensor._models.importer import ops  # noqa: F401  # It fills the table of rules.
 from mstensor._models.importer.element_types import CODES, TYPES, type_name, wider_type
-from mstensor._models.importer.graph import Declared, Graph, Step
+from mstensor._models.importer.graph import DeclaredOutput, GraphStep, OnnxGraph
 from mstensor._models.importer.patterns import with_patterns
 from mstensor._models.importer.rules import NEWEST_OPSET, RULES
 from mstensor._models.importer.values import MOST_KNOWN, Value, held, is_number, spec_like
@@ -37,7 +37,7 @@ _TYPE_ATTRIBUTES = {"to", "dtype", "output_dtype", "output_datatype", "precision
 # These give the same result for a stored tensor in any type that holds its values.
 _WIDENING = {"Cast", "DequantizeLinear"}
 _NO_DATA = TensorProto(data_type=TensorProto.FLOAT, dims=[0])
-_NOTHING = Graph((), (), (), {})
+_NOTHING = OnnxGraph((), (), (), {})
 # The field that holds an attribute of each type.
 _FIELDS = {"FLOAT": "f", "INT": "i", "STRING": "s", "FLOATS": "floats", "INTS": "ints", "STRINGS": "strings"}
 _FIELDS |= {"TYPE_PROTO": "tp", "SPARSE_TENSOR": "sparse_tensor", "TENSORS": "tensors", "GRAPHS": "graphs"}
@@ -66,7 +66,7 @@ class Parser:
         self._device, self._read = device, read
         self._depth = self._steps = 0
 
-    def model(self, model: ModelProto, outputs: Sequence[str] | None, unread: Container[str] = ()) -> Graph:
+    def model(self, model: ModelProto, outputs: Sequence[str] | None, unread: Container[str] = ()) -> OnnxGraph:
         """The model's graph, or its part that gives `outputs`. The initializers in `unread` get no value."""
         for port in [*model.graph.input, *(model.graph.output if outputs is None else ())]:
             if (code := port.type.tensor_type.elem_type) and code not in TYPES:
@@ -78,7 +78,7 @@ class Parser:
             raise InvalidValueError(f"expected names that the model defines, got {graph.captures[:8]}")
         return graph
 
-    def function(self, function: FunctionProto, call: NodeProto, defaults: Iterable[AttributeProto]) -> Graph:
+    def function(self, function: FunctionProto, call: NodeProto, defaults: Iterable[AttributeProto]) -> OnnxGraph:
         """A function's body, with the attributes of one call."""
         given = {each.name: each for each in [*defaults, *call.attribute]}
         nodes = [_with_attributes(each, given) for each in function.node]
@@ -90,7 +90,7 @@ class Parser:
 
     def _graph(
         self, graph: GraphProto, opsets: Opsets, outputs: Sequence[str] | None = None, unread: Container[str] = ()
-    ) -> Graph:
+    ) -> OnnxGraph:
         if graph.sparse_initializer:
             self.missing.add("a sparse initializer")
         outputs = [each.name for each in graph.output] if outputs is None else outputs
@@ -98,7 +98,7 @@ class Parser:
         parsed = self._body([each.name for each in graph.input], outputs, graph.node, stored, opsets)
         types = [each.type.tensor_type for each in graph.output]
         parsed.declared = [
-            Declared(each.elem_type, tuple(max(n.dim_value, 0) for n in each.shape.dim)) for each in types
+            DeclaredOutput(each.elem_type, tuple(max(n.dim_value, 0) for n in each.shape.dim)) for each in types
         ]
         return parsed
 
@@ -109,14 +109,14 @@ class Parser:
         nodes: Sequence[NodeProto],
         stored: dict[str, TensorProto],
         opsets: Opsets,
-    ) -> Graph:
+    ) -> OnnxGraph:
         self._depth += 1
         self._steps += len(nodes)
         if self._depth > _DEEPEST or self._steps > _MOST_STEPS:
             raise InvalidValueError(
                 f"expected at most {_MOST_STEPS} nodes, in graphs and functions at most {_DEEPEST} deep, got more"
             )
-        steps: list[Step] = []
+        steps: list[GraphStep] = []
         needed, exact = set(filter(None, outputs)), set(outputs)
         for node in reversed(_in_order(nodes)):
             if needed.isdisjoint(node.output):
@@ -130,7 +130,7 @@ class Parser:
         constants = {name: self._stored(each, name not in exact) for name, each in stored.items() if name in needed}
         self._depth -= 1
         numbers = {name: each.item() for name, each in constants.items() if is_number(each)}
-        return Graph(inputs, outputs, with_patterns(steps[::-1], outputs, numbers), constants | {"": None})
+        return OnnxGraph(inputs, outputs, with_patterns(steps[::-1], outputs, numbers), constants | {"": None})
 
     def _constant(self, node: NodeProto) -> TensorProto:
         for each in node.attribute:
@@ -163,7 +163,7 @@ class Parser:
         array = array if wider is None else array.astype(wider)
         return held(array, self._device) if array.size > MOST_KNOWN else array
 
-    def _step(self, node: NodeProto, opsets: Opsets) -> Step:
+    def _step(self, node: NodeProto, opsets: Opsets) -> GraphStep:
         domain, op = _domain(node.domain), node.op_type
         name, opset = f"{domain}.{op}" if domain else op, opsets.get(domain, 0)
         inputs = list(node.input)
@@ -172,7 +172,7 @@ class Parser:
         label = f"{name} {node.name or next(iter(node.output))!r}"
         is_unique = any(each.HasField("g") for each in node.attribute)
         kind = object() if is_unique else (_anonymous(node), opset, node.overload)
-        step = Step(name, label, kind, _always(_NOTHING), opset, tuple(inputs), tuple(node.output), {}, {})
+        step = GraphStep(name, label, kind, _always(_NOTHING), opset, tuple(inputs), tuple(node.output), {}, {})
         if (function := self._functions.get((node.domain, op, node.overload))) is not None:
             return step._replace(action=_always(self.function(function, node, function.attribute_proto)))
         if not domain and opset > NEWEST_OPSET and _is_too_new(op, opset):
@@ -210,7 +210,7 @@ def _decoded(value: object) -> object:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
-def _always(graph: Graph) -> Callable[[object], Graph]:
+def _always(graph: OnnxGraph) -> Callable[[object], OnnxGraph]:
     return lambda _: graph
 
 
@@ -241,13 +241,13 @@ def _ports(node: NodeProto) -> list[tuple[str, Sequence[str]]]:
     return [("input", node.input), ("output", node.output)]
 
 
-def _expanded(call: bytes, opset: int, device: Device, inputs: Sequence[Any]) -> Graph:
+def _expanded(call: bytes, opset: int, device: Device, inputs: Sequence[Any]) -> OnnxGraph:
     specs = [None if each is None or isinstance(each, list) else spec_like(each, device) for each in inputs]
     return _standard_body(call, opset, tuple(each and (CODES[each.dtype], each.shape) for each in specs))
 
 
 @lru_cache(_MOST_BODIES)
-def _standard_body(call: bytes, opset: int, types: tuple[tuple[int, tuple[int, ...]] | None, ...]) -> Graph:
+def _standard_body(call: bytes, opset: int, types: tuple[tuple[int, tuple[int, ...]] | None, ...]) -> OnnxGraph:
     """The body by which ONNX defines an op, for inputs of these types and shapes."""
     from mstensor._models.importer.standard import body_of
 

@@ -6,10 +6,12 @@ Layer norms, GELUs and batch norms need no pattern, since the planner fuses thei
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from mstensor._models.importer.graph import Graph, Step
+from mstensor._models.importer.graph import GraphStep, OnnxGraph
 from mstensor._models.importer.rules import OWN, RULES, Rule
 
 ATTENTION = "WrittenOutAttention"
+# The steps that a cache with spare room needs.
+FUSED_ATTENTION, APPEND = "FusedAttention", "Append"
 DEQUANTIZED = {op: f"Dequantized{op}" for op in ("Conv", "Gemm", "MatMul")}
 _MOST_ON_SCORES = 8
 _UNCHANGING = {"Cast", "Dropout", "Identity"}
@@ -19,10 +21,10 @@ _ON_SCORES |= dict.fromkeys(("Cast", "Div", "Identity", "Max", "Reshape"), (0,))
 _ARITIES = {"Cast": 1, "Identity": 1, "Where": 3}  # The others have two inputs.
 
 # Steps in order, each with the position of the input that comes from the one before.
-_Chain = list[tuple[Step, int]]
+_Chain = list[tuple[GraphStep, int]]
 
 
-def with_patterns(steps: Sequence[Step], outputs: Sequence[str], numbers: Mapping[str, float]) -> list[Step]:
+def with_patterns(steps: Sequence[GraphStep], outputs: Sequence[str], numbers: Mapping[str, float]) -> list[GraphStep]:
     """The steps, with one in the place of each pattern. `numbers` has the stored scalars."""
     finder, needed, kept = _Finder(steps, outputs, numbers), set(filter(None, outputs)), []
     for step in reversed(steps):
@@ -32,19 +34,24 @@ def with_patterns(steps: Sequence[Step], outputs: Sequence[str], numbers: Mappin
     return kept[::-1]
 
 
-def _is_plain_dequantization(step: Step) -> bool:
+def operands_of(op: str) -> int:
+    """How many inputs an op on an attention's scores has beside them."""
+    return _ARITIES.get(op, 2) - 1
+
+
+def _is_plain_dequantization(step: GraphStep) -> bool:
     is_plain = len(step.inputs) > 1 and not any(map(step.attributes.get, ("block_size", "output_dtype")))
     return step.op == "DequantizeLinear" and isinstance(step.action, Rule) and is_plain
 
 
 class _Finder:
-    def __init__(self, steps: Sequence[Step], outputs: Sequence[str], numbers: Mapping[str, float]) -> None:
+    def __init__(self, steps: Sequence[GraphStep], outputs: Sequence[str], numbers: Mapping[str, float]) -> None:
         self._makers = {name: step for step in steps for name in step.outputs if name}
         # Steps that are kept only for their results' shapes are never computed.
         self._readers = Counter([*outputs, *(name for step in steps if step.op != "Shape" for name in step.reads)])
         self._numbers = numbers
 
-    def dequantized(self, layer: Step) -> Step | None:
+    def dequantized(self, layer: GraphStep) -> GraphStep | None:
         """The step that takes a layer's two operands as codes, each with its scale and its zero point."""
         if layer.op not in DEQUANTIZED or not isinstance(layer.action, Rule):
             return None
@@ -60,7 +67,7 @@ class _Finder:
             attributes=layer.attributes | {"axes": tuple(each.attributes.get("axis", 1) for each in sources)},
         )
 
-    def attention(self, last: Step) -> Step | None:
+    def attention(self, last: GraphStep) -> GraphStep | None:
         """The step for an attention that ends with this product."""
         after = self._from_softmax(last.inputs[0]) if last.op == "MatMul" and len(last.inputs) == 2 else []
         before = after and self._from_product(after[0].inputs[0], _MOST_ON_SCORES)
@@ -82,19 +89,19 @@ class _Finder:
         }
         places = {name: at for at, name in enumerate([*inputs, *(step.outputs[0] for step in parts)])}
         kind = tuple((step.kind, *map(places.get, step.inputs)) for step in parts)
-        written = {"written": Graph(inputs, last.outputs, parts, {"": None})}
+        written = {"written": OnnxGraph(inputs, last.outputs, parts, {"": None})}
         rule, label = RULES[OWN, ATTENTION], f"the attention around {softmax.label}"
-        return Step(ATTENTION, label, kind, rule, last.opset, inputs, last.outputs, attributes, written)
+        return GraphStep(ATTENTION, label, kind, rule, last.opset, inputs, last.outputs, attributes, written)
 
-    def _inner(self, name: str, readers: int = 1) -> Step | None:
+    def _inner(self, name: str, readers: int = 1) -> GraphStep | None:
         """The step that gives a value, if only the pattern reads its results."""
         step = self._makers.get(name)
         is_inner = step and self._readers[name] == sum(self._readers[each] for each in step.outputs) == readers
         return step if is_inner and step and step.outputs[0] == name and step.inputs and all(step.inputs) else None
 
-    def _from_softmax(self, name: str) -> list[Step]:
+    def _from_softmax(self, name: str) -> list[GraphStep]:
         """The steps from a softmax to a value that is still its result."""
-        steps, readers = list[Step](), 1
+        steps, readers = list[GraphStep](), 1
         while step := self._inner(name, readers):
             steps.insert(0, step)
             name, readers = step.inputs[-1], 1
@@ -115,7 +122,7 @@ class _Finder:
         if step.op == "MatMul" and len(step.inputs) == 2:
             return [(step, 0)]
         for at in _ON_SCORES.get(step.op, ()):
-            is_plain = len(step.inputs) == _ARITIES.get(step.op, 2) and "axis" not in step.attributes
+            is_plain = len(step.inputs) == operands_of(step.op) + 1 and "axis" not in step.attributes
             if is_plain and (chain := self._from_product(step.inputs[at], most - 1)):
                 return [*chain, (step, at)]
         return []

@@ -7,24 +7,25 @@ blocks that share one plan, and when only a cache has grown, the blocks between 
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Sequence
 
-from mstensor._models.importer.graph import Graph, Step
-from mstensor._models.importer.patterns import ATTENTION
+from mstensor._models.importer.graph import GraphStep, OnnxGraph
+from mstensor._models.importer.patterns import APPEND, ATTENTION, FUSED_ATTENTION
 from mstensor._models.importer.rules import MICROSOFT, Rule
 
 _ATTENTIONS = {
     ATTENTION,
+    FUSED_ATTENTION,
     "Attention",
     *(f"{MICROSOFT}.{each}" for each in ("Attention", "GroupQueryAttention", "MultiHeadAttention")),
 }
 _FIRST_MASK = 3  # An attention's inputs from here on are masks, caches and lengths.
 _MEASURING = {"Shape", "Size"}
 _MOVING = {"Concat", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Tile", "Transpose"}
-_MOVING |= {"Unsqueeze"}
+_MOVING |= {"Unsqueeze", APPEND}
 # Each layer has three blocks, in this order: most of its work, what its attention shares with later ones, and its own.
 _MAIN, _SHARED, _ATTENDING = range(3)
 
 
-def derived(steps: Iterable[Step], sources: Iterable[str], through_shapes: bool = False) -> set[str]:
+def derived(steps: Iterable[GraphStep], sources: Iterable[str], through_shapes: bool = False) -> set[str]:
     """`sources`, and the names that follow from them alone, or from them and from shapes."""
     names = {"", *sources}
     for step in steps:
@@ -34,7 +35,7 @@ def derived(steps: Iterable[Step], sources: Iterable[str], through_shapes: bool 
     return names
 
 
-def cut(graph: Graph, known: Container[str], fixed: Collection[str]) -> list[list[Step]]:
+def cut(graph: OnnxGraph, known: Container[str], fixed: Collection[str]) -> list[list[GraphStep]]:
     """The steps of each block, in order. `known` has the values on the host, and `fixed` those that no input changes.
 
     A step that gives a fixed value is in every block that needs it, so that each plan knows its result for a constant.
@@ -66,7 +67,7 @@ def cut(graph: Graph, known: Container[str], fixed: Collection[str]) -> list[lis
     return blocks
 
 
-def _earliest(steps: Sequence[Step], sources: Sequence[Sequence[int]]) -> list[int]:
+def _earliest(steps: Sequence[GraphStep], sources: Sequence[Sequence[int]]) -> list[int]:
     """The first block in which each step can be."""
     places: list[int] = []
     for step, before in zip(steps, sources, strict=True):
@@ -75,7 +76,7 @@ def _earliest(steps: Sequence[Step], sources: Sequence[Sequence[int]]) -> list[i
     return places
 
 
-def _delay(steps: Sequence[Step], places: list[int], known: Container[str]) -> None:
+def _delay(steps: Sequence[GraphStep], places: list[int], known: Container[str]) -> None:
     """Move views, joins, arithmetic on shapes and the making of masks to the first block that needs them."""
     needed_in: dict[str, set[int]] = defaultdict(set)
     more_than_masks: set[str] = set()

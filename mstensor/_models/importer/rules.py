@@ -1,6 +1,6 @@
 """The table of rules. A rule is a function that says one of ONNX's ops in ours, and its signature says what it takes.
 
-Its positional parameters are the op's inputs, after a `Context` if it wants one. The annotation says in what form:
+Its positional parameters are the op's inputs, after a `RuleContext` if it wants one. The annotation says in what form:
 
 | Annotation | The input comes as |
 |---|---|
@@ -27,7 +27,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 from mstensor._base.dtypes import Array
 from mstensor._ir.device import Device
 from mstensor._ir.node import Node
-from mstensor._models.importer.graph import Declared, Step
+from mstensor._models.importer.graph import DeclaredOutput, GraphStep
 from mstensor._models.importer.values import Value, as_node
 
 Ints: TypeAlias = tuple[int, ...]
@@ -50,7 +50,7 @@ SETTINGS: dict[str, Callable[[Array], Any]] = {
 }
 
 
-class Runtime(Protocol):
+class RuleHost(Protocol):
     """What a rule may ask of whoever traces it."""
 
     def read(self, value: Node | Array) -> Array:
@@ -67,13 +67,13 @@ class Body(NamedTuple):
     """A subgraph, as a function from its inputs to its outputs."""
 
     run: Callable[[Sequence[Value]], list[Value]]
-    declared: Sequence[Declared]
+    declared: Sequence[DeclaredOutput]
 
 
-class Context(NamedTuple):
+class RuleContext(NamedTuple):
     """Where and for what a rule runs."""
 
-    runtime: Runtime
+    runtime: RuleHost
     device: Device
     opset: int
     outputs: Sequence[str]
@@ -116,7 +116,7 @@ class Rule(NamedTuple):
         """The annotation of an input, or None if there are not so many."""
         return self.inputs[position][1] if position < len(self.inputs) else self.rest
 
-    def lacks(self, step: Step) -> list[str]:
+    def lacks(self, step: GraphStep) -> list[str]:
         """What a node has that the rule does not cover."""
         outputs, without, values = self.limits
         given = step.attributes | step.subgraphs
@@ -149,7 +149,7 @@ def rule(
 
     def enter(function: Function) -> Function:
         parameters = list(inspect.signature(function).parameters.values())
-        takes_context = bool(parameters) and parameters[0].annotation == "Context"
+        takes_context = bool(parameters) and parameters[0].annotation == "RuleContext"
         forms = [(each, each.annotation.removesuffix(" | None")) for each in parameters[takes_context:]]
         inputs = [(each.name, form) for each, form in forms if each.kind is each.POSITIONAL_OR_KEYWORD]
         absent = {each.name: None for each, _ in forms if _may_be_absent(each)}

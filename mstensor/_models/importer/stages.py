@@ -2,8 +2,10 @@
 
 Most blocks of a graph are one stage: one trace and one plan for each set of input shapes. A step that needs a tensor's
 value, as `NonZero` or an `If` on an input does, ends the stage. It runs by itself, and the next stage goes on from its
-results.
+results. Where no step does, shapes that keep coming get one program for all the blocks, linked from their plans.
 """
+
+from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
@@ -19,20 +21,22 @@ from mstensor._base.stats import counters
 from mstensor._engine.programs import Program
 from mstensor._ir.device import Device
 from mstensor._ir.node import Node, given
-from mstensor._models.importer.blocks import Block, Schedule, scheduled
-from mstensor._models.importer.graph import Graph
-from mstensor._models.importer.tracing import Scope, Tracer, settled
+from mstensor._models.importer.blocks import Block, scheduled
+from mstensor._models.importer.graph import OnnxGraph
+from mstensor._models.importer.tracing import GraphTracer, Scope, settled
 from mstensor._models.importer.values import Value, held, key_of, nodes_in, replaced
 
 _MOST_GRAPHS = 1024
 _MOST_STAGES = 2048
+_MOST_WHOLES = 32
+_CALLS_BEFORE_LINKING = 2
 
 
 class NeedsValuesError(Exception):
     """A step cannot be traced on stand-ins."""
 
 
-class Planner(Tracer):
+class Planner(GraphTracer):
     """Traces on stand-ins, which have no values."""
 
     def refuse_read(self) -> NoReturn:
@@ -54,16 +58,27 @@ class Stage(NamedTuple):
     stop: int
 
 
+class _Route:
+    """A graph's blocks, for a scope in which these names are `varying` and the others are weights."""
+
+    def __init__(self, graph: OnnxGraph, given: Scope, varying: Sequence[str], device: Device) -> None:
+        self.graph, self.varying = graph, varying
+        self.weights = [name for name in given if name not in varying]
+        self.schedule = scheduled(graph, given, self.weights, device)
+        # By the shapes: all the blocks as one stage, or until then the number of calls.
+        self.wholes: Cache[Hashable, Stage | int] = Cache(_MOST_WHOLES)
+
+
 class Plans:
     """What the calls of one model have worked out."""
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.schedules: Cache[Hashable, Schedule] = Cache(_MOST_GRAPHS)
+        self.routes: Cache[Hashable, _Route] = Cache(_MOST_GRAPHS)
         self.stages: Cache[Hashable, Stage] = Cache(_MOST_STAGES)
 
 
-class Runner(Tracer):
+class StagedRun(GraphTracer):
     """One call of a model. It gives results that have their values, from inputs that have theirs."""
 
     def __init__(self, device: Device, check: Callable[[], None], plans: Plans, weights: Iterable[Value]) -> None:
@@ -75,20 +90,55 @@ class Runner(Tracer):
         # A known value is part of a stage's key, so a counter would have each turn traced anew.
         return [replaced(each, np.ndarray, lambda array: held(array, self.device)) for each in settled(values)]
 
-    def run(self, graph: Graph, given: Scope) -> list[Value]:
-        varying = {name: each for name, each in given.items() if id(each) not in self._weights}
-        key, schedules = (graph, tuple(given), tuple(varying)), self._plans.schedules
-        blocks, constants, tensors = schedules.get(key) or schedules.put(
-            key, scheduled(graph, given, given.keys() - varying.keys(), self.device)
-        )
+    def run(self, graph: OnnxGraph, given: Scope) -> list[Value]:
+        varying = [name for name, each in given.items() if id(each) not in self._weights]
+        key, routes = (graph, tuple(given), tuple(varying)), self._plans.routes
+        route = routes.get(key) or routes.put(key, _Route(graph, given, varying, self.device))
+        values = settled([given[name] for name in varying])
+        if (whole := self._whole(route, values, given)) is not None:
+            self.check()
+            counters.plan_cache_hits += 1
+            nodes: list[Any] = [*nodes_in(values), *map(given.__getitem__, route.weights), *route.schedule.tensors]
+            nodes += () if whole.program is None else whole.program(nodes)
+            return [replaced(each, int, nodes.__getitem__) for each in whole.after]
+        blocks, constants, tensors = route.schedule
         self._weights.update(map(id, tensors))
-        scope = constants | given
-        scope.update(zip(varying, settled(list(varying.values())), strict=True))
+        scope = constants | given | dict(zip(varying, values, strict=True))
         for block in blocks:
             self._run_block(block, scope)
             for name in block.finished:
                 del scope[name]
         return [scope[name] for name in graph.outputs]
+
+    def _whole(self, route: _Route, values: Sequence[Value], given: Scope) -> Stage | None:
+        """All the blocks as one stage, for shapes that keep coming."""
+        key = tuple(map(key_of, values))
+        found = route.wholes.get(key) or 0
+        if isinstance(found, Stage):
+            return found
+        whole = self._linked(route, values, given) if found == _CALLS_BEFORE_LINKING else None
+        if found <= _CALLS_BEFORE_LINKING:
+            route.wholes.put(key, whole or found + 1)
+        return whole
+
+    def _linked(self, route: _Route, values: Sequence[Value], given: Scope) -> Stage | None:
+        """None if a step needs a tensor's value."""
+        (blocks, constants, tensors), calls = route.schedule, []
+        stand_ins = [_stand_in(each) for each in (*values, *map(given.__getitem__, route.weights))]
+        scope: dict[str, Any] = constants | dict(zip([*route.varying, *route.weights], stand_ins, strict=True))
+        for block in blocks:
+            inputs, weights = ([scope[name] for name in names] for names in (block.graph.inputs, block.graph.captures))
+            program, after, stop = self._stage(block, 0, inputs, weights)
+            if stop < len(block.graph.steps):
+                return None
+            nodes = [*nodes_in(inputs), *weights]
+            if program is not None:
+                calls.append(program.call_on(nodes.copy()))
+                nodes += calls[-1].results
+            scope.update(zip(block.graph.outputs, [replaced(x, int, nodes.__getitem__) for x in after], strict=True))
+        leaves = [*nodes_in(stand_ins), *tensors]
+        roots, after = _placed([scope[name] for name in route.graph.outputs], leaves)
+        return Stage(Program.linked(calls, leaves, roots) if roots else None, after, len(route.graph.steps))
 
     def _run_block(self, block: Block, scope: dict[str, Any]) -> None:
         """Add the block's outputs to `scope`."""
@@ -123,21 +173,30 @@ class Runner(Tracer):
         return in_use.put(key, stage._replace(program=copy(stage.program)))
 
     def _traced(self, block: Block, start: int, values: Sequence[Value], weights: Sequence[Node]) -> Stage:
-        stand_ins = [replaced(each, Node, lambda node: given(node.spec)) for each in values]
+        stand_ins = list(map(_stand_in, values))
         arguments, constants = list(nodes_in(stand_ins)), [given(each.spec) for each in weights]
         planner, scope, stop = Planner(self.device, self.check), _scope(block, start, stand_ins, constants), start
         with suppress(NeedsValuesError):
             for step in block.graph.steps[start:]:
                 planner.advance(step, scope)
                 stop += 1
-        after = [scope[name] for name in block.live(stop)]
-        places = {node: at for at, node in enumerate([*arguments, *constants])}
-        roots = list(dict.fromkeys(each for each in nodes_in(after) if each not in places))
-        places.update({node: at for at, node in enumerate(roots, len(places))})
+        roots, after = _placed([scope[name] for name in block.live(stop)], [*arguments, *constants])
         with planning(is_varying=start in block.form.planned):
             program = Program(roots, arguments, constants) if roots else None
         block.form.planned.add(start)
-        return Stage(program, [replaced(each, Node, places.__getitem__) for each in after], stop)
+        return Stage(program, after, stop)
+
+
+def _stand_in(value: Value) -> Any:
+    return replaced(value, Node, lambda node: given(node.spec))
+
+
+def _placed(values: Sequence[Value], leaves: Sequence[Node]) -> tuple[list[Node], list[Any]]:
+    """The tensors among some values that must be computed, and the values as `Stage.after` has them."""
+    places = {node: at for at, node in enumerate(leaves)}
+    roots = list(dict.fromkeys(each for each in nodes_in(values) if each not in places))
+    places.update({node: at for at, node in enumerate(roots, len(leaves))})
+    return roots, [replaced(each, Node, places.__getitem__) for each in values]
 
 
 def _scope(block: Block, start: int, values: Sequence[Value], weights: Sequence[Node]) -> Scope:

@@ -18,27 +18,27 @@ from mstensor._ir.device import Device
 from mstensor._ir.mode import mode, refuse_in_trace
 from mstensor._ir.node import LEAF, Node, in_order
 from mstensor._models.importer.folding import folded
-from mstensor._models.importer.graph import Graph, Step
-from mstensor._models.importer.rules import SETTINGS, Body, Context, Rule
+from mstensor._models.importer.graph import GraphStep, OnnxGraph
+from mstensor._models.importer.rules import SETTINGS, Body, Rule, RuleContext
 from mstensor._models.importer.values import Value, as_node, key_of, nodes_in, replaced, spec_like
 
 Scope: TypeAlias = dict[str, Value]
 
 _OPERANDS = "Node", "Value", "list[Value]"
 # What a rule runs into when a node has attributes, or inputs of a number or rank, that its op does not allow.
-_MISFITS = ArithmeticError, AttributeError, LookupError, TypeError, ValueError
+MISFITS = ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 # The results of arithmetic on shapes, most of which each layer and each new length repeats.
 _known: Cache[Hashable, list[Value]] = shared_cache(4096)
 
 
-class Tracer:
+class GraphTracer:
     """Adds a graph's nodes to whatever graph its inputs are part of. `check` may raise to end a long run."""
 
     def __init__(self, device: Device, check: Callable[[], None]) -> None:
         self.device = device
         self.check = check
 
-    def run(self, graph: Graph, given: Scope) -> list[Value]:
+    def run(self, graph: OnnxGraph, given: Scope) -> list[Value]:
         """The outputs, from the values of the inputs and the captures."""
         scope = graph.constants | given
         for step in graph.steps:
@@ -64,7 +64,7 @@ class Tracer:
     def run_each_call(self) -> None:
         pass
 
-    def advance(self, step: Step, scope: Scope) -> None:
+    def advance(self, step: GraphStep, scope: Scope) -> None:
         """Add the results of one step to `scope`."""
         inputs = [scope[name] if name else None for name in step.inputs]
         try:
@@ -81,14 +81,14 @@ class Tracer:
             raise type(error)(f"{error}, in {step.label}") from error.__cause__
         except MSTensorError:
             raise
-        except _MISFITS as error:
+        except MISFITS as error:
             shapes = [getattr(each, "shape", None) for each in inputs]
             raise InvalidValueError(
                 f"expected inputs and attributes that the op allows, got the shapes {shapes}, in {step.label}: {error}"
             ) from error
         scope.update(zip(step.outputs, results, strict=False))
 
-    def _apply(self, step: Step, rule: Rule, inputs: list[Value], scope: Scope) -> Sequence[Value]:
+    def _apply(self, step: GraphStep, rule: Rule, inputs: list[Value], scope: Scope) -> Sequence[Value]:
         operands = [each for at, each in enumerate(inputs) if rule.form(at) in _OPERANDS]
         if rule.folds and next(nodes_in(operands), None) is None:
             key = (step.kind, *map(key_of, inputs)) if all(map(_is_brief, inputs)) else None
@@ -101,8 +101,8 @@ class Tracer:
                 return _known.put(key, known) if key and all(map(_is_brief, known)) else known
         return self._results(step, rule, inputs, scope, self.device)
 
-    def _results(self, step: Step, rule: Rule, inputs: list[Value], scope: Scope, device: Device) -> list[Value]:
-        leading: list[Any] = [Context(self, device, step.opset, step.outputs)] if rule.takes_context else []
+    def _results(self, step: GraphStep, rule: Rule, inputs: list[Value], scope: Scope, device: Device) -> list[Value]:
+        leading: list[Any] = [RuleContext(self, device, step.opset, step.outputs)] if rule.takes_context else []
         bodies = {name: Body(partial(self._call, each, scope), each.declared) for name, each in step.subgraphs.items()}
         named = rule.absent | step.attributes | bodies
         for at, value in enumerate(inputs):
@@ -126,7 +126,7 @@ class Tracer:
             return as_node(value, device)
         return spec_like(value, device) if form == "Spec" else SETTINGS[form or ""](self.read(value))
 
-    def _call(self, graph: Graph, around: Scope, inputs: Sequence[Value]) -> list[Value]:
+    def _call(self, graph: OnnxGraph, around: Scope, inputs: Sequence[Value]) -> list[Value]:
         self.check()
         if len(inputs) != len(graph.inputs):
             raise InvalidValueError(f"expected a subgraph of {len(inputs)} inputs, got one of {len(graph.inputs)}")

@@ -11,6 +11,7 @@ from mstensor._ir.device import Device
 from mstensor._ir.node import Node, given
 from mstensor._ir.spec import Spec, spec_of
 from mstensor._ops.elementwise import filled
+from mstensor._ops.movement import transfer
 
 # A tensor, a value that is known on the host, a sequence, or an optional that holds nothing.
 Value: TypeAlias = "Node | Array | list[Value] | None"
@@ -40,6 +41,13 @@ def held(array: Array, device: Device) -> Node:
     if not (array.flags.c_contiguous and array.flags.aligned):
         array = array.copy()
     return given(spec, device.adopt(array), private=False)
+
+
+def uploaded(value: Node | Array, device: Device) -> Node:
+    """A caller's tensor or array as a node on a device."""
+    if isinstance(value, Node):
+        return transfer(value, device)
+    return given(spec_like(value, device), device.upload(value))
 
 
 def spec_like(value: Node | Array, device: Device) -> Spec:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mstensor._base.dtypes import KINDS
 from mstensor._ir.device import Device
 from mstensor._models.importer.exporters import Origins
-from mstensor._models.importer.graph import Graph, Step
+from mstensor._models.importer.graph import GraphStep, OnnxGraph
 from mstensor._models.importer.placing import derived
 from mstensor._models.importer.rules import SETTINGS, Rule
 from mstensor._models.importer.values import spec_like
@@ -14,7 +14,7 @@ from mstensor._models.importer.values import spec_like
 _STATISTICS = {"running_mean", "running_variance"}
 
 
-def float_weights(graph: Graph, stored: list[str], device: Device, origins: Origins) -> list[str]:
+def float_weights(graph: OnnxGraph, stored: list[str], device: Device, origins: Origins) -> list[str]:
     """Those of `stored` that are floats, but for settings such as scales, and literals such as an epsilon."""
     settings, learned, found = _settings(graph), origins.learned - statistics(graph), []
     for name in stored:
@@ -27,7 +27,7 @@ def float_weights(graph: Graph, stored: list[str], device: Device, origins: Orig
     return found
 
 
-def _settings(graph: Graph) -> set[str]:
+def _settings(graph: OnnxGraph) -> set[str]:
     """The names that a rule reads on the host, and those that they follow from if no input's value has a part."""
     names, steps = {name for name, (_, form) in _uses(graph) if form in SETTINGS}, list(_all_steps(graph))
     stored = [
@@ -40,19 +40,19 @@ def _settings(graph: Graph) -> set[str]:
     return names
 
 
-def statistics(graph: Graph) -> set[str]:
+def statistics(graph: OnnxGraph) -> set[str]:
     """The names that hold running statistics or the scales of quantised tensors."""
     return {name for name, (role, _) in _uses(graph) if role in _STATISTICS or role.endswith("_scale")}
 
 
-def _uses(graph: Graph) -> Iterator[tuple[str, tuple[str, str]]]:
+def _uses(graph: OnnxGraph) -> Iterator[tuple[str, tuple[str, str]]]:
     """Each name that a rule reads, with the name and the annotation of the parameter that it goes to."""
     for step in _all_steps(graph):
         if isinstance(step.action, Rule):
             yield from zip(step.inputs, step.action.inputs, strict=False)
 
 
-def _all_steps(graph: Graph) -> Iterator[Step]:
+def _all_steps(graph: OnnxGraph) -> Iterator[GraphStep]:
     for step in graph.steps:
         yield step
         for each in step.subgraphs.values():

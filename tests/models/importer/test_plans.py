@@ -1,6 +1,7 @@
 """A model's plans are cached, and a new shape plans little."""
 
 from concurrent.futures import ThreadPoolExecutor
+from weakref import ref
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ from support import on_the_adapter
 
 from mstensor._backends.cpu.native import jit
 from mstensor._backends.gpu import pipelines
-from mstensor._models.importer import stages
+from mstensor._engine.constants import DerivedConstants
+from mstensor._engine.programs import Program
 
 DECODER = transformer.decoder()
 
@@ -24,7 +26,7 @@ def recording(monkeypatch, owner, name):
 
 @pytest.fixture
 def planned(monkeypatch):
-    return recording(monkeypatch, stages, "Program")
+    return recording(monkeypatch, Program, "__init__")
 
 
 def test_decoding_with_a_cache_gives_onnx_runtimes_values(device):
@@ -38,7 +40,7 @@ def test_decoding_with_a_cache_gives_onnx_runtimes_values(device):
 def test_equal_layers_share_plans_and_a_longer_cache_plans_only_the_mask_and_one_attention(planned):
     model, counts = opened(DECODER, "cpu"), []
     for past in 5, 5, 6, 7, 5:
-        called(model, transformer.feed(1, past))
+        called(model, transformer.feed(2, past))
         counts.append(len(planned) - sum(counts))
     assert counts == [5, 0, 2, 2, 0]
 
@@ -65,6 +67,29 @@ def test_a_written_weight_counts_at_the_next_call_and_plans_nothing(planned):
         stored.raw_data = (transformer.weights()[name] * 2).tobytes()
     assert_close(called(model, feed), reference(changed, feed))
     assert not planned
+
+
+def test_shapes_that_keep_coming_run_as_one_program_with_the_same_bits(device, planned, monkeypatch):
+    model, feed, runs = opened(DECODER, device), transformer.feed(2, 3), recording(monkeypatch, Program, "__call__")
+    first = called(model, feed)
+    assert len(runs) > transformer.LAYERS
+    planned.clear()
+    for _ in range(4):
+        runs.clear()
+        assert_close(called(model, feed), first, 0)
+    assert (len(runs), planned) == (1, [])
+
+
+def test_no_plan_keeps_what_came_from_a_weight_that_has_been_written(monkeypatch):
+    model = opened(parsed("g (float[n, 3] x) => (float[n, 3] y) { t = Tanh(w) y = Mul(x, t) }", w=normal(3)), "cpu")
+    feed, made = {"x": normal(2, 3)}, recording(monkeypatch, DerivedConstants, "__init__")
+    for _ in range(4):
+        called(model, feed)
+    derived = [ref(node) for each, *_ in made for node in each.nodes]
+    made.clear()
+    model.parameters["w"] *= 2
+    assert [each() for each in derived] == [None, None]
+    assert_close(called(model, feed), [feed["x"] * np.tanh(2 * normal(3))])
 
 
 def test_other_weights_count_for_one_call():

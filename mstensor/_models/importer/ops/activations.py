@@ -10,7 +10,7 @@ from typing import Any
 from mstensor._base.dtypes import KINDS, int64
 from mstensor._base.shapes import checked_axis
 from mstensor._ir.node import Node, reshape
-from mstensor._models.importer.rules import MICROSOFT, Context, rule
+from mstensor._models.importer.rules import MICROSOFT, RuleContext, rule
 from mstensor._ops.clipping import clip
 from mstensor._ops.counting import coordinates
 from mstensor._ops.elementwise import convert
@@ -121,7 +121,7 @@ def _fast_gelu(x: Node, bias: Node | None = None) -> Node:
 
 
 @rule("PRelu")
-def _prelu(context: Context, x: Node, slope: Node) -> Node:
+def _prelu(context: RuleContext, x: Node, slope: Node) -> Node:
     if context.opset < 7 and len(slope.shape) == 1:  # There it has one slope for each channel.
         slope = reshape(slope, slope.shape + (1,) * (len(x.shape) - 2))
     return Term(x).greater(0).where(Term(x), Term(x) * Term(slope)).node
@@ -135,7 +135,7 @@ def _hardmax(x: Node, axis: int) -> Node:
 
 
 def _along_axis(function: Callable[[Node, int], Node]) -> Callable[..., Node]:
-    def apply(context: Context, x: Node, *, axis: int | None = None) -> Node:
+    def apply(context: RuleContext, x: Node, *, axis: int | None = None) -> Node:
         if context.opset >= 13:
             return function(x, checked_axis(-1 if axis is None else axis, len(x.shape)))
         # Earlier, all the axes from `axis` on count as one.

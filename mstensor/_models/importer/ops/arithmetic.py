@@ -13,7 +13,7 @@ from mstensor._ir.node import RESHAPE, Node, reshape
 from mstensor._ir.op import Primitive, zero_gradient
 from mstensor._ir.spec import Spec
 from mstensor._models.importer.element_types import TYPES
-from mstensor._models.importer.rules import Context, Limits, rule
+from mstensor._models.importer.rules import Limits, RuleContext, rule
 from mstensor._models.importer.values import Value, is_number
 from mstensor._ops.clipping import clip
 from mstensor._ops.elementwise import cast, convert, elementwise
@@ -124,7 +124,7 @@ def _remainder(a: Node, b: Node, *, fmod: int = 0) -> Node:
 
 
 @rule("Pow")
-def _power(context: Context, x: Node, exponent: Value, *, axis: int | None = None, broadcast: int = 0) -> Node:
+def _power(context: RuleContext, x: Node, exponent: Value, *, axis: int | None = None, broadcast: int = 0) -> Node:
     power = _aligned(context.node(exponent), x, axis)
     if KINDS[x.dtype] == "f":
         known = exponent.item() if is_number(exponent) and exponent.ndim <= len(x.shape) else power
@@ -163,7 +163,7 @@ def _where(condition: Node, a: Node, b: Node) -> Node:
 
 @rule("Clip")
 def _clip(
-    context: Context,
+    context: RuleContext,
     x: Node,
     low: Value = None,
     high: Value = None,

@@ -6,12 +6,13 @@ from math import inf
 
 from mstensor._base.dtypes import bool_, int32
 from mstensor._base.errors import InvalidValueError
-from mstensor._base.shapes import reshaped
+from mstensor._base.shapes import reshaped, with_dim
 from mstensor._ir.node import Node, reshape
 from mstensor._models.importer.ops.control_flow import stacked
 from mstensor._models.importer.ops.normalization import layer_norm
 from mstensor._models.importer.ops.shapes import padded, pieces
-from mstensor._models.importer.rules import MICROSOFT, Context, Ints, Limits, rule
+from mstensor._models.importer.patterns import APPEND
+from mstensor._models.importer.rules import MICROSOFT, OWN, Ints, Limits, RuleContext, rule
 from mstensor._ops.attention import attention
 from mstensor._ops.counting import coordinates, iota
 from mstensor._ops.elementwise import convert, describe, filled
@@ -40,6 +41,13 @@ def _joined(x: Node) -> Node:
 
 def _after(past: Node | None, x: Node) -> Node:
     return x if past is None or not past.size else concat([past, x], 2)
+
+
+@rule(APPEND, domain=OWN)
+def _append(past: Node, new: Node, is_new: Node, *, axis: int) -> Node:
+    """A cache with spare room, with one more step at the place that `is_new` marks."""
+    place = reshape(is_new, with_dim((1,) * len(past.shape), axis, is_new.size))
+    return Term(place).where(Term(reshape(new, with_dim(past.shape, axis, 1))), Term(past)).node
 
 
 def _attended(query: Node, key: Node, value: Node, mask: Node | None, offset: int | None, scale: float | None) -> Node:
@@ -108,7 +116,7 @@ def _added_mask(mask: Node | None, bias: Node | None, query: Node, keys: int, hi
 
 @rule("Attention", domain=MICROSOFT, limits=Limits(values={"do_rotary": [0], "past_present_share_buffer": [0]}))
 def _projected(
-    context: Context,
+    context: RuleContext,
     x: Node,
     weight: Node,
     bias: Node | None = None,

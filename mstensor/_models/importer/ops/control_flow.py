@@ -12,9 +12,9 @@ from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import checked_axis
 from mstensor._ir.node import Node
 from mstensor._models.importer.element_types import TYPES
-from mstensor._models.importer.graph import Declared
+from mstensor._models.importer.graph import DeclaredOutput
 from mstensor._models.importer.ops.shapes import padded
-from mstensor._models.importer.rules import Body, Context, Ints, rule
+from mstensor._models.importer.rules import Body, Ints, RuleContext, rule
 from mstensor._models.importer.values import Value
 from mstensor._ops.elementwise import filled
 from mstensor._ops.indexing import index
@@ -32,7 +32,7 @@ def _branch(condition: bool, *, then_branch: Body, else_branch: Body) -> tuple[V
 
 
 @rule("Loop", folds=False)
-def _loop(context: Context, *inputs: Value, body: Body) -> tuple[Value, ...]:
+def _loop(context: RuleContext, *inputs: Value, body: Body) -> tuple[Value, ...]:
     runtime, (limit, goes_on, *state) = context.runtime, (*inputs, None, None)[: max(len(inputs), 2)]
     most = None if limit is None else int(runtime.read(_tensor(limit)).item())
     is_true = np.array(True) if goes_on is None else runtime.read(_tensor(goes_on))
@@ -55,7 +55,7 @@ def _loop(context: Context, *inputs: Value, body: Body) -> tuple[Value, ...]:
 
 @rule("Scan", folds=False)
 def _scan(
-    context: Context,
+    context: RuleContext,
     *inputs: Value,
     body: Body,
     num_scan_inputs: int,
@@ -94,7 +94,7 @@ def _scan(
 
 
 def _scan_each_sample(
-    context: Context, inputs: Sequence[Value], body: Body, scanned: int, directions: Ints
+    context: RuleContext, inputs: Sequence[Value], body: Body, scanned: int, directions: Ints
 ) -> tuple[Value, ...]:
     """In opset 8 every input has a leading axis of samples."""
     nodes, later = [context.node(each) for each in inputs[1:]], context._replace(opset=9)
@@ -117,12 +117,12 @@ def _tensor(value: Value) -> Node | Array:
     return value
 
 
-def stacked(context: Context, values: Sequence[Value], axis: int) -> Node:
+def stacked(context: RuleContext, values: Sequence[Value], axis: int) -> Node:
     """Tensors of one shape, joined along a new axis."""
     return concat([expand(context.node(each), axis) for each in values], axis)
 
 
-def _stacked(context: Context, values: Sequence[Value], declared: Declared) -> Node:
+def _stacked(context: RuleContext, values: Sequence[Value], declared: DeclaredOutput) -> Node:
     """What the turns gave. Of a loop without turns, only the file can say the shape and type."""
     if values:
         return stacked(context, values, 0)

@@ -12,20 +12,20 @@ from mstensor._base.shapes import checked_shape
 from mstensor._ir.node import Node
 from mstensor._ir.spec import Spec
 from mstensor._models.importer.element_types import TYPES
-from mstensor._models.importer.rules import Context, Ints, rule
+from mstensor._models.importer.rules import Ints, RuleContext, rule
 from mstensor._ops.counting import coordinates, iota
 from mstensor._ops.elementwise import convert, filled
 from mstensor._ops.term import Term
 
 
 @rule("ConstantOfShape")
-def _full(context: Context, shape: Ints, *, value: Array | None = None) -> Node:
+def _full(context: RuleContext, shape: Ints, *, value: Array | None = None) -> Node:
     dtype = float32 if value is None else from_numpy(value.dtype)
     return filled(0 if value is None else value.item(), checked_shape(shape, dtype), dtype, context.device)
 
 
 @rule("Range")
-def _range(context: Context, start: Array, limit: Array, delta: Array, *, stash_type: int = 1) -> Node:
+def _range(context: RuleContext, start: Array, limit: Array, delta: Array, *, stash_type: int = 1) -> Node:
     dtype, first, end, step = from_numpy(start.dtype), start.item(), limit.item(), delta.item()
     if not step:
         raise InvalidValueError("expected a step other than 0, got 0")
@@ -39,7 +39,7 @@ def _range(context: Context, start: Array, limit: Array, delta: Array, *, stash_
 
 
 @rule("EyeLike")
-def _eye(context: Context, like: Spec, *, dtype: int = 0, k: int = 0) -> Node:
+def _eye(context: RuleContext, like: Spec, *, dtype: int = 0, k: int = 0) -> Node:
     rows, columns = like.shape
     row, column = (Term(coordinates(like.shape, axis, int32, context.device)) for axis in (0, 1))
     is_one = convert(column.equal(row + min(max(k, -rows), columns)).node, bool_, like.shape)

@@ -10,7 +10,7 @@ from mstensor._base.dtypes import KINDS, NUMPY_TYPES, WIDTHS, int32, int64, summ
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import Shape, checked_axis, checked_shape, contiguous_strides, reshaped, with_dim
 from mstensor._ir.node import Node, reshape
-from mstensor._models.importer.rules import Context, rule
+from mstensor._models.importer.rules import RuleContext, rule
 from mstensor._models.importer.values import Value
 from mstensor._ops.counting import coordinates, iota, position_type
 from mstensor._ops.elementwise import convert, describe, elementwise, filled
@@ -27,7 +27,7 @@ _COMBINERS = {"add": "add", "mean": "add", "mul": "multiply", "max": "maximum", 
 
 
 @rule("Gather")
-def gather(context: Context, x: Node, indices: Value, *, axis: int = 0) -> Node:
+def gather(context: RuleContext, x: Node, indices: Value, *, axis: int = 0) -> Node:
     """Slices along an axis. Known indices in a row are a window, which costs no copy."""
     axis = checked_axis(axis, len(x.shape))
     if not isinstance(indices, np.ndarray) or not indices.size or indices.dtype.kind not in "iu":

@@ -15,7 +15,7 @@ from mstensor._models.importer.ops.quantization import along_axis, centred_codes
 from mstensor._models.importer.ops.shapes import padded, padded_with
 from mstensor._models.importer.ops.windows import placed
 from mstensor._models.importer.patterns import DEQUANTIZED
-from mstensor._models.importer.rules import OWN, Context, Ints, rule
+from mstensor._models.importer.rules import OWN, Ints, RuleContext, rule
 from mstensor._models.importer.values import Value, is_number
 from mstensor._ops.elementwise import convert, describe
 from mstensor._ops.matmul import integer_matmul, matmul
@@ -27,7 +27,7 @@ _TERMS_AT_ONCE = 4  # In the instruction that multiplies bytes.
 _LONGEST_SUM = 1 << 15  # Of products of centred codes, that int32 is sure to hold.
 
 
-def _unless_zero(context: Context, zero: Value) -> Node | None:
+def _unless_zero(context: RuleContext, zero: Value) -> Node | None:
     return None if zero is None or (isinstance(zero, np.ndarray) and not zero.any()) else context.node(zero)
 
 
@@ -37,7 +37,7 @@ def _real(x: Node) -> Term:
 
 @rule("ConvInteger", attributes_of=convolve)
 def _convolve_integers(
-    context: Context, x: Node, weight: Node, x_zero: Value = None, weight_zero: Value = None, **attributes: Any
+    context: RuleContext, x: Node, weight: Node, x_zero: Value = None, weight_zero: Value = None, **attributes: Any
 ) -> Node:
     """Where the weights have no zero point, that of `x` is taken out of the sum, which leaves a product of bytes."""
     if x.dtype is int8 and is_number(x_zero) and x_zero.item() == -128:  # As after a ReLU.
@@ -62,7 +62,7 @@ def _convolve_integers(
 
 @rule("QLinearConv", attributes_of=convolve)
 def _quantized_convolution(
-    context: Context,
+    context: RuleContext,
     x: Node,
     x_scale: Node,
     x_zero: Value,
@@ -94,13 +94,13 @@ def _suit_bytes(x: Node, x_scale: Node, weight: Node, weight_scale: Node, axis: 
     )
 
 
-def _dequantized(context: Context, x: Node, scale: Node, zero: Value, axis: int) -> Node:
+def _dequantized(context: RuleContext, x: Node, scale: Node, zero: Value, axis: int) -> Node:
     return dequantize(x, scale, _unless_zero(context, zero), axis=axis)
 
 
 @rule(DEQUANTIZED["Conv"], domain=OWN, attributes_of=convolve)
 def _convolve_codes(
-    context: Context,
+    context: RuleContext,
     x: Node,
     x_scale: Node,
     x_zero: Value,
@@ -126,7 +126,15 @@ def _convolve_codes(
 
 @rule(DEQUANTIZED["MatMul"], domain=OWN)
 def _multiply_codes(
-    context: Context, a: Node, a_scale: Node, a_zero: Node | None, b: Node, b_scale: Node, b_zero: Value, *, axes: Ints
+    context: RuleContext,
+    a: Node,
+    a_scale: Node,
+    a_zero: Node | None,
+    b: Node,
+    b_scale: Node,
+    b_zero: Value,
+    *,
+    axes: Ints,
 ) -> Node:
     if len(b.shape) != 2 or not _suit_bytes(a, a_scale, b, b_scale, axes[1], 1):
         return matmul(dequantize(a, a_scale, a_zero, axis=axes[0]), _dequantized(context, b, b_scale, b_zero, axes[1]))
@@ -137,7 +145,7 @@ def _multiply_codes(
 
 @rule(DEQUANTIZED["Gemm"], domain=OWN)
 def _gemm_of_codes(
-    context: Context,
+    context: RuleContext,
     a: Node,
     a_scale: Node,
     a_zero: Node | None,

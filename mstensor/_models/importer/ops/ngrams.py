@@ -6,7 +6,7 @@ import numpy as np
 
 from mstensor._base.dtypes import float32
 from mstensor._ir.node import Node, reshape
-from mstensor._models.importer.rules import Context, Floats, Ints, rule
+from mstensor._models.importer.rules import Floats, Ints, RuleContext, rule
 from mstensor._ops.elementwise import convert, filled
 from mstensor._ops.indexing import along
 from mstensor._ops.rearranging import expand
@@ -17,7 +17,7 @@ from mstensor._ops.term import Term
 
 @rule("TfIdfVectorizer")
 def _count_ngrams(
-    context: Context,
+    context: RuleContext,
     x: Node,
     *,
     max_gram_length: int,

@@ -12,7 +12,7 @@ from mstensor._base.shapes import checked_axis, reshaped
 from mstensor._ir.node import Node, reshape
 from mstensor._models.importer.element_types import TYPES
 from mstensor._models.importer.ops.windows import STILL, slides_of
-from mstensor._models.importer.rules import MICROSOFT, Context, Ints, Limits, rule
+from mstensor._models.importer.rules import MICROSOFT, Ints, Limits, RuleContext, rule
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.movement import broadcast_to
 from mstensor._ops.normalizing import batch_norm, widened
@@ -50,7 +50,7 @@ def _last_axes(x: Node, axis: int) -> Ints:
 
 @rule("BatchNormalization", limits=Limits(3, values={"spatial": [1]}))
 def _batch_norm(
-    context: Context,
+    context: RuleContext,
     x: Node,
     scale: Node,
     bias: Node,
@@ -85,7 +85,14 @@ def _instance_norm(x: Node, scale: Node, bias: Node, *, epsilon: float = 1e-5) -
 
 @rule("GroupNormalization")
 def _group_norm(
-    context: Context, x: Node, scale: Node, bias: Node, *, num_groups: int, epsilon: float = 1e-5, stash_type: int = 1
+    context: RuleContext,
+    x: Node,
+    scale: Node,
+    bias: Node,
+    *,
+    num_groups: int,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
 ) -> Node:
     size = x.shape[1] // num_groups * prod(x.shape[2:])
     groups = reshape(x, reshaped(x.shape, (x.shape[0], num_groups, size), x.dtype))

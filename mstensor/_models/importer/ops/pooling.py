@@ -13,7 +13,7 @@ from mstensor._ir.node import Node, reshape
 from mstensor._ir.op import Primitive
 from mstensor._models.importer.ops.reductions import limits
 from mstensor._models.importer.ops.windows import STILL, Placement, ends_of, placed, slides_of, spread
-from mstensor._models.importer.rules import Context, Ints, rule
+from mstensor._models.importer.rules import Ints, RuleContext, rule
 from mstensor._ops.counting import iota
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.indexing import Pick
@@ -46,7 +46,7 @@ def _pooled(op: Primitive, x: Node, placement: Placement) -> Node:
 
 @rule("MaxPool")
 def _max_pool(
-    context: Context,
+    context: RuleContext,
     x: Node,
     *,
     kernel_shape: Ints,
@@ -90,7 +90,7 @@ def _first_largest(x: Node, largest: Node, placement: Placement, is_column_major
 
 @rule("AveragePool")
 def average_pool(
-    context: Context,
+    context: RuleContext,
     x: Node,
     *,
     kernel_shape: Ints,

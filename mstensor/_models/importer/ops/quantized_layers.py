@@ -21,7 +21,7 @@ from mstensor._models.importer.ops.quantization import (
     quantize_dynamically,
 )
 from mstensor._models.importer.ops.recurrent import activations_of
-from mstensor._models.importer.rules import MICROSOFT, Context, Floats, Limits, rule
+from mstensor._models.importer.rules import MICROSOFT, Floats, Limits, RuleContext, rule
 from mstensor._ops.clipping import clip
 from mstensor._ops.counting import iota
 from mstensor._ops.elementwise import convert, filled
@@ -64,7 +64,7 @@ def _of_two(combine: Callable[[Term, Term], Term]) -> Callable[..., Node]:
 def _of_one(op: str, function: Callable[..., Term | Node], attributes_of: Callable[..., Any] | None = None) -> None:
     @rule(op, domain=MICROSOFT, attributes_of=attributes_of or function)
     def apply(
-        context: Context,
+        context: RuleContext,
         x: Node,
         x_scale: Node,
         x_zero: Node | None,

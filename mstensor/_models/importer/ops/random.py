@@ -10,7 +10,7 @@ from mstensor._functions.generator import Generator, default_generator
 from mstensor._ir.node import Node
 from mstensor._ir.spec import Spec
 from mstensor._models.importer.element_types import CODES, TYPES
-from mstensor._models.importer.rules import Context, Ints, rule
+from mstensor._models.importer.rules import Ints, RuleContext, rule
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.rearranging import expand
 from mstensor._ops.term import Term
@@ -18,14 +18,14 @@ from mstensor._tensor.operands import operand
 from mstensor._tensor.tensor import Tensor
 
 
-def _source(context: Context, seed: Generator | None) -> Generator:
+def _source(context: RuleContext, seed: Generator | None) -> Generator:
     context.runtime.run_each_call()
     return seed or default_generator(context.device)
 
 
 @rule("RandomUniform", folds=False)
 def _uniform(
-    context: Context,
+    context: RuleContext,
     *,
     shape: Ints,
     dtype: int = 1,
@@ -38,7 +38,7 @@ def _uniform(
 
 @rule("RandomNormal", folds=False)
 def _normal(
-    context: Context,
+    context: RuleContext,
     *,
     shape: Ints,
     dtype: int = 1,
@@ -51,14 +51,20 @@ def _normal(
 
 @rule("RandomUniformLike", folds=False)
 def _uniform_like(
-    context: Context, like: Spec, *, dtype: int = 0, high: float = 1.0, low: float = 0.0, seed: Generator | None = None
+    context: RuleContext,
+    like: Spec,
+    *,
+    dtype: int = 0,
+    high: float = 1.0,
+    low: float = 0.0,
+    seed: Generator | None = None,
 ) -> Node:
     return _uniform(context, shape=like.shape, dtype=dtype or CODES[like.dtype], high=high, low=low, seed=seed)
 
 
 @rule("RandomNormalLike", folds=False)
 def _normal_like(
-    context: Context,
+    context: RuleContext,
     like: Spec,
     *,
     dtype: int = 0,
@@ -70,14 +76,14 @@ def _normal_like(
 
 
 @rule("Bernoulli", folds=False)
-def _bernoulli(context: Context, chances: Node, *, dtype: int = 0, seed: Generator | None = None) -> Node:
+def _bernoulli(context: RuleContext, chances: Node, *, dtype: int = 0, seed: Generator | None = None) -> Node:
     is_one = Term(_uniform(context, shape=chances.shape, seed=seed)).less(Term(chances))
     return convert(is_one.node, TYPES[dtype] if dtype else chances.dtype)
 
 
 @rule("Multinomial", folds=False)
 def _multinomial(
-    context: Context, logits: Node, *, dtype: int = 0, sample_size: int = 1, seed: Generator | None = None
+    context: RuleContext, logits: Node, *, dtype: int = 0, sample_size: int = 1, seed: Generator | None = None
 ) -> Node:
     if len(logits.shape) != 2:
         raise InvalidValueError(f"expected logits of shape (batch, classes), got {describe([logits])}")
@@ -88,7 +94,7 @@ def _multinomial(
 
 @rule("Dropout", folds=False)
 def _dropout(
-    context: Context,
+    context: RuleContext,
     x: Node,
     ratio: float = 0.5,
     training_mode: bool = False,

@@ -13,7 +13,7 @@ from mstensor._ir.node import Node, reshape
 from mstensor._models.importer.ops.activations import CURVES
 from mstensor._models.importer.ops.control_flow import stacked
 from mstensor._models.importer.ops.indexing import sequence_lengths
-from mstensor._models.importer.rules import Context, Floats, rule
+from mstensor._models.importer.rules import Floats, RuleContext, rule
 from mstensor._ops.clipping import clip as clipped
 from mstensor._ops.counting import coordinates
 from mstensor._ops.elementwise import convert, filled
@@ -94,7 +94,7 @@ def _check(name: str, x: Node | None, shape: Shape) -> None:
 
 
 def _layer(
-    context: Context,
+    context: RuleContext,
     cell: Cell,
     gates: int,
     usual: Sequence[str],
@@ -151,7 +151,7 @@ def _layer(
     return tuple(convert(each, dtype) for each in (outputs, *finals))
 
 
-def _steps(context: Context, cell: Cell, lines: Sequence[Node], states: Sequence[Node]) -> list[Node]:
+def _steps(context: RuleContext, cell: Cell, lines: Sequence[Node], states: Sequence[Node]) -> list[Node]:
     """The outputs and the last states. `lines` has the gates' inputs, and perhaps which steps each sample has."""
 
     def now(nodes: Sequence[Node]) -> list[Node]:
@@ -178,7 +178,7 @@ def _steps(context: Context, cell: Cell, lines: Sequence[Node], states: Sequence
 
 @rule("RNN", attributes_of=_layer)
 def _plain(
-    context: Context,
+    context: RuleContext,
     x: Node,
     weight: Node,
     recurrence: Node,
@@ -195,7 +195,7 @@ def _plain(
 
 @rule("GRU", attributes_of=_layer)
 def _gated(
-    context: Context,
+    context: RuleContext,
     x: Node,
     weight: Node,
     recurrence: Node,
@@ -217,7 +217,7 @@ def _gated(
 
 @rule("LSTM", attributes_of=_layer)
 def _long_short_term(
-    context: Context,
+    context: RuleContext,
     x: Node,
     weight: Node,
     recurrence: Node,

@@ -13,7 +13,7 @@ from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import checked_axes, checked_shape, with_dim
 from mstensor._ir.node import Node
 from mstensor._models.importer.ops.quantization import codes
-from mstensor._models.importer.rules import Context, Floats, Ints, rule
+from mstensor._models.importer.rules import Floats, Ints, RuleContext, rule
 from mstensor._ops.elementwise import convert, filled
 from mstensor._ops.interpolating import resampled
 from mstensor._ops.rearranging import repeat
@@ -99,7 +99,7 @@ def _axes(x: Node, named: Ints, roi: Floats, scales: Floats, sizes: Ints, policy
 
 @rule("Resize")
 def _resize(
-    context: Context,
+    context: RuleContext,
     x: Node,
     roi: Floats = (),
     scales: Floats = (),
@@ -155,7 +155,7 @@ def _nearest(x: Node, axis: int, places: Array) -> Node:
 
 @rule("Upsample")
 def _upsample(
-    context: Context,
+    context: RuleContext,
     x: Node,
     scales: Floats = (),
     *,

@@ -14,7 +14,7 @@ from mstensor._base.shapes import Shape, contiguous_strides, reshaped
 from mstensor._ir.node import Node, reshape
 from mstensor._models.importer.ops.convolution import check_kernels, with_bias
 from mstensor._models.importer.ops.windows import placed
-from mstensor._models.importer.rules import Context, Ints, rule
+from mstensor._models.importer.rules import Ints, RuleContext, rule
 from mstensor._ops.counting import coordinates
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.indexing import index
@@ -108,7 +108,7 @@ def _grid_sample(
 
 @rule("RoiAlign")
 def _align_regions(
-    context: Context,
+    context: RuleContext,
     x: Node,
     regions: Node,
     pictures: Node,

@@ -10,7 +10,7 @@ from mstensor._base.dtypes import bool_, int32, int64
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import checked_axis, contiguous_strides, with_dim
 from mstensor._ir.node import Node, reshape
-from mstensor._models.importer.rules import Context, rule
+from mstensor._models.importer.rules import RuleContext, rule
 from mstensor._ops.counting import iota
 from mstensor._ops.elementwise import convert, describe, filled
 from mstensor._ops.indexing import along, index
@@ -24,7 +24,7 @@ from mstensor._ops.taking import take
 from mstensor._ops.term import Term
 
 
-def true_positions(context: Context, mask: Node) -> Node:
+def true_positions(context: RuleContext, mask: Node) -> Node:
     """The flat positions where a tensor is not 0."""
     mask = convert(mask, bool_)
     count = int(context.runtime.read(reduce(SUM, mask, None, False, int32 if mask.size < 1 << 31 else int64)))
@@ -32,7 +32,7 @@ def true_positions(context: Context, mask: Node) -> Node:
 
 
 @rule("NonZero")
-def _nonzero(context: Context, x: Node) -> Node:
+def _nonzero(context: RuleContext, x: Node) -> Node:
     places = true_positions(context, x)
     if not x.shape or not places.size:
         return filled(0, (len(x.shape), places.size), int64, x.device)
@@ -41,7 +41,7 @@ def _nonzero(context: Context, x: Node) -> Node:
 
 
 @rule("Compress")
-def _compress(context: Context, x: Node, condition: Node, *, axis: int | None = None) -> Node:
+def _compress(context: RuleContext, x: Node, condition: Node, *, axis: int | None = None) -> Node:
     if len(condition.shape) != 1:
         raise InvalidValueError(f"expected a vector as the condition, got {describe([condition])}")
     x, axis = (flattened(x), 0) if axis is None else (x, checked_axis(axis, len(x.shape)))
@@ -49,7 +49,7 @@ def _compress(context: Context, x: Node, condition: Node, *, axis: int | None = 
 
 
 @rule("Unique")
-def _unique(context: Context, x: Node, *, axis: int | None = None, sorted: int = 1) -> tuple[Node, ...]:
+def _unique(context: RuleContext, x: Node, *, axis: int | None = None, sorted: int = 1) -> tuple[Node, ...]:
     x, axis = (flattened(x), 0) if axis is None else (x, checked_axis(axis, len(x.shape)))
     length, device = x.shape[axis], x.device
     if not length:

@@ -10,7 +10,7 @@ from mstensor._base.shapes import checked_axis
 from mstensor._ir.node import Node
 from mstensor._models.importer.ops.control_flow import stacked
 from mstensor._models.importer.ops.shapes import pieces
-from mstensor._models.importer.rules import Body, Context, rule
+from mstensor._models.importer.rules import Body, RuleContext, rule
 from mstensor._models.importer.values import Value
 from mstensor._ops.movement import concat
 from mstensor._ops.rearranging import unstack
@@ -74,7 +74,7 @@ def _split(x: Node, split: Array | None = None, *, axis: int = 0, keepdims: int 
 
 
 @rule("ConcatFromSequence")
-def _join(context: Context, items: list[Value], *, axis: int, new_axis: int = 0) -> Node:
+def _join(context: RuleContext, items: list[Value], *, axis: int, new_axis: int = 0) -> Node:
     if not items:
         raise InvalidValueError("expected tensors to join, got an empty sequence")
     return stacked(context, items, axis) if new_axis else concat([context.node(each) for each in items], axis)

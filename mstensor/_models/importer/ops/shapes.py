@@ -12,7 +12,7 @@ from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import broadcast, checked_axes, checked_axis, checked_shape, reshaped
 from mstensor._ir.node import Node, reshape
 from mstensor._ir.spec import Spec
-from mstensor._models.importer.rules import Context, Ints, rule
+from mstensor._models.importer.rules import Ints, RuleContext, rule
 from mstensor._models.importer.values import Value
 from mstensor._ops.elementwise import convert, filled
 from mstensor._ops.indexing import along, index
@@ -102,7 +102,7 @@ def _concat(*parts: Node, axis: int = 1) -> Node:
 
 @rule("Split")
 def _split(
-    context: Context, x: Node, split: Ints | None = None, *, axis: int = 0, num_outputs: int | None = None
+    context: RuleContext, x: Node, split: Ints | None = None, *, axis: int = 0, num_outputs: int | None = None
 ) -> tuple[Node, ...]:
     length, count = x.shape[checked_axis(axis, len(x.shape))], len(context.outputs)
     if not split:

@@ -12,7 +12,7 @@ from mstensor._models.importer.element_types import TYPES
 from mstensor._models.importer.ops.control_flow import stacked
 from mstensor._models.importer.ops.shapes import padded
 from mstensor._models.importer.ops.windows import placed, spread
-from mstensor._models.importer.rules import Context, rule
+from mstensor._models.importer.rules import RuleContext, rule
 from mstensor._ops.elementwise import convert, describe
 from mstensor._ops.fourier import transform
 from mstensor._ops.indexing import along
@@ -26,7 +26,7 @@ _LONGEST_PRODUCT = 2048
 
 @rule("DFT")
 def _fourier(
-    context: Context,
+    context: RuleContext,
     x: Node,
     length: int | None = None,
     axis: int | None = None,
@@ -71,7 +71,13 @@ def _matrix(length: int, read: int, written: int, inverse: int, gives_real: bool
 
 @rule("STFT")
 def _short_time_fourier(
-    context: Context, x: Node, step: int, window: Node | None = None, length: int | None = None, *, onesided: int = 1
+    context: RuleContext,
+    x: Node,
+    step: int,
+    window: Node | None = None,
+    length: int | None = None,
+    *,
+    onesided: int = 1,
 ) -> Node:
     x = reshape(x, (*x.shape, 1)) if len(x.shape) == 2 else x
     length = length or (x.shape[1] if window is None else window.size)

@@ -13,7 +13,7 @@ from mstensor._base.dtypes import Array, int32, int64
 from mstensor._base.errors import InvalidValueError
 from mstensor._ir.node import Node, reshape
 from mstensor._models.importer.ops.selecting import true_positions
-from mstensor._models.importer.rules import Context, rule
+from mstensor._models.importer.rules import RuleContext, rule
 from mstensor._ops.elementwise import describe, filled
 from mstensor._ops.indexing import along
 from mstensor._ops.movement import concat
@@ -29,7 +29,7 @@ _BLOCK = 128
 
 @rule("NonMaxSuppression")
 def _suppress(
-    context: Context,
+    context: RuleContext,
     boxes: Node,
     scores: Node,
     most: Array | None = None,
@@ -72,7 +72,7 @@ def _suppress(
     return concat([expand(each, 1) for each in (line.floor_divide(classes).node, line.remainder(classes).node, box)], 1)
 
 
-def _now(context: Context, *nodes: Node) -> list[Node]:
+def _now(context: RuleContext, *nodes: Node) -> list[Node]:
     return [context.node(each) for each in context.runtime.carried(nodes)]
 
 
@@ -96,7 +96,7 @@ def _is_free(overlaps: Term, kept: Node) -> Term:
     return Term(reduce(ANY, overlaps.logical_and(Term(expand(kept, 2))).node, 1, keepdims=False)).logical_not()
 
 
-def _kept(context: Context, candidates: Node, valid: Node, limit: int, threshold: float) -> Node:
+def _kept(context: RuleContext, candidates: Node, valid: Node, limit: int, threshold: float) -> Node:
     """Which of each line's first candidates stay. It stops at the block in which every line has its `limit`."""
     read, done = context.runtime.read, list[tuple[Node, Node]]()
     totals = filled(0, (valid.shape[0], 1), int32, valid.device)

@@ -8,12 +8,13 @@ from math import inf
 import numpy as np
 
 from mstensor._base.dtypes import KINDS, float32, summed_in
+from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import Shape, broadcast
 from mstensor._ir.node import Node, reshape
 from mstensor._models.importer.element_types import TYPES
 from mstensor._models.importer.ops.shapes import reshape_to
-from mstensor._models.importer.patterns import ATTENTION
-from mstensor._models.importer.rules import OWN, SETTINGS, Body, Context, Ints, rule
+from mstensor._models.importer.patterns import ATTENTION, FUSED_ATTENTION
+from mstensor._models.importer.rules import OWN, SETTINGS, Body, Ints, RuleContext, rule
 from mstensor._models.importer.values import Value, is_number
 from mstensor._ops.attention import attention
 from mstensor._ops.elementwise import convert, filled
@@ -26,8 +27,25 @@ _DROWNING = -1e30
 
 @rule(ATTENTION, domain=OWN)
 def _attend(
-    context: Context, *inputs: Value, on_scores: Sequence[tuple[str, int]], axis: int, casts: Ints, written: Body
+    context: RuleContext, *inputs: Value, on_scores: Sequence[tuple[str, int]], axis: int, casts: Ints, written: Body
 ) -> Value:
+    result = _fused(context, inputs, on_scores, axis, casts)
+    return written.run(inputs)[0] if result is None else result
+
+
+@rule(FUSED_ATTENTION, domain=OWN)
+def _attend_or_refuse(
+    context: RuleContext, *inputs: Value, on_scores: Sequence[tuple[str, int]], axis: int, casts: Ints
+) -> Node:
+    """Only as one op does it keep a hidden key from having any effect."""
+    if (result := _fused(context, inputs, on_scores, axis, casts)) is None:
+        raise InvalidValueError("expected ops that are an attention, got others")
+    return result
+
+
+def _fused(
+    context: RuleContext, inputs: Sequence[Value], on_scores: Sequence[tuple[str, int]], axis: int, casts: Ints
+) -> Node | None:
     operands = query, keys, value = [context.node(each) for each in inputs[:3]]
     stack = broadcast([query.shape[:-2], keys.shape[:-2]])
     is_attention = (
@@ -40,11 +58,11 @@ def _attend(
         and {TYPES.get(each) for each in casts} <= {value.dtype, summed_in(value.dtype)}
     )
     if stack is None or not is_attention:
-        return written.run(inputs)[0]
+        return None
     shape, others = (*stack, query.shape[-2], keys.shape[-1]), iter(inputs[3:])
     scores = _Scores(context, shape, value)
     if not all(scores.take(op, at, others) for op, at in on_scores) or scores.shape != shape:
-        return written.run(inputs)[0]
+        return None
     query, keys, value = (
         reshape(convert(each, each.dtype, (*stack, *each.shape[-2:])), (*scores.masked[:-2], *each.shape[-2:]))
         if scores.masked != shape
@@ -59,7 +77,7 @@ def _attend(
 class _Scores:
     """The products of the queries and the keys, times `scale`, plus `mask`, which was added in the shape `masked`."""
 
-    def __init__(self, context: Context, shape: Shape, like: Node) -> None:
+    def __init__(self, context: RuleContext, shape: Shape, like: Node) -> None:
         self.shape = self.masked = shape
         self.scale = 1.0
         self.mask: Term | None = None
