@@ -9,11 +9,12 @@ from mstensor._base.dtypes import float16, float64, int32, summed_in
 from mstensor._base.errors import InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape
 from mstensor._functions.creation import tensor
-from mstensor._functions.makers import zeros
+from mstensor._functions.makers import zeros, zeros_like
+from mstensor._functions.searching import where
 from mstensor._functions.trees import named_leaves
 from mstensor._io.paths import PathLike
 from mstensor._io.weights import load_weights, save_weights
-from mstensor._ir.mode import refuse_in_trace
+from mstensor._ir.mode import mode, refuse_in_trace
 from mstensor._tensor.tensor import Tensor
 from mstensor._transforms.compiling import compile
 from mstensor._transforms.in_place import value_and_grad_in_place
@@ -44,6 +45,7 @@ class Optimizer(ABC):
         self._parameters = list(parameters) if isinstance(parameters, Iterator | ValuesView) else parameters
         self.lr, self.max_grad_norm = lr, max_grad_norm
         self._entries = _entries_of(self._parameters)
+        self._leaves = {name: leaf for name, leaf, _ in named_leaves(self._parameters)}
         self._state: dict[str, Tensor] = {}
         # Not of a bound method, whose cycle would keep the state in memory until Python's collector runs.
         self._compiled_update = compile(Optimizer._update)
@@ -91,7 +93,8 @@ class Optimizer(ABC):
 
         A parameter that is frozen, or whose gradient is None, stays as it is, and so does its state.
         """
-        self._compiled_update(self, [gradient for _, _, (gradient,) in named_leaves(self._parameters, gradients)])
+        by_name = {name: gradient for name, (gradient,) in self._own_leaves(gradients)}
+        self._compiled_update(self, list(map(by_name.get, self._leaves)))
 
     def minimize(self, loss: Callable[[], Tensor]) -> Tensor:
         """Call `loss`, which reads the parameters themselves, take one step down its gradient, and give its value.
@@ -100,6 +103,7 @@ class Optimizer(ABC):
         """
         if not callable(loss):
             raise InvalidTypeError(f"minimize expected a function that computes the loss, got {type(loss).__name__}")
+        self._own_leaves()
         trained = [each for each in self._entries if not each.parameter._is_frozen]
         value, found = value_and_grad_in_place(loss, [each.parameter for each in trained])
         if trained and all(each is None for each in found):
@@ -108,13 +112,13 @@ class Optimizer(ABC):
                 "the function, from the tensors that the optimiser was made with"
             )
         by_place = {entry.places[0]: gradient for entry, gradient in zip(trained, found, strict=True)}
-        places = range(sum(len(each.places) for each in self._entries))
-        self._compiled_update(self, [by_place.get(at) for at in places])
+        self._compiled_update(self, [by_place.get(at) for at in range(len(self._leaves))])
         return value
 
     def save(self, path: PathLike, extra: Mapping[str, Tensor] | None = None) -> None:
         """Write a checkpoint: one weights file with the parameters, the state, `lr` and any `extra` tensors."""
-        groups = {"parameters": {each.name: each.parameter for each in self._entries}, "state": self._state}
+        state = {key: self._state[key] for key in self._specs() if key in self._state}
+        groups = {"parameters": {each.name: each.parameter for each in self._entries}, "state": state}
         lr = self.lr if isinstance(self.lr, Tensor) else tensor(self.lr, float64, device="cpu")
         weights = {"checkpoint": tensor(_CHECKPOINT_VERSION, device="cpu"), "lr": lr}
         for group, tensors in (*groups.items(), ("extra", extra or {})):
@@ -136,6 +140,10 @@ class Optimizer(ABC):
         )
         own, lr = {each.name: each.parameter for each in self._entries}, float(weights["lr"])
         _check_saved("parameters", parameters, {name: (each.shape, each.dtype) for name, each in own.items()}, own)
+        for entry in self._entries:
+            if parameters[entry.name]._is_frozen:  # It may have had no state yet, and been unfrozen since.
+                for key in filter(self._state.__contains__, map(entry.key, self._specs_of(entry))):
+                    state.setdefault(key, zeros_like(self._state[key]))
         self._restore(state, [(own[name], each) for name, each in parameters.items()])
         if isinstance(self.lr, Tensor):
             self.lr[...] = lr
@@ -149,6 +157,19 @@ class Optimizer(ABC):
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes, _compiled_update=compile(Optimizer._update))
 
+    def _own_leaves(self, *rest: Any) -> list[tuple[str, list[Any]]]:
+        """Each parameter's name, with what like trees have at its place. The user may have changed the tree since."""
+        found = []
+        for name, leaf, others in named_leaves(self._parameters, *rest):
+            # A trace may put a stand-in for one tensor in each of the places that hold it.
+            if name not in self._leaves or (leaf is not self._leaves[name] and mode.capture is None):
+                raise InvalidValueError(
+                    f"expected the tensors that the optimiser was made with, got another as {name!r}: "
+                    "write a new value with p[...] = value, or make a new optimiser"
+                )
+            found.append((name, others))
+        return found
+
     def _update(self, given: Sequence[Any]) -> None:
         self.check_settings()
         gradients = [_gradient_of(each, given) for each in self._entries]
@@ -161,10 +182,16 @@ class Optimizer(ABC):
             if isinstance(lr, Tensor):
                 lr = lr.astype(value.dtype).to(value.device)
             remainder = state.pop("remainder", None)
-            updated = self.rule(value if remainder is None else value + remainder, gradient, state, lr)
+            if remainder is not None:
+                exact = value + remainder  # If it rounds to another number, the parameter was overwritten.
+                value = where(exact.astype(float16) == entry.parameter, exact, value)
+            updated = self.rule(value, gradient, state, lr)
             entry.parameter[...] = rounded = updated.astype(entry.parameter.dtype)
             if remainder is not None:
                 remainder[...] = updated - rounded
+
+    def _specs(self) -> dict[str, tuple[Shape, DataType]]:
+        return {each.key(slot): spec for each in self._entries for slot, spec in self._specs_of(each).items()}
 
     def _specs_of(self, entry: _Entry) -> dict[str, tuple[Shape, DataType]]:
         """float16 would round small updates away, so what it cannot hold is carried to the next step."""
@@ -182,7 +209,7 @@ class Optimizer(ABC):
 
     def _restore(self, saved: Mapping[str, Tensor], others: Sequence[tuple[Tensor, Tensor]]) -> None:
         refuse_in_trace("a saved state for an optimiser", "load it outside the function")
-        specs = {each.key(slot): spec for each in self._entries for slot, spec in self._specs_of(each).items()}
+        specs = self._specs()
         _check_saved("state", saved, specs, specs.keys() & self._state)
         for entry in self._entries:
             if any(entry.key(slot) in saved for slot in self._specs_of(entry)):
@@ -193,13 +220,14 @@ class Optimizer(ABC):
 
 def _entries_of(parameters: Any) -> list[_Entry]:
     entries: dict[int, _Entry] = {}
+    names = []
     for at, (name, leaf, _) in enumerate(named_leaves(parameters)):
         if not isinstance(leaf, Tensor) and isinstance(parameters, list) and _is_group(parameters[0]):
             raise InvalidTypeError("expected a tree of tensors, got parameter groups: make an optimiser for each")
         if not (isinstance(leaf, Tensor) and leaf._is_frozen):
             float_tensor(f"parameter {name!r}", leaf)
         entries.setdefault(id(leaf), _Entry(name, leaf, [])).places.append(at)
-    names = [each.name for each in entries.values()]
+        names.append(name)
     if not names:
         raise InvalidValueError("expected parameters to train, got none")
     if len(set(names)) != len(names):

@@ -221,3 +221,65 @@ def test_refusals_leave_the_parameters(call, message):
     with pytest.raises(mst.MSTensorError, match=message):
         call(weights)
     assert lists(weights) == lists(start())
+
+
+def test_gradients_follow_their_names_in_a_reordered_tree():
+    tree = {"a": mst.tensor([1.0]), "b": mst.tensor([2.0])}
+    optimizer = mst.optim.SGD(tree, lr=1)
+    tree["a"] = tree.pop("a")
+    optimizer.step({"a": mst.tensor([1.0]), "b": mst.tensor([0.0])})
+    assert (tree["a"].item(), tree["b"].item()) == (0, 2)
+
+
+@pytest.mark.parametrize("name", ["a", "new"])
+def test_a_tensor_that_joined_the_tree_later_is_refused(name):
+    tree = {"a": mst.tensor([1.0]), "b": mst.tensor([2.0])}
+    optimizer = mst.optim.SGD(tree, lr=1)
+    tree[name] = mst.tensor([3.0])
+    for train in (lambda: optimizer.step(tree)), (lambda: optimizer.minimize(lambda: sum(tree.values()).sum())):
+        with pytest.raises(ValueError, match=f"got another as '{name}'"):
+            train()
+    assert tree["b"].item() == 2
+
+
+def test_a_compiled_step_follows_a_new_tree_and_optimiser():
+    @mst.compile
+    def step(tree):
+        optimizer.step(mst.grad(lambda own: (own["w"] * 2).sum())(tree))
+
+    for start in 1.0, 5.0, 9.0:
+        optimizer = mst.optim.SGD(tree := {"w": mst.tensor([start])}, lr=1)
+        step(tree)
+        step(tree)
+        assert tree["w"].item() == start - 4
+
+
+def test_an_overwritten_half_forgets_what_was_rounded_away(device):
+    pair = mst.tensor([1000, 1000], "float16", device=device)
+    optimizer, gradient = mst.optim.SGD([pair], lr=1), mst.tensor([0.2, 0.2], "float16", device=device)
+    optimizer.step([gradient])
+    pair[0] = 0
+    optimizer.step([gradient])
+    assert pair.tolist() == [-gradient[0].item(), 999.5]
+
+
+def test_a_checkpoint_from_before_a_parameter_was_unfrozen_loads(tmp_path):
+    tree, ones = ({name: mst.tensor([1.0]) for name in ("head", "body")} for _ in range(2))
+    tree["body"].requires_grad = False
+    optimizer = mst.optim.Adam(tree, lr=0.1)
+    optimizer.step(ones)
+    optimizer.save(tmp_path / "best.npz")
+    tree["body"].requires_grad = True
+    optimizer.step(ones)
+    optimizer.load(tmp_path / "best.npz")
+    assert [optimizer.state[key].item() for key in ("head.step", "body.step", "body.exp_avg")] == [1, 0, 0]
+    assert tree["body"].item() == 1
+
+
+def test_a_checkpoint_leaves_out_state_that_is_no_longer_used(tmp_path):
+    optimizer = mst.optim.SGD([weight := mst.tensor([1.0])], lr=1, momentum=0.9)
+    optimizer.momentum = 0
+    optimizer.save(tmp_path / "last.npz")
+    weight[0] = 5
+    optimizer.load(tmp_path / "last.npz")
+    assert weight.item() == 1
