@@ -9,6 +9,8 @@ The new node takes the old one's memory if nothing else holds that. A write that
 """
 
 from collections.abc import Callable, Sequence
+from itertools import compress
+from operator import not_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,7 +81,7 @@ def replace(tensor: TensorBase, node: Node) -> None:
     if mode.capture is not None:
         tensor, node = mode.capture(tensor), alias(node)
     with claimed([tensor], replaces=True) as (claim,):
-        claim.node = _like(claim.node, node)
+        claim.node = node if node.spec is claim.node.spec else _like(claim.node, node)
 
 
 def replace_with_array(tensor: TensorBase, array: Array, to_device: Callable[[Array], Any]) -> None:
@@ -136,25 +138,25 @@ def run_and_write(program: Program, nodes: list[Any], writes: Sequence[WrittenTe
 
     `nodes` has the spec in the place of each written tensor's value. No two of those tensors share a root.
     """
-    for each in writes:
-        if each.tensor._is_slice:
-            nodes[each.argument] = each.tensor._kept()
-    wholes = [each for each in writes if not each.tensor._is_slice]
+    are_slices = [each.tensor._is_slice for each in writes]
+    slices, wholes = list(compress(writes, are_slices)), list(compress(writes, map(not_, are_slices)))
+    for tensor, at, _ in slices:
+        nodes[at] = tensor._kept()
     with claimed([each.tensor for each in wholes], replaces=[each.replaces for each in wholes]) as claims:
         for claim, (_, at, _) in zip(claims, wholes, strict=True):
             must_copy = at in program.overwritten and not claim.is_alone()
-            value = with_value(claim.node)
-            nodes[at] = _like(given(nodes[at]), _copied(value) if must_copy else value)
+            value = _copied(with_value(claim.node)) if must_copy else with_value(claim.node)
+            nodes[at] = value if value.spec is nodes[at] else _like(given(nodes[at]), value)
             del value
-        for each in writes:
-            if each.tensor._is_slice and each.argument in program.overwritten:
-                nodes[each.argument] = _copied(nodes[each.argument])
+        for _, at, _ in slices:
+            if at in program.overwritten:
+                nodes[at] = _copied(nodes[at])
         finish_run = program.begin(nodes)
         with uninterrupted(), shielded():
             results = finish_run()
             remaining = iter(claims)
-            for each, result in zip(writes, results, strict=False):
-                if each.tensor._is_slice:
+            for each, is_slice, result in zip(writes, are_slices, results, strict=False):
+                if is_slice:
                     replace(each.tensor, result)
                 else:
                     _store(next(remaining), result)
@@ -176,7 +178,7 @@ def _like(old: Node, new: Node) -> Node:
 
 def _store(claim: Claim, node: Node) -> None:
     if (region := claim.owner._region) is None:
-        claim.node = _like(claim.node, node)
+        claim.node = node if node.spec is claim.node.spec else _like(claim.node, node)
         return
     with region.lock:
         np.copyto(claim.node.data, node.data.reshape(claim.node.shape))
