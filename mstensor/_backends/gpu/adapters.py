@@ -38,6 +38,7 @@ class Traits:
     max_buffer: int
     max_binding: int
     max_bindings: int
+    max_shared: int  # The bytes that a workgroup's threads can share.
     pool_limit: int
     # The operations in one dispatch. Drivers end one that takes seconds, and Metal does so without a word.
     max_work: int
@@ -69,6 +70,7 @@ def traits_of(adapter: wgpu.GPUAdapter) -> Traits:
         max_buffer=limits["max-buffer-size"],
         max_binding=min(limits["max-storage-buffer-binding-size"], 1 << 31),
         max_bindings=limits["max-storage-buffers-per-shader-stage"],
+        max_shared=limits["max-compute-workgroup-storage-size"],
         pool_limit=4 << 30 if kind == "DiscreteGPU" else 512 << 20,
         max_work=1 << (36 if kind == "DiscreteGPU" else 33),
     )

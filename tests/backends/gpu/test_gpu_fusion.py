@@ -7,7 +7,7 @@ from support import counting, on_the_adapter
 import mstensor as mst
 from benchmarks import works
 from mstensor._backends.gpu.device import Gpu
-from mstensor._backends.gpu.kernels import matmul, reduction
+from mstensor._backends.gpu.kernels import reduction, tilings
 from mstensor._ir.spec import spec_of
 from mstensor._ir.task import Loop
 
@@ -117,7 +117,7 @@ def test_ops_with_loops_of_their_own_do_not_exhaust_a_drivers():
 @pytest.mark.parametrize("shape", [(1, 2048, 4096), (512, 512, 512), (64, 8192, 64), (4096, 4096, 4096)])
 def test_a_product_fills_a_card(shape):
     (m, k, n), card = shape, Gpu(cooperative=True)
-    tiling, length = matmul.choose(card.traits, spec_of((m, n), mst.float32, card), k)
+    tiling, length = tilings.choose(card.traits, spec_of((m, n), mst.float32, card), k)
     assert tiling.groups(-(-k // length), m, n) >= 128
 
 

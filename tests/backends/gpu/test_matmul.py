@@ -1,14 +1,18 @@
-"""Products that read narrow weights as they lie, and thin ones whose sums a card's threads share."""
+"""The forms of a product: narrow weights read as they lie, a card's tiles and teams, and convolutions as products."""
 
 import numpy as np
 import pytest
+import torch
 from support import assert_same_bits, counting, random_bits, small_numbers
 
 import mstensor as mst
+from mstensor._backends.gpu.device import Gpu
+from mstensor._backends.gpu.kernels import tilings
 
-pytestmark = pytest.mark.parametrize("any_form", ["gpu", "hardware forms"], indirect=True)
+both_forms = pytest.mark.parametrize("any_form", ["gpu", "hardware forms"], indirect=True)
 
 
+@both_forms
 @pytest.mark.parametrize(
     ("wide", "narrow", "shape"),
     [("float32", "float16", (1, 132, 37)), ("float32", "int8", (33, 20, 36)), ("int32", "uint8", (5, 131, 8))],
@@ -22,6 +26,7 @@ def test_narrow_weights_are_not_widened_in_memory(wide, narrow, shape, any_form)
     assert (growth.gpu_dispatches, growth.host_fallbacks) == (1, 0)
 
 
+@both_forms
 @pytest.mark.parametrize("shape", [(1, 260, 40), (41, 131, 2)])
 def test_a_thin_product_has_the_same_bits_through_any_window(shape, any_form):
     (m, k, n), source = shape, np.random.default_rng(0)
@@ -29,3 +34,33 @@ def test_a_thin_product_has_the_same_bits_through_any_window(shape, any_form):
     plain = (mst.tensor(a, device=any_form) @ mst.tensor(b, device=any_form)).numpy()
     np.testing.assert_allclose(plain, a.astype(float) @ b, 0, 1e-4)
     assert_same_bits(mst.tensor(a.T, device=any_form).T @ mst.tensor(b.T, device=any_form).T, plain)
+
+
+@pytest.mark.parametrize("tiling", tilings._STAGED, ids=lambda each: f"{each.height}x{each.width}x{each.depth}")
+def test_each_staged_tiling_reads_every_layout_and_ragged_edges(tiling, monkeypatch):
+    monkeypatch.setattr(tilings, "choose", lambda *_: (tiling, tilings.CHUNK))
+    card = Gpu(cooperative=True)
+    for (m, k, n), turned in [((132, 140, 36), False), ((36, 140, 132), True), ((35, 67, 33), True)]:
+        a, b = small_numbers((m, k), seed=1), small_numbers((k, n), seed=2)
+        x, y = (mst.tensor(each.T, device=card).T if turned else mst.tensor(each, device=card) for each in (a, b))
+        with counting() as growth:
+            assert_same_bits(mst.graph_mode()(lambda x, y: x @ y + 1)(x, y).evaluate(), a @ b + 1)
+        assert growth.host_fallbacks == 0
+
+
+@pytest.mark.parametrize("any_form", ["hardware forms", "paged hardware forms"], indirect=True)
+@pytest.mark.parametrize(
+    ("pictures", "weights", "options"),
+    [
+        ((5, 6, 25, 29), (20, 3, 3, 2), {"stride": (2, 1), "padding": (1, 2), "dilation": (1, 3), "groups": 2}),
+        ((1, 40, 2, 3), (9, 40, 3, 3), {"padding": 1}),
+    ],
+)
+def test_a_card_convolves_as_a_product_with_no_stored_patches(pictures, weights, options, any_form):
+    x, w = small_numbers(pictures, seed=1), small_numbers(weights, seed=2)
+    x[0, -1, 0, 0] = np.inf  # It must not reach the outputs that read padding, or another picture.
+    expected = torch.conv2d(torch.tensor(x).double(), torch.tensor(w).double(), **options).numpy()
+    with counting() as growth:
+        found = mst.nn.conv2d(mst.tensor(x, device=any_form), mst.tensor(w, device=any_form), **options)
+    np.testing.assert_array_equal(found.numpy(), expected)
+    assert growth.host_fallbacks == 0

@@ -14,8 +14,9 @@ import numpy as np
 from mstensor._backends.gpu.context import Context
 from mstensor._backends.gpu.kernels import matmul, movement, shares
 from mstensor._backends.gpu.kernels.allocating import allocating
-from mstensor._backends.gpu.kernels.matmul import CHUNK, Skipping
+from mstensor._backends.gpu.kernels.matmul import Skipping
 from mstensor._backends.gpu.kernels.strides import Walk, along
+from mstensor._backends.gpu.kernels.tilings import CHUNK
 from mstensor._backends.gpu.shader import BeyondAdapterError, Binding, Shader
 from mstensor._base.dtypes import bool_, float32, uint32
 from mstensor._base.shapes import Shape, with_dim

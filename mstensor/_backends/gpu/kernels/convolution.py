@@ -13,6 +13,7 @@ from mstensor._backends.gpu.adapters import Traits
 from mstensor._backends.gpu.context import Context
 from mstensor._backends.gpu.kernels import matmul
 from mstensor._backends.gpu.kernels.epilogue import kernel_of
+from mstensor._backends.gpu.kernels.operands import Range
 from mstensor._backends.gpu.kernels.patches import position, sliding_params
 from mstensor._backends.gpu.launch import Span
 from mstensor._backends.gpu.shader import Binding, Shader
@@ -21,12 +22,13 @@ from mstensor._base.dtypes import KINDS
 from mstensor._base.shapes import Shape
 from mstensor._ir.spec import spec_of
 from mstensor._ir.task import Call, Kernel, Read
-from mstensor._ir.window import repeated, whole
+from mstensor._ir.window import Window, repeated, whole
 from mstensor._ops.matmul import MATMUL
 from mstensor._ops.sliding import Slide
 
 _MOST_UNROLLED_TAPS = 7
 _MOST_PRODUCTS = 512  # In one turn of the loop. The time to compile a shader grows faster than their number.
+_WORTH_A_PRODUCT = 8  # The channels of a group from which a card shares their patches in tiles.
 _FILLS_A_CARD = 256  # Workgroups.
 
 
@@ -59,8 +61,9 @@ def _even_share(count: int, most: int) -> int:
 def prepare(context: Context, call: Call) -> Kernel:
     (pictures, weights), result = (each.window.shape for each in call.reads), call.result
     (batch, channels, height, width), groups = result.shape, pictures[1] // weights[1]
-    if all((each.taps, each.stride, each.padding) == (1, 1, 0) for each in call.params) and weights[1] > 1:
-        return _pointwise(context, call, groups)
+    is_pointwise = all((each.taps, each.stride, each.padding) == (1, 1, 0) for each in call.params) and weights[1] > 1
+    if is_pointwise or (context.traits.cooperative and channels // groups >= _WORTH_A_PRODUCT):
+        return _as_product(context, call, groups, is_pointwise)
     tile = _choose(context.traits, result.shape, groups, call.params[1])
     per_group, per_row, depth = channels // groups, -(-width // tile.pixels), prod(weights[1:])
     blocks, strips = -(-per_group // tile.channels), batch * height * per_row
@@ -84,17 +87,45 @@ def prepare(context: Context, call: Call) -> Kernel:
     return kernel_of(context, call, shader, count, params, reach, work=result.size * depth)
 
 
-def _pointwise(context: Context, call: Call, groups: int) -> Kernel:
-    """A kernel of one tap is a matrix product, whose tiles need far fewer loads."""
+def _as_product(context: Context, call: Call, groups: int, is_pointwise: bool) -> Kernel:
+    """The weights times the patches, whose tiles need far fewer loads. With one tap, the patches are the pictures."""
     (x, weight), (batch, channels, height, width) = call.reads, call.result.shape
-    sources, matrices = weight.window.shape[1], (groups, channels // groups)
+    depth, matrices = prod(weight.window.shape[1:]), (groups, channels // groups)
     reads = (
-        Read(weight.spec, repeated((*matrices, sources), (batch, *matrices, sources))),
-        Read(x.spec, whole((batch, groups, sources, height * width))),
+        Read(weight.spec, repeated((*matrices, depth), (batch, *matrices, depth))),
+        Read(x.spec, whole((batch, groups, depth, height * width))) if is_pointwise else x,
     )
     result = spec_of((batch, *matrices, height * width), call.result.dtype, context)
-    product = matmul.prepare(context, Call(MATMUL, None, reads, result, call.epilogue, call.exact))
+    patches = None if is_pointwise else _Patches(call, groups)
+    product = matmul.prepare(context, Call(MATMUL, None, reads, result, call.epilogue, call.exact), right=patches)
     return lambda pictures, weights, *others: product(weights, pictures, *others)
+
+
+class _Patches:
+    """An operand with a column for each pixel of the result, and a row for each channel and tap that it reads."""
+
+    name, by_side = "b", True
+
+    def __init__(self, call: Call, groups: int) -> None:
+        pictures, (down, across), dtype = call.reads[0].window.shape, call.params, call.result.dtype
+        self._size, kind = prod(pictures[1:]) // groups, expressions.wgsl_type(dtype)
+        self.binding = Binding("b", dtype)
+        self.params = {"b_offset": 0, **sliding_params(call.params, pictures, call.result.shape)}
+        self.stack = Window((pictures[0], groups), (groups * self._size, self._size))
+        self.declarations = f"""
+fn tap(start: u32, pixel: u32, depth: u32) -> {kind} {{
+    let row = {position("down", "pixel / params.across_outputs", f"depth / {across.taps}u % {down.taps}u")};
+    let column = {position("across", "pixel % params.across_outputs", f"depth % {across.taps}u")};
+    let plane = start + depth / {down.taps * across.taps}u * params.down_length * params.across_length;
+    let is_inside = (row < params.down_length) & (column < params.across_length);
+    return select({kind}(0), b(plane + select(0u, row * params.across_length + column, is_inside)), is_inside);
+}}"""
+
+    def quad(self, side: str, depth: str) -> str:
+        return f"vec4({', '.join(f'tap(b_start, {side} + {at}u, {depth})' for at in range(4))})"
+
+    def span(self, layers: Range, sides: Range, depths: Range) -> Span:
+        return layers[0] * self._size, layers[1] * self._size
 
 
 def _shader(dtype: DataType, tile: _Tile, across: Slide) -> Shader:
