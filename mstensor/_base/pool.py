@@ -7,10 +7,11 @@ import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import count
 from typing import Any, Generic, TypeVar
 
 IDLE_SECONDS = 2.0
-_MOST_BLOCKS = 256
+_MOST_BLOCKS = 4096
 
 Block = TypeVar("Block")
 
@@ -22,10 +23,11 @@ def size_class(nbytes: int) -> int:
 
 
 class _Idle(Generic[Block]):
-    __slots__ = ("block", "since", "size")
+    __slots__ = ("block", "rank", "since", "size")
 
-    def __init__(self, size: int, block: Block) -> None:
+    def __init__(self, size: int, block: Block, rank: int) -> None:
         self.size = size
+        self.rank = rank
         self.block = block
         self.since = time.monotonic()
 
@@ -34,7 +36,7 @@ class Pool(Generic[Block]):
     """Idle blocks by size, up to `limit` bytes in all. The oldest go first, and none stays for long.
 
     Finalizers give blocks back from any thread and at any moment, even from inside `take`. So there is no lock:
-    whoever removes an entry from the dictionary owns it.
+    whoever removes an entry from `_idle` owns it.
     """
 
     def __init__(
@@ -45,25 +47,32 @@ class Pool(Generic[Block]):
         self._on_drop = on_drop
         self._on_sweep = on_sweep
         self._idle: dict[_Idle[Block], bool] = {}
+        self._by_size: dict[int, dict[int, _Idle[Block]]] = {}
+        self._countdown = count(-1, -1)
         _pools.append(weakref.ref(self, _pools.remove))
 
     def take(self, size: int) -> Block | None:
-        """The most recently used block of this size, which is the likeliest to be in cache."""
-        for entry in reversed(list(self._idle)):
-            if entry.size == size and self._claim(entry):
+        """The block of this size that has the lowest rank."""
+        ranked = self._by_size.get(size)
+        while ranked:
+            if (entry := ranked.pop(min(ranked, default=0), None)) and self._claim(entry):
                 return entry.block
         _start_sweeper()
         return None
 
-    def give(self, size: int, block: Block, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
-        """Offer a block that nothing uses any more."""
+    def give(
+        self, size: int, block: Block, rank: int | None = None, is_exiting: Callable[[], bool] = sys.is_finalizing
+    ) -> None:
+        """Offer a block that nothing uses any more. Without ranks, the latest goes first, as it may be in cache."""
         if is_exiting():  # Bound early, since by then every module's globals may be gone.
             return
         if size > self.limit:
             self._on_drop(block)
             return
         self.nbytes += size
-        self._idle[_Idle(size, block)] = True
+        entry = _Idle(size, block, next(self._countdown) if rank is None else rank)
+        self._idle[entry] = True
+        self._by_size.setdefault(size, {})[entry.rank] = entry
         if self._is_overfull():
             self._drop_oldest_while(lambda _: self._is_overfull())
 
@@ -74,6 +83,9 @@ class Pool(Generic[Block]):
     def _sweep(self) -> None:
         cutoff = time.monotonic() - IDLE_SECONDS
         self._drop_oldest_while(lambda entry: entry.since < cutoff)
+        for size, ranked in list(self._by_size.items()):
+            if not ranked:  # A block that comes just now is not found, and so is dropped in its turn.
+                self._by_size.pop(size, None)
         self._on_sweep()
 
     def _is_overfull(self) -> bool:
@@ -84,6 +96,7 @@ class Pool(Generic[Block]):
             if not condition(entry):
                 return
             if self._claim(entry):
+                self._by_size.get(entry.size, {}).pop(entry.rank, None)
                 self._on_drop(entry.block)
 
     def _claim(self, entry: _Idle[Block]) -> bool:

@@ -67,6 +67,7 @@ def test_a_wait_for_the_gpu_ends_and_the_device_goes_on(monkeypatch):
     x = mst.tensor(np.arange(4.0, dtype=np.float32), device="gpu") * 2
     x.device.synchronize()
     with monkeypatch.context() as patch:
+        patch.setattr(x.device.queue, "polls", False)
         patch.setattr(Queue, "_work_done", lambda _: Endless)
         with pytest.raises(TimeoutError), deadline(0.02):
             x.device.synchronize()

@@ -8,6 +8,8 @@ import pytest
 from support import small_numbers
 
 import mstensor as mst
+from mstensor._backends.gpu import native
+from mstensor._backends.gpu.launch import Launch
 
 LAYERS = 40
 
@@ -76,3 +78,22 @@ def test_a_bad_index_before_a_batch_is_still_raised(device):
         assert_right(f(mst.arange(8, device=device)), arrays)
     with pytest.raises(IndexError):
         f(mst.arange(1, 9, device=device))[0].numpy()
+
+
+@pytest.mark.parametrize("any_form", ["hardware forms"], indirect=True)
+def test_training_steps_settle_on_their_buffers_and_bind_groups_while_the_rate_changes(any_form, monkeypatch):
+    weights = [mst.tensor(np.full(4, at, "f"), device=any_form) for at in range(300)]
+    made = []
+
+    @mst.compile
+    def step(rate):
+        for each in weights:
+            each -= rate * each  # noqa: PLW2901
+
+    for at in range(12):
+        if at == 8:
+            monkeypatch.setattr(native, "bind_group", lambda *args, own=native.bind_group: made.append(1) or own(*args))
+            monkeypatch.setattr(Launch, "__call__", lambda *_, **__: pytest.fail("a kernel ran from Python"))
+        step(1 / (at + 2))
+    assert not made
+    np.testing.assert_allclose([each.numpy()[0] for each in weights], np.arange(300) / 13, 1e-5)

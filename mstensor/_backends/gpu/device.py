@@ -4,6 +4,7 @@ import pkgutil
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
+from weakref import WeakSet
 
 from mstensor._backends.cpu.device import CPU
 from mstensor._backends.gpu.context import Context
@@ -38,6 +39,7 @@ class Gpu(Context):
         super().__init__(**overrides)
         self._role = role
         self._copiers: Cache[Spec, Kernel] = Cache(_MOST_COPIERS)
+        self._recordable: WeakSet[Kernel] = WeakSet()
         self.fusing = Fusing(
             tensors=min(self.traits.max_bindings, _MOST_BUFFERS),
             writes=_MOST_WRITES,
@@ -83,10 +85,12 @@ class Gpu(Context):
             except BeyondAdapterError:  # Only now are the pages counted, and the shader compiled.
                 return fallback()(*data)
 
+        if isinstance(task, Loop) or PRIMITIVES[task.op].only_launches:
+            self._recordable.add(run)
         return run
 
-    def share_of_batch(self, kernel: Kernel) -> Share:
-        return Share(None, 1 / _MOST_IN_A_BATCH)
+    def share_of_batch(self, kernel: Kernel) -> Share | None:
+        return Share(None, 1 / _MOST_IN_A_BATCH) if kernel in self._recordable else None
 
     def batched(self, batch: Batch) -> Kernel:
         return Recorded(self.memory, batch)

@@ -5,16 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 from time import monotonic
 from typing import Any, NamedTuple, TypeAlias
 
+from mstensor._backends.gpu import native
 from mstensor._backends.gpu.adapters import PAGE_ALIGNMENT
 from mstensor._backends.gpu.memory import GpuArray, Slab, inherited
+from mstensor._backends.gpu.native import Command
 from mstensor._backends.gpu.pipelines import Pipeline, Pipelines
-from mstensor._backends.gpu.queue import PARAMS_WINDOW, Command
+from mstensor._backends.gpu.queue import PARAMS_WINDOW
 from mstensor._backends.gpu.shader import BeyondAdapterError, ShaderSource
 from mstensor._base.dtypes import WIDTHS
 from mstensor._base.stats import counters
 
 _MAX_GRID_WIDTH = 65535
-_MOST_BIND_GROUPS = 1024
+_MOST_BIND_GROUPS = 8192
+_WIDENED = {"b": "u4", "u": "u4", "i": "i4", "f": "f4"}
 # Work on this many bytes starts at once. Less waits for company, as a submit costs more than it does.
 _WORTH_A_SUBMIT, _WORTH_A_CARDS_SUBMIT = 1 << 20, 32 << 20
 
@@ -56,8 +59,8 @@ class Launch:
         self._pipeline = Pipeline(None, None)
         self._head, self._grid = _words([0, 0, groups]) + self._params, _grid(groups)
 
-    def __call__(self, *arrays: GpuArray, late: bytes = b"") -> None:
-        """Run on the shader's inputs and then its outputs. `late` has the words of the late parameters."""
+    def __call__(self, *arrays: GpuArray, late: Sequence[Any] = ()) -> None:
+        """Run on the shader's inputs and then its outputs. `late` has NumPy scalars for the late parameters."""
         slabs, largest, is_lent, has_checks = [], 0, False, False
         for array in arrays:
             slabs.append(slab := array.slab)
@@ -68,12 +71,12 @@ class Launch:
         queue = self._memory.queue
         with queue:
             if largest <= self._page_bytes and not (is_lent or self._is_heavy):
-                self._dispatch(self.command(slabs, monotonic()), slabs, self._head + late)
+                self._dispatch(self.command(slabs, monotonic()), slabs, self.params(late) if late else self._head)
                 if queue.on_launch is not None:
                     queue.on_launch(self, arrays, late)
             else:
                 for first, stop, pages in list(self._split(slabs, 0, self._groups)):
-                    self._dispatch_part(slabs, first, stop, pages, late)
+                    self._dispatch_part(slabs, first, stop, pages, _packed(late))
             # A user may write a lent buffer at any time, so work on it cannot wait.
             if largest >= self.worth_a_submit or is_lent:
                 queue.flush()
@@ -82,9 +85,9 @@ class Launch:
             for output in arrays[self.inputs :]:
                 output.checks = checks
 
-    def params(self, late: bytes) -> bytes:
+    def params(self, late: Sequence[Any]) -> bytes:
         """Those of one dispatch on whole buffers."""
-        return self._head + late
+        return self._head + _packed(late)
 
     def command(self, slabs: Sequence[Slab], now: float) -> Command:
         """One dispatch on whole buffers. Hold the queue."""
@@ -123,11 +126,7 @@ class Launch:
 
     def _bind_group(self, pipeline: Pipeline, windows: Sequence[tuple[Any, int, int]]) -> Any:
         queue = self._memory.queue
-        entries = [
-            {"binding": slot, "resource": {"buffer": buffer, "offset": offset, "size": size}}
-            for slot, (buffer, offset, size) in enumerate([(queue.params_buffer, 0, PARAMS_WINDOW), *windows])
-        ]
-        return queue.device.create_bind_group(layout=pipeline.layout, entries=entries)
+        return native.bind_group(queue.device, pipeline.layout, [(queue.params_buffer, 0, PARAMS_WINDOW), *windows])
 
     def _split(self, slabs: Sequence[Slab], first: int, stop: int) -> Iterator[tuple[int, int, list[_Pages]]]:
         """Ranges of workgroups and their pages. A range is halved while it is too much work, or that saves a page."""
@@ -160,6 +159,13 @@ class Launch:
 
 def _words(values: Sequence[int]) -> bytes:
     return struct.pack(f"{len(values)}I", *values)
+
+
+def _packed(numbers: Sequence[Any]) -> bytes:
+    """Shaders compute narrow types in 32 bits."""
+    return b"".join(
+        [(each if each.itemsize >= 4 else each.astype(_WIDENED[each.dtype.kind])).tobytes() for each in numbers]
+    )
 
 
 def _grid(groups: int) -> tuple[int, int]:

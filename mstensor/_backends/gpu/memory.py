@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import mmap
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -24,17 +25,22 @@ MAX_ELEMENTS = (1 << 31) - 1
 # What wgpu may take from the driver at once, for a small buffer or for the staging of a submit, and a little more.
 _DRIVER_BLOCK = 136 << 20
 _USAGE = wgpu.BufferUsage
+_serials = itertools.count()
 
 
 class Slab:
-    """A buffer, and the last batch that used it."""
+    """A buffer, and the last batch that used it.
 
-    __slots__ = ("batch", "buffer", "size")
+    The pool hands out the oldest slab first. Work that repeats then meets the same slabs, whose bind groups it has.
+    """
+
+    __slots__ = ("batch", "buffer", "serial", "size")
 
     def __init__(self, buffer: wgpu.GPUBuffer, size: int) -> None:
         self.buffer = buffer
         self.size = size
         self.batch = -1
+        self.serial = next(_serials)
 
 
 class FaultCheck:
@@ -84,7 +90,7 @@ class GpuArray:
 
     def __del__(self) -> None:
         if not self.is_lent:
-            self.memory.pool.give(self.slab.size, self.slab)
+            self.memory.pool.give(self.slab.size, self.slab, self.slab.serial)
 
 
 def inherited(arrays: Iterable[GpuArray]) -> tuple[FaultCheck, ...]:

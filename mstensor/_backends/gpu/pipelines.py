@@ -7,7 +7,7 @@ from typing import Any
 
 import wgpu
 
-from mstensor._backends.gpu import glibc
+from mstensor._backends.gpu import glibc, native
 from mstensor._backends.gpu.memory import Memory
 from mstensor._backends.gpu.queue import is_out_of_memory
 from mstensor._backends.gpu.shader import BeyondAdapterError, ShaderSource, assemble
@@ -76,7 +76,7 @@ class Pipelines:
         queue, counts, inputs = self.memory.queue, [count or 1 for count in pages], len(source.shader.inputs)
         layout = self._layout(sum(counts[:inputs]), sum(counts[inputs:]))
         try:
-            module = queue.device.create_shader_module(code=assemble(source, pages, self.memory.traits))
+            module = native.shader_module(queue.device, assemble(source, pages, self.memory.traits))
             compiled = queue.device.create_compute_pipeline(
                 layout=queue.device.create_pipeline_layout(bind_group_layouts=[layout]),
                 compute={"module": module, "entry_point": "main"},

@@ -8,13 +8,12 @@ import time
 import weakref
 from collections.abc import Callable, Sequence, Sized
 from contextlib import suppress
-from itertools import accumulate
-from typing import Any, TypeAlias
+from typing import Any
 
 import wgpu
-from wgpu.backends.wgpu_native._ffi import ffi, lib
 
-from mstensor._backends.gpu import adapters, loss
+from mstensor._backends.gpu import adapters, loss, native
+from mstensor._backends.gpu.native import Command, Copy
 from mstensor._base import cancellation
 from mstensor._base.errors import DeviceError, FreedError, MSTensorError, OutOfMemoryError
 from mstensor._base.interrupts import uninterrupted
@@ -25,16 +24,16 @@ BATCH = 256  # Dispatches for each submit, which costs as much as dozens of them
 _MOST_WRITES = 64
 # A program that never reads would otherwise queue work without bound.
 _SUBMITS_BETWEEN_WAITS = 32
-
-# A pipeline, a bind group and a grid.
-Command: TypeAlias = tuple[Any, Any, tuple[int, int]]
+# A card's work is often done sooner than two threads can wake each other, so a wait first asks for this many seconds.
+_POLLING = 2e-3
 
 
 class Queue:
     """Use it as a context manager around any work on `device`: that takes the lock and translates wgpu's errors."""
 
-    def __init__(self, device: wgpu.GPUDevice) -> None:
+    def __init__(self, device: wgpu.GPUDevice, polls: bool) -> None:
         self.device = device
+        self.polls = polls
         # Counts submits, so that a buffer can tell whether the batch being gathered uses it.
         self.batch = 0
         # With these two, a recording sees each plain launch, and whether the device was used for anything else.
@@ -47,7 +46,6 @@ class Queue:
         self._commands: list[Command] = []
         self._writes = 0
         self._heavy: Any = None
-        self._last_waited_for = self._last_finished = 0  # Batches.
         # A promise owns the callback that wgpu will call, so it must outlive a wait that gave up.
         self._promises: list[Any] = []
         self._submits_between_waits = _SUBMITS_BETWEEN_WAITS
@@ -115,17 +113,22 @@ class Queue:
         self._commands += commands
         self._params += params
 
+    @property
+    def waiting(self) -> int:
+        """The dispatches that are not submitted yet."""
+        return len(self._commands)
+
     def padded(self, params: bytes) -> bytes:
         return params + bytes(-len(params) % self._alignment)
 
     def write(self, buffer: wgpu.GPUBuffer, data: Any) -> None:
         """Write a buffer ahead of the batch, which therefore must not use it."""
-        self.device.queue.write_buffer(buffer, 0, data)
+        native.write(self.device, buffer, data)
         self._writes += 1
         if self._writes >= _MOST_WRITES:  # wgpu holds each write's staging memory until a submit.
             self.flush()
 
-    def flush(self, copy: tuple[Any, int, Any, int, int] | None = None, even_if_empty: bool = False) -> None:
+    def flush(self, copy: Copy | None = None, even_if_empty: bool = False) -> None:
         """Submit the batch, followed by a copy from one buffer and offset to another."""
         if not (self._commands or self._writes or copy or even_if_empty):
             return
@@ -151,55 +154,32 @@ class Queue:
             if earlier is not None:
                 self.resolve(earlier, interrupts)
 
-    def _submit(self, copy: tuple[Any, int, Any, int, int] | None) -> None:
-        encoder = self.device.create_command_encoder()
+    def _submit(self, copy: Copy | None) -> None:
         if self._commands:
-            self.device.queue.write_buffer(self.params_buffer, 0, b"".join(self._params))
-            compute = encoder.begin_compute_pass()
-            # These calls only record, so their errors come later. wgpu's wrappers would cost twice as much as they do.
-            native, current, offsets = compute._internal, None, ffi.new("uint32_t[1]")
-            starts = accumulate(map(len, self._params), initial=0)
-            for (pipeline, bind_group, (width, height)), offsets[0] in zip(self._commands, starts, strict=False):
-                if pipeline is not current:
-                    lib.wgpuComputePassEncoderSetPipeline(native, (current := pipeline)._internal)
-                lib.wgpuComputePassEncoderSetBindGroup(native, 0, bind_group._internal, 1, offsets)
-                lib.wgpuComputePassEncoderDispatchWorkgroups(native, width, height, 1)
-            compute.end()
-        if copy is not None:
-            encoder.copy_buffer_to_buffer(*copy)
-        commands = encoder.finish()
+            native.write(self.device, self.params_buffer, b"".join(self._params))
+        work = native.encoded(self.device, self._commands, self._params, copy)
         self._commands, self._params, self._writes = [], [], 0
         self.batch += 1
         self.check()
-        self.device.queue.submit([commands])
+        native.submit(self.device, work)
 
     def wait(self) -> None:
         """Block until all the work so far is done."""
         self.flush()
+        deadline = time.perf_counter() + _POLLING
+        while self.polls and time.perf_counter() < deadline:
+            if native.is_idle(self.device):
+                return
         with uninterrupted() as interrupts:
             self.resolve(self._work_done(), interrupts)
-        self._last_waited_for = self._last_finished = self.batch
 
-    def wait_for_backlog(self) -> None:
-        """Call this before a wait that nothing can stop, such as a map.
-
-        It waits if more than one batch is outstanding or, on a thread that can be cancelled, if any is.
-        """
-        if self.batch - self._last_waited_for > 1 or (self.batch > self._last_finished and cancellation.is_possible()):
-            self.wait()
-        self._last_waited_for = self.batch
-
-    def resolve(self, promise: Any, interrupts: Sized | None = None) -> None:
-        """Wait for one of wgpu's promises, or until the device must be taken for lost.
-
-        With `interrupts`, Ctrl-C and cancellation end the wait too.
-        """
+    def resolve(self, promise: Any, interrupts: Sized) -> None:
+        """Wait for one of wgpu's promises, for Ctrl-C or cancellation, or until the device must be taken for lost."""
         deadline = time.monotonic() + LONGEST_WAIT
         while not promise._thread_event.wait(cancellation.POLL_SECONDS):
             if interrupts:
                 return
-            if interrupts is not None:
-                cancellation.check()
+            cancellation.check()
             if time.monotonic() > deadline:
                 self._promises.append(promise)
                 self._lose(f"it gave no answer in {LONGEST_WAIT} seconds")

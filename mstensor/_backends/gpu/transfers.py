@@ -6,10 +6,10 @@ from contextlib import contextmanager
 import numpy as np
 import wgpu
 
+from mstensor._backends.gpu import native
 from mstensor._backends.gpu.memory import GpuArray, Memory
 from mstensor._base.copying import copy
 from mstensor._base.dtypes import Array
-from mstensor._base.errors import DeviceError, MSTensorError
 from mstensor._base.events import span
 from mstensor._base.interrupts import uninterrupted
 from mstensor._base.pool import Pool
@@ -39,16 +39,14 @@ class Transfers:
             if slab.batch == queue.batch:  # The batch still reads what the buffer held before.
                 queue.flush()
             if data.size <= _SMALL_WRITE:
-                queue.write(slab.buffer, data.tobytes() + bytes(-data.size % 4))
+                queue.write(slab.buffer, data.tobytes() + bytes(-data.size % 4) if data.size % 4 else data)
             elif self._memory.traits.mappable:
-                with self._mapped(slab.buffer, _WRITE):
-                    slab.buffer.write_mapped(data)
+                self._exchange(slab.buffer, _WRITE, data)
             else:
                 for start in range(0, data.size, STAGING_SIZE):
                     piece = data[start : start + STAGING_SIZE]
                     with self._staging(_WRITE, piece.size) as staging:
-                        with self._mapped(staging, _WRITE):
-                            staging.write_mapped(piece)
+                        self._exchange(staging, _WRITE, piece)
                         queue.flush((staging, 0, slab.buffer, start, _whole_words(piece.size)))
 
     def download(self, source: GpuArray, target: Array) -> None:
@@ -57,33 +55,23 @@ class Transfers:
         with span("transfer", "gpu to cpu", data.size), queue:
             if self._memory.traits.mappable:
                 queue.flush(even_if_empty=True)  # A user may have queued a write to a lent buffer.
-                self._read(buffer, data)
+                self._exchange(buffer, _READ, data)
                 return
             for start in range(0, data.size, STAGING_SIZE):
                 piece = data[start : start + STAGING_SIZE]
                 with self._staging(_READ, piece.size) as staging:
                     queue.flush((buffer, start, staging, 0, _whole_words(piece.size)))
-                    self._read(staging, piece)
+                    self._exchange(staging, _READ, piece)
 
-    def _read(self, buffer: wgpu.GPUBuffer, target: Array) -> None:
-        with self._mapped(buffer, "READ_NOSYNC"):  # A plain read would make one more submit.
-            # The view dangles once the buffer is unmapped, so it gets no name that could outlive this line.
-            copy(np.frombuffer(buffer.read_mapped(copy=False), np.uint8, target.size), target)
-
-    @contextmanager
-    def _mapped(self, buffer: wgpu.GPUBuffer, mode: int | str) -> Iterator[None]:
-        self._queue.wait_for_backlog()
-        with uninterrupted():
+    def _exchange(self, buffer: wgpu.GPUBuffer, mode: int, data: Array) -> None:
+        """Read the start of a mappable buffer into `data`, or write it from there."""
+        self._queue.wait()  # This wait can be stopped, and a map's cannot.
+        with uninterrupted(), native.mapped(self._queue.device, buffer, mode, _whole_words(data.size)) as memory:
+            view = np.frombuffer(memory, np.uint8, data.size)
             try:
-                self._queue.resolve(buffer.map_async(mode))
-            except MSTensorError:
-                raise
-            except RuntimeError as error:
-                raise DeviceError(f"expected to map a gpu buffer, but it or its device was lost: {error}") from error
-            try:
-                yield
+                copy(view, data) if mode == _READ else copy(data, view)
             finally:
-                buffer.unmap()
+                del view, memory  # They are about to dangle, and a traceback would keep them.
 
     @contextmanager
     def _staging(self, mode: int, nbytes: int) -> Iterator[wgpu.GPUBuffer]:

@@ -299,6 +299,7 @@ def test_ctrl_c_ends_a_long_product_and_loses_nothing():
 def test_a_wait_for_a_device_that_never_answers_ends(monkeypatch):
     x = mst.ones(3, device=Gpu())
     monkeypatch.setattr(queue, "LONGEST_WAIT", 0)
+    x.device.queue.polls = False
     monkeypatch.setattr(x.device.queue, "_work_done", lambda: SimpleNamespace(_thread_event=threading.Event()))
     for use in x.device.synchronize, x.numpy:
         with pytest.raises(mst.MSTensorError, match="lost: it gave no answer"):

@@ -17,6 +17,7 @@ public final class HungGpu {
     public static void main(String[] arguments) {
         MSTensor x = Tensors.ones(1).to(Device.GPU);
         x.neg().toFloatArray();
+        python("from mstensor._backends.gpu import queue; queue._POLLING = 0");
         python("Queue.real = Queue._work_done; Queue._work_done = lambda _: Mock(_thread_event=Event())");
         List<Consumer<MSTensor>> reads = List.of(MSTensor::toFloatArray, MSTensor::toDoubleArray, MSTensor::doubleValue,
             MSTensor::longValue, MSTensor::booleanValue, y -> y.copyTo(new float[1]), y -> y.to(Device.CPU),

@@ -1,6 +1,6 @@
 """Checks a tensor of indices where it lies."""
 
-import struct
+import numpy as np
 
 from mstensor._backends.gpu.context import Context
 from mstensor._backends.gpu.memory import GpuArray
@@ -50,7 +50,7 @@ def positions(context: Context, indices: Spec, dim: int, exact: bool, refusal: s
         out = allocate()
         with context.queue:
             check, records, place = context.checks.open(error)
-            launch(data, out, records, late=struct.pack("I", place))
+            launch(data, out, records, late=[np.uint32(place)])
         out.checks += (check,)
         if exact:
             out.raise_faults()

@@ -3,16 +3,15 @@
 The loop's value number 7 is the `vec4` variable `v7`.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from mstensor._backends.gpu import expressions, library
 from mstensor._backends.gpu.context import Context
-from mstensor._backends.gpu.expressions import wgsl_type, widened
+from mstensor._backends.gpu.expressions import wgsl_type
 from mstensor._backends.gpu.kernels.strides import Walk, along, span
 from mstensor._backends.gpu.launch import Launch, Span
 from mstensor._backends.gpu.shader import BeyondAdapterError, Binding
-from mstensor._base.dtypes import NUMPY_TYPES, WIDTHS
 from mstensor._ir.op import Elementwise
 from mstensor._ir.spec import Spec
 from mstensor._ir.task import Kernel, Loop, picker
@@ -141,20 +140,15 @@ class Points:
         """Allocates the results and launches. Its first `before` arguments are arrays that are none of the loop's."""
         shift = before - self._given
         arrays = picker([*range(before), *(at + shift for at in self._arrays)])
-        scalars = [(at + shift, self._packer(at)) for at in self._scalars]
+        scalars = picker([at + shift for at in self._scalars])
         allocators = [self._context.memory.allocator(spec.size, spec.dtype) for spec in results]
 
         def run(*data: Any) -> Any:
             fresh = [allocate() for allocate in allocators]
-            launch(*arrays(data), *fresh, late=b"".join([pack(data[at]) for at, pack in scalars]) if scalars else b"")
+            launch(*arrays(data), *fresh, late=scalars(data))
             return fresh if len(fresh) > 1 else fresh[0]
 
         return run
-
-    def _packer(self, at: int) -> Callable[[Any], bytes]:
-        dtype = self.dtypes[at]
-        wide = NUMPY_TYPES[widened(dtype)]
-        return (lambda number: number.tobytes()) if WIDTHS[dtype] >= 4 else lambda number: number.astype(wide).tobytes()
 
     def _walk(self, name: str, axes: Sequence[int]) -> Walk:
         nowhere = Window(self._loop.shape, (0,) * len(self._loop.shape))

@@ -1,10 +1,11 @@
 """Moves elements between a place in a tensor and a tensor of their own. The place's start comes with each call."""
 
-import struct
 from collections.abc import Callable
 from functools import cache
 from math import prod
 from typing import Any
+
+import numpy as np
 
 from mstensor._backends.gpu.context import Context
 from mstensor._backends.gpu.kernels import elementwise
@@ -93,6 +94,6 @@ def _mover(context: Context, call: Call, values: Window) -> Callable[..., None]:
         # Which pages of a large tensor are bound depends on the start.
         is_paged = arrays[-1 if is_put else 0].slab.size > page_bytes
         launch = launch_for(quads, start) if is_paged else for_any_start(quads)
-        launch(*arrays, late=struct.pack("I", start))
+        launch(*arrays, late=[np.uint32(start)])
 
     return move

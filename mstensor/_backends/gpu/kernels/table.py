@@ -43,6 +43,7 @@ class Row(NamedTuple):
     takes_windows: bool = False  # If not, its operands lie whole and in order.
     takes_epilogue: bool = False
     widens: bool = False  # Whether its second operand may be of a narrower type than its result.
+    only_launches: bool = True  # If not, its kernel also transfers, and cannot be recorded.
 
 
 PRIMITIVES: dict[Op, Row] = {
@@ -53,13 +54,13 @@ PRIMITIVES: dict[Op, Row] = {
     MATMUL: Row(matmul.prepare, takes_windows=True, takes_epilogue=True, widens=True),
     SCORE: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
     WEIGH: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
-    PAINT: Row(pictures.prepare),
-    POSITIONS: Row(positions.checked),
+    PAINT: Row(pictures.prepare, only_launches=False),
+    POSITIONS: Row(positions.checked, only_launches=False),
     GET: Row(putting.prepare),
     PUT: Row(putting.prepare, takes_windows=True),
     SEARCH: Row(positions.search),
-    TAKE: Row(taking.take, takes_epilogue=True),
-    UNTAKE: Row(taking.untake, takes_epilogue=True),
+    TAKE: Row(taking.take, takes_epilogue=True, only_launches=False),
+    UNTAKE: Row(taking.untake, takes_epilogue=True, only_launches=False),
     CUMULATIVE_SUM: Row(scans.prepare),
     CUMULATIVE_PROD: Row(products.prepare),
     PRODUCT: Row(products.prepare),

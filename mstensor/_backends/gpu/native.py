@@ -1,0 +1,96 @@
+"""Calls of wgpu-native's C functions, where wgpu's Python objects cost more than a card takes for the work."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate
+from typing import Any, TypeAlias
+
+import wgpu
+from wgpu.backends.wgpu_native import _api
+from wgpu.backends.wgpu_native._api import libf as checked  # Its functions raise wgpu's errors.
+from wgpu.backends.wgpu_native._ffi import ffi, lib
+
+from mstensor._base.errors import DeviceError
+
+# A pipeline, a bind group and a grid.
+Command: TypeAlias = tuple[Any, Any, tuple[int, int]]
+# A buffer and an offset to read, a buffer and an offset to write, and a size.
+Copy: TypeAlias = tuple[Any, int, Any, int, int]
+
+
+def shader_module(device: wgpu.GPUDevice, code: str) -> wgpu.GPUShaderModule:
+    """Indices are checked. Loops get no counter against running for ever, which keeps drivers from unrolling them."""
+    text = ffi.new("char[]", code.encode())
+    source = ffi.new("WGPUShaderSourceWGSL *", [[ffi.NULL, lib.WGPUSType_ShaderSourceWGSL], [text, len(text) - 1]])
+    descriptor = ffi.new("WGPUShaderModuleDescriptor *", [ffi.cast("WGPUChainedStruct *", source)])
+    module = checked.wgpuDeviceCreateShaderModuleTrusted(
+        device._internal, descriptor, lib.WGPUShaderRuntimeChecks_BoundsChecks
+    )
+    return _api.GPUShaderModule("", module, device)
+
+
+def bind_group(device: wgpu.GPUDevice, layout: Any, windows: Sequence[tuple[Any, int, int]]) -> wgpu.GPUBindGroup:
+    """Each window is a buffer, an offset and a size."""
+    entries = ffi.new(
+        "WGPUBindGroupEntry[]",
+        [(ffi.NULL, slot, buffer._internal, offset, size) for slot, (buffer, offset, size) in enumerate(windows)],
+    )
+    fields = {"layout": layout._internal, "entryCount": len(windows), "entries": entries}
+    group = checked.wgpuDeviceCreateBindGroup(device._internal, ffi.new("WGPUBindGroupDescriptor *", fields))
+    return _api.GPUBindGroup("", group, device)
+
+
+def write(device: wgpu.GPUDevice, buffer: wgpu.GPUBuffer, data: Any) -> None:
+    """Queue a write of whole words to the start of a buffer."""
+    source = ffi.from_buffer(data)
+    checked.wgpuQueueWriteBuffer(device.queue._internal, buffer._internal, 0, source, len(source))
+
+
+def encoded(device: wgpu.GPUDevice, commands: Sequence[Command], params: Sequence[bytes], copy: Copy | None) -> Any:
+    """Dispatches, whose parameters lie one after another in their first binding, and then a copy."""
+    encoder = ffi.gc(checked.wgpuDeviceCreateCommandEncoder(device._internal, ffi.NULL), lib.wgpuCommandEncoderRelease)
+    # These calls only record, so their errors come with the last.
+    if commands:
+        compute = ffi.gc(lib.wgpuCommandEncoderBeginComputePass(encoder, ffi.NULL), lib.wgpuComputePassEncoderRelease)
+        current, offsets, starts = None, ffi.new("uint32_t[1]"), accumulate(map(len, params), initial=0)
+        for (pipeline, group, (width, height)), offsets[0] in zip(commands, starts, strict=False):
+            if pipeline is not current:
+                lib.wgpuComputePassEncoderSetPipeline(compute, (current := pipeline)._internal)
+            lib.wgpuComputePassEncoderSetBindGroup(compute, 0, group._internal, 1, offsets)
+            lib.wgpuComputePassEncoderDispatchWorkgroups(compute, width, height, 1)
+        checked.wgpuComputePassEncoderEnd(compute)
+    if copy is not None:
+        source, start, target, place, size = copy
+        checked.wgpuCommandEncoderCopyBufferToBuffer(encoder, source._internal, start, target._internal, place, size)
+    return ffi.gc(checked.wgpuCommandEncoderFinish(encoder, ffi.NULL), lib.wgpuCommandBufferRelease)
+
+
+def submit(device: wgpu.GPUDevice, work: Any) -> None:
+    checked.wgpuQueueSubmit(device.queue._internal, 1, [work])
+
+
+def is_idle(device: wgpu.GPUDevice) -> bool:
+    """Whether all that was submitted is done."""
+    return bool(lib.wgpuDevicePoll(device._internal, False, ffi.NULL))
+
+
+@contextmanager
+def mapped(device: wgpu.GPUDevice, buffer: wgpu.GPUBuffer, mode: int, size: int) -> Iterator[Any]:
+    """The first bytes of a buffer, which dangle after the block. Nothing can stop the wait for work that uses it."""
+    status = ffi.new("WGPUMapAsyncStatus *")
+    request = {"mode": lib.WGPUCallbackMode_AllowProcessEvents, "callback": _note_status, "userdata1": status}
+    checked.wgpuBufferMapAsync(buffer._internal, mode, 0, size, request)
+    is_idle(device)
+    while not status[0]:
+        lib.wgpuDevicePoll(device._internal, True, ffi.NULL)
+    if status[0] != lib.WGPUMapAsyncStatus_Success:
+        raise DeviceError(f"expected to map a gpu buffer, but it or its device was lost (status {status[0]})")
+    try:
+        yield ffi.buffer(lib.wgpuBufferGetMappedRange(buffer._internal, 0, size), size)
+    finally:
+        checked.wgpuBufferUnmap(buffer._internal)
+
+
+@ffi.callback("WGPUBufferMapCallback")  # type: ignore[untyped-decorator]
+def _note_status(status: int, _message: Any, place: Any, _unused: Any) -> None:
+    ffi.cast("WGPUMapAsyncStatus *", place)[0] = status
