@@ -44,8 +44,9 @@ def cut(graph: OnnxGraph, known: Container[str], fixed: Collection[str]) -> list
     makers = {name: at for at, step in enumerate(steps) for name in step.outputs if name}
     sources = [[makers[name] for name in step.reads if name in makers] for step in steps]
     repeated = {at for at, step in enumerate(steps) if all(name in fixed for name in step.outputs)}
-    places = _earliest(steps, sources)
-    _delay(steps, places, known)
+    attentions = _attentions(steps)
+    places = _earliest(sources, attentions)
+    _delay(steps, places, known, attentions)
     for at, step in enumerate(steps):  # A shape is taken where its tensor is, which then need not leave its block.
         before = [each for each in sources[at] if each not in repeated]
         is_length = step.op in ("Gather", "Slice") and all(steps[each].op in _MEASURING for each in before)
@@ -67,16 +68,28 @@ def cut(graph: OnnxGraph, known: Container[str], fixed: Collection[str]) -> list
     return blocks
 
 
-def _earliest(steps: Sequence[GraphStep], sources: Sequence[Sequence[int]]) -> list[int]:
+def _attentions(steps: Sequence[GraphStep]) -> set[int]:
+    """The steps that end an attention. One that is not a single op ends with the product of its softmax."""
+    found, shares = set[int](), set[str]()
+    for at, step in enumerate(steps):
+        takes_shares = not shares.isdisjoint(step.inputs[:1])
+        if step.op in _ATTENTIONS or (takes_shares and step.op == "MatMul"):
+            found.add(at)
+        elif step.op == "Softmax" or (takes_shares and step.op in ("Cast", "Dropout", "Mul", *_MOVING)):
+            shares.update(step.outputs)
+    return found
+
+
+def _earliest(sources: Sequence[Sequence[int]], attentions: Container[int]) -> list[int]:
     """The first block in which each step can be."""
     places: list[int] = []
-    for step, before in zip(steps, sources, strict=True):
+    for at, before in enumerate(sources):
         layer = max(((places[each] + 1) // 3 for each in before), default=0)
-        places.append(3 * layer + (_ATTENDING if step.op in _ATTENTIONS else _MAIN))
+        places.append(3 * layer + (_ATTENDING if at in attentions else _MAIN))
     return places
 
 
-def _delay(steps: Sequence[GraphStep], places: list[int], known: Container[str]) -> None:
+def _delay(steps: Sequence[GraphStep], places: list[int], known: Container[str], attentions: Container[int]) -> None:
     """Move views, joins, arithmetic on shapes and the making of masks to the first block that needs them."""
     needed_in: dict[str, set[int]] = defaultdict(set)
     more_than_masks: set[str] = set()
@@ -84,7 +97,7 @@ def _delay(steps: Sequence[GraphStep], places: list[int], known: Container[str])
         step, own = steps[at], {places[at]}
         wanted = set().union(*(needed_in[name] for name in step.outputs if name))
         is_mask = bool(wanted) and more_than_masks.isdisjoint(step.outputs)
-        if step.op in _ATTENTIONS:
+        if at in attentions:
             more_than_masks.update(step.inputs[:_FIRST_MASK])
         else:
             if wanted and (is_mask or step.op in _MOVING or all(name in known for name in step.outputs)):

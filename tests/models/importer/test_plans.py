@@ -45,6 +45,18 @@ def test_equal_layers_share_plans_and_a_longer_cache_plans_only_the_mask_and_one
     assert counts == [5, 0, 2, 2, 0]
 
 
+def test_layers_whose_attention_is_not_one_op_share_plans_too(planned):
+    def plans_for(layers):
+        layer = "t@ = Transpose(x@) p@ = MatMul(x@, t@) c@ = Tanh(p@) s@ = Softmax(c@) x# = MatMul(s@, x@)"
+        body = " ".join(layer.replace("@", str(at)).replace("#", str(at + 1)) for at in range(layers))
+        model, feed = parsed(f"g (float[3, 2] x0) => (float[3, 2] x{layers}) {{ {body} }}"), {"x0": normal(3, 2)}
+        planned.clear()
+        assert_close(called(opened(model, "cpu"), feed), reference(model, feed))
+        return [len(roots) for _, roots, *_ in planned]
+
+    assert plans_for(4) == plans_for(1) == [1, 1]
+
+
 def test_a_growing_cache_compiles_nothing_after_its_first_tokens(device, monkeypatch):
     model = opened(DECODER, device)
     monkeypatch.setattr("mstensor._backends.gpu.context._WORTH_A_SHADER", 1)  # As for a large model.
