@@ -32,7 +32,7 @@ def test_decoding_with_a_growing_cache(device):
     model, peer, inputs = on_the_engine("distilgpt2", device), session("distilgpt2"), pretrained.next_tokens(5, 0)
     names = [name for name in inputs if name.startswith("past")]
     ours = dict(inputs)
-    for length in range(5, 15):
+    for length in range(5, 40):
         (logits, *cache), (expected, *their_cache) = model.predict(ours), peer.run(None, inputs)
         assert_alike("distilgpt2", [logits], [expected])
         inputs = pretrained.next_tokens(1, length) | {"input_ids": expected[:, -1:].argmax(-1)}
@@ -82,10 +82,22 @@ def test_minilms_gradients(device):
         assert_same_gradient(found[name].numpy(), theirs[each.numpy().tobytes()], name)
 
 
-def test_an_int8_models_first_layer_is_exact(device):
-    """Its outputs agree only loosely, since each layer multiplies the effect of one code that rounds otherwise."""
-    path, inputs = pretrained.file("minilm_int8"), pretrained.tokens(128)
-    names = [node.output[0] for node in onnx.load(path).graph.node if node.op_type == "MatMulInteger"][:4]
-    ours = mst.Model(path, device=device, providers="mstensor", outputs=names).predict(inputs)
-    for found, expected in zip(ours, mst.Model(path, device="cpu", outputs=names).predict(inputs), strict=True):
-        assert np.mean(found.numpy() == expected.numpy()) > 0.9
+def test_an_int8_model_is_exact_on_equal_inputs(device):
+    """Its outputs agree only loosely, since each layer multiplies the effect of one code that rounds otherwise.
+
+    So each quantiser is given ONNX Runtime's value. All codes and products are then equal, and all else is close.
+    """
+    proto, inputs = onnx.load(pretrained.file("minilm_int8")), pretrained.tokens(128)
+    quantisers = [node for node in proto.graph.node if node.op_type == "DynamicQuantizeLinear"]
+    products = [node.output[0] for node in proto.graph.node if node.op_type == "MatMulInteger"]
+    names = ["last_hidden_state", *(name for node in quantisers for name in (*node.input, *node.output)), *products]
+    theirs = mst.Model(proto.SerializeToString(), device="cpu", outputs=names).predict(inputs)
+    expected = {name: each.numpy() for name, each in zip(names, theirs, strict=True)}
+    for node in quantisers:
+        inputs[given := f"given {node.input[0]}"] = expected[node.input[0]]
+        proto.graph.input.append(onnx.helper.make_tensor_value_info(given, onnx.TensorProto.FLOAT, [None] * 3))
+        node.input[0] = given
+    ours = mst.Model(proto.SerializeToString(), device=device, providers="mstensor", outputs=names).predict(inputs)
+    for name, found in zip(names, ours, strict=True):
+        tolerance = 1e-5 * abs(expected[name]).max() if expected[name].dtype.kind == "f" else 0
+        np.testing.assert_allclose(found.numpy(), expected[name], 0, tolerance, err_msg=name)
