@@ -257,3 +257,12 @@ def test_a_tensors_name_counts_only_for_code_that_asks_for_it():
         x, w.name = mst.tensor(10.0, name=own, device="cpu"), other
         assert (f(x).item(), g(x).item()) == (10 * len(own) + len(other), 11)
     assert len(runs) == 1
+
+
+def test_a_training_step_serves_batches_of_any_name():
+    w = one()
+    optimizer = mst.optim.Adam({"w": w})
+    step, runs = counted(lambda x: optimizer.step({"w": w * x}))
+    for batch in range(6):
+        step(mst.tensor(1.0, name=f"batch {batch}", device="cpu"))
+    assert len(runs) <= 2

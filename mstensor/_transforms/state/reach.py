@@ -76,6 +76,7 @@ class ReachableState:
         self.names = names_in((lambda: None).__code__)._replace(attributes=set(_IMPLICIT))
         self.name_of: dict[Slot, str] = {}
         self._generators: list[tuple[Any, str]] = []
+        self._asks_names = False
         self._unseen: str | None = None
         self._on_input, self._on_names, self._varying = on_input, on_names, varying
         self._waiting: deque[Slot] = deque()
@@ -155,7 +156,8 @@ class ReachableState:
         attributes = names.attributes - known.attributes | names.assigned - known.assigned
         reflects = names.is_reflective and not known.is_reflective
         self.names = Names._make(old | new for old, new in zip(known, names, strict=True))  # type: ignore[operator]
-        if "name" in attributes:
+        if "name" in names.attributes and not self._asks_names and _is_users_own(namespace.get("__name__")):
+            self._asks_names, attributes = True, attributes | {"name"}
             self._on_names()
         if attributes or reflects:
             for slot in self._holders:
@@ -298,7 +300,7 @@ class ReachableState:
         holder = slot.value
         kind = type(holder)
         if issubclass(kind, Tensor):
-            if "name" in names:
+            if self._asks_names:
                 self._add_once(slot, slots.TENSOR_NAME, "name", slot.held)
             return
         own = holder.__dict__ if kind.__dictoffset__ or issubclass(kind, threading.local) else {}
@@ -331,6 +333,11 @@ def _class_of(value: Any) -> type:
 def _is_ours(kind: type) -> bool:
     """Our own objects keep what changes in tensors."""
     return str(kind.__module__).startswith("mstensor.") and origin_of(kind.__module__) is not Origin.USER
+
+
+def _is_users_own(module: object) -> bool:
+    """Our optimisers are followed as users' code is, but the names that they read are no tensors'."""
+    return origin_of(module) is Origin.USER and not str(module).startswith("mstensor.")
 
 
 def _may_gain_attributes(value: Any) -> bool:
