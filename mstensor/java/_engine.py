@@ -56,7 +56,7 @@ class Engine:
 
     def connect(self, memory: Any, answer_in_java: Any) -> Any:
         """See `Engine.java`, as for the methods below."""
-        return jpype.JProxy("java.lang.Runnable", {"run": Mailbox(memory, answer_in_java).run})
+        return jpype.JProxy("java.lang.Runnable", inst=Mailbox(memory, answer_in_java))
 
     def window(self, address: int, length: int) -> Any:
         # A buffer made from the array itself would keep the array until Java's garbage collector ran.
