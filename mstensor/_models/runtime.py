@@ -175,7 +175,7 @@ def _options(threads: int, profile: str) -> Any:
     # Its threads spin between one op and the next, which pays, but not between one run and the next. A longer wait
     # means that another request has the core, and spinning would only hold that up.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    options.add_session_config_entry("session.intra_op.spin_duration_us", "5")
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "100")
     if byte_products_saturate():  # This makes int8 weights uint8, which is exact but up to three times slower.
         options.add_session_config_entry("session.x64quantprecision", "1")
     return options
