@@ -9,7 +9,7 @@ from mstensor._tensor.storage import AnyTensor, TensorBase
 
 def format_of(tensor: TensorBase) -> Format:
     """The layout, with the default filled in."""
-    if len(tensor._value().shape) != 4:
+    if len((tensor._node or tensor._outline()).shape) != 4:
         return Format.NONE
     return Format.NCHW if tensor._layout is None else tensor._layout
 

@@ -297,10 +297,8 @@ class Wire:
     def _write_metadata(self, tensor: Tensor, key: int, words: list[int]) -> None:
         # The epoch comes first: a change after this line then shows as a newer epoch.
         epoch = _holds.epoch(key)
-        spec = tensor._value().spec
-        shape = spec.shape
-        if not 0 < spec.size <= _LARGEST_JAVA_INT:
-            check_dimensions(shape)
+        shape, spec = tensor.shape, (tensor._node or tensor._root_value()).spec  # A slice's own node is slow to build.
+        check_dimensions(shape)
         layout = format_of(tensor) if len(shape) == 4 else -1
         words += epoch, tensor._generic_code or spec.dtype, layout, len(shape), *shape
         self._write_text(f"{spec.device}\0{tensor.name}", words)
