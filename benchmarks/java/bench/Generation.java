@@ -6,6 +6,7 @@ import ai.onnxruntime.OrtException;
 import ai.onnxruntime.OrtSession;
 import com.mindspore.MSTensor;
 import com.mindspore.Model;
+import com.mindspore.ModelOptions;
 import com.mindspore.PythonFunction;
 import com.mindspore.TensorScope;
 import com.mindspore.Tensors;
@@ -39,9 +40,10 @@ public final class Generation {
     private Generation() {
     }
 
-    /** Prints the seconds for a token, the peak bytes and the tokens. Usage: Generation ours|onnx MODEL TOKENIZER */
+    /** Prints the seconds for a token, the peak bytes and the tokens. Usage: Generation SIDE MODEL TOKENIZER */
     public static void main(String[] arguments) throws Exception {
-        Callable<long[]> side = arguments[0].equals("ours") ? ours(arguments[1], arguments[2]) : onnx(arguments[1]);
+        Callable<long[]> side =
+            arguments[0].equals("onnx") ? onnx(arguments[1]) : ours(arguments[0], arguments[1], arguments[2]);
         long[] tokens = side.call();
         double[] seconds = new double[ROUNDS];
         for (int round = 0; round < ROUNDS; round++) {
@@ -55,10 +57,14 @@ public final class Generation {
         System.out.println(seconds[ROUNDS / 2] + " " + 1024 * Long.parseLong(peak) + " " + Arrays.toString(tokens));
     }
 
-    /** Returns a side's seconds for each token and its peak bytes. Every side must give the same tokens. */
+    /**
+     * Returns a side's seconds for each token and its peak bytes. Every side must give the same tokens.
+     *
+     * @param side "onnx" for ONNX Runtime for Java, or else the provider that our model uses
+     */
     static double[] measure(List<String> java, String side) throws IOException, InterruptedException {
         List<String> command = new ArrayList<>(java);
-        command.addAll(List.of(Generation.class.getName(), side));
+        command.addAll(List.of("-Dmstensor.device=cpu", Generation.class.getName(), side));
         command.addAll(PythonFunction.of("peers:generation_files").<List<String>>invoke());
         Process process = new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();
         String[] answer = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8).split(" ", 3);
@@ -68,8 +74,8 @@ public final class Generation {
         return new double[] {Double.parseDouble(answer[0]), Double.parseDouble(answer[1])};
     }
 
-    private static Callable<long[]> ours(String modelFile, String tokenizerFile) {
-        Model model = Model.load(Path.of(modelFile));
+    private static Callable<long[]> ours(String provider, String modelFile, String tokenizerFile) {
+        Model model = Model.load(Path.of(modelFile), new ModelOptions().providers(provider));
         Tokenizer tokenizer = Tokenizer.load(Path.of(tokenizerFile));
         return () -> generate(model, tokenizer);
     }

@@ -112,11 +112,14 @@ public final class Report {
 
     private void processRows(List<String> java) {
         String against = "ONNX Runtime for Java";
-        List<Callable<Double>> ours = figures(2, () -> Generation.measure(java, "ours"));
-        List<Callable<Double>> theirs = figures(2, () -> Generation.measure(java, "onnx"));
-        row("distilgpt2 from Java, each token", against, 1, ours.get(0), theirs.get(0));
-        row("distilgpt2 from Java, " + PEAK_MEMORY, against, 1.25, ours.get(1), theirs.get(1));
         String[] sides = {"onnx", "CPUExecutionProvider", "mstensor"};
+        List<Callable<Double>> theirs = figures(2, () -> Generation.measure(java, sides[0]));
+        for (String provider : List.of(sides).subList(1, sides.length)) {
+            List<Callable<Double>> ours = figures(2, () -> Generation.measure(java, provider));
+            String work = "distilgpt2 from Java on " + provider + ", ";
+            row(work + "each token", against, 1, ours.get(0), theirs.get(0));
+            row(work + PEAK_MEMORY, against, 1.25, ours.get(1), theirs.get(1));
+        }
         List<Callable<Double>> all = figures(2 * sides.length, () -> Embeddings.measure(java, sides));
         for (int side = 1; side < sides.length; side++) {
             String service = "EmbeddingService on " + sides[side] + ", 8 clients, ";
