@@ -15,7 +15,7 @@ import numpy as np
 import mstensor as mst
 from mstensor._base.dtypes import Array
 from mstensor._models import lite
-from mstensor.java._holds import Held
+from mstensor.java._holds import Opaque
 
 
 def offer_empty_call() -> None:
@@ -29,7 +29,7 @@ def add_and_free(left: mst.Tensor, right: mst.Tensor, times: int) -> None:
         left + right
 
 
-def numpy_round_trip(count: int) -> Held:
+def numpy_round_trip(count: int) -> Opaque:
     """A function that copies `count` floats twice with NumPy, for Java to hold."""
     source, middle, target = (np.full(count, value, np.float32) for value in (1, 2, 3))
 
@@ -37,7 +37,7 @@ def numpy_round_trip(count: int) -> Held:
         np.copyto(middle, source)
         np.copyto(target, middle)
 
-    return Held(copy_twice)
+    return Opaque(copy_twice)
 
 
 def is_on_gpu(tensor: mst.Tensor) -> bool:
@@ -50,7 +50,7 @@ def as_onnx(path: str) -> Array:
     return np.frombuffer(lite.translate(Path(path).read_bytes()).onnx, np.uint8)
 
 
-def numpy_search(index: mst.Tensor, query: Array, count: int) -> Held:
+def numpy_search(index: mst.Tensor, query: Array, count: int) -> Opaque:
     """A function that gives the rows with the largest products, best first, for Java to hold."""
     rows = np.array(index.numpy())
 
@@ -59,7 +59,7 @@ def numpy_search(index: mst.Tensor, query: Array, count: int) -> Held:
         best = np.argpartition(scores, -count)[-count:]
         return best[np.argsort(-scores[best])]
 
-    return Held(search)
+    return Opaque(search)
 
 
 @cache

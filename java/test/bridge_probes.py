@@ -26,8 +26,8 @@ def stat(name: str) -> int:
     return mst.stats()[name]
 
 
-def hold(value: object) -> _holds.Held:
-    return _holds.Held(value)
+def hold(value: object) -> _holds.Opaque:
+    return _holds.Opaque(value)
 
 
 def holds() -> int:
@@ -56,8 +56,8 @@ def untouched_bytes(shape: tuple[int, ...]) -> mst.Tensor:
     return mst.empty(shape, dtype=mst.uint8, device="cpu")
 
 
-def new_context() -> _holds.Held:
-    return _holds.Held(mst.GPUContext())
+def new_context() -> _holds.Opaque:
+    return _holds.Opaque(mst.GPUContext())
 
 
 def ones_on(context: mst.GPUContext) -> mst.Tensor:

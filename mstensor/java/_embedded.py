@@ -12,7 +12,7 @@ import _jpype
 import jpype
 
 from mstensor._base.errors import MissingDependencyError
-from mstensor.java._engine import Engine
+from mstensor.java._engine import AttachedEngine
 from mstensor.java._installation import JNI_LIBRARY
 from mstensor.java._logs import send_to_java
 
@@ -32,7 +32,7 @@ def start() -> None:
         library.mstensor_restore_hooks()
     if sys.flags.isolated:
         _add_users_packages()
-    behave_as_guest(Engine(jpype.JClass("java.lang.Thread").currentThread().getThreadGroup()))
+    behave_as_guest(AttachedEngine(jpype.JClass("java.lang.Thread").currentThread().getThreadGroup()))
 
 
 def _add_users_packages() -> None:
@@ -43,7 +43,7 @@ def _add_users_packages() -> None:
     sys.path += filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
 
 
-def behave_as_guest(engine: Engine) -> None:
+def behave_as_guest(engine: AttachedEngine) -> None:
     """Adapt a Python that will never be finalised, and whose host's pauses matter."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)

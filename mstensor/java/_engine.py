@@ -20,10 +20,10 @@ from mstensor.java._wire import check_dimensions
 _PREFIX = "mstensor."
 
 
-class Engine:
+class AttachedEngine:
     """The engine, attached to the core that the JVM's class loaders share."""
 
-    current: "Engine | None" = None
+    current: "AttachedEngine | None" = None
 
     def __init__(self, core: Any) -> None:
         self.core = core
@@ -39,7 +39,7 @@ class Engine:
         )
         limits.collectors.append(lambda: jpype.isJVMStarted() and core.collect())
         jpype.JConversion("com.mindspore.MSTensor", instanceof=Tensor)(lambda _, tensor: self.wrap(tensor))
-        Engine.current = self
+        AttachedEngine.current = self
 
     def java_class(self, name: str) -> Any:
         """One of our classes, by its name under `com.mindspore`. JPype keeps it, and so its loader, for good."""

@@ -29,7 +29,7 @@ class _Objects(dict[int, Any]):
 objects = _Objects()
 
 
-class Held:
+class Opaque:
     """Wraps a result that Java should hold as an opaque `Handle`. Passed back, the handle is `value` again."""
 
     def __init__(self, value: object, nbytes: int = 0) -> None:

@@ -12,7 +12,7 @@ from mstensor._tensor.tensor import Tensor
 from mstensor.java import _holds, _installation
 
 if TYPE_CHECKING:
-    from mstensor.java._engine import Engine
+    from mstensor.java._engine import AttachedEngine
 
 PathLike = str | os.PathLike[str]
 
@@ -32,7 +32,7 @@ def start(classpath: PathLike | Iterable[PathLike] = (), *, options: Iterable[st
     """
     import jpype
 
-    from mstensor.java._engine import Engine
+    from mstensor.java._engine import AttachedEngine
 
     if isinstance(classpath, str | os.PathLike):
         classpath = os.fspath(classpath).split(os.pathsep)
@@ -44,9 +44,9 @@ def start(classpath: PathLike | Iterable[PathLike] = (), *, options: Iterable[st
         elif options:
             raise InvalidValueError(f"expected no options, since the JVM is running already, got {options}")
         else:
-            for entry in entries if Engine.current else [*entries, jar()]:
+            for entry in entries if AttachedEngine.current else [*entries, jar()]:
                 jpype.addClassPath(entry)
-        if Engine.current is None:
+        if AttachedEngine.current is None:
             connect()
 
 
@@ -93,17 +93,17 @@ def start_jvm(classpath: Iterable[PathLike], options: Iterable[str]) -> None:
     jpype.startJVM(*options, classpath=[jar(), *classpath], jvmpath=jvm_library(), interrupt=True)
 
 
-def connect() -> "Engine":
+def connect() -> "AttachedEngine":
     """Give the engine to the JVM that Python has started."""
     import jpype
 
-    from mstensor.java._engine import Engine
+    from mstensor.java._engine import AttachedEngine
 
     jar_version = str(jpype.JClass("com.mindspore.internal.Host").version())
     if mismatch := _installation.version_mismatch(jar_version, __version__):
         raise MissingDependencyError(mismatch)
     core = jpype.JClass("com.mindspore.internal.core.Core")(__version__)
-    engine = Engine(core)
+    engine = AttachedEngine(core)
     # JPype runs these hooks to their end before it takes itself apart.
     jpype.JClass("org.jpype.JPypeContext").getInstance().addShutdownHook(core.closer())
     if _installation.JNI_LIBRARY.exists():
@@ -132,10 +132,10 @@ def _refuse_in_forked_child() -> None:
         raise MSTensorError(_FORKED)
 
 
-def _engine() -> "Engine":
-    from mstensor.java._engine import Engine
+def _engine() -> "AttachedEngine":
+    from mstensor.java._engine import AttachedEngine
 
     _refuse_in_forked_child()
-    while Engine.current is None:
+    while AttachedEngine.current is None:
         start()
-    return Engine.current
+    return AttachedEngine.current

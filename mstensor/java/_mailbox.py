@@ -25,7 +25,7 @@ from mstensor.java._protocol import (
     TIME_LEFT,
 )
 from mstensor.java._shortcuts import SHORTCUTS
-from mstensor.java._wire import Wire
+from mstensor.java._wire import Codec
 
 
 class _CallbackError(MSTensorError):
@@ -48,7 +48,7 @@ class Mailbox:
     """Python's end of one mailbox. Java lets one thread use it at a time."""
 
     def __init__(self, memory: Any, answer_in_java: Any) -> None:
-        self._wire = Wire(memoryview(memory).cast("B"), self._make_callback)
+        self._wire = Codec(memoryview(memory).cast("B"), self._make_callback)
         self._answer_in_java = answer_in_java
         self._calls_ended = 0
 

@@ -8,13 +8,13 @@ from typing import Any
 
 from mstensor.java._holds import objects
 from mstensor.java._protocol import ARRAY, BOOLEAN, HELD, INTEGER, REAL, SHORT, form
-from mstensor.java._wire import Wire
+from mstensor.java._wire import Codec
 
 # Each value has a tag before it.
 _A, _B, _C = SHORT + 1, SHORT + 3, SHORT + 5
 
 # By form: what calls a function with the values in a wire's words.
-SHORTCUTS: dict[int, Callable[[Callable[..., object], Any, Wire], object]] = {
+SHORTCUTS: dict[int, Callable[[Callable[..., object], Any, Codec], object]] = {
     form(BOOLEAN, HELD): lambda f, words, _: f(words[_A] == 1, objects[words[_B]]),
     form(BOOLEAN, HELD, HELD): lambda f, words, _: f(words[_A] == 1, objects[words[_B]], objects[words[_C]]),
     form(BOOLEAN, HELD, INTEGER): lambda f, words, _: f(words[_A] == 1, objects[words[_B]], words[_C]),

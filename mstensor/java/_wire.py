@@ -108,7 +108,7 @@ def _describe(spec: Spec) -> bytes:
     return _descriptions.put(spec, _NEW_TENSOR.pack(subject, 0, spec.dtype, len(spec.shape), *padded[:MAX_RANK]))
 
 
-class Wire:
+class Codec:
     """Reads and writes the messages of one mailbox."""
 
     def __init__(self, memory: memoryview, make_callback: Callable[[int], Callable[..., Any]]) -> None:
@@ -277,7 +277,7 @@ class Wire:
             for key, item in value.items():
                 self._write_value(key, words, held)
                 self._write_value(item, words, held)
-        elif isinstance(value, _holds.Held):
+        elif isinstance(value, _holds.Opaque):
             held.append(_holds.hold_object(value.value))
             words += OBJECT, held[-1], value.nbytes
         else:

@@ -12,7 +12,7 @@ from mstensor._base.shapes import Shape, checked_shape
 from mstensor._ir.node import is_exposed
 from mstensor._tensor.exports import borrow, export_array
 from mstensor._tensor.tensor import Tensor
-from mstensor.java._holds import Held
+from mstensor.java._holds import Opaque
 from mstensor.java._wire import address_of, check_array_length
 
 
@@ -35,7 +35,7 @@ def wrap(buffer: Any, shape: Shape, code: int) -> Tensor:
     return tensor
 
 
-def lend(tensor: Tensor) -> tuple[Held, int, int, bool, int]:
+def lend(tensor: Tensor) -> tuple[Opaque, int, int, bool, int]:
     """A hold that pins a tensor's memory, its address and size, whether it is writable, and the bytes newly pinned."""
     if tensor.device is not CPU:
         raise InvalidValueError(f'expected a cpu tensor, got one on {tensor.device}: move it with to("cpu")')
@@ -45,4 +45,10 @@ def lend(tensor: Tensor) -> tuple[Held, int, int, bool, int]:
     if not array.flags.c_contiguous:  # A buffer has no strides.
         array, is_pinned_already = array.copy(), False
         array.flags.writeable = False
-    return Held(array), address_of(array), array.nbytes, array.flags.writeable, 0 if is_pinned_already else array.nbytes
+    return (
+        Opaque(array),
+        address_of(array),
+        array.nbytes,
+        array.flags.writeable,
+        0 if is_pinned_already else array.nbytes,
+    )

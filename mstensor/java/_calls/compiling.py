@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from mstensor._ir.mode import mode
 from mstensor._tensor.tensor import Tensor
 from mstensor._transforms import compiling
-from mstensor.java._holds import Held
+from mstensor.java._holds import Opaque
 from mstensor.java._mode import in_callers_mode
 
 Function = Callable[..., Sequence[Tensor]]
@@ -21,9 +21,9 @@ def _java_function(_state: str, *tensors: Tensor) -> list[Tensor]:
 _java_function.__qualname__ = "a compiled Java function"
 
 
-def open_plans() -> Held:
+def open_plans() -> Opaque:
     """A compiled function that has no plans yet."""
-    return Held(compiling.compile(_java_function))
+    return Opaque(compiling.compile(_java_function))
 
 
 @in_callers_mode

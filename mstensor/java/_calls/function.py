@@ -13,7 +13,7 @@ from mstensor._functions.creation import from_dlpack, tensor
 from mstensor._tensor.tensor import Tensor
 from mstensor.java._class_path import CLASS_PATH
 from mstensor.java._errors import in_users_code
-from mstensor.java._holds import Held
+from mstensor.java._holds import Opaque
 from mstensor.java._wire import dict_of
 
 _DEEPEST = 100
@@ -31,7 +31,7 @@ class _Boxed:
         self.value = value
 
 
-def find(name: str | None, loaders: Sequence[Any]) -> Held:
+def find(name: str | None, loaders: Sequence[Any]) -> Opaque:
     """The function that `module:name` means."""
     if name is None or ":" not in name:
         raise InvalidValueError(f"expected a function as 'module:name', got {name!r}")
@@ -41,7 +41,7 @@ def find(name: str | None, loaders: Sequence[Any]) -> Held:
     return _held(function)
 
 
-def find_object(name: str | None, loaders: Sequence[Any]) -> Held:
+def find_object(name: str | None, loaders: Sequence[Any]) -> Opaque:
     """What `module` or `module:name` means. `loaders` are weak references to the caller's class loaders."""
     if name is None:
         raise InvalidValueError("expected 'module' or 'module:name', got null")
@@ -145,8 +145,8 @@ def _to_java(value: Any, arguments: Sequence[Tensor]) -> object:
     return _held(value)
 
 
-def _held(value: object) -> Held:
-    return Held(_Boxed(value), value.nbytes if isinstance(value, np.ndarray | Tensor) else 0)
+def _held(value: object) -> Opaque:
+    return Opaque(_Boxed(value), value.nbytes if isinstance(value, np.ndarray | Tensor) else 0)
 
 
 def _to_java_key(key: object) -> object:

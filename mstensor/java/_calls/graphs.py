@@ -8,7 +8,7 @@ from mstensor._io import printing
 from mstensor._ir.mode import DeferredAction, mode
 from mstensor._tensor.tensor import Tensor
 from mstensor._transforms import gradients, graphs
-from mstensor.java._holds import Held
+from mstensor.java._holds import Opaque
 from mstensor.java._mode import in_callers_mode
 
 
@@ -35,9 +35,9 @@ class _Output:
             self.waiting, mode.deferred = mode.deferred, others
 
 
-def open_output() -> Held:
+def open_output() -> Opaque:
     """An output with nothing in it."""
-    return Held(_Output())
+    return Opaque(_Output())
 
 
 def drain(output: _Output) -> tuple[str, bool]:

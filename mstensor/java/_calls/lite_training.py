@@ -12,23 +12,23 @@ from mstensor._models.lite_training import Graph, TrainingModel
 from mstensor._models.model import Model
 from mstensor._tensor.tensor import Tensor
 from mstensor.java._calls import model as inference
-from mstensor.java._holds import Held
+from mstensor.java._holds import Opaque
 
 _DT_GPU = 1
 
 
-def graph(path: str) -> Held:
+def graph(path: str) -> Opaque:
     """A file that is known to hold a model."""
-    return Held(Graph(path))
+    return Opaque(Graph(path))
 
 
-def build(graph: Graph, threads: int, device_types: Array, loss_name: str | None, loss_scale: float) -> Held:
+def build(graph: Graph, threads: int, device_types: Array, loss_name: str | None, loss_scale: float) -> Opaque:
     """A model for training if the graph is one, and otherwise for inference."""
     if (file := graph.for_training(loss_name)) is None:
         return inference.build(graph.source, threads, device_types)
     if not loss_scale > 0:
         raise InvalidValueError(f"expected a loss scale above 0, got {loss_scale}")
-    return Held(TrainingModel(file, _device(device_types)))
+    return Opaque(TrainingModel(file, _device(device_types)))
 
 
 def _device(device_types: Array) -> Device:

@@ -14,7 +14,7 @@ from mstensor._io import files, weights
 from mstensor._tensor.conversion import as_array
 from mstensor._tensor.tensor import Tensor
 from mstensor._transforms import gradients
-from mstensor.java._holds import Held
+from mstensor.java._holds import Opaque
 
 empty, zeros, ones, none = creation.empty, makers.zeros, makers.ones, makers.none
 parameter = gradients.parameter
@@ -71,9 +71,9 @@ def initialize(
     return initializers.initialize(shape, rule, code, seed=seed, seed2=seed2)
 
 
-def open_file(path: str, mode: str) -> Held:
+def open_file(path: str, mode: str) -> Opaque:
     """An `NpyFile`."""
-    return Held(files.NpyFile(path, mode))
+    return Opaque(files.NpyFile(path, mode))
 
 
 def close_file(file: files.NpyFile) -> None:

@@ -16,7 +16,7 @@ from mstensor._models.settings import checked_settings
 from mstensor._models.sources import Source, as_source
 from mstensor._tensor.tensor import Tensor
 from mstensor.java._calls.tensor import write
-from mstensor.java._holds import Held
+from mstensor.java._holds import Opaque
 from mstensor.java._mode import in_callers_mode
 
 # By `DeviceType` code. A model warns of one that is not there, and goes on to the next.
@@ -41,14 +41,14 @@ def weight_files(model: Array) -> list[str]:
     return sources.weight_files(model.tobytes())
 
 
-def load(source: str | Array, siblings: Mapping[str, Array], options: Mapping[str, Any]) -> Held:
+def load(source: str | Array, siblings: Mapping[str, Array], options: Mapping[str, Any]) -> Opaque:
     """A model from a path, or from its bytes and those of the files beside it, with Python's own options."""
-    return Held(Model(_source(source, siblings), **options))
+    return Opaque(Model(_source(source, siblings), **options))
 
 
-def build(source: str | Array | Source, threads: int, device_types: Array) -> Held:
+def build(source: str | Array | Source, threads: int, device_types: Array) -> Opaque:
     """A model from a path, from bytes or from a graph, with the settings of an `MSContext`."""
-    return Held(Model(_source(source), threads=threads, providers=_providers(device_types)))
+    return Opaque(Model(_source(source), threads=threads, providers=_providers(device_types)))
 
 
 def tensors(model: Model, of_inputs: bool) -> list[Tensor]:
@@ -157,10 +157,10 @@ def free(model: Model) -> None:
     model.free()
 
 
-def runner(path: str, workers: int, threads: int, device_types: Array) -> tuple[Held, int]:
+def runner(path: str, workers: int, threads: int, device_types: Array) -> tuple[Opaque, int]:
     """A runner with the settings of a `RunnerConfig`, and how many calls it takes at once."""
     made = Runner(as_source(path), workers, checked_settings(_providers(device_types), None, threads))
-    return Held(made), made.workers
+    return Opaque(made), made.workers
 
 
 def runner_warm_up(runner: Runner, shapes: Mapping[str, Array]) -> None:

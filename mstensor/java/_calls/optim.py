@@ -6,17 +6,17 @@ from typing import Any
 from mstensor import optim
 from mstensor._base.errors import InvalidValueError
 from mstensor._tensor.tensor import Tensor
-from mstensor.java._holds import Held
+from mstensor.java._holds import Opaque
 from mstensor.optim import Optimizer
 
 clip_grad_norm = optim.clip_grad_norm
 save, load = Optimizer.save, Optimizer.load
 
 
-def open_optimizer(kind: str, parameters: dict[str, Tensor], lr: float) -> Held:
+def open_optimizer(kind: str, parameters: dict[str, Tensor], lr: float) -> Opaque:
     """`kind` is the name of a class of `mstensor.optim`."""
     optimizer = getattr(optim, kind)(parameters, lr)
-    return Held(optimizer, sum(each.nbytes for each in optimizer.state.values()))
+    return Opaque(optimizer, sum(each.nbytes for each in optimizer.state.values()))
 
 
 def get_lr(optimizer: Optimizer) -> float:

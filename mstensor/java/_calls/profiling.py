@@ -4,7 +4,7 @@ import weakref
 from contextlib import ExitStack
 
 from mstensor._io.profiles import Profile
-from mstensor.java._holds import Held
+from mstensor.java._holds import Opaque
 
 
 class _Running:
@@ -16,9 +16,9 @@ class _Running:
         self.stop = weakref.finalize(self, block.close)
 
 
-def start() -> Held:
+def start() -> Opaque:
     """An open profile."""
-    return Held(_Running())
+    return Opaque(_Running())
 
 
 def stop(running: _Running) -> None:

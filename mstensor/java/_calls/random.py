@@ -6,15 +6,15 @@ from mstensor import nn
 from mstensor._functions import generator as generators
 from mstensor._functions.generator import Generator
 from mstensor._tensor.tensor import Tensor
-from mstensor.java._holds import Held
+from mstensor.java._holds import Opaque
 from mstensor.java._mode import in_callers_mode
 
 seed = generators.seed
 
 
-def open_generator(start: int | None, device: str | None) -> Held:
+def open_generator(start: int | None, device: str | None) -> Opaque:
     """On the default device for None."""
-    return Held(Generator(start, device=device))
+    return Opaque(Generator(start, device=device))
 
 
 @in_callers_mode

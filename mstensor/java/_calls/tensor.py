@@ -32,10 +32,10 @@ def create(name: str, code: int, shape: Shape, data: Array) -> Tensor:
     return _made(name, code, shape, _as_stored(data, dtype, shape), None)
 
 
-def allocate(nbytes: int) -> tuple[_holds.Held, int, bool]:
+def allocate(nbytes: int) -> tuple[_holds.Opaque, int, bool]:
     """Memory for a tensor that Java keeps itself, its address, and whether it counts against a limit."""
     memory = host_empty((nbytes,), _BYTES)
-    return _holds.Held(memory, nbytes), address_of(memory), on_cpu.limit < NONE
+    return _holds.Opaque(memory, nbytes), address_of(memory), on_cpu.limit < NONE
 
 
 def promote(handle: int, is_on_cpu: bool, name: str, code: int, shape: Shape, data: Array | int) -> None:

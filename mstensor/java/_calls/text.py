@@ -8,18 +8,20 @@ from mstensor._tensor.tensor import Tensor
 from mstensor._text.stream import TextStream
 from mstensor._text.tokenizer import Tokenizer
 from mstensor._text.vocabulary import Text, TokenizerFiles
-from mstensor.java._holds import Held
+from mstensor.java._holds import Opaque
 
 
 def load(
     path: str, content: Array | None, config: Array | None, shapes: Mapping[str, Array] | None, inputs: Sequence[Tensor]
-) -> Held:
+) -> Opaque:
     """From a path or, where Java alone can read that, from the two files' bytes. The rest describes a model."""
     declared = {name: [None if n < 0 else n for n in shape.tolist()] for name, shape in (shapes or {}).items()}
     model = None if shapes is None else SimpleNamespace(input_shapes=declared, get_inputs=lambda: inputs)
     if content is None:
-        return Held(Tokenizer(path, model))
-    return Held(Tokenizer(TokenizerFiles(content.tobytes(), None if config is None else config.tobytes(), path), model))
+        return Opaque(Tokenizer(path, model))
+    return Opaque(
+        Tokenizer(TokenizerFiles(content.tobytes(), None if config is None else config.tobytes(), path), model)
+    )
 
 
 def encode(tokenizer: Tokenizer, texts: Sequence[Text], max_length: int | None) -> dict[str, Tensor]:
@@ -36,8 +38,8 @@ def token_id(tokenizer: Tokenizer, token: str) -> int:
     return tokenizer.token_id(token)
 
 
-def stream(tokenizer: Tokenizer, prompt: Array) -> Held:
-    return Held(tokenizer.stream(prompt))
+def stream(tokenizer: Tokenizer, prompt: Array) -> Opaque:
+    return Opaque(tokenizer.stream(prompt))
 
 
 def add(text: TextStream, token: int) -> str:

@@ -22,7 +22,7 @@ import java.util.concurrent.locks.LockSupport;
  * primitive array, NestedArray       flat ndarray            primitive array
  * Buffer (what remains of it)        flat ndarray            primitive array
  * Collection, Object[]; Map          tuple (or list); dict   List; Map
- * Handle                             any object; Held(it)    Handle
+ * Handle                             any object; Opaque(it)  Handle
  * Callback                           callable
  * </pre>
  *

@@ -149,7 +149,7 @@ public final class Core extends ThreadGroup {
         };
     }
 
-    /** Calls a method of {@code Engine} in {@code mstensor/java/_engine.py}, with arguments of the JDK's types. */
+    /** Calls a method of {@code AttachedEngine} in {@code mstensor/java/_engine.py}. Arguments have JDK types. */
     public Object ask(String method, Object... arguments) {
         return python.apply(method, arguments);
     }
