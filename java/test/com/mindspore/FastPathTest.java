@@ -46,6 +46,20 @@ class FastPathTest {
         assertEquals(IS_ON, calls < 500, calls + " calls");
     }
 
+    @Test
+    void aKnownPlanAndTheFreeingOfItsResultTakeOneCrossing() {
+        MSTensor x = floats(1, -2);
+        try (CompiledFunction.Unary doubled = Tensors.compile((MSTensor each) -> each.mul(2.0).relu())) {
+            assertArrayEquals(new float[] {2, 0}, doubled.apply(x).getFloatData());
+            long before = Bridge.call("bridge_probes:calls_so_far");
+            for (int i = 0; i < 1000; i++) {
+                doubled.apply(x).free();
+            }
+            long calls = Bridge.<Long>call("bridge_probes:calls_so_far") - before;
+            assertEquals(IS_ON, calls < 1500, calls + " calls");
+        }
+    }
+
     /** Python's answers, through a tensor that it has taken over, are the expected values. */
     @ParameterizedTest
     @ValueSource(ints = {8, 264, 5000, 40_000})
