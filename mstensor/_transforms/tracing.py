@@ -96,9 +96,11 @@ class Tracer:
             self._slots = without_tallies(reach)
             self._changes = changes_in(self._slots) + take_back_appended(reach)
             return self._interpret(result)
-        except BaseException:
+        except BaseException as error:
             take_back_appended(reach)
             self._changes = changes_in(without_tallies(reach))
+            if isinstance(error, InvalidValueError):  # Such as that a loss does not depend on its parameters.
+                self._refuse_shared_elements()
             raise
         finally:
             restore(reach.slots, [each for each in self._changes if reach.may_assign(each.slot)])

@@ -242,10 +242,14 @@ def test_a_tensor_that_joined_the_tree_later_is_refused(name):
     assert tree["b"].item() == 2
 
 
-def test_a_compiled_step_follows_a_new_tree_and_optimiser():
+@pytest.mark.parametrize("minimizes", [False, True])
+def test_a_compiled_step_follows_a_new_tree_and_optimiser(minimizes):
     @mst.compile
     def step(tree):
-        optimizer.step(mst.grad(lambda own: (own["w"] * 2).sum())(tree))
+        if minimizes:
+            optimizer.minimize(lambda: (tree["w"] * 2).sum())
+        else:
+            optimizer.step(mst.grad(lambda own: (own["w"] * 2).sum())(tree))
 
     for start in 1.0, 5.0, 9.0:
         optimizer = mst.optim.SGD(tree := {"w": mst.tensor([start])}, lr=1)
