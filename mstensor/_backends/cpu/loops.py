@@ -14,12 +14,12 @@ from mstensor._backends.cpu.folds import block_to_fold, fold
 from mstensor._backends.cpu.memory import allocator, host_empty, no_room, results_of
 from mstensor._backends.cpu.reads import Viewer, unrepeated, viewer
 from mstensor._base.copying import Block, block_shape, copy, cut
-from mstensor._base.dtypes import NUMPY_TYPES, Array
-from mstensor._base.quiet import quiet_context, quietly
+from mstensor._base.dtypes import KINDS, NUMPY_TYPES, Array
+from mstensor._base.quiet import quiet_binary, quiet_context, quietly
 from mstensor._base.shapes import Shape, broadcast
 from mstensor._base.workers import WORK_PER_THREAD, share_out
 from mstensor._ir.op import Reduction
-from mstensor._ir.task import Kernel, Loop, Read, Step, picker
+from mstensor._ir.task import Kernel, Loop, Read, picker
 from mstensor._ir.window import folded, merge_axes, repeated
 from mstensor._ops.table import CONVERT
 
@@ -32,7 +32,7 @@ def prepare(loop: Loop) -> Kernel:
     if loop.is_copy:
         return _copier(loop)
     if loop.size <= BLOCK:
-        return _lone_ufunc(loop) or _promoting_ufunc(loop) or _in_one_block(loop)
+        return _lone_ufunc(loop) or _in_one_block(loop)
     if not loop.axes:
         windows = merge_axes([each.window for each in loop.reads])
         reads = tuple(Read(each.spec, window) for each, window in zip(loop.reads, windows, strict=True))
@@ -67,42 +67,33 @@ def _broadcasts_as_it_is(read: Read, shape: Shape) -> bool:
 
 
 def _lone_ufunc(loop: Loop) -> Kernel | None:
-    """The commonest kernel, in which passing `out` would cost as much as the work."""
-    (op, dtype, args), *others = loop.program
-    shapes = [each.spec.shape for each in loop.reads]
-    if others or type(op.numpy) is not np.ufunc or args != tuple(range(len(shapes))):
+    """The commonest kernel, in which passing `out` would cost as much as the work.
+
+    The ufunc may follow casts of its operands that NumPy would make too, and come before one that narrows its result.
+    """
+    count, (write, *others), steps = len(loop.reads), loop.writes, list(loop.program)
+    shapes, places = [each.spec.shape for each in loop.reads], list(range(count))
+    if others or not (loop.shape and all(_broadcasts_as_it_is(each, loop.shape) for each in loop.reads)):
         return None
-    if not all(_broadcasts_as_it_is(each, loop.shape) for each in loop.reads):
+    if not write.spec.shape == loop.shape == broadcast(shapes) or write.value != count + len(steps) - 1:
         return None
-    if not (loop.shape and loop.writes[0].spec.shape == loop.shape == broadcast(shapes)):
+    is_narrowed = len(steps) > 1 and steps[-1] == (CONVERT, write.spec.dtype, (write.value - 1,))
+    *casts, (op, dtype, args) = steps[:-1] if is_narrowed else steps
+    if type(ufunc := op.numpy) is not np.ufunc or ufunc.nin != count or KINDS[dtype] != KINDS[write.spec.dtype]:
         return None
-    ufunc = op.numpy
-    if ufunc.resolve_dtypes((*(NUMPY_TYPES[each.spec.dtype] for each in loop.reads), None))[-1] != NUMPY_TYPES[dtype]:
+    *promoted, result = ufunc.resolve_dtypes((*(NUMPY_TYPES[each.spec.dtype] for each in loop.reads), None))
+    for value, (cast, target, (read, *_)) in enumerate(casts, count):
+        if cast is not CONVERT or read >= count or promoted[read] != NUMPY_TYPES[target]:
+            return None
+        places[read] = value
+    if args != tuple(places) or result != NUMPY_TYPES[dtype]:
         return None
     if loop.donated and (donor := loop.donated[0]) is not None and shapes[donor] == loop.shape:
         return lambda *data: quiet_context().run(ufunc, *data, data[donor])
-    if len(args) == 2:
-        return lambda a, b: quiet_context().run(ufunc, a, b)
-    return lambda a: quiet_context().run(ufunc, a)
-
-
-def _promoting_ufunc(loop: Loop) -> Kernel | None:
-    """An op on two types that NumPy promotes as we do, and whose result we then narrow."""
-    if len(loop.reads) != 2 or len(loop.program) != 4 or len(loop.writes) != 1 or loop.donated:
-        return None
-    *casts, (op, dtype, args), narrowing = loop.program
-    expected = [(CONVERT, dtype, (0,)), (CONVERT, dtype, (1,))], (2, 3), (CONVERT, narrowing.dtype, (4,))
-    if (casts, args, narrowing) != expected or loop.writes[0].value != 5:
-        return None
-    wide = _lone_ufunc(loop._replace(program=(Step(op, dtype, (0, 1)),)))
-    if wide is None or np.result_type(*(NUMPY_TYPES[each.spec.dtype] for each in loop.reads)) != NUMPY_TYPES[dtype]:
-        return None
-    ufunc, narrow = op.numpy, NUMPY_TYPES[narrowing.dtype]
-
-    def compute(a: Array, b: Array) -> Any:
-        return ufunc(a, b).astype(narrow)
-
-    return lambda a, b: quiet_context().run(compute, a, b)
+    if is_narrowed:
+        narrow = NUMPY_TYPES[write.spec.dtype]
+        return partial(quietly, lambda *data: ufunc(*data).astype(narrow))
+    return quiet_binary(ufunc) if count == 2 else lambda a: quiet_context().run(ufunc, a)
 
 
 def _shapes(loop: Loop) -> list[Shape]:
