@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mstensor._base.caches import shared_cache
 from mstensor._engine.eager import apply, ready_ops
 from mstensor._ir.mode import retaining_threads
 from mstensor._ir.node import Node, given
@@ -18,6 +19,7 @@ from mstensor._tensor.results import apply_elementwise
 from mstensor._tensor.storage import AnyTensor, TensorBase, result_tensor
 from mstensor._tensor.writes import source_for, update
 
+_MOST_ALIKE = 256
 _NOT_READY: Any = None, None
 _ARRAYS = (TensorBase, np.ndarray, list, tuple)
 _OPERANDS = (*_ARRAYS, int, float, complex, np.generic)
@@ -35,7 +37,9 @@ def unary(name: str) -> Callable[[AnyTensor], AnyTensor]:
 
 def binary(name: str) -> Callable[[AnyTensor, Operand], AnyTensor]:
     """The method for `x + y` and the like."""
-    op, find = ELEMENTWISE[name], ready_ops.get
+    # Operands of one spec have a cache that needs no tuple as its key, which would be a tenth of a small op's time.
+    op, alike = ELEMENTWISE[name], shared_cache(_MOST_ALIKE)
+    find, find_alike = ready_ops.get, alike.get
 
     def method(self: Any, other: Any) -> Any:
         cls = type(self)
@@ -47,7 +51,11 @@ def binary(name: str) -> Callable[[AnyTensor, Operand], AnyTensor]:
         ):
             a, b = self._node, other._node
             if a is not None and b is not None and a.data is not None and b.data is not None:
-                run, spec = find((elementwise, op, a.spec, b.spec)) or _NOT_READY
+                if a.spec is not b.spec:
+                    ready = find((elementwise, op, a.spec, b.spec))
+                elif (ready := find_alike(a.spec)) is None and (ready := find((elementwise, op, a.spec, a.spec))):
+                    alike.put(a.spec, ready)
+                run, spec = ready or _NOT_READY
                 if run is not None:
                     return result_tensor(cls, spec, run(a.data, b.data))
         return apply_elementwise(type(self), op, self, other) if isinstance(other, _OPERANDS) else NotImplemented

@@ -111,10 +111,12 @@ class TensorBase:
     _is_parameter = False
     _requires_grad: bool | None = None  # None unless it was set, so that only False freezes.
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, is_new: bool = True) -> None:
         if type(node) is not Node:
             raise InvalidTypeError("Tensor cannot be called: make one with mstensor.tensor(data)")
         self._node = node
+        if is_new:  # Every op reads these, and Python finds an instance's attribute sooner than its class's.
+            self._layout = self._quantization = None
         counters.live_tensors += 1
         if retaining_threads:
             self._batch = mode.batch
@@ -330,7 +332,7 @@ class TensorBase:
     def _point_at(self, node: Node) -> None:
         """Become the owner of `node`, under the lock."""
         old, origin = self._node, (self._trace, self._batch)
-        TensorBase.__init__(self, node)
+        TensorBase.__init__(self, node, is_new=False)
         self._trace, self._batch = origin
         if old is not None:
             _count_out(old)
@@ -390,11 +392,13 @@ def claimed(tensors: Sequence[TensorBase], replaces: bool | Sequence[bool] = Fal
 
 def result_tensor(cls: type[AnyTensor], spec: Spec, data: object) -> AnyTensor:
     """`cls(given(spec, data))`, spelt out for the quickest ops, of which those two calls would be a quarter."""
-    node, tensor = _blank(Node), _blank(cls)
+    node = _blank(Node)
     node.spec = spec
     node.data = data
     node.private = True
+    tensor = _blank(cls)
     tensor._node = node
+    tensor._layout = tensor._quantization = None
     counters.live_tensors += 1
     device = spec.device
     tally = device.tally
