@@ -7,7 +7,6 @@ from math import e, inf, nan, pi
 from mstensor._base import threads as _threads  # noqa: F401 (first, as OpenBLAS reads its settings when NumPy loads)
 
 # isort: split
-from mstensor import initializers
 from mstensor._backends.devices import GPUContext
 from mstensor._base.cancellation import deadline
 from mstensor._base.data_type import DataType
@@ -106,8 +105,6 @@ from mstensor._functions.elementwise import (
     tanh,
     trunc,
 )
-from mstensor._functions.extras import allclose, bincount, index_add, median, rsqrt, split
-from mstensor._functions.inspection import __array_namespace_info__, can_cast, finfo, iinfo, isdtype, result_type
 from mstensor._functions.makers import arange, eye, full, full_like, linspace, none, ones, ones_like, zeros, zeros_like
 from mstensor._functions.manipulation import (
     broadcast_arrays,
@@ -131,11 +128,9 @@ from mstensor._functions.manipulation import (
     triu,
     unstack,
 )
-from mstensor._functions.ordering import argsort, sort, top_k
 from mstensor._functions.quantization import dequantize, quantize
 from mstensor._functions.reductions import all, any, argmax, argmin, max, mean, min, prod, std, sum, var
 from mstensor._functions.sampling import random_normal, uniform
-from mstensor._functions.scientific import einsum, logsumexp, pad
 from mstensor._functions.searching import (
     count_nonzero,
     nonzero,
@@ -147,61 +142,71 @@ from mstensor._functions.searching import (
     where,
 )
 from mstensor._functions.trees import tree_map
-from mstensor._io.files import NpyFile, load, save
 from mstensor._io.printing import log_tensor, print
-from mstensor._io.sharing import from_descriptor, share
 from mstensor._tensor.protocols import API_VERSIONS as _API_VERSIONS
 from mstensor._tensor.tensor import Tensor
-from mstensor._transforms.custom import custom_gradient
 from mstensor._transforms.gradients import grad, parameter, value_and_grad
 from mstensor._transforms.graphs import evaluate, graph_mode
-from mstensor.initializers import InitType, initialize
 
 __array_api_version__ = _API_VERSIONS[-1]
 newaxis = None
 
 # These load on first use, so that importing the package stays nearly as quick as importing NumPy.
-_LAZY = {
-    "fft": "mstensor.fft",
-    "linalg": "mstensor.linalg",
-    "java": "mstensor.java",
-    "nn": "mstensor.nn",
-    "optim": "mstensor.optim",
-    "random": "mstensor.random",
-    "vision": "mstensor.vision",
-    "compile": "mstensor._transforms.compiling",
-    "vmap": "mstensor._transforms.vectorizing",
-    "profile": "mstensor._io.profiles",
-    "load_weights": "mstensor._io.weights",
-    "save_weights": "mstensor._io.weights",
-    "Profile": "mstensor._io.profiles",
-    "Model": "mstensor._models.model",
-    "Tokenizer": "mstensor._text.tokenizer",
+_LAZY_NAMES = {
+    "_functions.extras": "allclose bincount index_add median rsqrt split",
+    "_functions.inspection": "__array_namespace_info__ can_cast finfo iinfo isdtype result_type",
+    "_functions.ordering": "argsort sort top_k",
+    "_functions.scientific": "einsum logsumexp pad",
+    "_io.files": "NpyFile load save",
+    "_io.profiles": "Profile profile",
+    "_io.sharing": "from_descriptor share",
+    "_io.weights": "load_weights save_weights",
+    "_models.model": "Model",
+    "_text.tokenizer": "Tokenizer",
+    "_transforms.compiling": "compile",
+    "_transforms.custom": "custom_gradient",
+    "_transforms.vectorizing": "vmap",
+    "initializers": "InitType initialize",
 }
+_LAZY = {name: name for name in ("fft", "initializers", "java", "linalg", "nn", "optim", "random", "vision")}
+_LAZY |= {name: module for module, names in _LAZY_NAMES.items() for name in names.split()}
 
 if _typing.TYPE_CHECKING:
     from mstensor import fft as fft
+    from mstensor import initializers as initializers
     from mstensor import java as java
     from mstensor import linalg as linalg
     from mstensor import nn as nn
     from mstensor import optim as optim
     from mstensor import random as random
     from mstensor import vision as vision
+    from mstensor._functions.extras import allclose, bincount, index_add, median, rsqrt, split
+    from mstensor._functions.inspection import __array_namespace_info__, can_cast, finfo, iinfo, isdtype, result_type
+    from mstensor._functions.ordering import argsort, sort, top_k
+    from mstensor._functions.scientific import einsum, logsumexp, pad
+    from mstensor._io.files import NpyFile, load, save
     from mstensor._io.profiles import Profile as Profile
     from mstensor._io.profiles import profile as profile
+    from mstensor._io.sharing import from_descriptor, share
     from mstensor._io.weights import load_weights as load_weights
     from mstensor._io.weights import save_weights as save_weights
     from mstensor._models.model import Model as Model
     from mstensor._text.tokenizer import Tokenizer as Tokenizer
     from mstensor._transforms.compiling import compile as compile
+    from mstensor._transforms.custom import custom_gradient
     from mstensor._transforms.vectorizing import vmap as vmap
+    from mstensor.initializers import InitType, initialize
 else:
 
     def __getattr__(name: str) -> object:
         if name not in _LAZY:
             raise AttributeError(f"module 'mstensor' has no attribute {name!r}")
-        module = _importlib.import_module(_LAZY[name])
-        return module if module.__name__.endswith(name) else getattr(module, name)
+        module = _importlib.import_module(f"mstensor.{_LAZY[name]}")
+        globals()[name] = found = module if _LAZY[name] == name else getattr(module, name)
+        return found
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LAZY})
 
 
 __all__ = [

@@ -4,7 +4,6 @@ A hit skips the op's builder with all its checks, since they depend on nothing e
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from mstensor._base.caches import Cache, shared_cache
@@ -32,11 +31,11 @@ ready_ops: Cache[tuple[Hashable, ...], Ready] = shared_cache(_MOST_OPS)
 _find = ready_ops.get
 
 
-@dataclass(frozen=True, eq=False)
 class Overwriting:
     """A builder whose result may take the memory of its first argument, which nothing else can reach."""
 
-    build: Callable[..., Node]
+    def __init__(self, build: Callable[..., Node]) -> None:
+        self.build = build
 
     def __call__(self, *arguments: Any) -> Node:
         return self.build(*arguments)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
+import os
 from collections.abc import Callable, Iterator
 from numbers import Integral, Real
-from random import SystemRandom
 from typing import TypeAlias
 
 import numpy as np
@@ -105,7 +105,7 @@ def fresh_seeds() -> tuple[int, int]:
             np.random.SeedSequence(seed, spawn_key=[next(calls)]).generate_state(2, np.uint64).view(np.int64)
         )
         return int(first), int(second)
-    return SystemRandom().getrandbits(63), SystemRandom().getrandbits(63)
+    return int.from_bytes(os.urandom(8)) >> 1, int.from_bytes(os.urandom(8)) >> 1
 
 
 def _source(seed: int | None, seed2: int | None) -> Source:
