@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from math import prod
 from typing import NamedTuple
 
-from mstensor._engine.group import Group, Use
+from mstensor._engine.group import CHEAP, Group, Use
 from mstensor._engine.simplify import SimplifiedGraph, Value
 from mstensor._ir.op import Elementwise, Reduction
 from mstensor._ir.spec import Spec
@@ -14,7 +14,6 @@ from mstensor._ir.window import Window, compose, whole
 
 _COSTLY_BYTES = 256 << 10
 _MOST_PARTS = 4
-_CHEAP = {"add", "subtract", "multiply", "negative", "convert"}
 
 
 class PlacedTask(NamedTuple):
@@ -87,9 +86,7 @@ def _is_better_repeated(value: Value) -> bool:
     if not large:
         return True
     is_stored_anyway = len(large) == 1 and not isinstance(large[0].op, Elementwise)
-    return (
-        is_stored_anyway and value.op.name in _CHEAP and value.spec.nbytes >= max(large[0].spec.nbytes, _COSTLY_BYTES)
-    )
+    return is_stored_anyway and value.op.name in CHEAP and value.spec.nbytes >= max(large[0].spec.nbytes, _COSTLY_BYTES)
 
 
 def _is_read_in_parts(value: Value, needs: Sequence[Use]) -> bool:

@@ -17,6 +17,8 @@ MAX_STEPS = 128
 _MOST_COSTLY_READS = 4
 # Up to here, starting a kernel costs more than repeating work in another.
 _TINY = 4096
+# Doing one of these ops on one tensor a few times over costs less than storing its result.
+CHEAP, _FEW_REPEATS = {"add", "subtract", "multiply", "negative", "convert"}, 8
 
 
 class Use:
@@ -75,7 +77,7 @@ class Group:
 
     def _absorb_elementwise(self, use: Use, is_stored: bool) -> Sequence[Use] | None:
         value, window = use.value, use.window
-        if (is_stored and not self._can_store(use)) or self._repeats_work(window):
+        if (is_stored and not self._can_store(use)) or self._repeats_work(value, window):
             return None
         windows = [compose(window, each.window) for each in value.sources]
         sources = [(each.value, seen) for each, seen in zip(value.sources, windows, strict=True) if seen is not None]
@@ -149,9 +151,12 @@ class Group:
         length = prod(shape[axis] for axis in axes)
         return length == prod(shape[axes[0] :]) and length <= self._fusing.longest_row
 
-    def _repeats_work(self, window: Window) -> bool:
+    def _repeats_work(self, value: Value, window: Window) -> bool:
         """Devices compute what is the same along a whole row only once for it."""
         if self._fusing.broadcasts or prod(self.shape) <= _TINY:
+            return False
+        is_cheap = value.op.name in CHEAP and sum(not each.value.spec.is_scalar for each in value.sources) == 1
+        if is_cheap and prod(self.shape) <= _FEW_REPEATS * value.spec.size:
             return False
         long = [axis for axis, dim in enumerate(self.shape) if dim > 1]
         same = [axis for axis in long if not window.strides[axis]]

@@ -1,4 +1,4 @@
-"""Native joins, takes and scattered sums, and loops over awkward layouts, against NumPy."""
+"""Native joins, and small loops over awkward layouts, against NumPy."""
 
 import os
 
@@ -57,30 +57,6 @@ def test_elements_that_only_move_keep_their_bits(dtype):
         assert_same_bits(ours, expected)
 
 
-@pytest.mark.parametrize("axis", [0, 1])
-@pytest.mark.parametrize(("bad", "dtype"), [(20, "int32"), (-21, "int8"), (2**64 - 1, "uint64")])
-def test_a_bad_index_is_named(bad, dtype, axis):
-    indices, x = on_cpu(np.array([0] * 40 + [bad], dtype)), mst.ones((20, 20), device="cpu")
-    for f in mst.compile(mst.take), mst.compile(mst.grad(lambda x, at, axis: mst.sum(mst.take(x, at, axis=axis)))):
-        with pytest.raises(IndexError, match=f"from -20 to 19, got {bad}"):
-            f(x, indices, axis=axis)
-
-
-@pytest.mark.parametrize(("shape", "axis", "count"), [((9,), 0, 50), ((3000, 70), 0, 2100), ((3, 50, 2, 3), 1, 33)])
-def test_the_gradient_of_take_adds_each_slice_where_it_came_from(shape, axis, count, numpy_calls):
-    indices = np.random.default_rng(0).integers(-shape[axis], shape[axis], count)
-    g, expected = small_numbers(np.zeros(shape).take(indices, axis).shape), np.zeros(shape, "f")
-    np.add.at(expected.swapaxes(0, axis), indices, g.swapaxes(0, axis))
-    f = mst.compile(mst.grad(lambda x, at, g: mst.sum(mst.take(x, at, axis=axis) * g)))
-    assert_same_bits(f(on_cpu(expected), on_cpu(indices), on_cpu(g)), expected)
-    assert not numpy_calls
-
-
-def test_many_terms_for_one_slice_do_not_drift():
-    f = mst.compile(mst.grad(lambda x, at: mst.sum(mst.take(x, at, axis=0)) * 0.1))
-    np.testing.assert_allclose(f(mst.ones(2, device="cpu"), on_cpu(np.zeros(3_000_000, "u1"))).numpy(), [3e5, 0], 1e-6)
-
-
 @pytest.mark.parametrize("exponent", [0, 1, -1, 3, -2, 0.5, -0.5, -1.5, 7.5, 0.3, 8])
 def test_one_exponent_for_all_agrees_with_numpy(exponent):
     sizes = np.array([0, 1e-44, 1e-30, 1e-6, 0.3, 1, 7, 1e13, 1e26, 3e38, np.inf, np.nan], "f")
@@ -93,7 +69,7 @@ def test_one_exponent_for_all_agrees_with_numpy(exponent):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_ROUNDS", "1")) * 24))
-def test_results_are_written_through_any_window(seed):
+def test_results_are_written_through_any_window(seed, processor):
     """The gradient of a slice is a join whose one part may be reversed, strided or transposed."""
     random = np.random.default_rng(seed)
     shape = tuple(random.choice([1, 2, 3, 4, 5, 9, 40], random.integers(1, 5)).tolist())

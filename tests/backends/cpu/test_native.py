@@ -40,6 +40,7 @@ ACCURATE = {
     "exp": (np.exp, -80, 80),
     "expm1": (np.expm1, -3, 3),
     "log": (np.log, 0, 4),
+    "log2": (np.log2, 0, 4),
     "log1p": (np.log1p, -1, 1),
     "tanh": (np.tanh, -10, 10),
     "sigmoid": (lambda x: 1 / (1 + np.exp(-x)), -80, 30),
@@ -122,6 +123,19 @@ def test_functions_are_within_a_few_last_places(name, dtype):
     expected = exact(array.astype(np.longdouble))
     error = abs(mst.compile(getattr(mst, name))(on_cpu(array)).numpy() - expected)
     assert (error / np.spacing(abs(expected).astype(dtype))).max() <= 6
+
+
+@pytest.mark.parametrize("dtype", ["int16", "int32", "uint32", "int64", "uint64"])
+def test_integer_quotients_are_exact_beside_each_multiple(dtype):
+    rng, bits = np.random.default_rng(0), np.iinfo(dtype).max.bit_length()
+    for most in {min(bits, 51), bits}:
+        divisors = np.maximum(2 ** rng.uniform(0, most - 1, 3000), 1).astype(dtype)
+        multiples = (np.array(2**most - 2, dtype) // divisors * divisors)[:, None]
+        a, b = multiples + np.array([-1, 0, 1]).astype(dtype), divisors[:, None]
+        a = a if a.dtype.kind == "u" else np.concat([a, -a], 1)
+        results = mst.compile(lambda a, b: (a // b, a % b))(on_cpu(a), on_cpu(b))
+        for found, expected in zip(results, divmod(a, b), strict=True):
+            assert_same_bits(found, expected)
 
 
 def test_huge_angles_are_left_to_numpy(numpy_loops):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from mstensor._backends.cpu.native import forms
 from mstensor._backends.cpu.native.code import BOOL, I64, Code, Vector
 from mstensor._backends.cpu.native.integers import Index
+from mstensor._backends.cpu.native.permuting import picked
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import WIDTHS
 
@@ -26,9 +27,10 @@ class Memory:
         """The elements that follow the first `count`."""
         return Memory(self._code, self.address + count * self.width, self.dtype)
 
-    def prefetch(self, position: Index) -> None:
-        """Begin to bring an element, which need not exist, into the second-level cache."""
-        self._code.call("llvm.prefetch.p0", "void", f"ptr {self._address(position)}", "i32 0", "i32 2", "i32 1")
+    def prefetch(self, position: Index, level: int = 2) -> None:
+        """Begin to bring an element, which need not exist, into the cache of the first or the second level."""
+        address = f"ptr {self._address(position)}"
+        self._code.call("llvm.prefetch.p0", "void", address, "i32 0", f"i32 {4 - level}", "i32 1")
 
     def gather(self, positions: Vector) -> Vector:
         code, lanes = self._code, positions.lanes
@@ -47,6 +49,13 @@ class Memory:
             name = code.call(
                 f"llvm.masked.load.{zeros.suffix}.p0", zeros.type, f"ptr {address}", "i32 1", f"{mask}", f"{zeros}"
             )
+        elif isinstance(stride, int) and 0 < abs(stride) <= MOST_SKIPPED and mask is None:
+            # Whole vectors, of which the last ends with the last element. They are quicker than masked ones.
+            low, step = min(stride, 0) * (lanes - 1), abs(stride)
+            starts = [min(at * lanes, step * (lanes - 1) + 1 - lanes) for at in range(step)]
+            offsets = [at * stride - low for at in range(lanes)]
+            picks = [each + each // lanes * lanes - starts[each // lanes] for each in offsets]
+            return picked([self.load(position + (low + each), lanes) for each in starts], picks)
         elif isinstance(stride, int) and 0 < abs(stride) <= MOST_SKIPPED:
             with self._skipping(lanes, stride) as places:
                 every = self.load(position + min(stride, 0) * (lanes - 1), len(places))
@@ -54,14 +63,6 @@ class Memory:
         else:
             return self.after(position).gather(code.counting(I64, lanes) * code.of_index(stride))
         return Vector(code, name, self._element, lanes).to(forms.element_of(self.dtype))
-
-    def pick(self, position: Index, offsets: Sequence[int]) -> Vector:
-        """The elements at offsets that lie close together."""
-        code, low = self._code, min(offsets)
-        span = range(low, max(offsets) + 1)
-        users = [offsets.index(each) if each in offsets else len(offsets) for each in span]
-        with code.using(code.lanes_in_use and code.lanes_in_use.shuffled(users)):
-            return self.load(position + low, len(span)).shuffled([each - low for each in offsets])
 
     def store(self, position: Index, value: Vector, stride: Index = 1) -> None:
         if stride != 1 and value.lanes > 1:

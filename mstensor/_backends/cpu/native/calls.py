@@ -2,17 +2,36 @@
 
 from collections.abc import Callable
 
-from mstensor._backends.cpu.native import attention, convolution, gradients, joining, loops, products, stencils, taking
+from mstensor._backends.cpu.native import (
+    attention,
+    convolution,
+    gradients,
+    joining,
+    loops,
+    positions,
+    products,
+    scans,
+    scattering,
+    stencils,
+    taking,
+)
 from mstensor._backends.cpu.native.launching import Launch, kernel_of
 from mstensor._ir.op import Op
 from mstensor._ir.task import Call, Kernel, Loop, in_place, then_epilogue
 from mstensor._ops import packed
 from mstensor._ops.blocked_attention import ATTEND, ATTEND_BACKWARD
 from mstensor._ops.convolution import CONVOLVE
+from mstensor._ops.counting import IOTA
 from mstensor._ops.matmul import MATMUL
 from mstensor._ops.movement import ASSEMBLE
 from mstensor._ops.pooling import MAX_POOL, SUM_POOL
-from mstensor._ops.taking import TAKE, UNTAKE
+from mstensor._ops.products import PRODUCT
+from mstensor._ops.scans import CUMULATIVE_PROD, CUMULATIVE_SUM
+from mstensor._ops.searching import SEARCH
+from mstensor._ops.taking import POSITIONS, TAKE, UNTAKE
+
+# From this size on, an epilogue over short rows is quicker as a loop of its own, whose vectors hold several rows.
+_WORTH_A_LOOP = 1 << 14
 
 # Each gives None for a call that it cannot run.
 _LAUNCHERS: dict[Op, Callable[[Call], Launch | None]] = {
@@ -20,7 +39,13 @@ _LAUNCHERS: dict[Op, Callable[[Call], Launch | None]] = {
     ATTEND: attention.forward,
     ATTEND_BACKWARD: attention.backward,
     TAKE: taking.take,
-    UNTAKE: taking.untake,
+    UNTAKE: scattering.untake,
+    IOTA: positions.count,
+    POSITIONS: positions.check,
+    SEARCH: positions.search,
+    CUMULATIVE_SUM: scans.scan,
+    CUMULATIVE_PROD: scans.scan,
+    PRODUCT: scans.scan,
     CONVOLVE: stencils.channels_first,
     MAX_POOL: stencils.channels_first,
     SUM_POOL: stencils.channels_first,
@@ -43,10 +68,16 @@ def prepare(call: Call, in_numpy: Callable[[Call], Kernel], prepare_loop: Callab
         return None
     if call.op not in _LAUNCHERS or not loops.can_hold([call.result.dtype, *(each.spec.dtype for each in call.reads)]):
         return None
-    if call.epilogue is not None and not loops.can_run(call.epilogue):
+    if call.epilogue is not None and (not loops.can_run(call.epilogue) or _has_short_rows(call)):
         core = prepare(call._replace(epilogue=None), in_numpy, prepare_loop)
         return core and then_epilogue(call, core, prepare_loop(in_place(call.epilogue)))
     if (launch := _LAUNCHERS[call.op](call)) is None:
         return None
     results = [call.result] if call.epilogue is None else [each.spec for each in call.epilogue.writes]
     return kernel_of(launch, results, lambda: in_numpy(call))
+
+
+def _has_short_rows(call: Call) -> bool:
+    if call.op not in (TAKE, POSITIONS) or call.result.size < _WORTH_A_LOOP:
+        return False
+    return next(dim for dim in reversed(call.result.shape) if dim > 1) < taking.SHORT

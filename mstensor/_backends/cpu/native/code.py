@@ -5,7 +5,6 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import zip_longest
 from typing import NamedTuple, TypeAlias
 
 from mstensor._backends.cpu.native.integers import Condition, Index, Integer
@@ -70,6 +69,11 @@ class Code:
     def counting(self, element: Element, lanes: int, step: int = 1) -> Vector:
         """0, `step`, twice that, and so on."""
         return Vector(self, f"<{', '.join(f'{element} {at * step}' for at in range(lanes))}>", element, lanes)
+
+    def truths(self, holds: Sequence[bool]) -> Vector | None:
+        """A choice of lanes for `using`."""
+        text = ", ".join(f"i1 {each:d}" for each in holds)
+        return None if all(holds) else Vector(self, f"<{text}>", BOOL, len(holds))
 
     def of_index(self, index: Index) -> Vector:
         return self.vector(f"bitcast i64 {index} to <1 x i64>", I64, 1)
@@ -189,19 +193,12 @@ class Vector:
     def like(self, instruction: str) -> Vector:
         return self.code.vector(instruction, self.element, self.lanes)
 
-    def shuffled(self, places: Sequence[int], more: Vector | None = None) -> Vector:
-        """The lanes at `places`. Past the last come those of `more`, or zeros."""
-        mask = f"<{len(places)} x i32> <{', '.join(f'i32 {each}' for each in places)}>"
+    def shuffled(self, places: Sequence[int | None], more: Vector | None = None) -> Vector:
+        """The lanes at `places`. Past the last come those of `more`, or zeros. None leaves a lane undefined."""
+        numbers = ", ".join(f"i32 {'poison' if each is None else each}" for each in places)
+        mask = f"<{len(places)} x i32> <{numbers}>"
         second = more or f"{self.type} zeroinitializer"
         return self.code.vector(f"shufflevector {self}, {second}, {mask}", self.element, len(places))
-
-    def followed_by(self, others: Sequence[Vector]) -> Vector:
-        """The lanes of vectors that are as long as this one, after its own. Some zeros may follow."""
-        parts = [self, *others]
-        while len(parts) > 1:
-            both = range(2 * parts[0].lanes)
-            parts = [a.shuffled(both, b) for a, b in zip_longest(parts[::2], parts[1::2])]
-        return parts[0]
 
     def spread(self, lanes: int) -> Vector:
         if self.lanes == lanes or self.name.startswith("splat"):

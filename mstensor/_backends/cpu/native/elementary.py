@@ -99,24 +99,59 @@ def sigmoid(x: Vector) -> Vector:
     return (x >= 0).choose(1, small) / (small + 1)
 
 
-def log(x: Vector) -> Vector:
+def _exponent(x: Vector) -> tuple[Vector, Vector]:
+    """`k` and `r` with `x = 2**k * (1 + r)`, and `1 + r` within a factor of √2 of 1. `x` is positive and normal."""
+    form, bits = _FORMATS[x.element.bits], x.reinterpreted("i")
+    exponent = (bits - x.code.constant(math.sqrt(0.5), x.element).reinterpreted("i")) >> form.fraction
+    return exponent, (bits - (exponent << form.fraction)).reinterpreted("f") - 1
+
+
+def _reduced_log(x: Vector) -> tuple[Vector, Vector]:
+    """`k` and `p` with `log(x) = k * log(2) + p`."""
     form = _FORMATS[x.element.bits]
     is_subnormal = x < 2.0 ** (1 - form.bias)
-    bits = is_subnormal.choose(x * 2.0**form.fraction, x).reinterpreted("i")
-    exponent = (bits - x.code.constant(math.sqrt(0.5), x.element).reinterpreted("i")) >> form.fraction
-    near_one = (bits - (exponent << form.fraction)).reinterpreted("f")
-    ratio = (near_one - 1) / (near_one + 1)
-    series = ratio * _polynomial(ratio * ratio, [2 / (2 * n + 1) for n in range(form.log_terms)])
-    count = is_subnormal.choose(exponent - form.fraction, exponent).to(x.element)
-    found = count.times_plus(form.ln2[0], count.times_plus(form.ln2[1], series))
+    exponent, rest = _exponent(is_subnormal.choose(x * 2.0**form.fraction, x))
+    return is_subnormal.choose(exponent - form.fraction, exponent).to(x.element), _small_log1p(rest)
+
+
+def _small_log1p(x: Vector) -> Vector:
+    ratio, terms = x / (x + 2), _FORMATS[x.element.bits].log_terms
+    return ratio * _polynomial(ratio * ratio, [2 / (2 * n + 1) for n in range(terms)])
+
+
+def _plus_doublings(count: Vector, part: Vector) -> Vector:
+    high, low = _FORMATS[part.element.bits].ln2
+    return count.times_plus(high, count.times_plus(low, part))
+
+
+def _if_positive(x: Vector, found: Vector) -> Vector:
+    """`found`, or the logarithm of what is not positive and finite."""
     others = x.equal(0).choose(-math.inf, (x < 0).choose(math.nan, x))
     return ((x > 0) & (x < math.inf)).choose(found, others)
 
 
+def log(x: Vector) -> Vector:
+    return _if_positive(x, _plus_doublings(*_reduced_log(x)))
+
+
+def log2(x: Vector) -> Vector:
+    count, part = _reduced_log(x)
+    return _if_positive(x, part.times_plus(1 / math.log(2), count))
+
+
 def log1p(x: Vector) -> Vector:
-    # The quotient makes up for what the sum has rounded away.
-    total = x + 1
-    return (total.equal(1) | x.equal(math.inf)).choose(x, log(total) * (x / (total - 1)))
+    total, form = x + 1, _FORMATS[x.element.bits]
+    exponent, rest = _exponent(total)
+    # What the sum has rounded away is added again.
+    rest = (x - (total - 1)).times_plus(_two_to(-exponent.intrinsic("smin", form.bias - 1)), rest)
+    return _if_positive(total, total.equal(1).choose(x, _plus_doublings(exponent.to(x.element), _small_log1p(rest))))
+
+
+def hypot(a: Vector, b: Vector) -> Vector:
+    """Of float32, whose squares cannot overflow float64."""
+    first, second = a.to(F64), b.to(F64)
+    length = first.times_plus(first, second * second).intrinsic("sqrt").to(F32)
+    return (abs(a).equal(math.inf) | abs(b).equal(math.inf)).choose(math.inf, length)
 
 
 def power(x: Vector, y: Vector) -> Vector:

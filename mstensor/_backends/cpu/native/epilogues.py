@@ -11,6 +11,9 @@ from mstensor._ir.op import Elementwise
 from mstensor._ir.task import Call, Loop, Read, Write
 from mstensor._ir.window import Window, merge_axes, whole
 
+# The most elements of a row that one unit of work takes.
+STRETCH = 1 << 12
+
 
 def epilogue_of(call: Call) -> Loop:
     """A call's epilogue, or one without steps that stores its result."""

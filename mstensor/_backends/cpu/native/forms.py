@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from mstensor._backends.cpu.native import elementary
-from mstensor._backends.cpu.native.code import BOOL, F32, F64, Element, Vector
+from mstensor._backends.cpu.native.code import BOOL, F32, F64, Element, Variable, Vector
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, WIDTHS, bool_, float16, float64, int8, int16, int32, int64
-from mstensor._ir.op import Elementwise
+from mstensor._ir.op import Elementwise, Op
 from mstensor._ops.table import CONVERT
 
 _HALF = Element("f", 16)
@@ -22,6 +22,7 @@ class _Form(NamedTuple):
     function: Callable[..., Vector]
     kinds: str = "biufd"  # As in the op table, `d` is float64.
     is_exact: bool = True  # Whether it gives NumPy's very bits.
+    is_costly: bool = False
 
 
 def stored_element(dtype: DataType) -> Element:
@@ -54,6 +55,11 @@ def has_form(op: Elementwise, operands: DataType, result: DataType, exact: bool)
     return not exact or (form.is_exact and operands is not float16)
 
 
+def is_costly(op: Op) -> bool:
+    """Whether an op is one of the functions that take a long chain of instructions."""
+    return op.name in _FORMS and _FORMS[op.name].is_costly
+
+
 def apply(op: Elementwise, arguments: Sequence[Vector], result: DataType) -> Vector:
     return cast(arguments[0] if op is CONVERT else _FORMS[op.name].function(*arguments), result)
 
@@ -67,7 +73,7 @@ def _rounding(name: str) -> _Form:
 
 
 def _inexact(function: Callable[..., Vector], kinds: str = "fd") -> _Form:
-    return _Form(function, kinds, is_exact=False)
+    return _Form(function, kinds, is_exact=False, is_costly=True)
 
 
 def _extreme(wins: Callable[[Vector, Vector], Vector]) -> _Form:
@@ -77,14 +83,28 @@ def _extreme(wins: Callable[[Vector, Vector], Vector]) -> _Form:
     )
 
 
+def _quotient(a: Vector, b: Vector) -> Vector:
+    """Rounded towards zero. Vectors divide only floats, whose quotient is as good for numbers with bits to spare."""
+    if a.element.bits < 64:
+        floats = F64 if a.element.bits == 32 else F32
+        return (a.to(floats) / b.to(floats)).to(a.element)
+    sizes = abs(a) | abs(b) if a.element.kind == "i" else a | b
+    result = Variable((a.to(F64) / b.to(F64)).to(a.element))
+    with a.code.when((sizes.reinterpreted("u") >= 1 << 51).any()):
+        result.set(a / b)
+    return result.get()
+
+
 def _divided(a: Vector, b: Vector) -> tuple[Vector, Vector]:
     """Floor division and its remainder. The divisors that would trap never reach the instruction."""
     is_zero = b.equal(0)
     if a.element.kind == "u":
         safe = is_zero.choose(1, b)
-        return is_zero.choose(0, a / safe), a % safe
+        quotient = _quotient(a, safe)
+        return is_zero.choose(0, quotient), a - quotient * safe
     safe = (is_zero | b.equal(-1)).choose(1, b)
-    quotient, rest = b.equal(-1).choose(-a, a / safe), a % safe
+    quotient = _quotient(a, safe)
+    quotient, rest = b.equal(-1).choose(-a, quotient), a - quotient * safe
     is_above = rest.unequal(0) & ((rest ^ b) < 0)
     return is_zero.choose(0, is_above.choose(quotient - 1, quotient)), is_above.choose(rest + b, rest)
 
@@ -128,7 +148,7 @@ _FORMS = {
     "exp": _inexact(elementary.exp),
     "expm1": _inexact(elementary.expm1),
     "log": _inexact(elementary.log),
-    "log2": _inexact(lambda x: (elementary.log(x.to(F64)) / math.log(2)).to(F32), "f"),
+    "log2": _inexact(elementary.log2),
     "log10": _inexact(lambda x: (elementary.log(x.to(F64)) / math.log(10)).to(F32), "f"),
     "log1p": _inexact(elementary.log1p),
     "sin": _inexact(elementary.sin, "f"),
@@ -139,6 +159,7 @@ _FORMS = {
     "tan": _inexact(lambda x: elementary.sin(x) / elementary.cos(x), "f"),
     "sinh": _inexact(elementary.sinh, "f"),
     "cosh": _inexact(elementary.cosh, "f"),
+    "hypot": _inexact(elementary.hypot, "f"),
     "logaddexp": _inexact(elementary.logaddexp),
     "floor": _rounding("floor"),
     "ceil": _rounding("ceil"),

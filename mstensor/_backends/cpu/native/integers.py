@@ -48,6 +48,10 @@ class Integer:
     __gt__ = _operator("icmp sgt")
     __ge__ = _operator("icmp sge")
 
+    def both(self, other: Integer) -> Integer:
+        """Whether this truth holds, and the other too."""
+        return Integer(self.code, self.code.value(f"and i1 {self}, {other}"))
+
     def __rsub__(self, other: int) -> Integer:
         return Integer(self.code, self.code.value(f"sub i64 {other}, {self}"))
 

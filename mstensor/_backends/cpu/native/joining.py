@@ -9,14 +9,17 @@ import numpy as np
 from mstensor._backends.cpu.memory import allocator
 from mstensor._backends.cpu.native import loops
 from mstensor._backends.cpu.native.epilogues import epilogue_of
-from mstensor._backends.cpu.native.launching import Native, described
-from mstensor._backends.cpu.native.layout import layout_of
+from mstensor._backends.cpu.native.interleaving import interleaved
+from mstensor._backends.cpu.native.launching import Native, described, launcher
+from mstensor._backends.cpu.native.layout import layouts_of
 from mstensor._base.dtypes import NUMPY_TYPES, Array
 from mstensor._base.shapes import Shape, contiguous_strides
 from mstensor._ir.spec import spec_of
 from mstensor._ir.task import MOST_PROLOGUES, Call, Kernel, Loop, Read, Step, Write, picker
-from mstensor._ir.window import Window, compose, repeated
+from mstensor._ir.window import Window, compose, repeated, whole
 from mstensor._ops.table import CONVERT
+
+_STRETCH, _FEWEST_STRETCHES = 64 << 10, 16
 
 
 def prepare(call: Call, in_numpy: Callable[[], Kernel]) -> Kernel | None:
@@ -33,18 +36,24 @@ def prepare(call: Call, in_numpy: Callable[[], Kernel]) -> Kernel | None:
         [x.spec for x in epilogue.writes],
     )
     zero, blank = np.zeros((), NUMPY_TYPES[call.result.dtype]), spec_of((), call.result.dtype, call.result.device)
+    is_cleared = False
     if sum(each.size for each in parts) < call.result.size:
-        gaps = [Window(call.result.shape, contiguous_strides(call.result.shape))]
-        if len(parts) == 1:
-            gaps = _around(call.params[0], call.result.shape) or gaps
+        gaps = _around(call.params[0], call.result.shape) if len(parts) == 1 else []
+        gaps, is_cleared = gaps or [whole(call.result.shape)], not gaps
         pieces[:0] = [(_copying(Read(blank, repeated((), each.shape))), each, range(last, last + 1)) for each in gaps]
-    launches = []
+    written = []
     for part, place, own in pieces:
         if not part.size:
             continue
         if (loop := _joined(part, place, epilogue)) is None:
             return None
-        launches.append((loops.launch_of(loop, layout_of(loop, place), place.offset)[0], [*own, *shared]))
+        written += [(loops.part_of(loop, each, place.offset), [*own, *shared]) for each in layouts_of(loop, place)]
+    # Each stretch of the result is finished while it is in the cache, unless all of it must be cleared first.
+    stretches = sum(each.nbytes for each in specs) // _STRETCH
+    if len(written) > 1 and stretches >= _FEWEST_STRETCHES and not is_cleared:
+        launches = [(interleaved(written, stretches), list(range(last + 1)))]
+    else:
+        launches = [(launcher(*each), places) for each, places in written]
     allocators, fallback = list(map(allocator, specs)), cache(in_numpy)
     picking = [(launch, picker(places)) for launch, places in launches]
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from mstensor._backends.cpu.memory import allocator
 from mstensor._backends.cpu.native import jit
-from mstensor._backends.cpu.native.code import Code
+from mstensor._backends.cpu.native.code import I32, Code, Vector
 from mstensor._backends.cpu.native.integers import Index, Integer
 from mstensor._base.dtypes import Array
 from mstensor._base.threads import THREADS
@@ -60,16 +60,22 @@ class KernelCode(Code):
         self.sizes.append(number)
         return self._word(self._sizes, len(self.sizes) - 1)
 
+    def table(self, numbers: Sequence[int]) -> Index:
+        """The address of some int64 that the text does not hold."""
+        self.sizes += numbers
+        return self._sizes + 8 * (len(self.sizes) - len(numbers))
+
     def scratch(self, nbytes: int) -> Index:
         """The address of some memory that is this thread's own."""
         start, self.scratch_bytes = self.scratch_bytes, self.scratch_bytes + nbytes + -nbytes % _LINE
         return self._scratch + self.size(start)
 
-    def invoke(self, routine: jit.Library, *arguments: Index) -> None:
-        """Call what `routine_of` gave."""
+    def invoke(self, routine: jit.Library, *arguments: Index) -> Vector:
+        """Call what `routine_of` gave, or another kernel. Gives whether that gave up."""
         self.routines.append(routine)
         function = self.value(f"inttoptr i64 {self.size(routine.addresses['main'])} to ptr")
-        self.value(f"call i32 {function}({', '.join(f'i64 {each}' for each in arguments)})")
+        outcome = self.value(f"call i32 {function}({', '.join(f'i64 {each}' for each in arguments)})")
+        return self.vector(f"bitcast i32 {outcome} to <1 x i32>", I32, 1).unequal(0)
 
     def _word(self, table: Integer, place: int) -> Integer:
         name = f"%{self.name()}"

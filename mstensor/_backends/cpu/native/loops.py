@@ -5,8 +5,9 @@ from functools import cache
 
 from mstensor._backends.cpu.memory import allocator, results_of
 from mstensor._backends.cpu.native import forms, jit
-from mstensor._backends.cpu.native.launching import Launch, Native, described, kernel_of, launcher
-from mstensor._backends.cpu.native.layout import Layout, layout_of
+from mstensor._backends.cpu.native.interleaving import Part
+from mstensor._backends.cpu.native.launching import Native, described, kernel_of, launcher
+from mstensor._backends.cpu.native.layout import Layout, layouts_of
 from mstensor._backends.cpu.native.nest import Nest
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, WIDTHS, Array, float16
@@ -43,38 +44,28 @@ def as_bits(spec: Spec) -> Spec:
     return spec_of(spec.shape, forms.BITS[WIDTHS[spec.dtype]], spec.device, is_scalar=spec.is_scalar)
 
 
-def launch_of(loop: Loop, layout: Layout, start: int = 0) -> tuple[Launch, bool]:
-    """Also whether it may give up."""
+def part_of(loop: Loop, layout: Layout, start: int = 0) -> Part:
+    """The writes begin `start` elements into their results."""
     if loop.is_copy:
         (read,), writes = loop.reads, tuple(each._replace(spec=as_bits(each.spec)) for each in loop.writes)
         step = loop.program[0]._replace(dtype=writes[0].spec.dtype)
         loop = loop._replace(reads=(read._replace(spec=as_bits(read.spec)),), program=(step,), writes=writes)
     nest = Nest(loop, layout, jit.processor().lanes, start)
-    grain = nest.lanes if layout.shared == layout.along else 1
+    grain = nest.lanes if layout.shared == layout.along and not layout.blocks else 1
     work = loop.size * (len(loop.program) + sum(not each.spec.is_scalar for each in loop.reads))
-    return launcher(nest.code, layout.axes[layout.shared].length, work, grain), nest.code.may_give_up
+    return Part(nest.code, layout.turns(layout.shared), work, grain)
 
 
 def prepare(loop: Loop, in_numpy: Callable[[Loop], Kernel]) -> Kernel:
-    layout = layout_of(loop)
-    if layout.piece is not None and loop.goes_on_from_fold:
-        return split_at_fold(loop, lambda part: prepare(part, in_numpy))
-    launch, may_give_up = launch_of(loop, layout)
-    fallback = cache(lambda: in_numpy(loop))
-    spec = loop.writes[0].spec
-
-    if layout.piece is not None:
-        shape = layout.pieces, spec.size
-        partials, step = spec_of(shape, spec.dtype, spec.device), loop.program[-1]._replace(args=(0,))
-        rest = Loop(shape, (0,), (Read(partials, whole(shape)),), (step,), (Write(spec, 1),), loop.exact)
-        allocate, finish = (
-            allocator(partials),
-            (in_numpy if spec.size == 1 else lambda each: prepare(each, in_numpy))(rest),
-        )
-        return lambda *data: fallback()(*data) if launch(*data, out := allocate()) else finish(out)
+    layouts, fallback = layouts_of(loop), cache(lambda: in_numpy(loop))
+    if layouts[0].piece is not None:
+        if loop.goes_on_from_fold:
+            return split_at_fold(loop, lambda each: prepare(each, in_numpy))
+        return _in_two_steps(loop, layouts, in_numpy)
+    launch = launcher(*(part := part_of(loop, layouts[0])))
 
     # NumPy must find the operands as they were, if it has to take over.
-    if loop.donated and not may_give_up:
+    if loop.donated and not part.code.may_give_up:
         results = results_of(loop)
 
         def run(*data: Array) -> object:
@@ -84,3 +75,19 @@ def prepare(loop: Loop, in_numpy: Callable[[Loop], Kernel]) -> Kernel:
         return described(run, Native([(launch, None)], loop.donated))
 
     return kernel_of(launch, [each.spec for each in loop.writes], fallback)
+
+
+def _in_two_steps(loop: Loop, layouts: Sequence[Layout], in_numpy: Callable[[Loop], Kernel]) -> Kernel:
+    """Folds pieces of each row, and then their results."""
+    spec, launches = loop.writes[0].spec, [launcher(*part_of(loop, each)) for each in layouts]
+    shape = sum(each.results for each in layouts) // spec.size, spec.size
+    partials, step = spec_of(shape, spec.dtype, spec.device), loop.program[-1]._replace(args=(0,))
+    rest = Loop(shape, (0,), (Read(partials, whole(shape)),), (step,), (Write(spec, 1),), loop.exact)
+    allocate, fallback = allocator(partials), cache(lambda: in_numpy(loop))
+    finish = in_numpy(rest) if spec.size == 1 else prepare(rest, in_numpy)
+
+    def run(*data: Array) -> object:
+        out = allocate()
+        return fallback()(*data) if any(launch(*data, out) for launch in launches) else finish(out)
+
+    return run

@@ -1,27 +1,25 @@
 """Writes a loop as nested loops over vectors. Each value is computed in the outermost one that it can be."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import zip_longest
 from math import prod
 from typing import NamedTuple
 
 from mstensor._backends.cpu.native import forms
 from mstensor._backends.cpu.native.arrays import MOST_SKIPPED, Memory
 from mstensor._backends.cpu.native.code import I64, Vector
-from mstensor._backends.cpu.native.integers import Index, dot, least
+from mstensor._backends.cpu.native.integers import Index, least
 from mstensor._backends.cpu.native.launching import KernelCode
-from mstensor._backends.cpu.native.layout import Layout
-from mstensor._backends.cpu.native.panels import Lying, packer
-from mstensor._backends.cpu.native.tiles import Tile, Types
+from mstensor._backends.cpu.native.layout import Layout, specs_of
+from mstensor._backends.cpu.native.staging import Operands, Staging
 from mstensor._backends.cpu.native.totals import Total
-from mstensor._backends.cpu.native.weaving import Weave
 from mstensor._base.dtypes import WIDTHS
 from mstensor._ir.op import Elementwise, Reduction
 from mstensor._ir.task import Loop, Step
 
-# Several running totals hide the wait for each addition, unless other work does.
-_MOST_UNROLLED, _FEW_STEPS = 4, 8
-_STAGED_ROWS, _LONGEST_GATHERED = 64, 1 << 14
-_WORTH_KEEPING = {"exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "pow", "sin", "cos"}
+_MOST_UNROLLED, _FEW_STEPS, _WORTH_UNROLLING = 4, 8, 1 << 14
+_LONGEST_GATHERED, _CACHED, _LINE = 1 << 14, 1 << 20, 64
 
 
 class _Point(NamedTuple):
@@ -46,24 +44,35 @@ class Nest:
         self._loop, self._layout, self._register_lanes = loop, layout, register_lanes
         self._count = len(loop.reads)
         self._dtypes = [*(each.spec.dtype for each in loop.reads), *(step.dtype for step in loop.program)]
-        dtypes = [*self._dtypes[: self._count], *(each.spec.dtype for each in loop.writes)]
+        specs = specs_of(loop)
         offsets = [*(each.window.offset for each in loop.reads), *(start for _ in loop.writes)]
-        self._arguments = [
-            Memory(code, code.argument(place), dtype).after(code.size(offset, 0))
-            for place, (dtype, offset) in enumerate(zip(dtypes, offsets, strict=True))
+        offsets = list(map(sum, zip_longest(offsets, layout.offsets, fillvalue=0)))
+        memories = [
+            Memory(code, code.argument(place), spec.dtype).after(code.size(offset, 0))
+            for place, (spec, offset) in enumerate(zip(specs, offsets, strict=True))
         ]
-        self._lengths = [code.size(axis.length, MOST_SKIPPED) for axis in layout.axes]
-        self._strides = [[code.size(each, MOST_SKIPPED) for each in axis.strides] for axis in layout.axes]
+        strides = [[code.size(each, MOST_SKIPPED) for each in axis.strides] for axis in layout.axes]
+        self._operands = Operands(memories, strides)
+        self._lengths = [
+            code.size(layout.turns(at), -1 if at in layout.blocks else MOST_SKIPPED) for at in range(len(layout.axes))
+        ]
+        self._aheads = {
+            place: code.size(layout.ahead(place))
+            for place, spec in enumerate(specs)
+            if spec.nbytes > _CACHED and not layout.is_staged(place) and layout.ahead(place)
+        }
+        self._shared: int | None = layout.shared
         for place in filter(self._is_worth_gathering, range(self._count)):
             self._gather(place)
-        self._weave = Weave(code, layout) if layout.woven else None
         self._kept, self._folded = range(layout.kept), range(layout.kept, len(layout.axes))
         self._fits_one_vector = (
             loop.is_rowwise and layout.along == layout.kept and layout.axes[-1].length <= 2 * register_lanes
         )
         self._passes = range(0) if self._fits_one_vector else self._folded  # The loops of each pass over a row.
         self._varies = [
-            {at for at, axis in enumerate(layout.axes) if axis.strides[read]} for read in range(self._count)
+            {at for at, axis in enumerate(layout.axes) if axis.strides[read]}
+            | ({layout.along} if layout.is_staged(read) else set())
+            for read in range(self._count)
         ]
         self._rounds = [0] * self._count  # How many rounds of folds a value waits for.
         for op, _, args in loop.program:
@@ -73,25 +82,41 @@ class Nest:
         # Costly values that wait in a result's memory for a later round, with that result's place among the arguments.
         self._parked: dict[int, int] = {}
         self.lanes = self._lanes_for(range(len(self._dtypes))) if layout.along in self._kept else 1
-        self._nest(self._kept, _Point({}, {}), [each.value for each in loop.writes], self.lanes, self._row)
+        self._written = [each.value for each in loop.writes]
+        body: Callable[[_Point], None] = self._row
+        if layout.blocks:
+            body = partial(self._blocks, Staging(code, layout, self._operands, self._count, 4 * register_lanes))
+        outer = range(min(layout.blocks, default=layout.kept))
+        self._nest(outer, _Point({}, {}), self._written, self.lanes, body)
+
+    def _blocks(self, staging: Staging, point: _Point) -> None:
+        """The loops over the blocked axes, which are the last kept ones."""
+        with staging.block(point.indices, lambda axis: self._bounds(axis, point)) as (self._operands, lengths):
+            self._lengths, self._shared = [lengths.get(*each) for each in enumerate(self._lengths)], None
+            self._nest(self._kept[-len(lengths) :], point, self._written, self.lanes, self._row)
 
     def _is_worth_gathering(self, place: int) -> bool:
         """Whether a read is one short line with gaps, which every row of the loop would pick apart again."""
         line = self._layout.axes[self._layout.along]
         others = [each for each in self._layout.axes if each is not line]
-        if self._layout.woven or self._layout.piece or line.strides[place] in (0, 1) or line.length > _LONGEST_GATHERED:
+        if (
+            self._layout.blocks
+            or self._layout.piece
+            or line.strides[place] in (0, 1)
+            or line.length > _LONGEST_GATHERED
+        ):
             return False
         return not any(each.strides[place] for each in others) and prod(each.length for each in others) >= 256
 
     def _gather(self, place: int) -> None:
-        code, along, source, lanes = self.code, self._layout.along, self._arguments[place], self._register_lanes
+        code, along, source, lanes = self.code, self._layout.along, self._operands.memories[place], self._register_lanes
         line, stride = (
             Memory(code, code.scratch(self._layout.axes[along].length * source.width), source.dtype),
-            self._strides[along][place],
+            self._operands.strides[along][place],
         )
         for at in code.in_vectors(0, self._lengths[along], lanes):
             line.store(at, source.load(at * stride, lanes, stride))
-        self._arguments[place], self._strides[along][place] = line, 1
+        self._operands.memories[place], self._operands.strides[along][place] = line, 1
 
     def _step(self, value: int) -> Step:
         return self._loop.program[value - self._count]
@@ -114,13 +139,14 @@ class Nest:
             self._nest(self._passes, point, [value for _, value in wide], lanes, lambda at: self._write(wide, at))
         if self._fits_one_vector:
             self.code.lanes_in_use = None
+        self._parked = {}
 
     def _write(self, writes: Sequence[tuple[int, int]], point: _Point) -> None:
         self._compute([value for _, value in writes], point)
         for place, value in writes:
-            stride = 1 if self._weave else self._strides[self._layout.along][place]
+            stride = self._operands.strides[self._layout.along][place]
             vector = point.known[value].spread(1 if stride == 0 else point.lanes)
-            self._arguments[place].store(self._position(place, point), vector, stride)
+            self._reached(place, point, vector.lanes).store(0, vector, stride)
 
     def _fold(self, folds: Sequence[int], point: _Point) -> None:
         """One pass over a row. Its results join what `point` knows."""
@@ -129,7 +155,7 @@ class Nest:
         is_across = self._layout.along in self._kept
         lanes, parking = (
             point.lanes if is_across or not self._passes else self._lanes_for(needed),
-            self._parking(needed) if self._passes and not is_across else {},
+            self._parking(needed) if self._passes else {},
         )
         *outer, last = (self._layout.axes[axis].length for axis in self._folded)
         turns = prod(outer) * (last if is_across else -(-last // lanes))
@@ -143,7 +169,7 @@ class Nest:
             places = self.code.of_index(at.indices[self._folded[-1]])
             places = places if is_across else places + self.code.counting(I64, lanes)
             for total, term in zip(totals, terms, strict=True):
-                total.add(at.known[term], places)
+                total.add(at.known[term], places, None if is_across else self.code.lanes_in_use)
             self._write([(place, value) for value, place in parking.items()], at)
 
         self._nest(self._passes, point, [*terms, *parking], lanes, add)
@@ -160,7 +186,7 @@ class Nest:
         for value in sorted(set(again).intersection(computed), reverse=True):
             if (
                 value >= self._count
-                and self._step(value).op.name in _WORTH_KEEPING
+                and forms.is_costly(self._step(value).op)
                 and self._layout.along in self._varies[value]
             ):
                 for place, write in wide:
@@ -169,20 +195,15 @@ class Nest:
         return {}
 
     def _lanes_for(self, values: Iterable[int]) -> int:
-        length = self._layout.axes[self._layout.along].length
+        length = self._layout.run
         steps = [self._step(each) for each in values if each >= self._count]
-        is_light = len(steps) <= _FEW_STEPS and not any(each.op.name in _WORTH_KEEPING for each in steps)
-        lanes = self._register_lanes
-        if self._weave:
-            return self._weave.turn
-        if not self._folded:  # Narrow types fill a register too, and a transposition moves several lines at a time.
-            lanes *= (
-                _MOST_UNROLLED
-                if self._layout.staged and is_light
-                else max(4 // max(map(WIDTHS.__getitem__, self._dtypes)), 1)
-            )
-        if self._folded and is_light and length >= _MOST_UNROLLED * lanes and self._loop.size > 1 << 14:
+        lanes, is_costly = self._register_lanes, any(forms.is_costly(each.op) for each in steps)
+        # Several vectors at a time hide the wait for each step of a costly function, or of a running total.
+        is_waiting = is_costly or (self._folded and len(steps) <= _FEW_STEPS)
+        if is_waiting and self._loop.size > _WORTH_UNROLLING and length >= _MOST_UNROLLED * lanes:
             return _MOST_UNROLLED * lanes
+        if not self._folded:  # Narrow types fill a register too.
+            lanes *= max(4 // max(map(WIDTHS.__getitem__, self._dtypes)), 1)
         return min(lanes, 1 << (length - 1).bit_length())
 
     def _nest(
@@ -194,48 +215,38 @@ class Nest:
             return
         axis, code = axes[0], self.code
         start, stop = self._bounds(axis, point)
-        if self._layout.staged and len(axes) == 1:
-            self._staging(point, (start, stop), lambda inner: self._nest(axes[1:], inner, wanted, lanes, body))
-            return
         if axis != self._layout.along or lanes == 1:
             with code.loop(start, stop) as index:
                 self._nest(axes[1:], point.entering(axis, index, point.lanes), wanted, lanes, body)
             return
-        length, is_cut = self._layout.axes[axis].length, self._layout.piece is not None and axis == self._folded[0]
+
+        def vector(index: Index) -> None:
+            self._nest(axes[1:], point.entering(axis, index, lanes), wanted, lanes, body)
+
+        operands, self._operands = self._operands, self._operands.at(point.indices)
+        self._in_vectors(axis, (start, stop), lanes, vector)
+        self._operands = operands
+
+    def _in_vectors(self, axis: int, bounds: tuple[Index, Index], lanes: int, body: Callable[[Index], None]) -> None:
+        code, (start, stop) = self.code, bounds
+        length, is_cut = self._layout.run, self._layout.piece is not None and axis == self._folded[0]
+        if length > lanes and length % lanes and not self._folded and not self._loop.donated:
+            # The last vector overlaps the one before, which is quicker than a mask and stores the same values.
+            end = self._lengths[axis] - lanes
+            with code.loop(start, stop, lanes) as index:
+                body(least(index, end))
+            return
         last = stop & -lanes
-        points = self._weave.points if self._weave else 1
         if length >= lanes:
             with code.loop(start, last, lanes) as index:
-                self._nest(axes[1:], point.entering(axis, index, lanes * points), wanted, lanes, body)
+                body(index)
         if length % lanes or is_cut:
-            with code.when(last < stop), code.using(code.first_lanes((stop - last) * points, lanes * points)):
-                self._nest(axes[1:], point.entering(axis, last, lanes * points), wanted, lanes, body)
-
-    def _staging(self, point: _Point, bounds: tuple[Index, Index], body: Callable[[_Point], None]) -> None:
-        """The last loop, in which the staged reads come from transposed blocks."""
-        code, along, axis, lanes = self.code, self._layout.along, len(self._layout.axes) - 1, point.lanes
-        square = min(lanes, self._register_lanes)
-        tile, columns = Tile(0, lanes // square, square), self._lengths[along] - point.indices[along]
-        backwards = [place for place in self._layout.staged if self._layout.axes[axis].strides[place] < 0]
-        with code.loop(*bounds, _STAGED_ROWS) as top:
-            rows, blocks = least(bounds[1] - top, _STAGED_ROWS), {}
-            for place in self._layout.staged:
-                lowest = point.entering(axis, top + rows - 1 if place in backwards else top, lanes)
-                source = self._arguments[place].after(self._position(place, lowest))
-                blocks[place] = Memory(code, code.scratch(_STAGED_ROWS * lanes * source.width), source.dtype)
-                routine = packer(Types(*[forms.BITS[source.width]] * 3), tile, Lying.BY_COLUMNS)
-                code.invoke(
-                    routine, source.address, 1, self._strides[along][place], rows, columns, blocks[place].address
-                )
-            with code.loop(0, rows) as row:
-                inner = point.entering(axis, top + row, lanes)
-                for place, block in blocks.items():
-                    inner.known[place] = block.load((rows - 1 - row if place in backwards else row) * lanes, lanes)
-                body(inner)
+            with code.when(last < stop), code.using(code.first_lanes(stop - last, lanes)):
+                body(last)
 
     def _bounds(self, axis: int, point: _Point) -> tuple[Index, Index]:
         layout, length = self._layout, self._lengths[axis]
-        if axis == layout.shared:
+        if axis == self._shared:
             return self.code.start, self.code.stop
         if layout.piece is not None and axis == self._folded[0]:
             return 0, least(self.code.size(layout.piece.total) - point.indices[layout.piece.axis] * length, length)
@@ -257,10 +268,15 @@ class Nest:
                 known[value] = forms.apply(op, [known[arg] for arg in args], dtype)
 
     def _load(self, place: int, point: _Point) -> Vector:
-        stride = self._strides[self._layout.along][place]
-        if self._weave:
-            return self._weave.load(self._arguments[place], place, self._position(place, point), stride)
-        return self._arguments[place].load(self._position(place, point), 1 if stride == 0 else point.lanes, stride)
+        stride = self._operands.strides[self._layout.along][place]
+        lanes = 1 if stride == 0 else point.lanes
+        return self._reached(place, point, lanes).load(0, lanes, stride)
 
-    def _position(self, place: int, point: _Point) -> Index:
-        return dot(point.indices.values(), [self._strides[axis][place] for axis in point.indices])
+    def _reached(self, place: int, point: _Point, lanes: int) -> Memory:
+        """An operand from a point on. A processor does not foresee short runs, so later ones are asked for."""
+        memory = self._operands.memories[place].after(self._operands.position(place, point.indices))
+        stride = self._operands.strides[self._layout.along][place]
+        if place in self._aheads and lanes > 1 and isinstance(stride, int):
+            for at in range(0, lanes * abs(stride), _LINE // memory.width):
+                memory.prefetch(self._aheads[place] + at, level=1)
+        return memory

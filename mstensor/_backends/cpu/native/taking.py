@@ -1,28 +1,31 @@
-"""Slices picked by indices, and added back to where they came from. A bad index is left to NumPy, which names it."""
+"""Slices picked by indices. A bad index is left to NumPy, which names it."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from math import prod
 
 from mstensor._backends.cpu.native import forms, jit
 from mstensor._backends.cpu.native.arrays import Memory
-from mstensor._backends.cpu.native.code import I64, Element, Variable, Vector
-from mstensor._backends.cpu.native.epilogues import Epilogue, epilogue_of
+from mstensor._backends.cpu.native.code import I64, Vector
+from mstensor._backends.cpu.native.epilogues import STRETCH, Epilogue, epilogue_of
 from mstensor._backends.cpu.native.integers import Index, coordinates, least
-from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher, threads_for
+from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher
 from mstensor._backends.cpu.native.loops import as_bits
 from mstensor._backends.cpu.native.products import operand
-from mstensor._base.dtypes import WIDTHS, float32, float64
+from mstensor._base.dtypes import float16, float32, int32, int64
+from mstensor._base.shapes import around_axis
+from mstensor._ir.spec import spec_of
 from mstensor._ir.task import Call
-from mstensor._ops.packed import SUMMED
-from mstensor._ops.reductions import LONGEST_SERIAL_SUM
 
-# In elements: the most of a line that one unit of work takes, and the totals that stay in the cache.
-_STRETCH, _CACHED = 1 << 12, 1 << 15
+# In elements: a line that fills too little of a vector, and how far ahead memory is asked for.
+SHORT, _AHEAD = 16, 512
+_BATCH = 256
 
 
-def _positions(code: KernelCode, indices: Vector, length: Index) -> Vector:
-    """Checked, and counted from the front."""
+def checked(code: KernelCode, indices: Vector, length: Index, may_be_negative: bool = True) -> Vector:
+    """Indices into an axis, counted from the front."""
     places, count = indices.to(I64), code.of_index(length)
-    if indices.element.kind == "i":
+    if indices.element.kind == "i" and may_be_negative:
         places = (places < 0).choose(places + count, places)
     code.give_up_if(places.reinterpreted("u") >= count.reinterpreted("u"))
     return places
@@ -30,82 +33,72 @@ def _positions(code: KernelCode, indices: Vector, length: Index) -> Vector:
 
 def take(call: Call) -> Launch:
     """A unit of work is a stretch of the result's last long axis."""
+    shape, axis, length = call.result.shape, call.params, call.reads[0].window.shape[call.params]
     if call.epilogue is None:
-        table = call.reads[0]._replace(spec=as_bits(call.reads[0].spec))
-        call = call._replace(reads=(table, call.reads[1]), result=as_bits(call.result))
-    code, shape, axis, lanes = KernelCode(), call.result.shape, call.params, jit.processor().lanes
+        shape, axis, table = around_axis(shape, axis), 1, call.reads[0]._replace(spec=as_bits(call.reads[0].spec))
+        call = call._replace(reads=(table, call.reads[1]), result=spec_of(shape, table.spec.dtype, table.spec.device))
+        if 1 < shape[2] < SHORT or shape[1] * shape[2] < SHORT:
+            return _short_slices(call, length)
+    code, lanes = KernelCode(), jit.processor().lanes
     along = max(at for at, dim in enumerate(shape) if dim > 1 or at == axis)
     x, indices, epilogue = operand(code, call, 0), operand(code, call, 1), Epilogue(code, epilogue_of(call), 2, along)
-    length, columns, stretches = (
-        code.size(call.reads[0].window.shape[axis]),
-        code.size(shape[along]),
-        -(-shape[along] // _STRETCH),
-    )
+    dim, count, columns = code.size(length), code.size(shape[axis]), code.size(shape[along])
+    stretches = -(-shape[along] // STRETCH)
     with code.loop(code.start, code.stop) as unit:
         number, stretch = coordinates(unit, [0, code.size(stretches, 1)])
-        row, first = epilogue.row(number), stretch * _STRETCH
+        row, bounds = epilogue.row(number), (stretch * STRETCH, least((stretch + 1) * STRETCH, columns))
         if along == axis:
-            source = x.after(number * length)
+            _elements(code, x.after(number * dim), indices, dim, bounds, partial(epilogue.apply, row))
         else:
             middle = code.size(prod(shape[axis + 1 : along]), 1)
             outer, at, inner = (
-                coordinates(number, [0, code.size(shape[axis]), middle])
+                coordinates(number, [0, count, middle])
                 if prod(shape[:axis]) > 1
                 else (0, *coordinates(number, [0, middle]))
             )
-            source = x.after(
-                ((outer * length + _positions(code, indices.load(at), length).as_index()) * middle + inner) * columns
+            source, later = (
+                x.after(((outer * dim + checked(code, indices.load(each), dim).as_index()) * middle + inner) * columns)
+                for each in (at, least(at + code.size(-(-_AHEAD // shape[along])), count - 1))
             )
-        for column in code.in_vectors(first, least(first + _STRETCH, columns), lanes):
-            found = (
-                source.gather(_positions(code, indices.load(column, lanes), length))
-                if along == axis
-                else source.load(column, lanes)
-            )
-            epilogue.apply(row, column, found)
+            for column in code.in_vectors(*bounds, lanes):
+                later.prefetch(column)
+                epilogue.apply(row, column, source.load(column, lanes))
     return launcher(code, prod(shape[:along]) * stretches, call.result.size * 4)
 
 
-def untake(call: Call) -> Launch | None:
-    """A unit of work is a run of the result's slices, which finds its own among the indices. So sums keep one order."""
-    code, (shape, dtype), axis, lanes = (
-        KernelCode(),
-        (call.result.shape, call.result.dtype),
-        call.params,
-        jit.processor().lanes,
-    )
-    if dtype not in SUMMED:
-        return None
-    count, outer, inner = call.reads[1].window.shape[0], prod(shape[:axis]), prod(shape[axis + 1 :])
-    work = 4 * call.reads[0].spec.size + call.result.size
-    # Each run looks at every index, which costs about as much as adding a few elements of each slice.
-    runs = min(max(-(-shape[axis] * inner // _CACHED), -(-threads_for(work) // outer)), 2 * inner, shape[axis])
-    height, wide = -(-shape[axis] // runs), float64 if dtype is float32 and count > LONGEST_SERIAL_SUM else dtype
-    runs, element, width = -(-shape[axis] // height), forms.element_of(wide), min(lanes, 1 << (inner - 1).bit_length())
-    slices, indices, out = operand(code, call, 0), operand(code, call, 1), Memory(code, code.argument(2), dtype)
-    totals = Memory(code, code.scratch((height * inner + lanes) * WIDTHS[wide]), wide)
-    length, columns, rows, indexed = code.size(shape[axis]), code.size(inner, 1), code.size(height), code.size(count)
-    found = Memory(code, code.scratch(8 * lanes), forms.BITS[8])
+def _elements(
+    code: KernelCode,
+    line: Memory,
+    indices: Memory,
+    dim: Index,
+    bounds: Sequence[Index],
+    use: Callable[[Index, Vector], None],
+) -> None:
+    """Indices are checked and elements used in vectors. Between, a plain copy of each is quicker than a gather."""
+    lanes, dtype = jit.processor().lanes, line.dtype if line.width >= 4 else float32 if line.dtype is float16 else int32
+    places, found = (Memory(code, code.scratch(8 * _BATCH), each) for each in (int64, dtype))
+    with code.loop(bounds[0], bounds[1], _BATCH) as first:
+        count = least(bounds[1] - first, _BATCH)
+        for at in code.in_vectors(0, count, lanes):
+            indices.prefetch(first + at + _AHEAD)
+            own = checked(code, indices.load(first + at, lanes), dim)
+            with code.using(None):  # Lanes that are not in use hold 0.
+                places.store(at, own)
+        with code.loop(0, count, lanes) as at:
+            for lane in range(lanes):
+                found.store(at + lane, line.load(places.load(at + lane).as_index()))
+        for at in code.in_vectors(0, count, lanes):
+            use(first + at, found.load(at, lanes).to(forms.element_of(line.dtype)))
+
+
+def _short_slices(call: Call, length: int) -> Launch:
+    """Each slice moves as one small vector. A unit of work is a stretch of the second of the result's three axes."""
+    code, (outer, count, inner) = KernelCode(), call.result.shape
+    x, indices, out = operand(code, call, 0), operand(code, call, 1), Memory(code, code.argument(2), call.result.dtype)
+    dim, indexed, stretches = code.size(length), code.size(count), -(-count // STRETCH)
     with code.loop(code.start, code.stop) as unit:
-        layer, run = coordinates(unit, [0, code.size(runs)])
-        top = run * rows
-        size = least(length - top, rows) * columns
-        with code.loop(0, size, lanes) as at:
-            totals.store(at, code.constant(0, element, lanes))
-        for first in code.in_vectors(0, indexed, lanes):
-            places = _positions(code, indices.load(first, lanes), length) - code.of_index(top)
-            is_own = places.reinterpreted("u") < code.of_index(rows).reinterpreted("u")
-            bits = Variable((is_own & (code.lanes_in_use or 1)).regrouped(Element("u", lanes)).to(I64))
-            with code.using(None):
-                found.store(0, places)
-                with code.loop(0, bits.get().intrinsic("ctpop").as_index()):
-                    lane = ((bits.get() - 1) & ~bits.get()).intrinsic("ctpop").as_index()
-                    bits.set(bits.get() & (bits.get() - 1))
-                    source = slices.after((layer * indexed + first + lane) * columns)
-                    target = totals.after(found.load(lane).as_index() * columns)
-                    for column in code.in_vectors(0, columns, width, is_ragged=inner % width > 0):
-                        target.store(column, target.load(column, width) + source.load(column, width).to(element))
-        target = out.after((layer * length + top) * columns)
-        for at in code.in_vectors(0, size, lanes):
-            target.store(at, totals.load(at, lanes))
-    return launcher(code, outer * runs, work)
+        layer, stretch = coordinates(unit, [0, code.size(stretches, 1)])
+        source, target, first = x.after(layer * dim * inner), out.after(layer * indexed * inner), stretch * STRETCH
+        with code.loop(first, least(first + STRETCH, indexed)) as at:
+            target.store(at * inner, source.load(checked(code, indices.load(at), dim).as_index() * inner, inner))
+    return launcher(code, outer * stretches, outer * count * SHORT)

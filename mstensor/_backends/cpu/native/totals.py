@@ -15,15 +15,15 @@ class Total:
     """`dtype` is the result's, or for an index the elements'. Each lane takes in at most `turns` terms."""
 
     def __init__(self, code: Code, op: Reduction, dtype: DataType, lanes: int, turns: int) -> None:
-        self._code, self._op, self._result = code, op, forms.element_of(dtype)
+        self._op, self._result = op, forms.element_of(dtype)
         self._dtype = float64 if op is SUM and dtype is float32 and turns > LONGEST_SERIAL_SUM else dtype
         element = forms.element_of(self._dtype)
         self._value = Variable(code.constant(neutral(op.combine.name, element), element, lanes))
         self._place = Variable(code.constant(0, I64, lanes)) if op.gives_index else None
 
-    def add(self, term: Vector, places: Vector) -> None:
+    def add(self, term: Vector, places: Vector, in_use: Vector | None) -> None:
         """Take in a term for each lane in use. `places` says where each stands along the folded axis."""
-        before, in_use = self._value.get(), self._code.lanes_in_use
+        before = self._value.get()
         term = term.to(before.element)
         if self._place is None:
             after = self._combined(term, before)

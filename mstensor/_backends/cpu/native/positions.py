@@ -1,0 +1,68 @@
+"""Primitives that give a position for each element: counted, checked, or found by a search."""
+
+from collections.abc import Callable
+
+from mstensor._backends.cpu.native import jit
+from mstensor._backends.cpu.native.code import I64, Variable, Vector
+from mstensor._backends.cpu.native.epilogues import STRETCH, Epilogue, epilogue_of
+from mstensor._backends.cpu.native.integers import Index, coordinates, least
+from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher
+from mstensor._backends.cpu.native.products import operand
+from mstensor._backends.cpu.native.taking import checked
+from mstensor._ir.task import Call
+from mstensor._ir.window import merge_axes, whole
+
+# A search waits for each load, so it follows several vectors at once.
+_SEARCHED = 32
+
+
+def count(call: Call) -> Launch:
+    code, lanes = KernelCode(), jit.processor().lanes
+    return _for_each(code, call, lanes, 1, lambda at: code.of_index(at) + code.counting(I64, lanes))
+
+
+def check(call: Call) -> Launch:
+    code, lanes, bounds = KernelCode(), jit.processor().lanes, call.params
+    indices, dim = operand(code, call, 0), code.size(bounds.dim)
+    return _for_each(code, call, lanes, 2, lambda at: checked(code, indices.load(at, lanes), dim, bounds.least < 0))
+
+
+def search(call: Call) -> Launch:
+    """By halving, in as many steps for any value. As in sorting, NaN is larger than any number."""
+    code, length = KernelCode(), call.reads[0].spec.size
+    x, values = operand(code, call, 0), operand(code, call, 1)
+
+    def found(at: Index) -> Vector:
+        wanted = values.load(at, _SEARCHED)
+
+        def is_before(places: Vector) -> Vector:
+            met = x.gather(places)
+            return _is_less(met, wanted) if call.params == "left" else ~_is_less(wanted, met)
+
+        low, rest = Variable(code.constant(0, I64, _SEARCHED)), Variable(code.of_index(code.size(length)))
+        with code.loop(0, code.size((length - 1).bit_length())):
+            middle = low.get() + (half := rest.get() >> 1)
+            low.set(is_before(middle).choose(middle, low.get()))
+            rest.set(rest.get() - half)
+        return low.get() + is_before(low.get()).to(I64)
+
+    return _for_each(code, call, _SEARCHED, 8 * length.bit_length(), found)
+
+
+def _is_less(a: Vector, b: Vector) -> Vector:
+    return (a < b) | (b.is_nan() & ~a.is_nan())
+
+
+def _for_each(code: KernelCode, call: Call, lanes: int, steps: int, result_at: Callable[[Index], Vector]) -> Launch:
+    """A unit of work is a stretch of a row, which is as long as the epilogue's reads allow."""
+    loop = epilogue_of(call)
+    *windows, points = merge_axes([*(each.window for each in loop.reads), whole(loop.shape)])
+    reads = tuple(read._replace(window=window) for read, window in zip(loop.reads, windows, strict=True))
+    epilogue = Epilogue(code, loop._replace(shape=points.shape, reads=reads), len(call.reads))
+    columns, stretches = code.size(points.shape[-1]), -(-points.shape[-1] // STRETCH)
+    with code.loop(code.start, code.stop) as unit:
+        number, stretch = coordinates(unit, [0, code.size(stretches, 1)])
+        row, first = epilogue.row(number), stretch * STRETCH
+        for column in code.in_vectors(first, least(first + STRETCH, columns), lanes):
+            epilogue.apply(row, column, result_at(number * columns + column))
+    return launcher(code, loop.size // points.shape[-1] * stretches, loop.size * (steps + len(loop.program)))

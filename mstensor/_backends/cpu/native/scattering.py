@@ -1,0 +1,107 @@
+"""Slices added to the places that indices name. Each sum takes its terms in the indices' order, on any threads."""
+
+from mstensor._backends.cpu.native import forms, jit
+from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.code import I32, Variable
+from mstensor._backends.cpu.native.integers import Index, Integer, coordinates, least
+from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher, threads_for
+from mstensor._backends.cpu.native.products import operand
+from mstensor._backends.cpu.native.taking import SHORT, checked
+from mstensor._base.data_type import DataType
+from mstensor._base.dtypes import WIDTHS, float32, float64, int32
+from mstensor._base.shapes import around_axis
+from mstensor._ir.task import Call
+from mstensor._ops.packed import SUMMED
+from mstensor._ops.reductions import LONGEST_SERIAL_SUM
+
+# In elements: the most totals that a thread keeps, and how far ahead memory is asked for.
+_MOST_TOTALS, _AHEAD = 1 << 21, 1024
+
+
+def untake(call: Call) -> Launch | None:
+    (outer, length, inner), count = around_axis(call.result.shape, call.params), call.reads[1].spec.size
+    if call.result.dtype not in SUMMED or max(length, count) >= 1 << 31:
+        return None
+    wide = float64 if call.result.dtype is float32 and count > LONGEST_SERIAL_SUM else call.result.dtype
+    return (_into_totals if inner < SHORT else _by_sorting)(call, outer, length, inner, wide)
+
+
+def _into_totals(call: Call, outer: int, length: int, inner: int, wide: DataType) -> Launch:
+    """Each short slice is added to its total. A unit of work is a run of totals, usually all of a layer's."""
+    code, lanes, element = KernelCode(), jit.processor().lanes, forms.element_of(wide)
+    slices, indices, out = operand(code, call, 0), operand(code, call, 1), _result(code, call)
+    height = min(length, _MOST_TOTALS // inner)
+    runs, dim, rows, count = -(-length // height), code.size(length), code.size(height), _count(code, call)
+    totals = Memory(code, code.scratch((height * inner + lanes) * WIDTHS[wide]), wide)
+    with code.loop(code.start, code.stop) as unit:
+        layer, run = coordinates(unit, [0, code.size(runs, 1)])
+        top, source = run * rows, slices.after(layer * count * inner)
+        size = least(dim - top, rows) * inner
+        with code.loop(0, size, lanes) as at:
+            totals.store(at, code.constant(0, element, lanes))
+        with code.loop(0, count) as at:
+            row = checked(code, indices.load(at), dim).as_index() - top
+            with code.when(runs == 1 or (row >= 0).both(row < rows)):
+                totals.store(row * inner, totals.load(row * inner, inner) + source.load(at * inner, inner).to(element))
+        target = out.after((layer * dim + top) * inner)
+        for at in code.in_vectors(0, size, lanes):
+            target.store(at, totals.load(at, lanes))
+    return launcher(code, outer * runs, _work(call))
+
+
+def _by_sorting(call: Call, outer: int, length: int, inner: int, wide: DataType) -> Launch:
+    """Each long slice of the result is summed in registers and stored once. Each thread sorts, and has one unit."""
+    code, lanes, element = KernelCode(), jit.processor().lanes, forms.element_of(wide)
+    slices, out, threads = operand(code, call, 0), _result(code, call), threads_for(_work(call))
+    dim, count, columns = code.size(length), _count(code, call), code.size(inner)
+    starts, order = _sorted(code, call, length)
+    rows, share, lead = code.size(outer * length), code.size(-(-outer * length // threads)), -(-_AHEAD // inner)
+    with code.loop(code.start * share, least(code.stop * share, rows)) as number:
+        layer, row = coordinates(number, [0, dim]) if outer > 1 else (0, number)
+        source, target = slices.after(layer * count * columns), out.after(number * columns)
+        first, stop = (starts.load(each).as_index() for each in (row, row + 1))
+        for column in code.in_vectors(0, columns, lanes, is_ragged=inner % lanes > 0):
+            total = Variable(code.constant(0, element, lanes))
+            with code.loop(first, stop) as at:
+                source.prefetch(order.load(least(at + code.size(lead), count - 1)).as_index() * columns + column)
+                total.set(total.get() + source.load(order.load(at).as_index() * columns + column, lanes).to(element))
+            target.prefetch(column + _AHEAD)
+            target.store(column, total.get())
+    return launcher(code, threads, _work(call))
+
+
+def _sorted(code: KernelCode, call: Call, length: int) -> tuple[Memory, Memory]:
+    """A counting sort. Gives where each row's run begins, then the end, and the indices' own places in those runs."""
+    indices, dim, count = operand(code, call, 1), code.size(length), _count(code, call)
+    starts = Memory(code, code.scratch(4 * (length + 2)), int32)
+    order, zero = Memory(code, code.scratch(4 * call.reads[1].spec.size), int32), code.constant(0, I32)
+
+    def row_of(at: Index) -> Integer:
+        return checked(code, indices.load(at), dim).as_index()
+
+    with code.loop(0, dim + 2) as row:
+        starts.store(row, zero)
+    with code.loop(0, count) as at:
+        starts.store(after := row_of(at) + 2, starts.load(after) + 1)
+    total = Variable(zero)
+    with code.loop(2, dim + 2) as row:
+        total.set(total.get() + starts.load(row))
+        starts.store(row, total.get())
+    # Each row's start stands one place late, and moves on to the next row's as its run fills.
+    with code.loop(0, count) as at:
+        place = starts.load(after := row_of(at) + 1)
+        order.store(place.as_index(), code.of_index(at))
+        starts.store(after, place + 1)
+    return starts, order
+
+
+def _count(code: KernelCode, call: Call) -> Index:
+    return code.size(call.reads[1].spec.size)
+
+
+def _result(code: KernelCode, call: Call) -> Memory:
+    return Memory(code, code.argument(2), call.result.dtype)
+
+
+def _work(call: Call) -> int:
+    return 4 * call.reads[0].spec.size + call.result.size
