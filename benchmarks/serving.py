@@ -19,11 +19,12 @@ _FOLDER = _ROOT / "build" / "bench" / "serving"
 _LENET = _ROOT / "tests" / "models" / "lite" / "samples" / "lenet" / "model.ms"
 _SHAPES = {"minilm": (1, 32), "resnet18": (1, 3, 224, 224), "mobilenetv2": (1, 3, 224, 224)}
 _FIRST_ANSWER = """
-import sys, mstensor as mst
+import os, sys, mstensor as mst
 model = mst.Model(sys.argv[1], device="cpu", providers="mstensor")
 shape = [int(each) for each in sys.argv[2:]]
 inputs = [mst.ones(shape, each.dtype, device="cpu") for each in model.get_inputs()]
-print(model.predict(inputs)[0].numpy().ravel()[:5].tolist())
+print(model.predict(inputs)[0].numpy().ravel()[:5].tolist(), flush=True)
+os._exit(0)  # Shutting down comes after the answer.
 """
 
 
