@@ -30,7 +30,9 @@ def test_example_runs(language, source, tmp_path):
     shutil.copy(model_file("resnet"), tmp_path / "classifier.ms")
     shutil.copy(ROOT / "tests/models/lite/training/dropout/model.ms", tmp_path / "training.ms")
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    name, command = ("example.py", [sys.executable]) if language == "python" else ("Main.java", ["java", "-cp", jar()])
+    # In so short a run, the optimising compiler and a parallel collector only cost a third more time.
+    java = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", jar()]
+    name, command = ("example.py", [sys.executable]) if language == "python" else ("Main.java", java)
     (tmp_path / name).write_text(source, "utf-8")
     environment = {**os.environ, "MSTENSOR_PYTHON": sys.executable}
     done = subprocess.run(
