@@ -3,7 +3,7 @@
 import copy
 import threading
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from mstensor._backends.devices import DeviceLike, resolve_device
 from mstensor._base.dtypes import Array
@@ -162,6 +162,12 @@ class Model:
 
     def __exit__(self, *_: object) -> None:
         self.free()
+
+    def __reduce_ex__(self, protocol: object) -> NoReturn:
+        raise InvalidTypeError(
+            "expected to pickle or copy a model's path or bytes, got the open model: open one in each process, "
+            "after save() if its weights have changed"
+        )
 
     def _live(self) -> Session:
         if (session := self._session) is None:

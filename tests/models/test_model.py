@@ -1,9 +1,12 @@
+import copy
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx.parser
 import pytest
 from models.onnx_models import parsed, scaler
+from models.recorded import model_file
 from support import run_python
 from vision.shapes import Graph, detector
 
@@ -292,3 +295,9 @@ def test_a_port_that_the_host_has_no_room_for():
     text = f'<ir_version: 8, opset_import: ["" : 17]> f (float[{dims}] x) => (float[{dims}] y) {{ y = Neg(x) }}'
     with pytest.raises(mst.MSTensorError, match="expected room on the host for 'x'"):
         mst.Model(onnx.parser.parse_model(text).SerializeToString(), device="cpu")
+
+
+@pytest.mark.parametrize("duplicate", [pickle.dumps, copy.copy, copy.deepcopy])
+def test_an_open_model_is_not_pickled_or_copied(duplicate):
+    with mst.Model(model_file("lenet"), device="cpu") as model, pytest.raises(TypeError, match="in each process"):
+        duplicate(model)
