@@ -130,7 +130,8 @@ class Parser:
         constants = {name: self._stored(each, name not in exact) for name, each in stored.items() if name in needed}
         self._depth -= 1
         numbers = {name: each.item() for name, each in constants.items() if is_number(each)}
-        return OnnxGraph(inputs, outputs, with_patterns(steps[::-1], outputs, numbers), constants | {"": None})
+        in_order = steps[::-1] if self._read is None else with_patterns(steps[::-1], outputs, numbers)
+        return OnnxGraph(inputs, outputs, in_order, constants | {"": None})
 
     def _constant(self, node: NodeProto) -> TensorProto:
         for each in node.attribute:
@@ -171,7 +172,7 @@ class Parser:
             inputs.pop()
         label = f"{name} {node.name or next(iter(node.output))!r}"
         is_unique = any(each.HasField("g") for each in node.attribute)
-        kind = object() if is_unique else (_anonymous(node), opset, node.overload)
+        kind = object() if is_unique or self._read is None else (_anonymous(node), opset, node.overload)
         step = GraphStep(name, label, kind, _always(_NOTHING), opset, tuple(inputs), tuple(node.output), {}, {})
         if (function := self._functions.get((node.domain, op, node.overload))) is not None:
             return step._replace(action=_always(self.function(function, node, function.attribute_proto)))
