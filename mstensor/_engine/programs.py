@@ -19,7 +19,7 @@ from mstensor._ir.spec import Spec
 _data_of = attrgetter("data")
 
 
-class Call(NamedTuple):
+class ProgramCall(NamedTuple):
     """A program with stand-ins for what it takes and gives."""
 
     program: Program
@@ -49,7 +49,7 @@ class Program:
         self._adopt(plan, list(map(keep, built_in)), [each.spec for each in roots])
 
     @classmethod
-    def linked(cls, calls: Sequence[Call], leaves: Sequence[Node], roots: Sequence[Node]) -> Program:
+    def linked(cls, calls: Sequence[ProgramCall], leaves: Sequence[Node], roots: Sequence[Node]) -> Program:
         """One program that gives `roots` from `leaves` as these calls do in turn, with the very same kernels."""
         built_in = list(dict.fromkeys(node for each in calls for node in each.program._built_in))
         nodes = [*leaves, *built_in, *(node for each in calls for node in each.results)]
@@ -60,9 +60,9 @@ class Program:
         whole._adopt(plan, built_in, [each.spec for each in roots])
         return whole
 
-    def call_on(self, stand_ins: Sequence[Node]) -> Call:
+    def call_on(self, stand_ins: Sequence[Node]) -> ProgramCall:
         """A call that is not run, for `linked`. The program must have no donations."""
-        return Call(self, stand_ins, [given(spec) for spec, _, _ in self._results])
+        return ProgramCall(self, stand_ins, [given(spec) for spec, _, _ in self._results])
 
     def _adopt(self, plan: Plan, built_in: list[Node], specs: Sequence[Spec]) -> None:
         self._plan, self._built_in = plan, built_in

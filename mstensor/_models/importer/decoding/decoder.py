@@ -32,7 +32,7 @@ _FREE_ATTEMPTS = 4
 _LEAST_ROOM = 32
 
 
-class Call(NamedTuple):
+class DecoderCall(NamedTuple):
     """A graph to run in the place of the decoder's own."""
 
     graph: OnnxGraph
@@ -59,7 +59,7 @@ class Decoder:
         """None if the graph has no cache."""
         return (found := growing(graph)) and cls(found, device, name)
 
-    def call(self, inputs: Mapping[str, Node | Array], weights: Scope, check: Callable[[], None]) -> Call | None:
+    def call(self, inputs: Mapping[str, Node | Array], weights: Scope, check: Callable[[], None]) -> DecoderCall | None:
         """None unless the call adds one step to a cache that has some, in a way that spare room cannot change."""
         (_, switch, caches, masking), device = self._growing, self._device
         try:
@@ -93,7 +93,7 @@ class Decoder:
                 scope[name] = uploaded(each, device)
         scope.update({name: uploaded(np.asarray(slots[at]), device) for name, at in split.tensors.items()})
         scope.update({name: slots[at] for name, at in split.settings.items()})
-        return Call(split.graph, scope, [each and (each.axis, slots[each.length]) for each in outputs])
+        return DecoderCall(split.graph, scope, [each and (each.axis, slots[each.length]) for each in outputs])
 
     def _kind(self, name: str, value: Node | Array) -> Hashable:
         """All that a split may take for granted of an input."""
