@@ -29,7 +29,8 @@ from mstensor._tensor.windows import with_value
 
 _MOST_SPLITS = 64
 _FREE_ATTEMPTS = 4
-_LEAST_ROOM = 32
+# Capacities are multiples of these. A GPU copies the room far more quickly than Python plans for another capacity.
+_CAPACITY_STEPS = {"cpu": 32, "gpu": 128}
 
 
 class DecoderCall(NamedTuple):
@@ -68,7 +69,7 @@ class Decoder:
             return None
         if not past or (switch and (switch not in inputs or _array(inputs[switch]).ravel().tolist() != [True])):
             return None
-        key, capacity = tuple([self._kind(*each) for each in inputs.items()]), _capacity(past + 1)
+        key, capacity = tuple([self._kind(*each) for each in inputs.items()]), _capacity(past + 1, device)
         arrays: Scope = {name: _array(each) for name, each in inputs.items() if name in masking and name not in caches}
 
         def on_host(split: Split) -> list[Any] | None:
@@ -128,9 +129,9 @@ class Decoder:
         return array
 
 
-def _capacity(length: int) -> int:
-    """The room is copied at each token, and each capacity has its own plans. So it is an eighth at most, or so."""
-    step = max(1 << length.bit_length() >> 4, _LEAST_ROOM)
+def _capacity(length: int, device: Device) -> int:
+    """The room is copied at each token, and each capacity has its own plans. A long cache gets up to an eighth more."""
+    step = max(1 << length.bit_length() >> 4, _CAPACITY_STEPS[device.kind])
     return length + -length % step
 
 
