@@ -28,8 +28,8 @@ from mstensor._models.importer.values import Value, held, key_of, nodes_in, repl
 
 _MOST_GRAPHS = 1024
 _MOST_STAGES = 2048
-_MOST_WHOLES = 32
-_CALLS_BEFORE_LINKING = 2
+_MOST_WHOLES = 256
+_CALLS_BEFORE_LINKING = 3  # Linking costs about what ten later calls gain.
 
 
 class NeedsValuesError(Exception):

@@ -86,7 +86,7 @@ def test_shapes_that_keep_coming_run_as_one_program_with_the_same_bits(device, p
     first = called(model, feed)
     assert len(runs) > transformer.LAYERS
     planned.clear()
-    for _ in range(4):
+    for _ in range(5):
         runs.clear()
         assert_close(called(model, feed), first, 0)
     assert (len(runs), planned) == (1, [])
