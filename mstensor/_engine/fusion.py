@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mstensor._engine.group import CHEAP, Group, Use
 from mstensor._engine.simplify import SimplifiedGraph, Value
 from mstensor._ir.op import Elementwise, Reduction
-from mstensor._ir.spec import Spec
+from mstensor._ir.spec import Spec, spec_of
 from mstensor._ir.task import MOST_PROLOGUES, Call, Loop, Read, Step, Task, Write
 from mstensor._ir.window import Window, compose, whole
 
@@ -144,12 +144,12 @@ def _loop(group: Group, specs: Mapping[Value, Spec], exact: bool) -> tuple[Loop,
 
 
 def _with_prologues(tasks: Sequence[PlacedTask], roots: Container[Value]) -> list[PlacedTask]:
-    """Moves into a call each loop whose one result only that call reads, if the device takes that."""
+    """Moves into a call each loop whose one result only that call reads, whole or in parts, if the device can."""
     readers = Counter(value for each in tasks for value in each.inputs)
     loops = {
         each.outputs[0]: each
         for each in tasks
-        if isinstance(each.task, Loop) and not each.task.axes and len(each.outputs) == readers[each.outputs[0]] == 1
+        if isinstance(each.task, Loop) and not each.task.axes and len(each.outputs) == 1
     }
     moved: set[Value] = set()
 
@@ -161,26 +161,33 @@ def _with_prologues(tasks: Sequence[PlacedTask], roots: Container[Value]) -> lis
             or len(call.reads) > MOST_PROLOGUES
         ):
             return placed
-        prologues: list[Loop | None] = []
-        arguments: list[Value] = []
-        for read, value in zip(call.reads, inputs, strict=False):
-            can_move = value in loops and value not in roots and value.is_constant is outputs[0].is_constant
-            prologues.append(_seen_through(loops[value].task, read) if can_move else None)  # type: ignore[arg-type]
-            arguments += loops[value].inputs if prologues[-1] else [value]
-            moved.update([value] if prologues[-1] else [])
-        if not any(prologues):
+        parts = list(zip(call.reads, inputs, strict=False))
+        found: dict[tuple[Read, Value], Loop | None] = {}
+        for value in loops.keys() & inputs:
+            own = {each: _seen_through(loops[value].task, each[0]) for each in parts if each[1] is value}  # type: ignore[arg-type]
+            can_move = value not in roots and value.is_constant is outputs[0].is_constant and all(own.values())
+            if can_move and len(own) == readers[value] and sum(prod(x.window.shape) for x, _ in own) <= value.spec.size:
+                found |= own
+                moved.add(value)
+        if not found:
             return placed
-        return PlacedTask(call._replace(prologues=tuple(prologues)), [*arguments, *inputs[len(call.reads) :]], outputs)
+        prologues = tuple(map(found.get, parts))
+        reads = tuple(
+            Read(loop.writes[0].spec, whole(loop.shape)) if loop else read
+            for read, loop in zip(call.reads, prologues, strict=True)
+        )
+        arguments = [x for each in parts for x in (loops[each[1]].inputs if each in found else [each[1]])]
+        return PlacedTask(call._replace(reads=reads, prologues=prologues), [*arguments, *inputs[len(parts) :]], outputs)
 
     return [each for each in list(map(with_own, tasks)) if each.outputs[0] not in moved]
 
 
 def _seen_through(loop: Loop, read: Read) -> Loop | None:
-    """The loop over the points of a read that takes its whole result in order, if windows can show its own reads."""
-    reads = [
-        Read(spec, seen) for spec, window in loop.reads if read.is_whole and (seen := compose(read.window, window))
-    ]
-    return loop._replace(shape=read.window.shape, reads=tuple(reads)) if len(reads) == len(loop.reads) else None
+    """The loop over the points of a read of its result, if there are any and windows can show its own reads."""
+    shape, ((spec, value),) = read.window.shape, loop.writes
+    reads = [Read(own, seen) for own, window in loop.reads if prod(shape) and (seen := compose(read.window, window))]
+    write = Write(spec_of(shape, spec.dtype, spec.device), value)
+    return loop._replace(shape=shape, reads=tuple(reads), writes=(write,)) if len(reads) == len(loop.reads) else None
 
 
 def _deepest_first(tasks: Sequence[PlacedTask], roots: Sequence[Value]) -> Iterator[PlacedTask]:

@@ -7,6 +7,7 @@ import pytest
 from support import assert_same_bits, random_bits, small_numbers
 
 import mstensor as mst
+from mstensor._backends.cpu.device import Cpu
 
 # `make soak` asks for more.
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1")) ** 2
@@ -16,6 +17,8 @@ JOINS = [
     lambda xp, x, y, axis: xp.where(x > y, x, y),
     lambda xp, x, y, axis: xp.roll(x, 2, axis=axis) - y,
     lambda xp, x, y, axis: xp.concat([x * 2, x, x + y], axis=axis) + 1,
+    lambda xp, x, y, axis: xp.roll(x * y, (1, -2), axis=(axis, -1)),
+    lambda xp, x, y, axis: xp.concat([(z := x + y)[1:], z[:1], z[:axis]]),
     lambda xp, x, y, axis: xp.stack([x + y, x], axis=-1),
     lambda xp, x, y, axis: xp.pad(x * y, [(axis, 1)] * x.ndim) + 1,
     lambda xp, x, y, axis: xp.take(x, xp.asarray([0, -1, 0], device="cpu"), axis=axis) * 2,
@@ -41,10 +44,17 @@ def check_random_layout(seed):
     assert_same_bits(mst.compile(lambda x, y: f(mst, x, y))(on_cpu(x), on_cpu(y)), f(np, x, y))
 
 
-@pytest.mark.parametrize("seed", range(35 * ROUNDS))
+@pytest.mark.parametrize("seed", range(36 * ROUNDS))
 def test_any_layout(seed, processor, numpy_calls):
     check_random_layout(seed)
     assert not numpy_calls
+
+
+def test_what_a_roll_moves_is_not_stored(monkeypatch):
+    tasks, prepare, x = [], Cpu.prepare, small_numbers((37, 51))
+    monkeypatch.setattr(Cpu, "prepare", lambda self, task: tasks.append(task) or prepare(self, task))
+    assert_same_bits(mst.compile(lambda x: mst.roll(x * x, 2, axis=1))(on_cpu(x)), np.roll(x * x, 2, 1))
+    assert len(tasks) == 1
 
 
 @pytest.mark.parametrize("dtype", ["bool", "float16", "float64"])
