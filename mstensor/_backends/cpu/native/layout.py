@@ -22,8 +22,8 @@ _MOST_WOVEN, _MOST_WOVEN_IF_LARGE = 15, 63
 # Rows up to these lengths are quicker to transpose than to fold within a vector.
 _SHORT_ROW, _SHORT_ROW_FOR_INDEX = 31, 128
 _IN_ORDER = 1 / 16  # The cost along a long axis whose elements are neighbours.
-_VECTOR, _WIDEST_VECTOR = 16, 64  # In elements.
-_BLOCK, _LONGEST_RUN, _AHEAD = 4096, 512, 512
+_NEARLY_FULL, _VECTOR, _WIDEST_VECTOR = 12, 16, 64  # In elements.
+_BLOCK, _LONGEST_RUN, _AHEAD = 4096, 1024, 512
 
 
 class Axis(NamedTuple):
@@ -86,8 +86,10 @@ class Layout(NamedTuple):
             later = [*sorted(self.blocks), *reversed(range(min(self.blocks)))]
             at = next((at for at in later if self.turns(at) > 1), self.along)
             return self.axes[at].strides[place] * self.blocks.get(at, 1)
+        # In points, or in the turns of the loops within a vector's.
         steps = _AHEAD // (_VECTOR if self.along < self.kept < len(self.axes) else 1)
-        for axis in reversed(self.axes):
+        for at, axis in reversed(list(enumerate(self.axes))):
+            steps *= _WIDEST_VECTOR if at == self.along < len(self.axes) - 1 else 1
             if axis.length > steps:
                 break
             steps = -(-steps // axis.length)
@@ -179,6 +181,8 @@ def _staged(kept: list[Axis], inner: list[Axis], loop: Loop) -> Layout | None:
     """Vectors lie along the last kept axes, with blocks for the operands that do not. None if that gains nothing."""
     if loop.size < _WORTH_STAGING or _size(kept) < _WIDEST_VECTOR:
         return None
+    if not inner and _NEARLY_FULL <= kept[-1].length <= _VECTOR and max(map(abs, kept[-1].strides)) <= 2:
+        return None
     most = _MOST_WOVEN_IF_LARGE if loop.size >= _LARGE and kept[-1].length % _VECTOR else _MOST_WOVEN
     count = next(at for at in range(1, len(kept) + 1) if _size(kept[at:]) <= most)
     *outer, last = kept[:count]
@@ -194,8 +198,9 @@ def _staged(kept: list[Axis], inner: list[Axis], loop: Loop) -> Layout | None:
     depth = min(_size(near), _VECTOR) * min(_size(inner), _MOST_STREAMS)
     # A block's run is whole vectors, and its rows are whole tiles.
     narrowness = max(4 // max(WIDTHS[each.dtype] for each in specs_of(loop) if each.size > 1), 1)
-    rows = max(min(_BLOCK // depth, _LONGEST_RUN) * narrowness // flat.points, 1)
-    blocks = {along: max(1 << rows.bit_length() - 1, _WIDEST_VECTOR // gcd(flat.points, _WIDEST_VECTOR))}
+    most = max(min(_BLOCK // depth, _LONGEST_RUN) * narrowness // flat.points, 1)
+    rows = max(1 << most.bit_length() - 1, _WIDEST_VECTOR // gcd(flat.points, _WIDEST_VECTOR))
+    blocks = {along: 4 * rows if last.length < 4 * rows and not near else rows}
     blocks |= {along - 1: _VECTOR} if near else {}
     return Layout([*outer, *near, last, *inner], along + 1, along, woven=flat.woven, blocks=blocks)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import product
+from math import gcd
 from typing import NamedTuple
 
 from mstensor._backends.cpu.native.arrays import Memory
@@ -121,7 +122,9 @@ class Staging:
     def _tile(self, place: int, partner: int | None, lanes: int) -> tuple[int, Sequence[Sequence[int]]]:
         """How many rows a tile has, and its offsets: a line of those rows for each of a few steps along `partner`."""
         layout = self._layout
-        rows, count, step = lanes, 1, 0
+        # A tile fills whole vectors, both of its lines and of the memory that it comes from.
+        gap = abs(layout.axes[layout.along].strides[place]) or lanes
+        rows, count, step = max(lanes // gcd(layout.points, lanes), lanes >> gap.bit_length() - 1), 1, 0
         if partner is not None:
             step, rows = layout.axes[partner].strides[place], max(lanes >> (layout.points - 1).bit_length(), 1)
             count = min(layout.shortest(partner), -(-lanes // abs(step)), _MOST_LINES)
