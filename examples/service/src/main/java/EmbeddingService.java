@@ -56,8 +56,8 @@ public final class EmbeddingService extends Handler.Abstract {
             System.err.println("usage: EmbeddingService MODEL.onnx TOKENIZER.json PORT (0 picks a free one)");
             System.exit(2);
         }
-        Embedder embedder =
-            new Embedder(Path.of(args[0]), Path.of(args[1]), System.getProperty("provider", "CPUExecutionProvider"));
+        String provider = System.getProperty("provider", "mstensor");
+        Embedder embedder = new Embedder(Path.of(args[0]), Path.of(args[1]), provider);
         embedder.embed("Is it ready?", Duration.ofMinutes(1));
 
         Server server = new Server();
