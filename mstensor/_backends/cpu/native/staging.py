@@ -42,11 +42,7 @@ class Staging:
         self._longest = {axis: code.size(layout.longest(axis)) for axis in (*self._inner, layout.along)}
         for place in self._staged:
             self._set_aside(place)
-        # A read is copied again only when a loop moves it.
-        moving = [at for at in range(layout.kept) if layout.turns(at) > 1]
-        self._moved_by = {
-            place: {at for at in moving if layout.axes[at].strides[place]} for place in self._staged if place < reads
-        }
+        self._moved_by = {place: self._moving(place) for place in self._staged if place < reads}
         for place, axes in self._moved_by.items():
             if not axes:
                 self._copy(place, {}, self._longest)
@@ -83,6 +79,13 @@ class Staging:
             for place in self._staged:
                 if place >= self._reads:
                     self._copy(place, corner, counts)
+
+    def _moving(self, place: int) -> set[int]:
+        """The axes whose loops must copy a read again. None does if the outer loops repeat its one block."""
+        layout = self._layout
+        axes = {at for at in range(layout.kept) if layout.axes[at].strides[place]}
+        is_repeated = min(layout.blocks) > 0 and all(at in layout.blocks and layout.turns(at) == 1 for at in axes)
+        return set() if is_repeated else axes
 
     def _set_aside(self, place: int) -> None:
         """Give an operand scratch memory for its largest block."""
