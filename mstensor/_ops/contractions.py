@@ -10,9 +10,10 @@ from mstensor._base.promotion import promote
 from mstensor._base.shapes import checked_axes, checked_shape
 from mstensor._ir.node import Node, reshape
 from mstensor._ops.elementwise import common_device, convert, describe, summed_exactly_in
+from mstensor._ops.indexing import along
 from mstensor._ops.matmul import matmul
-from mstensor._ops.movement import permute
-from mstensor._ops.rearranging import move_axes, roll
+from mstensor._ops.movement import concat, permute
+from mstensor._ops.rearranging import move_axes
 from mstensor._ops.reductions import SUM, reduce
 from mstensor._ops.term import Term
 
@@ -49,12 +50,10 @@ def cross(a: Node, b: Node, axis: int) -> Node:
     left, right = _vectors("cross", a, b, axis)
     if left.node.shape[-1] != 3:
         raise InvalidValueError(f"cross expected length 3 on axis {axis}, got {describe([a, b])}")
-
-    def turned(vectors: Term) -> Term:
-        return Term(roll(vectors.node, -1, -1))
-
-    product = turned(left * turned(right) - turned(left) * right)
-    return move_axes(convert(product.node, promote([a.dtype, b.dtype])), -1, axis)
+    (ax, ay, az), (bx, by, bz) = ([Term(along(each.node, -1, at, at + 1)) for at in range(3)] for each in (left, right))
+    parts = ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx
+    product = concat([each.node for each in parts], -1)
+    return move_axes(convert(product, promote([a.dtype, b.dtype])), -1, axis)
 
 
 def outer(a: Node, b: Node) -> Node:
