@@ -41,6 +41,7 @@ ACCURATE = {
     "expm1": (np.expm1, -3, 3),
     "log": (np.log, 0, 4),
     "log2": (np.log2, 0, 4),
+    "log10": (np.log10, 0, 4),
     "log1p": (np.log1p, -1, 1),
     "tanh": (np.tanh, -10, 10),
     "sigmoid": (lambda x: 1 / (1 + np.exp(-x)), -80, 30),
@@ -136,6 +137,11 @@ def test_integer_quotients_are_exact_beside_each_multiple(dtype):
         results = mst.compile(lambda a, b: (a // b, a % b))(on_cpu(a), on_cpu(b))
         for found, expected in zip(results, divmod(a, b), strict=True):
             assert_same_bits(found, expected)
+
+
+def test_logarithms_of_powers_are_whole():
+    for function, base, exponents in (mst.log2, 2.0, np.arange(-149, 128)), (mst.log10, 10.0, np.arange(11)):
+        assert_same_bits(mst.compile(function)(on_cpu((base**exponents).astype("f"))), exponents.astype("f"))
 
 
 def test_huge_angles_are_left_to_numpy(numpy_loops):

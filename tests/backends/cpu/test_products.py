@@ -85,6 +85,16 @@ def test_long_products_do_not_drift(rows, depth):
     np.testing.assert_allclose(mst.compile(mst.matmul)(a, b).numpy(), 0.1 * depth, 1e-4)
 
 
+@pytest.mark.parametrize(
+    ("left", "right"), [((9001, 4, 4), (9001, 4, 4)), ((40_001, 3), (3, 3)), ((70, 1, 3, 9), (150, 9, 1))]
+)
+def test_very_many_tiny_products(left, right, fences, numpy_calls):
+    a, b = small_numbers(left), small_numbers(right, seed=1)
+    found = mst.compile(lambda a, b: a[::-1] @ b + 1)(*(mst.tensor(each, device="cpu") for each in (a, b)))
+    assert_same_bits(found, a[::-1] @ b + 1)
+    assert not numpy_calls
+
+
 def test_an_epilogue_that_gives_up_leaves_packed_weights_to_numpy(numpy_calls):
     a, b = small_numbers((9, 5)) * np.float32(2**30), small_numbers((5, 70))
     weights = on_cpu(b)

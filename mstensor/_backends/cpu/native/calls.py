@@ -68,6 +68,9 @@ def prepare(call: Call, in_numpy: Callable[[Call], Kernel], prepare_loop: Callab
         return None
     if call.op not in _LAUNCHERS or not loops.can_hold([call.result.dtype, *(each.spec.dtype for each in call.reads)]):
         return None
+    if call.op is MATMUL and (loop := products.as_loop(call)) is not None:
+        sums = prepare_loop(loop)
+        return sums if call.epilogue is None else then_epilogue(call, sums, prepare_loop(in_place(call.epilogue)))
     if call.epilogue is not None and (not loops.can_run(call.epilogue) or _has_short_rows(call)):
         core = prepare(call._replace(epilogue=None), in_numpy, prepare_loop)
         return core and then_epilogue(call, core, prepare_loop(in_place(call.epilogue)))

@@ -139,6 +139,12 @@ def log2(x: Vector) -> Vector:
     return _if_positive(x, part.times_plus(1 / math.log(2), count))
 
 
+def log10(x: Vector) -> Vector:
+    """Of float32. The last step is in float64, so that a power of ten gives its exponent."""
+    count, part = (each.to(F64) for each in _reduced_log(x))
+    return _if_positive(x, count.times_plus(math.log10(2), part * (1 / math.log(10))).to(F32))
+
+
 def log1p(x: Vector) -> Vector:
     total, form = x + 1, _FORMATS[x.element.bits]
     exponent, rest = _exponent(total)

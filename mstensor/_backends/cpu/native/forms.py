@@ -149,7 +149,7 @@ _FORMS = {
     "expm1": _inexact(elementary.expm1),
     "log": _inexact(elementary.log),
     "log2": _inexact(elementary.log2),
-    "log10": _inexact(lambda x: (elementary.log(x.to(F64)) / math.log(10)).to(F32), "f"),
+    "log10": _inexact(elementary.log10, "f"),
     "log1p": _inexact(elementary.log1p),
     "sin": _inexact(elementary.sin, "f"),
     "cos": _inexact(elementary.cos, "f"),

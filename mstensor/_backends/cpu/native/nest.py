@@ -200,7 +200,10 @@ class Nest:
         lanes, is_costly = self._register_lanes, any(forms.is_costly(each.op) for each in steps)
         # Several vectors at a time hide the wait for each step of a costly function, or of a running total.
         is_waiting = is_costly or (self._folded and len(steps) <= _FEW_STEPS)
-        if is_waiting and self._loop.size > _WORTH_UNROLLING and length >= _MOST_UNROLLED * lanes:
+        # Along a fold, the last turn of every row is partial.
+        turns, left = divmod(length, _MOST_UNROLLED * lanes)
+        fits = turns >= (_MOST_UNROLLED if left and self._layout.along not in self._kept else 1)
+        if is_waiting and fits and self._loop.size > _WORTH_UNROLLING:
             return _MOST_UNROLLED * lanes
         if not self._folded:  # Narrow types fill a register too.
             lanes *= max(4 // max(map(WIDTHS.__getitem__, self._dtypes)), 1)

@@ -20,12 +20,16 @@ from mstensor._backends.cpu.native.multiplying import (
 )
 from mstensor._backends.cpu.native.tiles import MOST_ROWS, Tile, Types
 from mstensor._base.dtypes import WIDTHS
-from mstensor._ir.task import Call, Read
+from mstensor._ir.task import Call, Loop, Read, Step, Write
 from mstensor._ir.window import Window, merge_axes
 from mstensor._ops.packed import SUMMED, THIN
+from mstensor._ops.reductions import SUM
+from mstensor._ops.table import ELEMENTWISE
 
 # A block that packs its own panel is taller, to repay that.
 _TALLEST, _TALLEST_UNPACKED, _WIDEST_THIN = 144, 528, 4096
+# In terms: of one sum, of a row of sums, of a matrix of them, and of all.
+_SHALLOW, _NARROW, _TINY, _MANY = 16, 16, 128, 1 << 18
 
 
 def work_of(rows: int, depth: int, columns: int) -> int:
@@ -102,6 +106,24 @@ def matmul(call: Call) -> Launch | None:
         multiply(own_a, own_b, block.sums, block.width, (size[0], code.size(depth), size[1]))
         block.finish((unit // code.size(prod(counts[-2:])) * code.size(rows) + top, first), size, columns)
     return launcher(code, prod(counts), work)
+
+
+def as_loop(call: Call) -> Loop | None:
+    """Very many products that are too small for a tile, as a loop whose vectors run from one to the next."""
+    (left, right), (*stack, rows, columns), dtype = call.reads, call.result.shape, call.result.dtype
+    depth = left.window.shape[-1]
+    is_tiny = 1 < depth <= _SHALLOW and (rows * columns * depth <= _TINY or columns * depth <= _NARROW)
+    is_plain = dtype in SUMMED and left.spec.dtype is right.spec.dtype is dtype
+    if call.exact or not (is_tiny and is_plain and call.result.size * depth >= _MANY):
+        return None
+    shape = *stack, rows, columns, depth
+    (*steps, down, across), (*others, deeper, along) = left.window.strides, right.window.strides
+    reads = (
+        Read(left.spec, Window(shape, (*steps, down, 0, across), left.window.offset)),
+        Read(right.spec, Window(shape, (*others, 0, along, deeper), right.window.offset)),
+    )
+    program = Step(ELEMENTWISE["multiply"], dtype, (0, 1)), Step(SUM, dtype, (2,))
+    return Loop(shape, (len(shape) - 1,), reads, program, (Write(call.result, 3),), call.exact)
 
 
 def packed_tile(call: Call) -> tuple[Types, Tile]:
