@@ -81,7 +81,10 @@ def _lone_ufunc(loop: Loop) -> Kernel | None:
     *casts, (op, dtype, args) = steps[:-1] if is_narrowed else steps
     if type(ufunc := op.numpy) is not np.ufunc or ufunc.nin != count or KINDS[dtype] != KINDS[write.spec.dtype]:
         return None
-    *promoted, result = ufunc.resolve_dtypes((*(NUMPY_TYPES[each.spec.dtype] for each in loop.reads), None))
+    try:
+        *promoted, result = ufunc.resolve_dtypes((*(NUMPY_TYPES[each.spec.dtype] for each in loop.reads), None))
+    except TypeError:  # Only the casts make the operands fit.
+        return None
     for value, (cast, target, (read, *_)) in enumerate(casts, count):
         if cast is not CONVERT or read >= count or promoted[read] != NUMPY_TYPES[target]:
             return None
