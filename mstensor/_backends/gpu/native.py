@@ -71,7 +71,8 @@ def submit(device: wgpu.GPUDevice, work: Any) -> None:
 
 def is_idle(device: wgpu.GPUDevice) -> bool:
     """Whether all that was submitted is done."""
-    return bool(lib.wgpuDevicePoll(device._internal, False, ffi.NULL))
+    # The header declares 32 bits, but the library gives one byte and leaves the others as they happen to be.
+    return bool(lib.wgpuDevicePoll(device._internal, False, ffi.NULL) & 0xFF)
 
 
 @contextmanager
