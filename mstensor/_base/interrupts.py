@@ -1,6 +1,6 @@
 """Holds Ctrl-C back while work is between two states."""
 
-import signal
+import _signal as signal  # type: ignore[import-not-found]  # `signal` wraps it in enums, at five times the cost.
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -57,7 +57,7 @@ def test_running_out_is_an_error_and_the_engine_goes_on(device):
         resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
         held = []
         try:
-            while len(held) < 100:
+            while len(held) < 5000:  # The cap does not hold a card back, so its own memory has to run out.
                 held.append(source + 1)
         except MemoryError as error:
             print(isinstance(error, mst.MSTensorError), len(held) > 1)

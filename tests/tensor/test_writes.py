@@ -283,6 +283,7 @@ def test_the_gradient_of_a_loop_over_rows_takes_linear_memory(key):
         return out.sum()
 
     x = mst.ones((200, 1024), device="cpu")
+    mst.grad(loss)(x[:3])  # What the first call imports does not count.
     tracemalloc.start()
     try:
         gradient = mst.grad(loss)(x)

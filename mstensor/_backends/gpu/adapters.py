@@ -33,6 +33,8 @@ class Traits:
     mappable: bool
     # Its own division and square root round as a processor's do.
     rounds_correctly: bool
+    # A wait asks it again and again, for a while. A software adapter needs the core for its work.
+    polls: bool
     int64: bool
     float64: bool
     max_buffer: int
@@ -64,6 +66,7 @@ def traits_of(adapter: wgpu.GPUAdapter) -> Traits:
         cooperative=kind != "CPU",
         mappable=kind == "CPU" and "mappable-primary-buffers" in features,
         rounds_correctly=kind == "CPU",
+        polls=kind != "CPU",
         int64="shader-int64" in features,
         # NaN is told by its bits, which takes 64-bit integers.
         float64={"shader-f64", "shader-int64"} <= set(features),

@@ -25,7 +25,7 @@ _MOST_WRITES = 64
 # A program that never reads would otherwise queue work without bound.
 _SUBMITS_BETWEEN_WAITS = 32
 # A card's work is often done sooner than two threads can wake each other, so a wait first asks for this many seconds.
-_POLLING = 2e-3
+_POLLING = 0.01
 
 
 class Queue:
@@ -53,6 +53,7 @@ class Queue:
         # meanwhile. A JVM exits without telling Python, so such a batch is waited for.
         self.has_new_pipeline = False
         self._params: list[bytes] = []
+        self._written_params = b""  # Work that repeats often has the same, and a write costs half a submit.
         self._alignment = device.limits["min-uniform-buffer-offset-alignment"]
         usage = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_DST
         self.params_buffer = device.create_buffer(size=(BATCH + 2) * PARAMS_WINDOW, usage=usage)
@@ -155,8 +156,9 @@ class Queue:
                 self.resolve(earlier, interrupts)
 
     def _submit(self, copy: Copy | None) -> None:
-        if self._commands:
-            native.write(self.device, self.params_buffer, b"".join(self._params))
+        if self._commands and (params := b"".join(self._params)) != self._written_params:
+            native.write(self.device, self.params_buffer, params)
+            self._written_params = params
         work = native.encoded(self.device, self._commands, self._params, copy)
         self._commands, self._params, self._writes = [], [], 0
         self.batch += 1

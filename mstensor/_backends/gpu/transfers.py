@@ -16,7 +16,7 @@ from mstensor._base.pool import Pool
 
 STAGING_SIZE = 16 << 20
 # Up to here, a queued write is quicker than waiting for a map.
-_SMALL_WRITE = 256 << 10
+_SMALL_WRITE = 1 << 20
 _READ, _WRITE = wgpu.MapMode.READ, wgpu.MapMode.WRITE
 _STAGING_USAGE = {
     _READ: wgpu.BufferUsage.MAP_READ | wgpu.BufferUsage.COPY_DST,
@@ -57,6 +57,8 @@ class Transfers:
                 queue.flush(even_if_empty=True)  # A user may have queued a write to a lent buffer.
                 self._exchange(buffer, _READ, data)
                 return
+            if source.is_lent:
+                _refuse_if_destroyed(queue.device, buffer)
             for start in range(0, data.size, STAGING_SIZE):
                 piece = data[start : start + STAGING_SIZE]
                 with self._staging(_READ, piece.size) as staging:
@@ -79,6 +81,12 @@ class Transfers:
         buffer = self.staging[mode].take(size) or self._memory.create(size, _STAGING_USAGE[mode])
         yield buffer
         self.staging[mode].give(size, buffer)
+
+
+def _refuse_if_destroyed(device: wgpu.GPUDevice, buffer: wgpu.GPUBuffer) -> None:
+    """Binding a buffer that its user has destroyed raises, where copying from it would end the process."""
+    entry = {"binding": 0, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": {"type": "storage"}}
+    native.bind_group(device, device.create_bind_group_layout(entries=[entry]), [(buffer, 0, 4)])
 
 
 def _whole_words(nbytes: int) -> int:

@@ -15,7 +15,7 @@ import wgpu
 from support import assert_matches, assert_same_bits, counting, on_the_adapter, random_bits, run_python, small_numbers
 
 import mstensor as mst
-from mstensor._backends.gpu import pipelines, queue
+from mstensor._backends.gpu import native, pipelines, queue
 from mstensor._backends.gpu.device import Gpu
 
 
@@ -121,11 +121,14 @@ def test_a_tensor_beyond_the_adapter_is_refused():
         mst.empty(1 << 38, device="gpu")
 
 
-@pytest.mark.parametrize("casualty", ["context.device", "tensor.buffer"])
-def test_what_a_user_destroys_gives_errors(casualty):
+@pytest.mark.parametrize(
+    ("casualty", "options"), [("context.device", ""), ("tensor.buffer", ""), ("tensor.buffer", "mappable=False")]
+)
+def test_what_a_user_destroys_gives_errors(casualty, options):
     program = f"""
         import mstensor as mst
-        context = mst.GPUContext()
+        from mstensor._backends.gpu.device import Gpu
+        context = Gpu({options}) if "{options}" else mst.GPUContext()
         tensor = mst.tensor([1.0], device=context)
         tensor + 1
         {casualty}.destroy()
@@ -304,6 +307,16 @@ def test_a_wait_for_a_device_that_never_answers_ends(monkeypatch):
     for use in x.device.synchronize, x.numpy:
         with pytest.raises(mst.MSTensorError, match="lost: it gave no answer"):
             use()
+
+
+def test_a_wait_that_polls_goes_on_until_the_byte_that_wgpu_sets_says_so(monkeypatch):
+    x = mst.ones(3, device=Gpu(polls=True))
+    assert (x + x).tolist() == [2, 2, 2]
+    answers = [0x45E02500, 0x45E02500, 0x45E02501]  # As on an H100's host.
+    monkeypatch.setattr(queue, "_POLLING", 60)
+    monkeypatch.setattr(native, "lib", SimpleNamespace(wgpuDevicePoll=lambda *_: answers.pop(0)))
+    x.device.synchronize()
+    assert answers == []
 
 
 def test_pipelines_are_bounded_and_idle_ones_go(monkeypatch):

@@ -152,10 +152,9 @@ def _blocks(context: Context, call: Call, masks: Sequence[Read]) -> tuple[Kernel
         raise BeyondAdapterError
     (*stack, queries, _), keys = call.reads[0].window.shape, call.reads[1].window.shape[-2]
     per_row, mask = prod(stack) * keys, masks[0] if masks else None
-    wanted = min(
-        _SCORES_AT_ONCE // per_row, queries // _CAUSAL_BLOCKS if call.params.is_causal else _MOST_ROWS, _MOST_ROWS
-    )
-    rows = min(max(wanted // CHUNK, 1) * CHUNK, max(_MOST_SCORES // per_row, 1))
+    scores = _SCORES_AT_ONCE * (4 if context.traits.cooperative else 1)  # It takes more to keep a card busy.
+    wanted = min(scores // per_row, queries // _CAUSAL_BLOCKS if call.params.is_causal else _MOST_ROWS, _MOST_ROWS)
+    rows = min(queries if wanted >= queries else max(wanted // CHUNK, 1) * CHUNK, max(_MOST_SCORES // per_row, 1))
     tops = range(0, queries, rows)
 
     def blocks(flags: Iterator[Window | None]) -> list[_Block]:

@@ -17,7 +17,6 @@ from mstensor._ops.pooling import MAX_POOL
 from mstensor._ops.sliding import Slide, Sliding
 from mstensor._ops.table import ELEMENTWISE
 
-_THREADS = 64
 _MOST_TURNS = 60_000  # Mesa 22 ends a thread's loops after 65,535.
 
 
@@ -131,12 +130,12 @@ def _kernel(
     """Each block of `blocks[0]` results reads a block of `blocks[1]` elements, starting again after `period` blocks."""
     if turns > _MOST_TURNS:
         raise BeyondAdapterError
-    size, dtype = call.result.size, call.result.dtype
+    size, dtype, threads = call.result.size, call.result.dtype, 256 if context.traits.cooperative else 64
 
     def reach(first: int, stop: int) -> list[Span]:
-        first, stop = first * _THREADS, min(stop * _THREADS, size)
+        first, stop = first * threads, min(stop * threads, size)
         (lap, low), (last_lap, high) = (divmod(each // blocks[0], period or size) for each in (first, stop - 1))
         return [(low * blocks[1], (high + 1) * blocks[1]) if lap == last_lap else None, (first, stop)]
 
-    shader = Shader([Binding("x", dtype)], [Binding("out", dtype)], _THREADS, body)
-    return kernel_of(context, call, shader, -(-size // _THREADS), params | {"count": size}, reach, work=size * turns)
+    shader = Shader([Binding("x", dtype)], [Binding("out", dtype)], threads, body)
+    return kernel_of(context, call, shader, -(-size // threads), params | {"count": size}, reach, work=size * turns)

@@ -9,14 +9,15 @@ from mstensor._backends.gpu.adapters import Traits
 from mstensor._base.dtypes import WIDTHS
 from mstensor._ir.spec import Spec
 
-CHUNK = 128  # Every tile's sides and depth divide it, and it divides every slice.
+CHUNK = 128  # Every tile's sides and staged depth divide it, and it divides every slice.
 # A longer inner dimension is cut into slices that are summed afterwards: Mesa 22 ends loops after 65,535 turns.
 _LONGEST_SLICE = 8192
 _WORTH_A_TEAM = 128  # The inner dimension from which a card's threads share the sums of a thin product.
+_WORTH_A_LARGE_TEAM = 2048
 _THIN = 8  # Up to this many rows or columns, workgroup memory saves too few loads.
 _UNITS = 132  # The workgroups that a large card runs side by side at full speed.
-# Estimated microseconds for each of the counts in `_counts`.
-_COSTS = (4.5e-6, 6e-6, 2e-5, 0.35, 2e-5, 4.0, 2e-6)
+# Microseconds for each of the counts in `_counts`. docs/concepts/drivers.md says how they were fitted.
+_COSTS = (2.7e-6, 1.1e-5, 2.8e-5, 0.2, 1.2e-4, 10, 7e-7)
 
 
 class Tiling(NamedTuple):
@@ -67,14 +68,14 @@ class Tiling(NamedTuple):
 
 _STAGED = (
     Tiling(16, 16, 8, 2, staged=4),
+    Tiling(8, 16, 8, 1, staged=4),
     Tiling(16, 16, 4, 1, staged=8),
-    Tiling(8, 8, 4, 1, deep=4, staged=4),
+    Tiling(8, 16, 4, 1, deep=2, staged=4),
     Tiling(4, 8, 4, 1, deep=8, staged=2),
 )
 _WIDE = Tiling(1, 8, 16, 2), Tiling(1, 8, 4, 1)
 _SMALL = Tiling(1, 1, 4, 1)
 _ROW = Tiling(1, 1, 1, 1)
-_TEAMS_FOR_A_ROW, _TEAMS_FOR_ROWS = Tiling(1, 8, 1, 1, deep=32), Tiling(1, 8, 4, 1, deep=16)
 _TEAMS_FOR_COLUMNS = Tiling(8, 1, 4, 1, deep=16)
 
 
@@ -89,7 +90,8 @@ def choose(traits: Traits, result: Spec, k: int) -> tuple[Tiling, int]:
     if min(m, n) > _THIN:
         fitting = [each for each in _STAGED if 16 * each.shared_quads <= traits.max_shared]
     elif k >= _WORTH_A_TEAM:
-        fitting = [_TEAMS_FOR_COLUMNS if m > n else _TEAMS_FOR_ROWS if m > 1 else _TEAMS_FOR_A_ROW]
+        deep = 64 if k >= _WORTH_A_LARGE_TEAM else 32
+        fitting = [_TEAMS_FOR_COLUMNS if m > n else Tiling(1, 256 // deep, plain.rows, 1, deep)]
     else:
         return plain, _LONGEST_SLICE
     lengths = {
