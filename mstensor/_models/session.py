@@ -35,6 +35,8 @@ _BAD_INDEX = re.compile(
     r"(indices|index|idx)\b.*\bout of|invalid ind[ie]|out of (data )?bounds|out of range value in index", re.IGNORECASE
 )
 _EMPTY_LAYER = re.compile(r"expected inputs that leave the \w+ something to read")  # The name of a guard's node.
+_FAILED_NODE = re.compile(r"while running (\w+) node\. Name:('.*?') Status Message: (.*)", re.DOTALL)
+_FAILED_CHECK = re.compile(r"\S+:\d+ .*? was false\. (?=\s*\S)")  # A place in C++, and its condition.
 
 
 class Session:
@@ -143,7 +145,10 @@ class Session:
                 raise InvalidValueError(f"{empty[0]}, got the shapes {[each.shape for each in arrays]}") from None
             if WEBGPU not in runtime.providers:
                 kind = BadIndexError if _BAD_INDEX.search(str(error)) else InvalidValueError
-                raise kind(f"expected inputs that the model can run on, got: {error}") from error
+                shapes = {port.name: array.shape for port, array in zip(ports, arrays, strict=True)}
+                raise kind(
+                    f"expected inputs that the model can run on, got the shapes {shapes}: {_reason(error)}"
+                ) from error
             # The plug-in accepts some ops that it then cannot run. If the CPU cannot either, the inputs are at fault.
             on_cpu = self._on_cpu()
             results = on_cpu.run(ports, arrays)
@@ -214,7 +219,7 @@ class Session:
             return (self.runtime is None and self.engine.output_shapes(shapes)) or self.trial(shapes)
         except InvalidValueError as error:
             raise InvalidValueError(
-                f"expected shapes that the model can run on, got {list(shapes)}: {error.__cause__ or error}"
+                f"expected shapes that the model can run on, got {list(shapes)}: {_reason(error.__cause__ or error)}"
             ) from error
 
     def prepare_for(self, logs: list[events.KernelLog]) -> None:
@@ -245,3 +250,11 @@ class Session:
 
 def _count_out() -> None:
     counters.live_models -= 1
+
+
+def _reason(error: BaseException) -> str:
+    """What ONNX Runtime found wrong and in which node, without its status codes and its C++."""
+    if failed := _FAILED_NODE.search(str(error)):
+        op, name, message = failed.groups()
+        return f"{_FAILED_CHECK.sub('', message).strip().rstrip('.')}, in {op} {name}"
+    return str(error)

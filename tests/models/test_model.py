@@ -120,6 +120,13 @@ def test_a_bad_index_or_length_raises_alike_everywhere(device, provider, inputs,
     assert model.predict([[-1, 0], [1.0]])[0].tolist() == [4, 2]
 
 
+def test_an_error_of_onnx_runtime_names_the_shapes_and_the_node_but_no_source():
+    model = mst.Model(parsed('(float[n] a, float[m] b) => (float[n] y) { ["sum"] y = Add(a, b) }'), providers=CPU)
+    message = r"got the shapes \{'a': \(2,\), 'b': \(3,\)\}: Attempting to broadcast [^:]* 2 by 3, in Add 'sum'$"
+    with pytest.raises(ValueError, match=message):
+        model.predict([[1.0] * 2, [1.0] * 3])
+
+
 @pytest.mark.parametrize(
     "op", ["GatherElements(t, at)", "GatherND(t, at)", "ScatterElements(t, at, u)", "ScatterND(t, at, u)"]
 )
