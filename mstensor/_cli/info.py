@@ -17,8 +17,11 @@ from mstensor._models.sources import as_source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """The model."""
+    """The model, and how much of it to show."""
     parser.add_argument("model", help="a .ms, .mindir or ONNX file")
+    parser.add_argument(
+        "--values", action="store_true", help="also list the values inside the model, which Model's `outputs` can name"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -28,11 +31,13 @@ def run(args: argparse.Namespace) -> int:
         is_lite = lite.is_lite(file.read(lite.HEAD_BYTES))
     if is_lite:
         model = translated(path)
-        _show(model.metadata, model.inputs, model.outputs, model.ops)
+        _show(model.metadata, model.inputs, model.outputs, model.ops, model.values if args.values else ())
     else:
         session = Session(as_source(path), checked_settings(None, resolve_device("cpu"), 1))
-        ops = Counter(node.op_type for node in session.source.translated().file.proto.graph.node)
-        _show({**session.metadata, "format": "onnx"}, session.ports.inputs, session.ports.outputs, ops)
+        nodes = session.source.translated().file.proto.graph.node
+        ops = Counter(node.op_type for node in nodes)
+        values = [(node.op_type, name) for node in nodes for name in node.output if name and args.values]
+        _show({**session.metadata, "format": "onnx"}, session.ports.inputs, session.ports.outputs, ops, values)
     return 0
 
 
@@ -41,6 +46,7 @@ def _show(
     inputs: Sequence[Port | lite.LitePort],
     outputs: Sequence[Port | lite.LitePort],
     ops: Mapping[str, int],
+    values: Sequence[tuple[str, str]],
 ) -> None:
     sections = {
         "Model": [[key, value] for key, value in metadata.items()],
@@ -48,6 +54,8 @@ def _show(
         "Outputs": [_cells(port) for port in outputs],
         "Ops": [[op, str(count)] for op, count in sorted(ops.items())],
     }
+    if values:
+        sections["Values"] = [list(each) for each in values]
     for title, rows in sections.items():
         print(title)
         # The text comes from the file, and must not steer the terminal.

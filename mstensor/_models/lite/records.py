@@ -30,3 +30,4 @@ class Translation:
     metadata: dict[str, str]  # The ONNX model holds it too.
     ops: dict[str, int]  # How often each of the file's own ops occurs.
     parameters: tuple[str, ...] = ()  # If it is trainable, the initialisers that are the file's learned weights.
+    values: tuple[tuple[str, str], ...] = ()  # The op and the name of each value that can be chosen as an output.

@@ -93,8 +93,10 @@ def translation_of(graph: LiteGraph, shapes: Shapes, parameters: Mapping[str, Li
     made = [port(each, name, lowering.add_output(each, name)) for each, name in outputs]
     metadata = {key: value for key, value in graph.metadata.items() if value}
     ops = dict(sorted(graph.ops.items()))
+    nodes = [] if graph.subgraphs else graph.nodes
+    values = tuple((node.op, tensor.name) for node in nodes for tensor in node.outputs if tensor.name)
     return Translation(
-        builder.serialized(metadata), tuple(given), tuple(made), metadata, ops, lowering.parameters_read()
+        builder.serialized(metadata), tuple(given), tuple(made), metadata, ops, lowering.parameters_read(), values
     )
 
 

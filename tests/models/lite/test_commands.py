@@ -7,12 +7,13 @@ from models.lite.op_cases import X
 from models.lite.running import assert_close, model_file, recorded
 from models.lite.writing import one
 
+import mstensor as mst
 from mstensor._cli.main import main
 from mstensor._models.providers import onnx_runtime
 
 
-def shown(path, capsys):
-    assert main(["info", str(path)]) == 0
+def shown(path, capsys, *options):
+    assert main(["info", str(path), *options]) == 0
     return [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
 
 
@@ -50,6 +51,19 @@ def test_info_shows_ports_and_ops(capsys):
 def test_info_shows_onnx_too(tmp_path, capsys):
     main(["convert", str(model_file("lenet")), str(tmp_path / "lenet")])
     assert {"format onnx", "image float32 [1, 28, 28, 1]", "Conv 2"} <= set(shown(tmp_path / "lenet", capsys))
+
+
+@pytest.mark.parametrize("as_onnx", [False, True])
+def test_info_lists_values_that_can_be_outputs(as_onnx, tmp_path, capsys):
+    path = model_file("lenet")
+    if as_onnx:
+        main(["convert", str(path), str(path := tmp_path / "lenet")])
+    assert "Values" not in shown(path, capsys)
+    lines = shown(path, capsys, "--values")
+    values = [line.split(" ", 1) for line in lines[lines.index("Values") + 1 :]]
+    assert sum(op.startswith("Conv") for op, _ in values) == 2
+    names = [name for _, name in values]
+    assert list(mst.Model(path, outputs=names).output_shapes) == names
 
 
 def test_info_escapes_control_characters(tmp_path, capsys):
