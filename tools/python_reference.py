@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from sphinx.addnodes import pending_xref
 from sphinx.application import Sphinx
 from sphinx.util import logging
 
@@ -36,6 +37,8 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("builder-inited", _write_pages)
     app.connect("autodoc-process-docstring", _require_docstring)
     app.connect("autodoc-process-signature", _signature_in_source)
+    app.connect("doctree-read", _unlink_bool)
+    app.connect("autodoc-process-bases", _public_bases)
     return {"parallel_read_safe": True}
 
 
@@ -82,9 +85,12 @@ def _page(title: str, module: ModuleType, names: list[str]) -> str:
     if len(names) > 1:
         text += ".. autosummary::\n   :signatures: none\n\n" + "".join(f"   {name}\n" for name in names) + "\n"
     for name in names:
-        if inspect.isclass(getattr(module, name)):
+        if inspect.isclass(value := getattr(module, name)):
             text += f".. autoclass:: {name}\n   :members:\n   :undoc-members:\n"
-            text += "   :inherited-members: int, str, tuple, BaseException, Enum, IntEnum, StrEnum\n\n"
+            if any(base.__name__ in names for base in value.__bases__):  # The base shows the members that they share.
+                text += "   :show-inheritance:\n\n"
+            else:
+                text += "   :inherited-members: int, str, tuple, BaseException, Enum, IntEnum, StrEnum\n\n"
         else:
             text += f".. autofunction:: {name}\n\n"
     return text
@@ -98,6 +104,18 @@ def _require_docstring(app: Sphinx, kind: str, name: str, value: Any, options: A
     """A record's fields and an enum's members are described by their class."""
     if kind != "attribute" and not any(lines):
         logging.getLogger(__name__).warning("%s has no docstring", name)
+
+
+def _unlink_bool(app: Sphinx, page: Any) -> None:
+    """In an annotation `bool` is Python's, and Sphinx would link it to `mstensor.bool`."""
+    for link in list(page.findall(pending_xref)):
+        if link["reftarget"] == "bool":
+            link.replace_self(link.children)
+
+
+def _public_bases(app: Sphinx, name: str, value: Any, options: Any, bases: list[Any]) -> None:
+    """A base is shown by its name on this page, and not by its private module."""
+    bases[:] = [f":py:class:`{base.__name__}`" for base in value.__bases__]
 
 
 def _signature_in_source(

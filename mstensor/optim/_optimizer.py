@@ -35,9 +35,10 @@ class _Entry(NamedTuple):
 
 
 class Optimizer(ABC):
-    """Updates a tree of float tensors in place. A subclass names its state in `slots`, and gives its `rule`.
+    """The base of all optimisers, which update a tree of float tensors in place.
 
-    `lr` and the other settings are plain attributes, which may change between steps.
+    `lr` and the other settings are plain attributes, which may change between steps. To write an optimiser of your
+    own, subclass this and define `slots` and `rule`.
     """
 
     def __init__(self, parameters: Any, lr: float | Tensor, max_grad_norm: float | None = None) -> None:
@@ -56,11 +57,11 @@ class Optimizer(ABC):
 
     @abstractmethod
     def slots(self) -> Sequence[str]:
-        """The names of each parameter's state. `"step"` is an int32 count, and the others have its shape."""
+        """Name each parameter's state tensors. `"step"` is an int32 count, and the rest have the parameter's shape."""
 
     @abstractmethod
     def rule(self, value: Tensor, gradient: Tensor, state: Mapping[str, Tensor], lr: float | Tensor) -> Tensor:
-        """Write one parameter's state, which starts as zeros, and give its new value."""
+        """Return one parameter's new value, and update its `state` in place. The state starts as zeros."""
 
     def check_settings(self) -> None:
         """Raise if a setting is out of its range."""
@@ -80,7 +81,7 @@ class Optimizer(ABC):
     def state(self) -> dict[str, Tensor]:
         """The live state, by names such as `"dense.weight.exp_avg"`. Assigning a saved one copies its values in.
 
-        As in torch, later steps change these tensors, so copy them to keep this moment's.
+        As in torch, later steps change these tensors, so copy them to keep a snapshot.
         """
         return self._state
 
@@ -89,7 +90,7 @@ class Optimizer(ABC):
         self._restore(saved, ())
 
     def step(self, gradients: Any) -> None:
-        """Update each parameter by its gradient, which is at the same place in a like tree.
+        """Update each parameter by its gradient. `gradients` is a tree of the same form as the parameters.
 
         A parameter that is frozen, or whose gradient is None, stays as it is, and so does its state.
         """
@@ -97,9 +98,10 @@ class Optimizer(ABC):
         self._compiled_update(self, list(map(by_name.get, self._leaves)))
 
     def minimize(self, loss: Callable[[], Tensor]) -> Tensor:
-        """Call `loss`, which reads the parameters themselves, take one step down its gradient, and give its value.
+        """Compute `loss()` and its gradient, update the parameters, and return the loss from before the update.
 
-        A parameter that the loss does not depend on stays as it is.
+        `loss` takes no arguments: it uses the parameters directly, or through their model. A parameter that
+        the loss does not depend on stays as it is.
         """
         if not callable(loss):
             raise InvalidTypeError(f"minimize expected a function that computes the loss, got {type(loss).__name__}")
@@ -126,7 +128,7 @@ class Optimizer(ABC):
         save_weights(path, weights)
 
     def load(self, path: PathLike) -> dict[str, Tensor]:
-        """Go on from a checkpoint, and give its extra tensors, on `cpu`. If it does not fit, nothing changes."""
+        """Restore a checkpoint, and return its extra tensors on `cpu`. One that does not fit changes nothing."""
         weights = load_weights(path, device="cpu")
         version = weights["checkpoint"].tolist() if weights.keys() >= {"checkpoint", "lr"} else None
         if version != _CHECKPOINT_VERSION:
@@ -224,6 +226,8 @@ def _entries_of(parameters: Any) -> list[_Entry]:
     for at, (name, leaf, _) in enumerate(named_leaves(parameters)):
         if not isinstance(leaf, Tensor) and isinstance(parameters, list) and _is_group(parameters[0]):
             raise InvalidTypeError("expected a tree of tensors, got parameter groups: make an optimiser for each")
+        if leaf is parameters and not isinstance(leaf, Tensor):
+            raise InvalidTypeError(f"expected a tree of tensors, such as model.parameters(), got {type(leaf).__name__}")
         if not (isinstance(leaf, Tensor) and leaf._is_frozen):
             float_tensor(f"parameter {name!r}", leaf)
         entries.setdefault(id(leaf), _Entry(name, leaf, [])).places.append(at)

@@ -45,11 +45,11 @@ class SGD(Optimizer):
             )
 
     def slots(self) -> Sequence[str]:
-        """Without momentum there is no state."""
+        """Name the state, which is the momentum buffer. Without momentum there is none."""
         return ("step", "momentum_buffer") if self.momentum else ()
 
     def rule(self, value: Tensor, gradient: Tensor, state: Mapping[str, Tensor], lr: float | Tensor) -> Tensor:
-        """The first step's gradient is not dampened."""
+        """Take a step of SGD. As in torch, the first step's gradient is not dampened."""
         gradient = -gradient if self.maximize else gradient
         if self.weight_decay:
             gradient = gradient + value * self.weight_decay
@@ -107,7 +107,7 @@ class Adam(Optimizer):
         return "step", "exp_avg", "exp_avg_sq", *["max_exp_avg_sq"] * bool(self.amsgrad)
 
     def rule(self, value: Tensor, gradient: Tensor, state: Mapping[str, Tensor], lr: float | Tensor) -> Tensor:
-        """Both means are corrected for having started at 0."""
+        """Take a step of Adam, with both running means corrected for their bias towards 0."""
         gradient = -gradient if self.maximize else gradient
         if self.weight_decay and self.decoupled_weight_decay:
             value = value * (1 - lr * self.weight_decay)

@@ -200,6 +200,7 @@ def test_a_step_is_one_pass_in_place_and_a_dropped_optimiser_frees_its_state(wra
     ("call", "message"),
     [
         (lambda w: optim.SGD({}), "parameters to train, got none"),
+        (lambda w: optim.SGD(object()), r"such as model.parameters\(\), got object"),
         (lambda w: optim.SGD({"n": mst.tensor([1])}), "float tensor as the parameter 'n', got one of int64"),
         (lambda w: optim.SGD([{"params": w, "lr": 0.1}]), "an optimiser for each"),
         (lambda w: optim.SGD({"b.0": w["a"], "b": w["b"]}), "'b.0' again"),
