@@ -139,8 +139,8 @@ class Model:
         """The outputs, as new tensors, for one input, a list of them, or a mapping from their names.
 
         Any shape that the model allows will do, and threads may share the model. With no inputs it reads the model's
-        own, and also fills its own outputs. `parameters` replaces some or all of the weights for this call. A port of
-        strings takes or gives a list of them.
+        own, and also fills its own outputs. `parameters` replaces some or all of the weights for this call. An input
+        or output of strings is a list of them.
         """
         if inputs is None:
             self._fill_outputs(parameters)

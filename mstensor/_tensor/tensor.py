@@ -48,7 +48,7 @@ _DLPACK_HOST = 1, 0
 
 
 class Tensor(TensorBase):
-    """An array of up to 8 dimensions on the `cpu` or a `gpu`. Make one with `mstensor.tensor` or another maker."""
+    """An array of up to 8 dimensions on the `cpu` or a `gpu`. Create one with `mstensor.tensor` or the like."""
 
     # What can be asked without reading the value.
 
@@ -214,7 +214,7 @@ class Tensor(TensorBase):
     def set_shape(self, shape: ShapeLike) -> None:
         """Change the shape in place, keeping the elements in order: extra ones are cut, and new ones are zeros.
 
-        Slices keep the old value. Another element count means other memory, so it ends every tie to other tensors.
+        Slices keep the old value. If the number of elements changes, the tensor stops sharing memory with any other.
         """
         resizing.set_shape(self, shape)
 

@@ -18,7 +18,7 @@ import java.util.function.Supplier;
 
 /**
  * One model for many threads, as in MindSpore Lite. Its workers share one set of weights and compute at once, and
- * further calls wait their turn. The methods that Lite has never throw for bad input: they log the cause and answer
+ * further calls wait their turn. The methods that Lite has never throw for bad input: they log the cause and return
  * false or an empty list.
  */
 public class ModelParallelRunner implements AutoCloseable {
@@ -103,7 +103,7 @@ public class ModelParallelRunner implements AutoCloseable {
     }
 
     /**
-     * Runs once on ones, so that the first request of these shapes finds the model ready.
+     * Runs once on inputs of ones, so that the first request of these shapes finds the model ready.
      *
      * @param shapes by the inputs' names; an input that is left out has its declared shape, with 1 where dynamic
      * @throws TensorArgumentException if the model cannot take these shapes

@@ -230,7 +230,7 @@ public final class TensorRandom {
     }
 
     /**
-     * Goes on from a saved state.
+     * Restores a saved state.
      *
      * @param state what {@link #getState} gave, here or in Python
      * @throws MSTensorException if the tensor is no such state

@@ -309,7 +309,7 @@ public final class Tensors extends TensorFunctions {
     }
 
     /**
-     * Draws even values of a given float type. Seeds work as in {@link #randomNormal(int...)}.
+     * Draws uniform values of a given float type. Seeds work as in {@link #randomNormal(int...)}.
      *
      * @param shape the length of each axis
      * @param boundary the largest magnitude
@@ -630,7 +630,7 @@ public final class Tensors extends TensorFunctions {
     }
 
     /**
-     * Compiles a function of two tensors, as {@link #compile(UnaryOperator)} does one of one.
+     * Compiles a function of two tensors, in the same way as {@link #compile(UnaryOperator)}.
      *
      * @param function the function to compile
      * @return the compiled function
@@ -650,7 +650,7 @@ public final class Tensors extends TensorFunctions {
     }
 
     /**
-     * Counts this process's live tensors and the work done on adapters.
+     * Counts this process's live tensors and models, its cache hits, and the work done on GPUs.
      *
      * @return the counts at this moment
      */

@@ -28,7 +28,7 @@ import java.util.function.Supplier;
  *     optimizer.minimize(() -> model.run(pictures).get(0).crossEntropy(labels)));
  * }</pre>
  *
- * <p>{@link MSTensor#setRequiresGrad} freezes and thaws a parameter. Any setting may change between steps. One thread
+ * <p>{@link MSTensor#setRequiresGrad} freezes a parameter. Any setting may change between steps. One thread
  * at a time may use an optimiser.
  */
 public final class Optimizer implements AutoCloseable {
@@ -208,7 +208,7 @@ public final class Optimizer implements AutoCloseable {
     }
 
     /**
-     * Goes on from a saved state.
+     * Restores a saved state.
      *
      * @param state what {@link #getState} gave, here or in Python
      * @throws TensorArgumentException if it is that of another optimiser or other parameters
@@ -239,7 +239,7 @@ public final class Optimizer implements AutoCloseable {
     }
 
     /**
-     * Goes on from a checkpoint. It writes the parameters, the state and the learning rate.
+     * Restores the parameters, the state and the learning rate from a checkpoint.
      *
      * @param path a file that {@link #save(Path)} wrote, here or in Python
      * @return its extra tensors, on {@code cpu}
