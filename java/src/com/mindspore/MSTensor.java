@@ -21,13 +21,13 @@ import java.util.OptionalInt;
 
 /**
  * A tensor on the CPU or a GPU, binary compatible with MindSpore Lite's class of this name. Its ops are listed
- * in {@link TensorOps}, and {@link Tensors} has the makers.
+ * in {@link TensorOps}, and {@link Tensors} creates tensors.
  *
  * <p>Data is copied in and out, except by {@link #asByteBuffer} and {@link Tensors#wrap}, and any thread may use any
  * tensor. A tensor that was freed, or whose creation was refused, is <em>dead</em>: its {@link #getMSTensorPtr} is 0.
  *
  * <p>The methods that MindSpore Lite has never throw for bad input: they log the cause through
- * {@code java.util.logging} and answer null, a dead tensor, false or an empty array. All the others throw
+ * {@code java.util.logging} and return null, a dead tensor, false or an empty array. All the others throw
  * {@link MSTensorException}, as does the first use when Python or the device cannot be started.
  *
  * <p>A {@link ByteBuffer} is raw native-order bytes. One that is marked with the other order is refused, except by

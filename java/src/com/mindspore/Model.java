@@ -24,7 +24,7 @@ import java.util.concurrent.atomic.AtomicReference;
  * A {@code .ms}, {@code .mindir} or ONNX model, on mstensor's engine or on ONNX Runtime. The file's bytes tell its
  * format.
  *
- * <p>The methods that MindSpore Lite has never throw for bad input: they log the cause and answer false, null or an
+ * <p>The methods that MindSpore Lite has never throw for bad input: they log the cause and return false, null or an
  * empty list. All the others throw {@link MSTensorException}.
  *
  * <p>The tensors that the getters give are handles on the model's own. They follow each {@link #resize} and
