@@ -4,9 +4,13 @@ import importlib as _importlib
 import typing as _typing
 from math import e, inf, nan, pi
 
-from mstensor._base import threads as _threads  # noqa: F401 (first, as OpenBLAS reads its settings when NumPy loads)
+from mstensor._base.collector import paused_collector as _paused_collector
 
-# isort: split
+# Loading leaves no garbage, and looking for some would take a tenth of its time.
+with _paused_collector():
+    _importlib.import_module("mstensor._base.threads")  # First, as OpenBLAS reads its settings when NumPy loads.
+    _importlib.import_module("mstensor._tensor.tensor")
+
 from mstensor._backends.devices import GPUContext
 from mstensor._base.cancellation import deadline
 from mstensor._base.data_type import DataType
