@@ -96,7 +96,9 @@ def test_each_form_agrees_with_numpy(dtype, numpy_loops):
         assert not numpy_loops, name
         assert_matches(actual, expected, name)
         numbers = ~np.isnan(expected)
-        if expected.dtype.kind == "f" and (dtype != "float16" or name not in ("maximum", "minimum", "relu")):
+        # Which of two zeros NumPy calls the larger depends on the type and the processor.
+        has_either_zero = name in ("maximum", "minimum", "relu") and (dtype == "float16" or not form.is_exact)
+        if expected.dtype.kind == "f" and not has_either_zero:
             np.testing.assert_array_equal(np.signbit(actual.numpy())[numbers], np.signbit(expected)[numbers], name)
         if form.is_exact:
             np.testing.assert_array_equal(actual.numpy(), expected, name)

@@ -12,7 +12,7 @@ def ones(*shape):
 
 
 def test_new_lengths_reuse_the_compiled_code(monkeypatch):
-    weight, kernels = ones(64, 64), ones(8, 2, 3, 3)
+    weight, kernels = ones(64, 64), ones(5, 2, 3, 3)
 
     @mst.compile
     def f(x):
@@ -25,7 +25,7 @@ def test_new_lengths_reuse_the_compiled_code(monkeypatch):
     texts, link = [], jit.linked
     monkeypatch.setattr(jit, "linked", lambda text, *rest: texts.append(text) or link(text, *rest))
     for length in 37, 54, 101:
-        assert f(ones(length, 64)).shape == (8, length, 32)
+        assert f(ones(length, 64)).shape == (5, length, 32)
     assert not texts
 
 
