@@ -15,7 +15,7 @@ from mstensor._base.dtypes import WIDTHS
 MOST_SKIPPED = 4
 
 
-class Memory:
+class Elements:
     """Elements of one type from an address on. Within a partial turn of a loop, only the lanes in use touch them."""
 
     def __init__(self, code: Code, address: Index, dtype: DataType) -> None:
@@ -23,9 +23,9 @@ class Memory:
         self._code, self._element = code, forms.stored_element(dtype)
         self._start = code.value(f"inttoptr i64 {address} to ptr")
 
-    def after(self, count: Index) -> Memory:
+    def after(self, count: Index) -> Elements:
         """The elements that follow the first `count`."""
-        return Memory(self._code, self.address + count * self.width, self.dtype)
+        return Elements(self._code, self.address + count * self.width, self.dtype)
 
     def prefetch(self, position: Index, level: int = 2) -> None:
         """Begin to bring an element, which need not exist, into the cache of the first or the second level."""

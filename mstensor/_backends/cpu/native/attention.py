@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mstensor._backends.cpu.native import scores, tiles
-from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.code import F32
 from mstensor._backends.cpu.native.integers import Index, coordinates, dot, least
 from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher, threads_for
@@ -31,7 +31,7 @@ _SCORES, _FEWEST_QUERIES, _MOST_QUERIES = 1 << 17, 72, 192
 class _Matrix(NamedTuple):
     """The strides are known as the code is written. `down` is the first of them as the kernel reads it."""
 
-    memory: Memory
+    memory: Elements
     strides: Strides
     down: Index
 
@@ -70,7 +70,7 @@ class _Attention:
         is_thin = self.queries <= THIN and self.keys <= LONGEST_THIN_SUM
         self.height = self.queries if is_thin else row_block(self.queries, self.heads, threads, tile, limit, 10)
         self.scale = self.code.size(int(np.array(call.params.scale, np.float32).view(np.int32)))  # Its bits.
-        self.factors = Memory(self.code, self.code.scratch(4 * self.height), float32)
+        self.factors = Elements(self.code, self.code.scratch(4 * self.height), float32)
         spec, (_, (*_, across), _) = call.reads[-1]
         self._mask = scores.Mask(spec.dtype, across if across in (0, 1) else None) if call.reads[operands:] else None
 
@@ -86,7 +86,7 @@ class _Attention:
     def scratch(self, rows: int, columns: int) -> _Matrix:
         """With room for whole tiles. The odd pitch spreads the rows over the cache's sets."""
         pitch = rounded_up(columns, tiles.tile_for(columns, float32).width) + self.lanes
-        memory = Memory(self.code, self.code.scratch(4 * pitch * (rows + 2 * MOST_ROWS)), float32)
+        memory = Elements(self.code, self.code.scratch(4 * pitch * (rows + 2 * MOST_ROWS)), float32)
         return _Matrix(memory, Strides(pitch, 1), self.code.size(pitch))
 
     def multiply(
@@ -110,7 +110,7 @@ class _Attention:
         stop = least(keys, top + rows) if self._call.params.is_causal else keys
         if self._mask is None:
             return _Block(top, rows, 0, stop)
-        found, across = Memory(code, code.scratch(16), int64), code.size(mask.strides.across)
+        found, across = Elements(code, code.scratch(16), int64), code.size(mask.strides.across)
         own = mask.below(top).memory.address, mask.down, across, rows if mask.strides.down else 1
         code.invoke(scores.visible_keys(self._mask, self.lanes), *own, stop, found.address)
         return _Block(top, rows, found.load(0).as_index(), found.load(1).as_index())
@@ -125,7 +125,9 @@ class _Attention:
         own = out.memory.address, out.down, rows, keys, reach, self.scale, self.factors.address
         code.invoke(scores.exponentials(self._mask, self.lanes), *own, *hiding)
 
-    def store(self, source: _Matrix, target: Memory, rows: Index, columns: int, factors: Memory | None = None) -> None:
+    def store(
+        self, source: _Matrix, target: Elements, rows: Index, columns: int, factors: Elements | None = None
+    ) -> None:
         code, length = self.code, self.code.size(columns)
         with code.loop(0, rows) as row:
             own = source.below(row).memory
@@ -156,7 +158,7 @@ def forward(call: Call) -> Launch | None:
         work.score(block, query, key, operands[-1], powers)
         sizes = block.rows, block.keys, code.size(work.width)
         work.multiply(powers, value.below(block.first), sums, (work.height, work.keys, work.width), sizes)
-        target = Memory(code, out, float32).after((head * code.size(work.queries) + block.top) * sizes[2])
+        target = Elements(code, out, float32).after((head * code.size(work.queries) + block.top) * sizes[2])
         work.store(sums, target, block.rows, work.width, work.factors)
     return launcher(code, work.heads * blocks, work.work)
 
@@ -170,7 +172,7 @@ def backward(call: Call) -> Launch | None:
     shares, slopes, for_query = (work.scratch(height, each) for each in (work.span, work.span, depth))
     for_key, for_value = work.scratch(keys, depth), work.scratch(keys, width)
     windows = gradient_windows([each.window.shape for each in call.reads[:3]])
-    flat, tall = Memory(code, code.argument(len(call.reads)), float32), max(keys + MOST_ROWS, THIN + 1)
+    flat, tall = Elements(code, code.argument(len(call.reads)), float32), max(keys + MOST_ROWS, THIN + 1)
     with code.loop(code.start, code.stop) as head:
         query, key, value, _, g, *_ = operands = work.operands(head)
         outs = [flat.after(code.size(each.offset) + head * code.size(prod(each.shape[-2:]))) for each in windows]

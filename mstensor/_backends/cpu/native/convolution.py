@@ -7,12 +7,12 @@ padding it has that of some zeros.
 from math import prod
 
 from mstensor._backends.cpu.native import forms
-from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.code import I64, Vector
 from mstensor._backends.cpu.native.integers import Index, coordinates, dot, least, most
 from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher, threads_for
 from mstensor._backends.cpu.native.multiplying import DEEPEST, RowTable, even_part, row_block
-from mstensor._backends.cpu.native.products import Block, operand, packed_tile, work_of
+from mstensor._backends.cpu.native.products import ResultBlock, operand, packed_tile, work_of
 from mstensor._backends.cpu.native.tiles import MOST_ROWS
 from mstensor._base.dtypes import WIDTHS
 from mstensor._ir.task import Call
@@ -25,14 +25,14 @@ _CACHED_BYTES = 512 << 10
 class _Patches:
     """Fills a table with where the taps of some output pixels read."""
 
-    def __init__(self, code: KernelCode, call: Call, table: RowTable, zeros: Memory) -> None:
+    def __init__(self, code: KernelCode, call: Call, table: RowTable, zeros: Elements) -> None:
         self._code, self._table, self._zeros = code, table, code.of_index(zeros.address)
         (_, *area, _), (*strides, _), _ = call.reads[0].window
         self._area, self._strides = [code.size(each) for each in area], [code.size(each) for each in strides]
         self._outputs = [code.size(each) for each in call.result.shape[1:3]]
         self._down, self._across = ([code.size(each) for each in slide] for slide in call.params)
 
-    def fill(self, x: Memory, top: Index, rows: Index, first_tap: Index, taps: Index) -> None:
+    def fill(self, x: Elements, top: Index, rows: Index, first_tap: Index, taps: Index) -> None:
         code, table, (height, width) = self._code, self._table, self._outputs
         (_, down, above, down_dilation), (taps_across, across, before, across_dilation) = self._down, self._across
         first_line, last_line = top // width, (top + rows - 1) // width
@@ -65,10 +65,10 @@ def prepare(call: Call) -> Launch:
     height = row_block(rows, groups * panels, threads_for(work), tile, _TALLEST, overhead=4)
     step = even_part(depth, DEEPEST)
     some_taps = even_part(taps, min(max(DEEPEST // depth, 1), _MOST_TAPS))
-    x, weights, block = operand(code, call, 0), operand(code, call, 1), Block(code, call, height, tile.width)
+    x, weights, block = operand(code, call, 0), operand(code, call, 1), ResultBlock(code, call, height, tile.width)
     table, zeros = (
         RowTable(code, types, tile, height, some_taps),
-        Memory(code, code.scratch(WIDTHS[types.total] * (step + tile.lanes)), types.total),
+        Elements(code, code.scratch(WIDTHS[types.total] * (step + tile.lanes)), types.total),
     )
     with code.loop(0, code.size(step), tile.lanes) as at:
         zeros.store(at, code.constant(0, forms.element_of(types.total), tile.lanes))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mstensor._backends.cpu.native import forms
-from mstensor._backends.cpu.native.arrays import MOST_SKIPPED, Memory
+from mstensor._backends.cpu.native.arrays import MOST_SKIPPED, Elements
 from mstensor._backends.cpu.native.code import Vector
 from mstensor._backends.cpu.native.integers import Index, coordinates, dot
 from mstensor._backends.cpu.native.launching import KernelCode
@@ -38,7 +38,7 @@ class Epilogue:
         self._down = [[code.size(stride, 0) for stride in each.strides] for each in outer]
         self._across = [code.size(each.strides[along], MOST_SKIPPED) for each in windows]
         self._memories = [
-            Memory(code, code.argument(place), spec.dtype).after(code.size(window.offset, 0))
+            Elements(code, code.argument(place), spec.dtype).after(code.size(window.offset, 0))
             for place, (spec, window) in enumerate(zip(specs, windows, strict=True), operands)
         ]
         # What is the same at every point is computed once.
@@ -55,12 +55,12 @@ class Epilogue:
             if at not in values and all(each in values for each in args):
                 values[at] = forms.apply(op, [values[each] for each in args], dtype)
 
-    def row(self, number: Index) -> list[Memory]:
+    def row(self, number: Index) -> list[Elements]:
         """Where a row starts in each read and write."""
         place = coordinates(number, self._shape)
         return [each.after(dot(place, strides)) for each, strides in zip(self._memories, self._down, strict=True)]
 
-    def apply(self, row: Sequence[Memory], column: Index, result: Vector) -> None:
+    def apply(self, row: Sequence[Elements], column: Index, result: Vector) -> None:
         """Finish one vector of a row."""
         count = len(self._loop.reads) - 1
         values = {0: result, **self._fixed}
@@ -72,7 +72,13 @@ class Epilogue:
             memory.store(column, values[write.value].spread(result.lanes))
 
     def block(
-        self, results: Memory, pitch: Index, corner: Sequence[Index], size: Sequence[Index], lanes: int, is_ragged: bool
+        self,
+        results: Elements,
+        pitch: Index,
+        corner: Sequence[Index],
+        size: Sequence[Index],
+        lanes: int,
+        is_ragged: bool,
     ) -> None:
         """Finish the rows and columns from `corner` on, which wait in `results`."""
         with self._code.loop(0, size[0]) as down:

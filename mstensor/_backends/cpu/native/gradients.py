@@ -3,7 +3,7 @@
 from math import prod
 
 from mstensor._backends.cpu.native import forms, tiles
-from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.code import BOOL, F64, Variable
 from mstensor._backends.cpu.native.integers import coordinates, dot, least
 from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher, threads_for
@@ -28,11 +28,11 @@ def of_weights(call: Call) -> Launch | None:
         return None
     work = groups * work_of(depth * taps_down * taps_across, batch * height * width, channels // groups)
     block = row_block(depth, groups * panels * taps_down, threads_for(work), tile, _TALLEST, overhead=4)
-    x, g, out = operand(code, call, 0), operand(code, call, 1), Memory(code, code.argument(2), types.total)
+    x, g, out = operand(code, call, 0), operand(code, call, 1), Elements(code, code.argument(2), types.total)
     down, across = (Axis(code, *each) for each in zip(call.params, area, strict=True))
     table, room = RowTable(code, types, tile, block, some_lines), (block + MOST_ROWS) * tile.width
     sums, counts = (
-        Memory(code, code.scratch(taps_across * room * out.width), types.total),
+        Elements(code, code.scratch(taps_across * room * out.width), types.total),
         (groups, panels, taps_down, -(-depth // block)),
     )
     steps, (inputs, outputs, pictures, lines, columns) = (
@@ -86,7 +86,7 @@ def of_depthwise_weights(call: Call) -> Launch | None:
     code, (batch, height, width, channels), dtype = KernelCode(), call.reads[1].window.shape, call.result.dtype
     if width > _MOST_TERMS:
         return None
-    x, g, out = operand(code, call, 0), operand(code, call, 1), Memory(code, code.argument(2), dtype)
+    x, g, out = operand(code, call, 0), operand(code, call, 1), Elements(code, code.argument(2), dtype)
     down, across = (Axis(code, *each) for each in zip(call.params, call.reads[0].window.shape[1:3], strict=True))
     in_x, in_g = (sizes(code, each.window.strides[:3]) for each in call.reads)
     lanes = _lanes(dtype, channels)
@@ -111,7 +111,7 @@ def of_max_pool(call: Call) -> Launch:
     """The first largest element of a patch gets its gradient. A unit of work is some channels of a picture."""
     code, (batch, *area, channels), dtype = KernelCode(), call.result.shape, call.result.dtype
     x, largest, g = (operand(code, call, place) for place in range(3))
-    out, lanes, depth = Memory(code, code.argument(3), dtype), _lanes(dtype, channels), code.size(channels)
+    out, lanes, depth = Elements(code, code.argument(3), dtype), _lanes(dtype, channels), code.size(channels)
     down, across = (Axis(code, *each) for each in zip(call.params, area, strict=True))
     in_x, in_largest, in_g = (sizes(code, each.window.strides[:3]) for each in call.reads)
     (lines, columns), blocks = sizes(code, call.reads[2].window.shape[1:3]), -(-channels // lanes)

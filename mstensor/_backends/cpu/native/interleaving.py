@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.integers import least
 from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher, routine_of
 from mstensor._base.dtypes import int64
 
 
-class Part(NamedTuple):
+class InterleavedPart(NamedTuple):
     """The arguments of `launcher`."""
 
     code: KernelCode
@@ -18,11 +18,11 @@ class Part(NamedTuple):
     grain: int
 
 
-def interleaved(parts: Sequence[tuple[Part, Sequence[int]]], stretches: int) -> Launch:
+def interleaved(parts: Sequence[tuple[InterleavedPart, Sequence[int]]], stretches: int) -> Launch:
     """Each part comes with the places of its arguments. They may run in any order."""
     code = KernelCode()
     scratch = code.scratch(max(each.code.scratch_bytes for each, _ in parts))
-    tables = [Memory(code, code.scratch(8 * len(places)), int64) for _, places in parts]
+    tables = [Elements(code, code.scratch(8 * len(places)), int64) for _, places in parts]
     for table, (_, places) in zip(tables, parts, strict=True):
         for at, place in enumerate(places):
             table.store(at, code.of_index(code.argument(place)))

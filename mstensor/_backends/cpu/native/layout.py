@@ -26,7 +26,7 @@ _NEARLY_FULL, _VECTOR, _WIDEST_VECTOR = 12, 16, 64  # In elements.
 _BLOCK, _LONGEST_RUN, _AHEAD = 4096, 1024, 512
 
 
-class Axis(NamedTuple):
+class LoopAxis(NamedTuple):
     length: int
     strides: tuple[int, ...]  # Of each read, and then of each write.
 
@@ -38,15 +38,15 @@ class Piece(NamedTuple):
     total: int
 
 
-class Layout(NamedTuple):
+class LoopLayout(NamedTuple):
     """Loops nest in the order of `axes`: first the `kept` ones, then the folded ones."""
 
-    axes: Sequence[Axis]
+    axes: Sequence[LoopAxis]
     kept: int
     along: int  # A kept axis, or the last of all.
     piece: Piece | None = None
     # Short axes that have no loop. Vectors run through all their points for one index of `along` after another.
-    woven: Sequence[Axis] = ()
+    woven: Sequence[LoopAxis] = ()
     # The length of a block on `along`, and perhaps on the axis before it. The last block takes the remainder too.
     blocks: Mapping[int, int] = {}
     # How far into each operand the loops begin, if not at the start.
@@ -122,14 +122,14 @@ def specs_of(loop: Loop) -> list[Spec]:
     return [each.spec for each in loop.reads] + [each.spec for each in loop.writes]
 
 
-def layouts_of(loop: Loop, place: Window | None = None) -> list[Layout]:
+def layouts_of(loop: Loop, place: Window | None = None) -> list[LoopLayout]:
     """One, and perhaps a second for a long fold's last rows. `place` is where the writes lie in larger results."""
     rows = repeated(folded(loop.shape, loop.axes), loop.shape)
     windows = [each.window for each in loop.reads]
     windows += [place or whole(loop.shape) if each.spec.size == loop.size else rows for each in loop.writes]
     kept = _merged(windows, [axis for axis in range(len(loop.shape)) if axis not in loop.axes])
     if not loop.axes:
-        return [_staged(kept, [], loop) or Layout(kept, len(kept), len(kept) - 1)]
+        return [_staged(kept, [], loop) or LoopLayout(kept, len(kept), len(kept) - 1)]
     inner, op = _merged(windows, loop.axes), loop.program[loop.folds[0] - len(loop.reads)].op
     gives_index, is_large = isinstance(op, Reduction) and op.gives_index, loop.size >= _LARGE
     short = MOST_SKIPPED if not is_large else _SHORT_ROW_FOR_INDEX if gives_index else _SHORT_ROW
@@ -137,7 +137,7 @@ def layouts_of(loop: Loop, place: Window | None = None) -> list[Layout]:
         return [staged]
     across, along = _cost_along(kept[-1], loop), _cost_along(inner[-1], loop)
     is_across = across < along and (not loop.is_rowwise or _size(inner) <= MOST_SKIPPED)
-    layout = Layout([*kept, *inner], len(kept), len(kept) - 1 if is_across else len(kept) + len(inner) - 1)
+    layout = LoopLayout([*kept, *inner], len(kept), len(kept) - 1 if is_across else len(kept) + len(inner) - 1)
     if loop.is_rowwise or gives_index:
         return [layout]
     if is_large and 1 < _size(kept) <= _MOST_WOVEN_IF_LARGE and len(inner) == 1 and along > _IN_ORDER:
@@ -155,29 +155,29 @@ def layouts_of(loop: Loop, place: Window | None = None) -> list[Layout]:
     return [_in_pieces(layout, _MOST_STREAMS if is_streamed else _LONGEST_ACROSS)]
 
 
-def _side_by_side(kept: list[Axis], fold: Axis, loop: Loop) -> list[Layout]:
+def _side_by_side(kept: list[LoopAxis], fold: LoopAxis, loop: Loop) -> list[LoopLayout]:
     """A long fold of few columns. Several rows at a time fill whole vectors, and each has its own partial results."""
     columns, (*reads, _) = _size(kept), fold.strides
     together = _WIDEST_VECTOR // gcd(columns, _WIDEST_VECTOR)
     turns, left = divmod(fold.length, together)
-    axes = [Axis(together, (*reads, columns)), Axis(turns, tuple(each * together for each in fold.strides))]
-    main = _in_pieces(Layout(axes, 1, 0, woven=kept, blocks={0: together}), _MOST_STREAMS)
+    axes = [LoopAxis(together, (*reads, columns)), LoopAxis(turns, tuple(each * together for each in fold.strides))]
+    main = _in_pieces(LoopLayout(axes, 1, 0, woven=kept, blocks={0: together}), _MOST_STREAMS)
     offsets = [*(each * turns * together for each in reads), main.results]
-    rest = Layout([*kept, fold._replace(length=left)], len(kept), len(kept) - 1, offsets=offsets)
+    rest = LoopLayout([*kept, fold._replace(length=left)], len(kept), len(kept) - 1, offsets=offsets)
     return [main, rest] if left else [main]
 
 
-def _size(axes: Sequence[Axis]) -> int:
+def _size(axes: Sequence[LoopAxis]) -> int:
     return prod(each.length for each in axes)
 
 
-def _nearest(axes: Sequence[Axis], among: range, along: Axis, place: int) -> int | None:
+def _nearest(axes: Sequence[LoopAxis], among: range, along: LoopAxis, place: int) -> int | None:
     """The axis with an operand's least stride, if that is less than on `along` and keeps within a vector."""
     near = [at for at in among if 0 < abs(axes[at].strides[place]) < min(abs(along.strides[place]), _VECTOR)]
     return min(near, key=lambda at: abs(axes[at].strides[place]), default=None)
 
 
-def _staged(kept: list[Axis], inner: list[Axis], loop: Loop) -> Layout | None:
+def _staged(kept: list[LoopAxis], inner: list[LoopAxis], loop: Loop) -> LoopLayout | None:
     """Vectors lie along the last kept axes, with blocks for the operands that do not. None if that gains nothing."""
     if loop.size < _WORTH_STAGING or _size(kept) < _WIDEST_VECTOR:
         return None
@@ -186,7 +186,7 @@ def _staged(kept: list[Axis], inner: list[Axis], loop: Loop) -> Layout | None:
     most = _MOST_WOVEN_IF_LARGE if loop.size >= _LARGE and kept[-1].length % _VECTOR else _MOST_WOVEN
     count = next(at for at in range(1, len(kept) + 1) if _size(kept[at:]) <= most)
     *outer, last = kept[:count]
-    flat, places = Layout([last], 1, 0, woven=kept[count:]), range(len(last.strides))
+    flat, places = LoopLayout([last], 1, 0, woven=kept[count:]), range(len(last.strides))
     awkward = [each for each in places if flat.flat_stride(each) not in (0, 1)]
     nearest = [_nearest([*outer, *inner], range(len(outer) + len(inner)), last, each) for each in awkward]
     is_close = all(abs(last.strides[each]) <= MOST_SKIPPED for each in awkward)
@@ -202,16 +202,16 @@ def _staged(kept: list[Axis], inner: list[Axis], loop: Loop) -> Layout | None:
     rows = max(1 << most.bit_length() - 1, _WIDEST_VECTOR // gcd(flat.points, _WIDEST_VECTOR))
     blocks = {along: 4 * rows if last.length < 4 * rows and not near else rows}
     blocks |= {along - 1: _VECTOR} if near else {}
-    return Layout([*outer, *near, last, *inner], along + 1, along, woven=flat.woven, blocks=blocks)
+    return LoopLayout([*outer, *near, last, *inner], along + 1, along, woven=flat.woven, blocks=blocks)
 
 
-def _merged(windows: Sequence[Window], axes: Sequence[int]) -> list[Axis]:
+def _merged(windows: Sequence[Window], axes: Sequence[int]) -> list[LoopAxis]:
     shape = tuple(windows[0].shape[axis] for axis in axes)
     parts = merge_axes([Window(shape, tuple(each.strides[axis] for axis in axes)) for each in windows])
-    return [Axis(dim, tuple(each.strides[at] for each in parts)) for at, dim in enumerate(parts[0].shape)]
+    return [LoopAxis(dim, tuple(each.strides[at] for each in parts)) for at, dim in enumerate(parts[0].shape)]
 
 
-def _cost_along(axis: Axis, loop: Loop) -> float:
+def _cost_along(axis: LoopAxis, loop: Loop) -> float:
     """Roughly, for each element: a short axis leaves lanes idle, and a stride needs a load for each lane."""
     strides = axis.strides[: len(loop.reads)]
     return 1 / min(axis.length, 16) + sum(
@@ -219,19 +219,20 @@ def _cost_along(axis: Axis, loop: Loop) -> float:
     )
 
 
-def _in_pieces(layout: Layout, longest: int) -> Layout:
+def _in_pieces(layout: LoopLayout, longest: int) -> LoopLayout:
     """A fold of at most `longest` points into each partial result. The loop's one write holds those."""
     kept, inner = layout.axes[: layout.kept], layout.axes[layout.kept :]
     if _size(inner) <= longest:
         return layout
     at = next(at for at in range(len(inner)) if _size(inner[at + 1 :]) <= longest)
     cut, length = inner[at], longest // _size(inner[at + 1 :])
-    outer = [*inner[:at], Axis(-(-cut.length // length), tuple(stride * length for stride in cut.strides))]
+    outer = [*inner[:at], LoopAxis(-(-cut.length // length), tuple(stride * length for stride in cut.strides))]
     results = _size(kept) * layout.points
     outer = [
-        Axis(dim, (*strides[:-1], results * _size(outer[place + 1 :]))) for place, (dim, strides) in enumerate(outer)
+        LoopAxis(dim, (*strides[:-1], results * _size(outer[place + 1 :])))
+        for place, (dim, strides) in enumerate(outer)
     ]
-    axes = [*outer, *kept, Axis(length, cut.strides), *inner[at + 1 :]]
+    axes = [*outer, *kept, LoopAxis(length, cut.strides), *inner[at + 1 :]]
     along = len(outer) + layout.along if layout.along < layout.kept else len(axes) - 1
     blocks = {len(outer) + axis: size for axis, size in layout.blocks.items()}
-    return Layout(axes, len(outer) + len(kept), along, Piece(at, cut.length), layout.woven, blocks)
+    return LoopLayout(axes, len(outer) + len(kept), along, Piece(at, cut.length), layout.woven, blocks)

@@ -5,9 +5,9 @@ from functools import cache
 
 from mstensor._backends.cpu.memory import allocator, results_of
 from mstensor._backends.cpu.native import forms, jit
-from mstensor._backends.cpu.native.interleaving import Part
+from mstensor._backends.cpu.native.interleaving import InterleavedPart
 from mstensor._backends.cpu.native.launching import Native, described, kernel_of, launcher
-from mstensor._backends.cpu.native.layout import Layout, layouts_of
+from mstensor._backends.cpu.native.layout import LoopLayout, layouts_of
 from mstensor._backends.cpu.native.nest import Nest
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, WIDTHS, Array, float16
@@ -44,7 +44,7 @@ def as_bits(spec: Spec) -> Spec:
     return spec_of(spec.shape, forms.BITS[WIDTHS[spec.dtype]], spec.device, is_scalar=spec.is_scalar)
 
 
-def part_of(loop: Loop, layout: Layout, start: int = 0) -> Part:
+def part_of(loop: Loop, layout: LoopLayout, start: int = 0) -> InterleavedPart:
     """The writes begin `start` elements into their results."""
     if loop.is_copy:
         (read,), writes = loop.reads, tuple(each._replace(spec=as_bits(each.spec)) for each in loop.writes)
@@ -53,7 +53,7 @@ def part_of(loop: Loop, layout: Layout, start: int = 0) -> Part:
     nest = Nest(loop, layout, jit.processor().lanes, start)
     grain = nest.lanes if layout.shared == layout.along and not layout.blocks else 1
     work = loop.size * (len(loop.program) + sum(not each.spec.is_scalar for each in loop.reads))
-    return Part(nest.code, layout.turns(layout.shared), work, grain)
+    return InterleavedPart(nest.code, layout.turns(layout.shared), work, grain)
 
 
 def prepare(loop: Loop, in_numpy: Callable[[Loop], Kernel]) -> Kernel:
@@ -77,7 +77,7 @@ def prepare(loop: Loop, in_numpy: Callable[[Loop], Kernel]) -> Kernel:
     return kernel_of(launch, [each.spec for each in loop.writes], fallback)
 
 
-def _in_two_steps(loop: Loop, layouts: Sequence[Layout], in_numpy: Callable[[Loop], Kernel]) -> Kernel:
+def _in_two_steps(loop: Loop, layouts: Sequence[LoopLayout], in_numpy: Callable[[Loop], Kernel]) -> Kernel:
     """Folds pieces of each row, and then their results."""
     spec, launches = loop.writes[0].spec, [launcher(*part_of(loop, each)) for each in layouts]
     shape = sum(each.results for each in layouts) // spec.size, spec.size

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from mstensor._backends.cpu.native import forms
-from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.code import I64
 from mstensor._backends.cpu.native.integers import Index, choose, least
 from mstensor._backends.cpu.native.launching import KernelCode
@@ -48,9 +48,9 @@ class RowTable:
     def __init__(self, code: KernelCode, types: Types, tile: Tile, rows: int, taps: int = 1) -> None:
         self._code, self._types, self._tile = code, types, tile
         pitch = rounded_up(rows, MOST_ROWS) + 2 * MOST_ROWS
-        self.starts, self.pitch = Memory(code, code.scratch(8 * pitch * taps), int64), code.size(pitch)
+        self.starts, self.pitch = Elements(code, code.scratch(8 * pitch * taps), int64), code.size(pitch)
 
-    def fill(self, first: Memory, stride: Index, rows: Index, tap: Index = 0) -> None:
+    def fill(self, first: Elements, stride: Index, rows: Index, tap: Index = 0) -> None:
         """The last row stands in for those past it."""
         code = self._code
         with code.loop(0, rows + MOST_ROWS, MOST_ROWS) as top:
@@ -104,7 +104,13 @@ class Multiplier:
         self._is_panel = right.across == 1 and types.right is types.total and 0 < right.down <= 2 * tile.width
 
     def __call__(
-        self, left: Memory, right: Memory, out: Memory, pitch: Index, sizes: tuple[Index, Index, Index], adds: Index = 0
+        self,
+        left: Elements,
+        right: Elements,
+        out: Elements,
+        pitch: Index,
+        sizes: tuple[Index, Index, Index],
+        adds: Index = 0,
     ) -> None:
         """Set `out`, or add to it, for so many rows, terms and columns. A thin block has all its rows."""
         code, types, tile, (rows, depth, columns) = self._code, self._types, self._tile, sizes

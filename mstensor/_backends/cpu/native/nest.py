@@ -7,11 +7,11 @@ from math import prod
 from typing import NamedTuple
 
 from mstensor._backends.cpu.native import forms
-from mstensor._backends.cpu.native.arrays import MOST_SKIPPED, Memory
+from mstensor._backends.cpu.native.arrays import MOST_SKIPPED, Elements
 from mstensor._backends.cpu.native.code import I64, Vector
 from mstensor._backends.cpu.native.integers import Index, least
 from mstensor._backends.cpu.native.launching import KernelCode
-from mstensor._backends.cpu.native.layout import Layout, specs_of
+from mstensor._backends.cpu.native.layout import LoopLayout, specs_of
 from mstensor._backends.cpu.native.staging import Operands, Staging
 from mstensor._backends.cpu.native.totals import Total
 from mstensor._base.dtypes import WIDTHS
@@ -39,7 +39,7 @@ class Nest:
     The writes begin so many elements into their results as the `start` given here.
     """
 
-    def __init__(self, loop: Loop, layout: Layout, register_lanes: int, start: int = 0) -> None:
+    def __init__(self, loop: Loop, layout: LoopLayout, register_lanes: int, start: int = 0) -> None:
         self.code = code = KernelCode()
         self._loop, self._layout, self._register_lanes = loop, layout, register_lanes
         self._count = len(loop.reads)
@@ -48,7 +48,7 @@ class Nest:
         offsets = [*(each.window.offset for each in loop.reads), *(start for _ in loop.writes)]
         offsets = list(map(sum, zip_longest(offsets, layout.offsets, fillvalue=0)))
         memories = [
-            Memory(code, code.argument(place), spec.dtype).after(code.size(offset, 0))
+            Elements(code, code.argument(place), spec.dtype).after(code.size(offset, 0))
             for place, (spec, offset) in enumerate(zip(specs, offsets, strict=True))
         ]
         strides = [[code.size(each, MOST_SKIPPED) for each in axis.strides] for axis in layout.axes]
@@ -111,7 +111,7 @@ class Nest:
     def _gather(self, place: int) -> None:
         code, along, source, lanes = self.code, self._layout.along, self._operands.memories[place], self._register_lanes
         line, stride = (
-            Memory(code, code.scratch(self._layout.axes[along].length * source.width), source.dtype),
+            Elements(code, code.scratch(self._layout.axes[along].length * source.width), source.dtype),
             self._operands.strides[along][place],
         )
         for at in code.in_vectors(0, self._lengths[along], lanes):
@@ -275,7 +275,7 @@ class Nest:
         lanes = 1 if stride == 0 else point.lanes
         return self._reached(place, point, lanes).load(0, lanes, stride)
 
-    def _reached(self, place: int, point: _Point, lanes: int) -> Memory:
+    def _reached(self, place: int, point: _Point, lanes: int) -> Elements:
         """An operand from a point on. A processor does not foresee short runs, so later ones are asked for."""
         memory = self._operands.memories[place].after(self._operands.position(place, point.indices))
         stride = self._operands.strides[self._layout.along][place]

@@ -5,7 +5,7 @@ from enum import Enum
 from functools import cache
 
 from mstensor._backends.cpu.native import forms, jit
-from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.code import Code, Variable, Vector
 from mstensor._backends.cpu.native.integers import Index, least
 from mstensor._backends.cpu.native.launching import routine_of
@@ -42,12 +42,12 @@ def transposed(vectors: Sequence[Vector]) -> list[Vector]:
     return square
 
 
-def _columns_from(matrix: Memory, first: Index, columns: Index, across: Index, lanes: int) -> list[Memory]:
+def _columns_from(matrix: Elements, first: Index, columns: Index, across: Index, lanes: int) -> list[Elements]:
     """The last column stands in for those past it."""
     return [matrix.after(least(first + at, columns - 1) * across) for at in range(lanes)]
 
 
-def _rows_at(columns: Sequence[Memory], top: Index, types: Types) -> list[Vector]:
+def _rows_at(columns: Sequence[Elements], top: Index, types: Types) -> list[Vector]:
     return transposed([each.load(top, len(columns)).to(forms.element_of(types.total)) for each in columns])
 
 
@@ -56,7 +56,7 @@ def packer(types: Types, tile: Tile, lying: Lying) -> jit.Library:
     """Copies `depth` rows of some columns into a panel of the sums' type, with room for a vector's worth more rows."""
     code, lanes, element = Code(6), tile.lanes, forms.element_of(types.total)
     source, down, across, depth, columns, target = code.parameters
-    matrix, panel = Memory(code, source, types.right), Memory(code, target, types.total)
+    matrix, panel = Elements(code, source, types.right), Elements(code, target, types.total)
     if lying is Lying.BY_COLUMNS:
         with code.loop(0, tile.width, lanes) as first:
             each_column = _columns_from(matrix, first, columns, across, lanes)
@@ -93,9 +93,9 @@ def thin_product(types: Types, rows: int, lanes: int, lying: Lying) -> jit.Libra
     """
     code, run, element = Code(10), min(_RUN, lanes), forms.element_of(types.total)
     left, left_down, left_across, right, down, across, depth, columns, out, pitch = code.parameters
-    matrix, zero = Memory(code, right, types.right), code.constant(0, element, lanes)
-    lefts = [Memory(code, left, types.left).after(left_down * row) for row in range(rows)]
-    outs = [Memory(code, out, types.total).after(pitch * row) for row in range(rows)]
+    matrix, zero = Elements(code, right, types.right), code.constant(0, element, lanes)
+    lefts = [Elements(code, left, types.left).after(left_down * row) for row in range(rows)]
+    outs = [Elements(code, out, types.total).after(pitch * row) for row in range(rows)]
 
     def factors(top: Index, count: int, is_ragged: bool) -> list[list[Vector]]:
         if not is_ragged:

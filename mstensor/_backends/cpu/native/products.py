@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from math import prod
 
 from mstensor._backends.cpu.native import tiles
-from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.epilogues import Epilogue, epilogue_of
 from mstensor._backends.cpu.native.integers import Index, coordinates, dot, least
 from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher, threads_for
@@ -37,13 +37,13 @@ def work_of(rows: int, depth: int, columns: int) -> int:
     return max(rows, 16) * depth * columns // 8 + 4 * rows * columns
 
 
-class Block:
+class ResultBlock:
     """The scratch for some rows of results, and the epilogue that takes them from there."""
 
     def __init__(self, code: KernelCode, call: Call, height: int, width: int, along: int = -1) -> None:
         dtype = call.result.dtype
         self.height, self.width = code.size(height), code.size(width)
-        self.sums = Memory(code, code.scratch((height + MOST_ROWS) * width * WIDTHS[dtype]), dtype)
+        self.sums = Elements(code, code.scratch((height + MOST_ROWS) * width * WIDTHS[dtype]), dtype)
         self._epilogue = Epilogue(code, epilogue_of(call), len(call.reads), along)
 
     def share_of_next(self, top: Index, columns: Index, panel: Index, panels: Index) -> tuple[Index, Index]:
@@ -63,9 +63,9 @@ def _turned(read: Read) -> Read:
     return Read(read.spec, Window((*stack, columns, rows), (*steps, across, down), offset))
 
 
-def operand(code: KernelCode, call: Call, place: int) -> Memory:
+def operand(code: KernelCode, call: Call, place: int) -> Elements:
     read = call.reads[place]
-    return Memory(code, code.argument(place), read.spec.dtype).after(code.size(read.window.offset))
+    return Elements(code, code.argument(place), read.spec.dtype).after(code.size(read.window.offset))
 
 
 def sizes(code: KernelCode, numbers: Iterable[int]) -> list[Index]:
@@ -94,7 +94,7 @@ def matmul(call: Call) -> Launch | None:
         height = row_block(rows, count * -(-columns // width), threads, tile, _TALLEST_UNPACKED, overhead=10)
     strides = [Strides(*each.window.strides[-2:]) for each in (left, right)]
     multiply = Multiplier(code, types, tile, height, depth, *strides)
-    block = Block(code, call, height, width, -2 if is_turned else -1)
+    block = ResultBlock(code, call, height, width, -2 if is_turned else -1)
     layers = merge_axes([Window(tuple(stack), each.window.strides[:-2]) for each in (left, right)])
     counts = *layers[0].shape, -(-rows // height), -(-columns // width)
     with code.loop(code.start, code.stop) as unit:
@@ -140,7 +140,7 @@ def packed_matmul(call: Call) -> Launch | None:
         return None
     work = work_of(rows, depth, columns)
     height = row_block(rows, panels, threads_for(work), tile, _TALLEST, overhead=4)
-    a, b, block = operand(code, call, 0), operand(code, call, 1), Block(code, call, height, tile.width)
+    a, b, block = operand(code, call, 0), operand(code, call, 1), ResultBlock(code, call, height, tile.width)
     table, step, terms = RowTable(code, types, tile, height), code.size(even_part(depth, DEEPEST)), code.size(depth)
     with code.loop(code.start, code.stop) as unit:
         number, panel = coordinates(unit, [0, code.size(panels)])

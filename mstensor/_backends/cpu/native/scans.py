@@ -1,7 +1,7 @@
 """Running sums and products, and whole products, along the second of three axes. Those of floats run in float64."""
 
 from mstensor._backends.cpu.native import forms, jit
-from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.code import Variable, Vector
 from mstensor._backends.cpu.native.integers import coordinates, least
 from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher
@@ -24,11 +24,11 @@ def scan(call: Call) -> Launch | None:
         return None
     code, wide, is_running = KernelCode(), float64 if is_float else dtype, call.result.shape[1] == length
     lanes, element = jit.processor().lanes, forms.element_of(wide)
-    x, out = operand(code, call, 0), Memory(code, code.argument(1), dtype)
+    x, out = operand(code, call, 0), Elements(code, code.argument(1), dtype)
     rows, columns, bands = code.size(length), code.size(inner, lanes), -(-inner // _WIDEST)
-    totals = Memory(code, code.scratch(8 * (_WIDEST + lanes) * (inner > lanes)), wide)
+    totals = Elements(code, code.scratch(8 * (_WIDEST + lanes) * (inner > lanes)), wide)
 
-    def step(before: Vector, source: Memory, target: Memory) -> Vector:
+    def step(before: Vector, source: Elements, target: Elements) -> Vector:
         source.prefetch(_AHEAD if bands == 1 else columns)
         term = source.load(0, before.lanes).to(element)
         after = before + term if is_sum else before * term

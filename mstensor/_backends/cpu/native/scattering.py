@@ -1,7 +1,7 @@
 """Slices added to the places that indices name. Each sum takes its terms in the indices' order, on any threads."""
 
 from mstensor._backends.cpu.native import forms, jit
-from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.code import I32, Variable
 from mstensor._backends.cpu.native.integers import Index, Integer, coordinates, least
 from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher, threads_for
@@ -32,7 +32,7 @@ def _into_totals(call: Call, outer: int, length: int, inner: int, wide: DataType
     slices, indices, out = operand(code, call, 0), operand(code, call, 1), _result(code, call)
     height = min(length, _MOST_TOTALS // inner)
     runs, dim, rows, count = -(-length // height), code.size(length), code.size(height), _count(code, call)
-    totals = Memory(code, code.scratch((height * inner + lanes) * WIDTHS[wide]), wide)
+    totals = Elements(code, code.scratch((height * inner + lanes) * WIDTHS[wide]), wide)
     with code.loop(code.start, code.stop) as unit:
         layer, run = coordinates(unit, [0, code.size(runs, 1)])
         top, source = run * rows, slices.after(layer * count * inner)
@@ -70,11 +70,11 @@ def _by_sorting(call: Call, outer: int, length: int, inner: int, wide: DataType)
     return launcher(code, threads, _work(call))
 
 
-def _sorted(code: KernelCode, call: Call, length: int) -> tuple[Memory, Memory]:
+def _sorted(code: KernelCode, call: Call, length: int) -> tuple[Elements, Elements]:
     """A counting sort. Gives where each row's run begins, then the end, and the indices' own places in those runs."""
     indices, dim, count = operand(code, call, 1), code.size(length), _count(code, call)
-    starts = Memory(code, code.scratch(4 * (length + 2)), int32)
-    order, zero = Memory(code, code.scratch(4 * call.reads[1].spec.size), int32), code.constant(0, I32)
+    starts = Elements(code, code.scratch(4 * (length + 2)), int32)
+    order, zero = Elements(code, code.scratch(4 * call.reads[1].spec.size), int32), code.constant(0, I32)
 
     def row_of(at: Index) -> Integer:
         return checked(code, indices.load(at), dim).as_index()
@@ -99,8 +99,8 @@ def _count(code: KernelCode, call: Call) -> Index:
     return code.size(call.reads[1].spec.size)
 
 
-def _result(code: KernelCode, call: Call) -> Memory:
-    return Memory(code, code.argument(2), call.result.dtype)
+def _result(code: KernelCode, call: Call) -> Elements:
+    return Elements(code, code.argument(2), call.result.dtype)
 
 
 def _work(call: Call) -> int:

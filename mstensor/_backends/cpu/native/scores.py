@@ -5,7 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from mstensor._backends.cpu.native import elementary, jit
-from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.code import BOOL, F32, I32, Code, Variable, Vector
 from mstensor._backends.cpu.native.integers import Index, dot, least, most
 from mstensor._backends.cpu.native.launching import routine_of
@@ -22,7 +22,7 @@ class Mask(NamedTuple):
     dtype: DataType
     across: int | None
 
-    def load(self, code: Code, row: Memory, key: Index, across: Index, lanes: int) -> tuple[Vector, Vector | None]:
+    def load(self, code: Code, row: Elements, key: Index, across: Index, lanes: int) -> tuple[Vector, Vector | None]:
         """Which of the lanes in use it leaves visible, and what it adds."""
         stride = across if self.across is None else self.across
         found = row.load(dot([key], [stride]), 1 if stride == 0 else lanes, stride).spread(lanes)
@@ -37,7 +37,7 @@ def visible_keys(mask: Mask, lanes: int) -> jit.Library:
     source, down, across, rows, keys, out = code.parameters
     low, high = (Variable(code.constant(each, I32, lanes)) for each in (MOST_KEYS, 0))
     with code.loop(0, rows) as row:
-        own = Memory(code, source, mask.dtype).after(row * down)
+        own = Elements(code, source, mask.dtype).after(row * down)
         for key in code.in_vectors(0, keys, lanes):
             places = code.counting(I32, lanes) + code.of_index(key).to(I32)
             is_seen, _ = mask.load(code, own, key, across, lanes)
@@ -46,7 +46,7 @@ def visible_keys(mask: Mask, lanes: int) -> jit.Library:
     stop = most(across_lanes(high.get(), lambda a, b: a.intrinsic("smax", b)).as_index(), 1)
     first = least(across_lanes(low.get(), lambda a, b: a.intrinsic("smin", b)).as_index(), stop - 1)
     for place, number in enumerate((first, stop - first)):
-        Memory(code, out, int64).store(place, code.of_index(number))
+        Elements(code, out, int64).store(place, code.of_index(number))
     return routine_of(code)
 
 
@@ -60,12 +60,14 @@ def exponentials(mask: Mask | None, lanes: int) -> jit.Library:
     products, pitch, rows, keys, reach, scale_bits, factors, source, down, across = code.parameters
     scale = code.of_index(scale_bits).to(I32).reinterpreted("f")
     with code.loop(0, rows) as row:
-        scores, seen = Memory(code, products, float32).after(row * pitch), most(least(keys, reach + row), 0)
+        scores, seen = Elements(code, products, float32).after(row * pitch), most(least(keys, reach + row), 0)
         peak, total = (Variable(code.constant(each, F32, lanes)) for each in (-inf, 0))
         for key in code.in_vectors(0, seen, lanes):
             is_seen, bias = code.lanes_in_use, None
             if mask is not None:
-                is_seen, bias = mask.load(code, Memory(code, source, mask.dtype).after(row * down), key, across, lanes)
+                is_seen, bias = mask.load(
+                    code, Elements(code, source, mask.dtype).after(row * down), key, across, lanes
+                )
             with code.using(None):
                 found = scores.load(key, lanes) * scale
                 found = found if bias is None else found + bias
@@ -82,7 +84,7 @@ def exponentials(mask: Mask | None, lanes: int) -> jit.Library:
             scores.store(key, code.constant(0, F32, lanes))
         found = across_lanes(total.get(), Vector.__add__)
         # A query that may see no key gets zeros.
-        Memory(code, factors, float32).store(row, found.equal(0).choose(0, 1 / found))
+        Elements(code, factors, float32).store(row, found.equal(0).choose(0, 1 / found))
     return routine_of(code)
 
 
@@ -97,8 +99,8 @@ def derivatives(lanes: int) -> jit.Library:
     all_powers, pitch, rows, keys, scale_bits, factors, all_slopes = code.parameters
     scale = code.of_index(scale_bits).to(I32).reinterpreted("f")
     with code.loop(0, rows) as row:
-        powers, slopes = (Memory(code, each, float32).after(row * pitch) for each in (all_powers, all_slopes))
-        factor, total = Memory(code, factors, float32).load(row), Variable(code.constant(0, F32, lanes))
+        powers, slopes = (Elements(code, each, float32).after(row * pitch) for each in (all_powers, all_slopes))
+        factor, total = Elements(code, factors, float32).load(row), Variable(code.constant(0, F32, lanes))
         with code.loop(0, keys, lanes) as key:
             shares = powers.load(key, lanes) * factor
             powers.store(key, shares)

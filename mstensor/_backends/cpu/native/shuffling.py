@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from mstensor._backends.cpu.native import forms, jit
-from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.code import Code
 from mstensor._backends.cpu.native.integers import least
 from mstensor._backends.cpu.native.launching import routine_of
@@ -46,13 +46,13 @@ def copier(pattern: Pattern, is_write: bool) -> jit.Library:
     code, (width, lanes, rows, lines) = Code(7), pattern
     address, table, stride, count, stage, pitch, ahead = code.parameters
     length, highest = len(lines[0]), max(map(max, lines))
-    starts = [Memory(code, table, forms.BITS[8]).load(at).as_index() for at in range(highest // lanes + 1)]
+    starts = [Elements(code, table, forms.BITS[8]).load(at).as_index() for at in range(highest // lanes + 1)]
     # Where each lane of the lines' vectors lies in memory's.
     places = [each for line in lines for each in (*line, *[None] * (-length % lanes))]
     with code.loop(0, count, rows) as row:
         first = least(row, count - rows)
-        memory = Memory(code, address, forms.BITS[width]).after(first * stride)
-        staged = Memory(code, stage, memory.dtype).after(first * (length // rows))
+        memory = Elements(code, address, forms.BITS[width]).after(first * stride)
+        staged = Elements(code, stage, memory.dtype).after(first * (length // rows))
         in_lines = [pitch * line + at for line in range(len(lines)) for at in range(0, length, lanes)]
         for each in starts:
             memory.prefetch(each + ahead, level=1 if len(lines) == 1 else 2)

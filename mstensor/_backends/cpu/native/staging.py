@@ -6,10 +6,10 @@ from itertools import product
 from math import gcd
 from typing import NamedTuple
 
-from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.integers import Index, choose, dot, least
 from mstensor._backends.cpu.native.launching import KernelCode
-from mstensor._backends.cpu.native.layout import Layout
+from mstensor._backends.cpu.native.layout import LoopLayout
 from mstensor._backends.cpu.native.shuffling import copier, pattern_of
 
 _MOST_LINES = 16
@@ -18,7 +18,7 @@ _MOST_LINES = 16
 class Operands(NamedTuple):
     """Where the reads and writes lie, and for each axis their strides."""
 
-    memories: list[Memory]
+    memories: list[Elements]
     strides: list[list[Index]]
 
     def position(self, place: int, indices: Mapping[int, Index]) -> Index:
@@ -33,7 +33,9 @@ class Operands(NamedTuple):
 class Staging:
     """Within a block, the axis `along` and the woven ones are one, and the blocked axes count from its corner."""
 
-    def __init__(self, code: KernelCode, layout: Layout, operands: Operands, reads: int, register_bytes: int) -> None:
+    def __init__(
+        self, code: KernelCode, layout: LoopLayout, operands: Operands, reads: int, register_bytes: int
+    ) -> None:
         self._code, self._layout, self._operands = code, layout, operands
         self._reads, self._register_bytes = reads, register_bytes
         self._inner = [axis for axis in range(min(layout.blocks), len(layout.axes)) if axis != layout.along]
@@ -96,7 +98,7 @@ class Staging:
             seen.strides[axis][place] = int(axis == layout.along)
             if axis in self._inner and layout.axes[axis].strides[place]:
                 seen.strides[axis][place], size = code.size(size), size * layout.longest(axis)
-        seen.memories[place] = Memory(code, code.scratch(size * memory.width), memory.dtype)
+        seen.memories[place] = Elements(code, code.scratch(size * memory.width), memory.dtype)
 
     def _copy(self, place: int, corner: Mapping[int, Index], counts: Mapping[int, Index]) -> None:
         """Copy an operand's block to its scratch memory, or a write's back."""

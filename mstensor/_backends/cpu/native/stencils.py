@@ -3,7 +3,7 @@
 from math import prod
 
 from mstensor._backends.cpu.native import forms, tiles
-from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.code import I32, Variable, Vector
 from mstensor._backends.cpu.native.epilogues import Epilogue, epilogue_of
 from mstensor._backends.cpu.native.integers import Index, coordinates, dot, least, most
@@ -136,7 +136,7 @@ def channels_first(call: Call) -> Launch | None:
     return launcher(code, batch * channels * height, call.result.size * (2 + _terms(call)))
 
 
-def _taps(line: Memory, start: Index, axis: Axis, padding: Vector, is_at_edge: bool) -> Vector:
+def _taps(line: Elements, start: Index, axis: Axis, padding: Vector, is_at_edge: bool) -> Vector:
     code, lanes = padding.code, padding.lanes
     if not is_at_edge:
         return line.load(start, lanes, axis.stride)

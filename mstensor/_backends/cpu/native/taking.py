@@ -5,7 +5,7 @@ from functools import partial
 from math import prod
 
 from mstensor._backends.cpu.native import forms, jit
-from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.code import I64, Vector
 from mstensor._backends.cpu.native.epilogues import STRETCH, Epilogue, epilogue_of
 from mstensor._backends.cpu.native.integers import Index, coordinates, least
@@ -68,15 +68,15 @@ def take(call: Call) -> Launch:
 
 def _elements(
     code: KernelCode,
-    line: Memory,
-    indices: Memory,
+    line: Elements,
+    indices: Elements,
     dim: Index,
     bounds: Sequence[Index],
     use: Callable[[Index, Vector], None],
 ) -> None:
     """Indices are checked and elements used in vectors. Between, a plain copy of each is quicker than a gather."""
     lanes, dtype = jit.processor().lanes, line.dtype if line.width >= 4 else float32 if line.dtype is float16 else int32
-    places, found = (Memory(code, code.scratch(8 * _BATCH), each) for each in (int64, dtype))
+    places, found = (Elements(code, code.scratch(8 * _BATCH), each) for each in (int64, dtype))
     with code.loop(bounds[0], bounds[1], _BATCH) as first:
         count = least(bounds[1] - first, _BATCH)
         for at in code.in_vectors(0, count, lanes):
@@ -94,7 +94,11 @@ def _elements(
 def _short_slices(call: Call, length: int) -> Launch:
     """Each slice moves as one small vector. A unit of work is a stretch of the second of the result's three axes."""
     code, (outer, count, inner) = KernelCode(), call.result.shape
-    x, indices, out = operand(code, call, 0), operand(code, call, 1), Memory(code, code.argument(2), call.result.dtype)
+    x, indices, out = (
+        operand(code, call, 0),
+        operand(code, call, 1),
+        Elements(code, code.argument(2), call.result.dtype),
+    )
     dim, indexed, stretches = code.size(length), code.size(count), -(-count // STRETCH)
     with code.loop(code.start, code.stop) as unit:
         layer, stretch = coordinates(unit, [0, code.size(stretches, 1)])

@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from mstensor._backends.cpu.native import forms, jit
-from mstensor._backends.cpu.native.arrays import Memory
+from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.code import Code, Variable, Vector
 from mstensor._backends.cpu.native.integers import Index
 from mstensor._backends.cpu.native.launching import routine_of
@@ -83,7 +83,7 @@ def panel_product(types: Types, tile: Tile) -> jit.Library:
     table, pitch, rows, taps, depth, left_step, right, right_step, right_tap, *rest = code.parameters
     out, out_pitch, adds, ahead, ahead_step = rest
     left_type, right_type = (int32, int32) if types.group > 1 else types[:2]
-    starts, element = Memory(code, table, int64), forms.element_of(types.total)
+    starts, element = Elements(code, table, int64), forms.element_of(types.total)
 
     firsts = [code.constant(0, element, tile.lanes)] * tile.vectors
     # The instruction wants one signed and one unsigned operand. Flipping the left one's top bits moves it by 128, so
@@ -92,7 +92,7 @@ def panel_product(types: Types, tile: Tile) -> jit.Library:
     if is_flipped:
         flip, excess = code.constant(0x80808080, element, tile.lanes), [Variable(each) for each in firsts]
         with code.loop(0, taps) as tap, code.loop(0, depth) as term:
-            panel = Memory(code, right, right_type).after(tap * right_tap + term * right_step)
+            panel = Elements(code, right, right_type).after(tap * right_tap + term * right_step)
             for at, each in enumerate(excess):
                 each.set(_add_terms(types, flip, panel.load(at * tile.lanes, tile.lanes), each.get()))
         firsts = [-each.get() for each in excess]
@@ -100,9 +100,9 @@ def panel_product(types: Types, tile: Tile) -> jit.Library:
     def multiply(top: Index, height: int, number: Index) -> None:
         totals = [[Variable(each) for each in firsts] for _ in range(height)]
         with code.loop(0, taps) as tap:
-            lefts = [Memory(code, starts.load(tap * pitch + top + at).as_index(), left_type) for at in range(height)]
-            panel = Memory(code, right, right_type).after(tap * right_tap)
-            coming = Memory(code, ahead + (number * taps + tap) * depth * ahead_step, uint8)
+            lefts = [Elements(code, starts.load(tap * pitch + top + at).as_index(), left_type) for at in range(height)]
+            panel = Elements(code, right, right_type).after(tap * right_tap)
+            coming = Elements(code, ahead + (number * taps + tap) * depth * ahead_step, uint8)
             with code.loop(0, depth) as term:
                 coming.prefetch(term * ahead_step)
                 first, place = term * right_step, term * left_step
@@ -112,7 +112,7 @@ def panel_product(types: Types, tile: Tile) -> jit.Library:
                     factor = factor ^ flip if is_flipped else factor
                     for vector, total in zip(vectors, row, strict=True):
                         total.set(_add_terms(types, factor, vector, total.get()))
-        corner = Memory(code, out, types.total).after(top * out_pitch)
+        corner = Elements(code, out, types.total).after(top * out_pitch)
         places = [
             (out_pitch * down + across * tile.lanes, total)
             for down, row in enumerate(totals)
