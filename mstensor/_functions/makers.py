@@ -17,7 +17,7 @@ from mstensor._base.quiet import quietly
 from mstensor._base.shapes import ShapeLike, as_integer, checked_shape
 from mstensor._engine.evaluation import values
 from mstensor._ir.node import Node, leaf
-from mstensor._ir.symbol import Symbol, fixed, is_symbol
+from mstensor._ir.symbol import Symbol, fixed, is_symbol, lifted
 from mstensor._ir.window import Window
 from mstensor._ops.elementwise import filled
 from mstensor._ops.movement import assemble
@@ -82,6 +82,9 @@ def filled_with_symbol(number: Symbol, present: Tensor) -> Tensor:
     if KINDS[present.dtype] not in "fc" and not (KINDS[present.dtype] in "iu" and isinstance(number, int)):
         fixed(number)
         return present
+    if KINDS[present.dtype] in "fc":  # A number that the type cannot hold gets a trace, and so its error.
+        largest = float(np.finfo(NUMPY_TYPES[present.dtype]).max)
+        lifted(lambda value: largest < abs(float(value)) < math.inf, number)
     return Tensor(filled(cast(Any, number), present.shape, present.dtype, present.device))._labelled_like(present)
 
 

@@ -81,7 +81,8 @@ class Trace:
     def _scalars(self, numbers: Sequence[Any]) -> list[Node] | None:
         try:
             for formula, expected in self.assumptions:
-                if (found := formula(numbers)) != expected or (not found and repr(found) != repr(expected)):
+                # Only their text tells 0.0 from -0.0, and shows that a NaN is one again.
+                if ((found := formula(numbers)) != expected or not found) and repr(found) != repr(expected):
                     return None
             return [
                 given(spec, quietly(np.array, formula(numbers), NUMPY_TYPES[spec.dtype]), private=False)

@@ -1,12 +1,14 @@
 """A compiled function does what the plain one does, whatever has changed since its trace."""
 
 import array
+import builtins
 import contextvars
 import functools
 import io
 import logging
 import math
 import os
+import queue
 import random
 import sys
 import threading
@@ -124,6 +126,8 @@ def places():
         "a read-only dict": seen_through(MappingProxyType),
         "an array of objects": (lambda: objects[0].value, lambda value: setattr(objects[0], "value", value)),
         "a set": wrapped(lambda value: {value}, max),
+        "a dict's key": weakly(lambda each: {(0, each): 1}, lambda each: next(iter(each))[1].value),
+        "a frozen set's member": weakly(lambda each: frozenset({each}), lambda each: next(iter(each)).value),
     }
 
 
@@ -203,6 +207,43 @@ def test_equal_sets_of_other_types_are_other_arguments():
 def test_what_no_guard_can_follow_is_refused(named, read):
     with pytest.raises(ValueError, match=f"reads {named}.*pass it as an argument"):
         mst.compile(lambda x: x * read())(one())
+
+
+@pytest.mark.parametrize(
+    ("kind", "method"), [(io.StringIO, "getvalue"), (queue.SimpleQueue, "qsize"), (threading.Lock, "locked")]
+)
+def test_looking_at_state_that_c_keeps_is_refused(kind, method):
+    source = kind()
+    with pytest.raises(ValueError, match="reads a stream, a queue or a lock"):
+        mst.compile(lambda x: x * bool(getattr(source, method)()))(one())
+
+
+def test_a_name_added_to_the_builtins_is_followed(monkeypatch):
+    f = mst.compile(lambda x: x * ADDED)  # noqa: F821
+    for value in 2.0, 3.0, 4.0:
+        monkeypatch.setattr(builtins, "ADDED", value, raising=False)
+        assert f(one()).item() == value
+
+
+def test_equal_keys_of_another_type_are_noticed():
+    box = Plain()
+    f = mst.compile(lambda x: x.astype(mst.int32) * next(iter(box.value)))
+    for key, dtype in (1, mst.int32), (1.0, mst.float32):
+        box.value = {key: None}
+        assert f(one()).dtype == dtype
+
+
+def test_a_changing_number_may_become_nan():
+    f = mst.compile(lambda x, k: x * float(k))
+    values = [1.0, 2.0, math.nan, math.nan, 3.0]
+    np.testing.assert_array_equal([f(one(), k).item() for k in values], values)
+
+
+def test_a_changing_number_must_fit_the_tensor_that_it_fills():
+    f = mst.compile(lambda k: mst.full((), k, device="cpu"))
+    assert [f(k).item() for k in (1.0, 2.0, math.inf)] == [1, 2, math.inf]
+    with pytest.raises(ValueError, match="float32"):
+        f(1e39)
 
 
 def test_a_caught_error_counts_for_that_number_alone():

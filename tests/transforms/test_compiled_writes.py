@@ -1,5 +1,6 @@
 """What a compiled function writes, assigns and appends happens at every call."""
 
+from collections import Counter
 from dataclasses import dataclass
 from types import SimpleNamespace
 
@@ -195,3 +196,19 @@ def test_totals_and_logs_that_it_never_reads_are_kept_at_every_call():
     assert (seen, power, by_key, meter.events) == (12, 64, {"a": 6}, ["step"] * 6)
     assert steps == [{"step": at, "key": "a"} for at in (0, 0, 1, 2, 3, 3)]
     assert len(runs) <= 3
+
+
+def test_a_total_of_constant_steps_is_no_count_of_traces():
+    rows, seconds, events = 0, 0, Counter(steps=0)
+
+    @mst.compile
+    def f(x):
+        nonlocal rows, seconds
+        rows += 32
+        seconds += 1.0
+        events["steps"] += 1
+        return x + 1
+
+    for _ in range(5):
+        f(one())
+    assert (rows, seconds, events) == (160, 5, {"steps": 5})

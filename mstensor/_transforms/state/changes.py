@@ -65,7 +65,7 @@ def _is_variable(slot: Slot) -> bool:
 
 
 def _is_counter(slot: Slot) -> bool:
-    counts = matchers.items_of(slot.value) if isinstance(slot.value, list | dict) else [slot.value]
+    counts = matchers.items_of(slot.value) if type(slot.value) in (list, dict) else [slot.value]
     return _is_variable(slot) and len(counts) > 0 and all(type(each) is int for each in counts)
 
 

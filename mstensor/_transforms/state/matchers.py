@@ -40,8 +40,20 @@ def identical_to(target: object) -> Matcher:
 def with_keys_of(content: Any) -> Matcher:
     """For a tuple or a dict whose items have guards of their own."""
     if isinstance(content, dict):
-        return Matcher("tuple({0}) == {1}", tuple(content))
+        if all(type(key) is str for key in content):
+            return Matcher("tuple({0}) == {1}", tuple(content))
+        return Matcher("{2}(tuple({0}), {1})", tuple(content), _are_same_keys)
     return Matcher("type({0}) is {1} and len({0}) == {2}", type(content), len(content))
+
+
+def _are_same_keys(now: tuple[Any, ...], first: tuple[Any, ...]) -> bool:
+    """To a dict, 1 and 1.0 are one key. To a function that reads the keys they are not."""
+    if len(now) == len(first) and all(map(operator.is_, now, first)):
+        return True
+    return now == first and all(
+        type(a) is type(b) and (_are_same_keys(a, b) if isinstance(a, tuple) else type(a) in ATOMS or a is b)
+        for a, b in zip(now, first, strict=True)
+    )
 
 
 def with_atoms_of(content: Any) -> Matcher:

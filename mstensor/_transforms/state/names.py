@@ -21,7 +21,7 @@ class Names(NamedTuple):
     modules: set[str]
     # Of variables and attributes alike. One that is only counted up or appended to cannot change a result.
     read: set[str]
-    counted: set[str]  # By a literal.
+    counted: set[str]  # By a literal 1.
     appended: set[str]
     logged: set[str]  # Appended to, and not only with literals and shapes.
     stored: set[str]  # Variables and attributes.
@@ -73,11 +73,12 @@ def names_in(code: CodeType) -> Names:
 
 def _counts_up(load: dis.Instruction, rest: Iterator[dis.Instruction]) -> bool:
     """Whether a load begins `a += 1` or `a[0] += 1`. Its store then starts at the same place in the source."""
-    adds = False
+    adds, before = False, load
     for step in rest:
         if step.opname.startswith("STORE_"):
             return adds and _start(step) == _start(load)
-        adds = adds or (step.opname, step.argrepr) == ("BINARY_OP", "+=")
+        adds = adds or (step.argrepr == "+=" and before.opname in _LITERALS and repr(before.argval) == "1")
+        before = step
         if step.opname not in (*_LITERALS, "COPY", "SWAP", "BINARY_SUBSCR") and step.argrepr not in ("+=", "[]"):
             break
     return False

@@ -1,5 +1,6 @@
 """Finds the slots that a traced function can read, each before the code that names it runs."""
 
+import builtins
 import dataclasses
 import gc
 import io
@@ -7,7 +8,7 @@ import operator
 import sys
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, ItemsView, Iterator, MappingView
+from collections.abc import Callable, Collection, ItemsView, Iterable, Iterator, MappingView
 from contextvars import ContextVar
 from functools import cache, cached_property, partial, partialmethod
 from itertools import accumulate
@@ -130,7 +131,7 @@ class ReachableState:
 
     def reads_from(self, stream: object) -> None:
         if self.has_reached(stream):
-            self.reads_unseen("a stream or a queue")
+            self.reads_unseen("a stream, a queue or a lock")
 
     def has_reached(self, value: object) -> bool:
         return id(value) in self._followed
@@ -162,16 +163,23 @@ class ReachableState:
         if attributes or reflects:
             for slot in self._holders:
                 self._add_attributes(slot, attributes)
-        if (scope := self._followed.get(id(namespace))) is None:
-            self.slots.append(scope := Slot(None, slots.ROOT, id(namespace), namespace))
-            self._followed[id(namespace)] = scope
-        for name in (*namespace, *names.globals) if "globals" in names.globals else names.globals:
-            self._add_once(scope, slots.VARIABLE, name, namespace)
+        self._add_variables(namespace, (*namespace, *names.globals) if "globals" in names.globals else names.globals)
+        # What a program has put among the built-in names, as `gettext.install` does.
+        shared = vars(builtins)
+        added = [name for name in names.globals & shared.keys() if not _is_pythons_own(shared[name])]
+        self._add_variables(shared, added)
         packages = accumulate(str(namespace.get("__package__")).split("."), "{}.{}".format)
         for package in "", *packages:  # An import may be relative.
             self._imports.update(f"{package}.{name}".strip(".") for name in names.modules)
         self._imports.update(name.partition(".")[0] for name in names.modules)
         self.follow_imports()
+
+    def _add_variables(self, namespace: dict[str, Any], names: Iterable[str]) -> None:
+        if (scope := self._followed.get(id(namespace))) is None:
+            self.slots.append(scope := Slot(None, slots.ROOT, id(namespace), namespace))
+            self._followed[id(namespace)] = scope
+        for name in names:
+            self._add_once(scope, slots.VARIABLE, name, namespace)
 
     def follow_imports(self) -> None:
         """Follow the modules that the code imports, as far as they exist by now."""
@@ -245,6 +253,8 @@ class ReachableState:
             self._add(slot, content, None, slot.is_argument)
         elif kind is _CACHED_FUNCTION and origin_of(value.__module__) is Origin.USER:
             self._add(slot, slots.CACHE_CONTENT, None)
+        elif issubclass(kind, frozenset):
+            self._add_keys(value)
         elif kind is ref:
             self._add(slot, slots.REFERENT, None)
         elif matchers.is_generator(kind):
@@ -286,6 +296,8 @@ class ReachableState:
 
     def _add_items(self, slot: Slot) -> None:
         content = slot.value
+        if isinstance(content, dict):
+            self._add_keys(content)
         is_table = len(content) > _MOST_GUARDED_ATOMS and matchers.ATOMS.issuperset(
             map(type, matchers.items_of(content))
         )
@@ -295,6 +307,14 @@ class ReachableState:
         slot.matches = None if slot.is_argument else matchers.with_keys_of(content)
         for key in content if isinstance(content, dict) else range(len(content)):
             self._add(slot, slots.PART, key, slot.is_argument)
+
+    def _add_keys(self, keys: Iterable[object]) -> None:
+        """Follow the objects among a dict's keys or in a frozen set. The guard of the whole keeps them the same."""
+        for key in keys:
+            if isinstance(key, tuple):
+                self._add_keys(key)
+            elif type(key) not in matchers.ATOMS and not isinstance(key, Tensor):
+                self._root(key)
 
     def _add_attributes(self, slot: Slot, names: Collection[str]) -> None:
         holder = slot.value
@@ -333,6 +353,11 @@ def _class_of(value: Any) -> type:
 def _is_ours(kind: type) -> bool:
     """Our own objects keep what changes in tensors."""
     return str(kind.__module__).startswith("mstensor.") and origin_of(kind.__module__) is not Origin.USER
+
+
+def _is_pythons_own(value: object) -> bool:
+    is_native = type(value) is BuiltinFunctionType or isinstance(value, type)
+    return value is NotImplemented or value is Ellipsis or (is_native and value.__module__ in ("builtins", "io", "_io"))
 
 
 def _is_users_own(module: object) -> bool:

@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 import time
+from _thread import LockType
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
@@ -33,6 +34,7 @@ _UNSEEN = {
 }
 _DRAWS = {"rand", "randn", "randint", "randperm", "rand_like", "randn_like", "bernoulli", "multinomial"}  # torch's.
 _READS = {"read", "read1", "readline", "readlines", "readinto", "get", "get_nowait"}
+_READS |= {"getvalue", "getbuffer", "peek", "tell", "qsize", "empty", "locked"}
 _LEVEL_QUERIES = {f"{a}.{b}" for a in ("Logger", "LoggerAdapter") for b in ("isEnabledFor", "getEffectiveLevel")}
 _NOTED = {each.__name__ for each in _UNSEEN} | _DRAWS | _READS
 
@@ -75,7 +77,7 @@ class Listener(Protocol):
         """Called when users' code asks what a logger lets through."""
 
     def reads_from(self, stream: object) -> None:
-        """Called when any code takes something out of a stream or a queue."""
+        """Called when any code reads a stream, a queue or the state of a lock."""
 
     def reads_unseen(self, what: str) -> None:
         """Called when users' code asks for something that no guard can follow."""
@@ -105,7 +107,7 @@ def watching(listener: Listener) -> Iterator[None]:
 
     def native_call(frame: FrameType, function: Any) -> None:
         if function.__name__ in _READS:
-            if isinstance(function.__self__, IOBase | SimpleQueue):
+            if isinstance(function.__self__, IOBase | SimpleQueue | LockType):
                 listener.reads_from(function.__self__)
         elif (function in _UNSEEN or function.__name__ in _DRAWS) and _is_for_user(frame):
             listener.reads_unseen(_UNSEEN.get(function, "a random generator that is not mstensor's"))
