@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
+from functools import cached_property
 from importlib.abc import SourceLoader
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec, spec_from_loader
 from types import ModuleType
+from weakref import WeakSet
 
 from mstensor.java._references import JavaReference
 
-_ROOT = "<class path>/"
+_numbers = itertools.count(1)
 
 
 class ResourceLoader(SourceLoader):
@@ -18,7 +21,7 @@ class ResourceLoader(SourceLoader):
 
     def __init__(self, application: Application, resource: str, is_empty: bool = False) -> None:
         self.application = application
-        self._path = _ROOT + resource
+        self._path = application.root + resource
         self._is_empty = is_empty
 
     def get_filename(self, fullname: str | None = None) -> str:
@@ -28,7 +31,8 @@ class ResourceLoader(SourceLoader):
         if self._is_empty and path == self._path:
             return b""
         loader = self.application.loader.get()
-        stream = None if loader is None else loader.getResourceAsStream(path.replace("\\", "/").removeprefix(_ROOT))
+        resource = path.replace("\\", "/").removeprefix(self.application.root)
+        stream = None if loader is None else loader.getResourceAsStream(resource)
         if stream is None:
             raise FileNotFoundError(f"expected a resource of a live class loader, got {path!r}")
         with stream:
@@ -42,7 +46,14 @@ class Application:
         self.loader = loader
         self.modules: dict[str, ModuleType] = {}
         self.folders: set[str] = set()  # Any folder of classes would pass for a top-level package, so only these do.
+        self.companions: WeakSet[Application] = WeakSet()  # Where it looks next: mstensor's own class loader.
         self._lock = threading.RLock()
+
+    @cached_property
+    def root(self) -> str:
+        """How its files' names begin. Tracebacks and `inspect` remember a source by that name, so each has its own."""
+        number = next(_numbers)
+        return "<class path>/" if number == 1 else f"<class path {number}>/"
 
     def find(self, name: str) -> ModuleSpec | None:
         """The module of that name, if the class loader has one."""

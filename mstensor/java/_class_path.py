@@ -64,13 +64,17 @@ class _ClassPath(MetaPathFinder):
     def resolve(self, name: str, references: Sequence[Any]) -> object:
         """What `module` or `module:name` means to the application that has these class loaders."""
         module = name.partition(":")[0]
-        self._asking.application = owner = self._prepare(module, references)
+        callers = self._applications_of(references)
+        outer, self._asking.callers = getattr(self._asking, "callers", ()), callers
         try:
-            if owner is not None:
+            if (owner := next((each for each in callers if each.has(module)), None)) is not None:
+                parts = module.split(".")
+                owner.folders.update(".".join(parts[:end]) for end in range(1, len(parts)))
+                self._admit(owner)
                 builtins.__import__(module)
             return _unwrapped(pkgutil.resolve_name(name if ":" in name else f"{name}:"))
         finally:
-            self._asking.application = None
+            self._asking.callers = outer
 
     def find_spec(self, fullname: str, path: object = None, target: object = None) -> ModuleSpec | None:
         parent = fullname.rpartition(".")[0]
@@ -84,7 +88,7 @@ class _ClassPath(MetaPathFinder):
     def owner_of(self, name: str) -> Application | None:
         """The application whose module the caller means."""
         package = name.partition(".")[0]
-        return next((each for each in self._likely_callers() if each is not None and each.has(package)), None)
+        return next((each for each in self._likely_callers() if each.has(package)), None)
 
     def load(self, name: str) -> ModuleType:
         """The caller's own module, while applications are kept apart."""
@@ -97,7 +101,7 @@ class _ClassPath(MetaPathFinder):
             package = package.rpartition(".")[0]
         return owner.load(name)
 
-    def _prepare(self, module: str, references: Sequence[Any]) -> Application | None:
+    def _applications_of(self, references: Sequence[Any]) -> list[Application]:
         with self._lock:
             known = [each for each in self._applications if each.loader.get() is not None]
             callers: list[Application] = []
@@ -108,11 +112,9 @@ class _ClassPath(MetaPathFinder):
             self._applications = list(dict.fromkeys([*callers, *known]))
             if self not in sys.meta_path:
                 sys.meta_path.append(self)
-        if (owner := next((each for each in callers if each.has(module)), None)) is not None:
-            parts = module.split(".")
-            owner.folders.update(".".join(parts[:end]) for end in range(1, len(parts)))
-            self._admit(owner)
-        return owner
+        for each in callers:
+            each.companions.update(callers[callers.index(each) + 1 :])
+        return callers
 
     def _admit(self, application: Application) -> None:
         """Take the first application's modules out of `sys.modules` when a second comes, as after a redeployment."""
@@ -130,19 +132,27 @@ class _ClassPath(MetaPathFinder):
             self._only, self._are_apart = None, True
             self._usual_import, builtins.__import__ = builtins.__import__, self._import
 
-    def _likely_callers(self) -> Iterator[Application | None]:
+    def _likely_callers(self) -> Iterator[Application]:
+        """Other applications come in only where nothing shows who calls, as in a thread that a library started."""
+        known: list[Application] = []
         frame: FrameType | None = sys._getframe()
         while frame is not None and frame.f_code is not _ClassPath.resolve.__code__:
             if isinstance(loader := frame.f_globals.get("__loader__"), ResourceLoader):
-                yield loader.application
+                known += loader.application, *loader.application.companions
                 break
             frame = frame.f_back
-        yield getattr(self._asking, "application", None)
+        asking = getattr(self._asking, "callers", ())
+        yield from (*known, *asking)
+        # Java's shared threads, such as the common pool's, have the system's loader whoever uses them.
+        if asking:
+            system = jpype.JClass("java.lang.ClassLoader").getSystemClassLoader()
+            known += [each for each in asking if each.loader.get() != system]
         alive = [(each, loader) for each in self._applications if (loader := each.loader.get()) is not None]
-        if self._are_apart and alive:
+        if len(alive) > 1:
             context = jpype.JClass("java.lang.Thread").currentThread().getContextClassLoader()
             yield from (each for each, loader in alive if loader == context)
-        yield from (each for each, _ in alive)
+        if not known:
+            yield from (each for each, _ in alive)
 
     def _import(
         self,

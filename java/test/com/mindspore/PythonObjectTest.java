@@ -212,6 +212,9 @@ class PythonObjectTest extends OnDevice {
                 "shop/plugin.py", "from settings import *",
                 "shop/name.txt", name,
                 "broken.py", "1 / 0",
+                "only_" + name + ".py", "import inspect\n\ndef has_a():\n    try:\n        import only_a\n"
+                    + "    except ImportError:\n        return False\n    return True\n\n"
+                    + "def source():\n    import settings\n    return inspect.getsource(settings).strip()\n",
                 "settings.py", "NAME = '" + name + "'"));
             loaders.add(new URLClassLoader(new URL[] {jar.toUri().toURL()}));
             functions.add(within(loaders.get(loaders.size() - 1), () -> PythonFunction.of("shop.main:run")));
@@ -221,6 +224,11 @@ class PythonObjectTest extends OnDevice {
         assertEquals("a", within(loaders.get(0), () -> PythonObject.of("settings")).get("NAME"));
         assertEquals("b", within(loaders.get(1), () -> invoke("pkgutil:resolve_name", "settings:NAME")));
         assertNull(within(loaders.get(2), () -> invoke("inspect:getmodule", List.of(), "absent.py")));
+        assertRefused(() -> within(loaders.get(1), () -> PythonObject.of("only_a")), "only_a");
+        assertEquals(true, within(loaders.get(0), () -> invoke("only_a:has_a")));
+        assertEquals(false, within(loaders.get(1), () -> invoke("only_b:has_a")));
+        assertEquals("NAME = 'a'", within(loaders.get(0), () -> invoke("only_a:source")));
+        assertEquals("NAME = 'b'", within(loaders.get(1), () -> invoke("only_b:source")));
         for (URLClassLoader each : loaders) {
             each.close();
         }
