@@ -3,10 +3,12 @@
 import ctypes
 import os
 import re
+import tempfile
 import threading
 import weakref
 from collections.abc import Sequence
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 from mstensor._backends.devices import resolve_device
@@ -15,10 +17,10 @@ from mstensor._base.dtypes import Array
 from mstensor._base.errors import DeviceError, ModelFileError, MSTensorError
 from mstensor._base.extras import require
 from mstensor._base.threads import CORES, REQUESTED, environment_defaults
-from mstensor._models.files import Content, HeldFile
+from mstensor._models.files import Content, HeldBytes, HeldFile
 from mstensor._models.onnx_file import OnnxFile
 from mstensor._models.providers import CPU, CUDA, WEBGPU, Provider, onnx_runtime
-from mstensor._models.runtime_faults import byte_products_saturate, guarded, wrong_ops
+from mstensor._models.runtime_faults import byte_products_saturate, guarded, may_meet_faults, wrong_ops
 from mstensor._models.runtime_work import is_small
 from mstensor._models.webgpu_faults import with_workarounds
 
@@ -104,6 +106,8 @@ def open_session(model: OnnxFile | Content, threads: int, providers: Sequence[Pr
     # TF32, which is on by default, keeps only 10 bits of each float32 in a product.
     providers = [Provider(name, {"use_tf32": "0", **own} if name == CUDA else own) for name, own in providers]
     try:
+        if not isinstance(model, OnnxFile) and may_meet_faults(model):
+            model = _as_onnx(model)
         if isinstance(model, OnnxFile):
             if wrong := wrong_ops(model):
                 raise UnsupportedError(f"ONNX Runtime gives wrong values for {', '.join(wrong)}")
@@ -122,8 +126,17 @@ def open_session(model: OnnxFile | Content, threads: int, providers: Sequence[Pr
         raise (UnsupportedError if is_ours_to_try else ModelFileError)(gist) from error
 
 
-def _open_plainly(model: OnnxFile) -> Any:
+def _as_onnx(model: Content) -> OnnxFile:
+    """The graph of an `.ort` file, in a form that can be edited. ONNX Runtime gives that only as a file."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.onnx")
+        _open_plainly(model, str(path))
+        return OnnxFile(HeldBytes(path.read_bytes()))
+
+
+def _open_plainly(model: OnnxFile | Content, copy_to: str = "") -> Any:
     options = _options(1, "")
+    options.optimized_model_filepath = copy_to
     options.graph_optimization_level = onnx_runtime().GraphOptimizationLevel.ORT_DISABLE_ALL
     return _session(model, options, [Provider(CPU)])
 

@@ -1,6 +1,7 @@
 """What ONNX Runtime (1.32) gets wrong on the CPU, or ends the process on."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mstensor._base.shapes import Shape
+from mstensor._models.files import Content
 from mstensor._models.onnx_file import OnnxFile, all_graphs, all_nodes, types_in
 from mstensor._models.onnx_messages import GraphProto, ModelProto, NodeProto, TensorProto
 from mstensor._models.providers import CPU, onnx_runtime
@@ -63,6 +65,23 @@ _KEEPING_TYPE = {
 _LONGEST_SEARCH = 32
 # For the axes of steps, batch and features, the length that is fatal. -1 is none.
 _FATAL_LENGTHS = {"GRU": [0, 0, -1], "LSTM": [-1, 0, -1]}
+# The names of ops and settings that each fault needs.
+_SIGNS = [
+    *({name} for name in (*_DIVISIONS, *_FATAL_LENGTHS, "Attention")),
+    *({"dilations", name} for name in ("SAME_UPPER", "SAME_LOWER", "count_include_pad")),
+]
+_BYTE_PRODUCTS = {
+    *("MatMulInteger", "MatMulIntegerToFloat", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM"),
+    *("QAttention", "QGemm", "QLinearConv", "QLinearMatMul"),
+}
+
+
+def may_meet_faults(file: Content) -> bool:
+    """For an `.ort` file, by the strings in it. A FlatBuffer has each between its length and a zero."""
+    names = "|".join(_BYTE_PRODUCTS.union(*_SIGNS))
+    strings = re.findall(f"\0\0\0({names})(?=\0)".encode(), file.view(0, file.size).data)
+    found = {each.decode() for each in strings}
+    return any(each <= found for each in _SIGNS) or (bool(found & _BYTE_PRODUCTS) and byte_products_saturate())
 
 
 def wrong_ops(model: OnnxFile) -> list[str]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx.parser
+import onnxruntime
 import pytest
 from models.lite.op_cases import RECORDED
 from models.lite.writing import write
@@ -136,3 +137,28 @@ def test_products_of_bytes_do_not_saturate():
     text = "(uint8[4,64] x) => (int32[4,16] y) { y = MatMulInteger(x, w) }"
     model = mst.Model(parsed(text, w=np.full((64, 16), 127, np.int8)), device="cpu")
     assert np.unique(model.predict(np.full((4, 64), 255, np.uint8))[0].numpy()).tolist() == [64 * 255 * 127]
+
+
+def in_ort_format(text, folder):
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath, options.log_severity_level = str(path := folder / "model.ort"), 4
+    onnxruntime.InferenceSession(parsed(text, opset=19), options, [CPU])
+    return path
+
+
+def test_an_ort_file_gets_the_guards(tmp_path):
+    path = in_ort_format("(int32[n] a, int32[n] b) => (int32[n] q) { q = Div(a, b) }", tmp_path)
+    for source in path, path.read_bytes():
+        (quotient,) = mst.Model(source, device="cpu").predict([np.int32([-(2**31), 7]), np.int32([-1, 2])])
+        assert quotient.tolist() == [-(2**31), 3]
+    text = "(float[s,b,1] x) => (float[s,1,b,1] y) <float[1,3,1] w = {1,1,1}> { y = GRU<hidden_size=1>(x, w, w) }"
+    with pytest.raises(ValueError, match="leave the GRU something to read"):
+        mst.Model(in_ort_format(text, tmp_path), device="cpu").predict([ones(2, 0, 1)])
+
+
+def test_an_ort_file_that_would_give_wrong_values_is_refused(tmp_path):
+    text = """(float[1,1,n] x) => (float[1,1,m] y) {
+        y = AveragePool<kernel_shape=[2], dilations=[2], auto_pad="SAME_UPPER">(x)
+    }"""
+    with pytest.raises(ValueError, match="wrong values for AveragePool with dilations"):
+        mst.Model(in_ort_format(text, tmp_path), device="cpu")
