@@ -412,7 +412,7 @@ public abstract class TensorFunctions {
     }
 
     /**
-     * Draws even values of a given float type. Seeds work as in {@link Tensors#randomNormal(int...)}.
+     * Draws uniform values of a given float type. Seeds work as in {@link Tensors#randomNormal(int...)}.
      *
      * @param shape the length of each axis
      * @param boundary the largest magnitude
