@@ -28,8 +28,11 @@ class _StandIn(ModuleType):
 
     def __getattribute__(self, name: str) -> Any:
         # Others, such as `inspect`, look at all of `sys.modules`, which must import nothing.
-        if "importlib" in sys._getframe(1).f_globals.get("__name__", ""):
-            return getattr(CLASS_PATH.load(object.__getattribute__(self, "__name__")), name)
+        # `import_module` skips its own look if another application's thread has just imported the same name.
+        caller, own_name = sys._getframe(1).f_globals, object.__getattribute__(self, "__name__")
+        is_used = isinstance(caller.get("__loader__"), ResourceLoader) and not name.startswith("__")
+        if "importlib" in caller.get("__name__", "") or (is_used and CLASS_PATH.has(own_name)):
+            return getattr(CLASS_PATH.load(own_name), name)
         module = _unwrapped(self)
         return object.__getattribute__(self, name) if module is self else getattr(module, name)
 
@@ -89,6 +92,10 @@ class _ClassPath(MetaPathFinder):
         """The application whose module the caller means."""
         package = name.partition(".")[0]
         return next((each for each in self._likely_callers() if each.has(package)), None)
+
+    def has(self, name: str) -> bool:
+        """Whether `load` would find a module."""
+        return (owner := self.owner_of(name)) is not None and owner.has(name)
 
     def load(self, name: str) -> ModuleType:
         """The caller's own module, while applications are kept apart."""

@@ -212,6 +212,8 @@ class PythonObjectTest extends OnDevice {
                 "shop/plugin.py", "from settings import *",
                 "shop/name.txt", name,
                 "broken.py", "1 / 0",
+                "late.py", "NAME = '" + name + "'",
+                "finder.py", "import sys\n\ndef late():\n    return sys.modules['late'].NAME\n",
                 "only_" + name + ".py", "import inspect\n\ndef has_a():\n    try:\n        import only_a\n"
                     + "    except ImportError:\n        return False\n    return True\n\n"
                     + "def source():\n    import settings\n    return inspect.getsource(settings).strip()\n",
@@ -224,6 +226,8 @@ class PythonObjectTest extends OnDevice {
         assertEquals("a", within(loaders.get(0), () -> PythonObject.of("settings")).get("NAME"));
         assertEquals("b", within(loaders.get(1), () -> invoke("pkgutil:resolve_name", "settings:NAME")));
         assertNull(within(loaders.get(2), () -> invoke("inspect:getmodule", List.of(), "absent.py")));
+        assertEquals("a", within(loaders.get(0), () -> PythonObject.of("late")).get("NAME"));
+        assertEquals("b", within(loaders.get(1), () -> invoke("finder:late")));
         assertRefused(() -> within(loaders.get(1), () -> PythonObject.of("only_a")), "only_a");
         assertEquals(true, within(loaders.get(0), () -> invoke("only_a:has_a")));
         assertEquals(false, within(loaders.get(1), () -> invoke("only_b:has_a")));
