@@ -64,6 +64,15 @@ def test_gives_what_onnx_runtime_gives(name, fused):
     assert len(fused) == (name in FUSED)
 
 
+@pytest.mark.parametrize("name", ["filled", "distilbert"])
+def test_a_filled_score_does_not_depend_on_its_key(name):
+    keys, seen = FEED["k"].copy(), np.tile(np.arange(5) < 3, (5, 1))
+    keys[..., 3:] = np.nan, np.inf
+    feed = FEED | {"k": keys, "seen": seen if name == "filled" else ~seen}
+    assert np.isfinite(reference(model_of(FUSED[name]), feed)[0]).all()
+    assert_as_in_onnx_runtime(model_of(FUSED[name]), feed)
+
+
 def test_the_shares_can_be_an_output(fused):
     model = model_of(FUSED["bert"])
     found = called(opened(model, "cpu", outputs=["y", "shares"]), FEED)

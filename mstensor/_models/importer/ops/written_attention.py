@@ -19,6 +19,7 @@ from mstensor._models.importer.values import Value, is_number
 from mstensor._ops.attention import attention
 from mstensor._ops.elementwise import convert, filled
 from mstensor._ops.movement import transpose
+from mstensor._ops.reductions import ANY, reduce
 from mstensor._ops.term import Term
 
 # Adding a float32 as low as this to a score gives that very number, as putting it in the score's place does.
@@ -69,8 +70,7 @@ def _fused(
         else each
         for each in operands
     )
-    mask = None if scores.mask is None else scores.mask.node
-    result = attention(query, transpose(keys), value, mask, False, scores.scale, False)
+    result = attention(query, transpose(keys), value, scores.final_mask(), False, scores.scale, False)
     return reshape(result, (*stack, *result.shape[-2:]))
 
 
@@ -81,6 +81,7 @@ class _Scores:
         self.shape = self.masked = shape
         self.scale = 1.0
         self.mask: Term | None = None
+        self._is_filled = False
         self._context, self._dtype = context, summed_in(like.dtype)
 
     def take(self, op: str, at: int, operands: Iterator[Value]) -> bool:
@@ -112,8 +113,17 @@ class _Scores:
             return False
         if op == "Max":
             return self._masked_by(mask.maximum(number))
-        condition = Term(self._context.node(operand))
+        condition, self._is_filled = Term(self._context.node(operand)), True
         return self._masked_by(condition.where(mask, number) if at == 1 else condition.where(number, mask))
+
+    def final_mask(self) -> Node | None:
+        """Only -inf hides a score that is not finite, as `Where` does, so a row that sees a key is filled with it."""
+        if (mask := self.mask) is None:
+            return None
+        if not self._is_filled or not mask.node.shape:
+            return mask.node
+        sees_a_key = Term(reduce(ANY, mask.greater(_DROWNING / 2).node, -1, True))
+        return mask.less_equal(_DROWNING).logical_and(sees_a_key).where(-inf, mask).node
 
     def _masked_by(self, mask: Term) -> bool:
         fits = (self.mask is None or self.masked == self.shape) and broadcast(
