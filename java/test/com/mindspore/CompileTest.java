@@ -12,6 +12,8 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BinaryOperator;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
+import java.util.logging.Level;
+import java.util.logging.Logger;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
@@ -199,6 +201,31 @@ class CompileTest {
             assertEquals(16, first(f));
         }
         assertEquals(3, layer.traces.get());
+    }
+
+    @Test
+    void aTotalOfConstantStepsIsNoCountOfTraces() {
+        long[] rows = {0};
+        UnaryOperator<MSTensor> f = Tensors.compile(x -> {
+            rows[0] += 32;
+            return x.add(1);
+        });
+        assertEquals(List.of(2f, 2f, 2f), List.of(first(f), first(f), first(f)));
+        assertEquals(96, rows[0]);
+    }
+
+    @Test
+    void aLoggersLevelIsNoticed() {
+        UnaryOperator<MSTensor> f = Tensors.compile(x -> x.mul(Logger.getGlobal().isLoggable(Level.FINE) ? 5 : 2));
+        Level before = Logger.getGlobal().getLevel();
+        try {
+            Logger.getGlobal().setLevel(Level.INFO);
+            assertEquals(2, first(f));
+            Logger.getGlobal().setLevel(Level.FINE);
+            assertEquals(5, first(f));
+        } finally {
+            Logger.getGlobal().setLevel(before);
+        }
     }
 
     @Test

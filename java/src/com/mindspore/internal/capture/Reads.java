@@ -23,6 +23,8 @@ final class Reads {
     private static final int POP_TWO = 88;
     private static final int DUPLICATE = 89;
     private static final int DUPLICATE_TWO = 92;
+    private static final int INT_ONE = 4;
+    private static final int LONG_ONE = 10;
     private static final int LAST_CONSTANT = 20;
     private static final int ADD_INTS = 96;
     private static final int ADD_LONGS = 97;
@@ -32,6 +34,8 @@ final class Reads {
     private static final Pattern STORING = Pattern.compile("java\\.util\\."
         + "(\\w*(List|Map|Deque|Queue)|concurrent\\.atomic\\.AtomicReference)\\.(add|set|put|push|offer)\\w*");
     private static final Pattern COUNTING = Pattern.compile("incrementAndGet|getAndIncrement|increment");
+    private static final Pattern ASKING_LEVEL = Pattern.compile(
+        ".*Logger\\.(isLoggable|is\\w*Enabled\\w*|get\\w*Level)");
     /** Logging reads the time and its own settings, and changes no result. */
     private static final Pattern LIBRARY = Pattern.compile(
         "(java|javax|jdk|sun|kotlin|scala|org\\.slf4j|org\\.apache\\.logging|ch\\.qos|org\\.junit)\\..*");
@@ -46,6 +50,7 @@ final class Reads {
     /** Whether it does more with an atomic number than count it up. */
     boolean usesAtomics;
     boolean readsNames;
+    boolean readsLevels;
     boolean usesElements;
     boolean countsInElements;
     /** A call of the clock or of a random source, if the code surely has one. */
@@ -123,6 +128,7 @@ final class Reads {
             unseen = uncertainty == 0 ? name : unseen;
         }
         Class<?> owner = load(from, method.owner);
+        readsLevels |= owner != null && !isApplications(owner) && ASKING_LEVEL.matcher(name).matches();
         if (owner != null) {
             follow(owner, method.signature);
         }
@@ -180,14 +186,15 @@ final class Reads {
         }
     }
 
-    /** Whether a loaded value gets a constant added and is stored, with no copy of it kept. */
+    /** Whether a loaded value gets 1 added and is stored, with no copy of it kept. */
     private static boolean addsAndStores(List<Instruction> code, int at) {
         if (at + 3 >= code.size()) {
             return false;
         }
+        int addend = code.get(at + 1).opcode;
         int sum = code.get(at + 2).opcode;
         int last = code.get(at + 3).opcode;
-        return code.get(at + 1).opcode <= LAST_CONSTANT && (sum == ADD_INTS || sum == ADD_LONGS) && last < POP;
+        return (addend == INT_ONE || addend == LONG_ONE) && (sum == ADD_INTS || sum == ADD_LONGS) && last < POP;
     }
 
     private void addStatics(Class<?> owner, String name) {

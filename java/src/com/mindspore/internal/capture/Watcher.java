@@ -115,6 +115,9 @@ public final class Watcher {
         if (reads.readsNames) {
             snapshot.unwatchable = "it reads a tensor's name, which a trace does not follow";
         }
+        if (reads.readsLevels) {
+            snapshot.unwatchable = "it asks for a logger's level, which a trace does not follow";
+        }
         if (reads.maybeUnseen != null) {
             snapshot.unwatchable = "it cannot be told from another lambda of its class, which calls "
                 + reads.maybeUnseen + ": write it as the very argument of compile";
