@@ -8,9 +8,8 @@ WITH_ADAPTER := scripts/with-adapter
 NAGA := $(or $(shell command -v naga),.tools/bin/naga)
 ARITHMETIC := $(patsubst %,tests/ops/test_%.py,elementwise reductions) tests/functions/test_quantization.py
 FUZZ := tests/backends/gpu/test_attention.py tests/ops/test_every_op.py tests/engine/test_random_graphs.py
-ON_A_CARD := $(ARITHMETIC) tests/backends/gpu tests/models/test_engine.py $(patsubst %,tests/vision/test_%.py,preprocess decode) \
-	$(patsubst %,tests/ops/test_%.py,every_op matmul movement sorting) tests/backends/gpu tests/nn/test_nn.py \
-	tests/engine/test_batches.py tests/engine/test_random_graphs.py tests/tensor/test_writes.py
+ON_A_CARD := $(addprefix tests/,backends engine functions nn ops optim tensor transforms models/test_engine.py) \
+	$(patsubst %,tests/vision/test_%.py,preprocess decode)
 
 .PHONY: soak installs demo test lint test-python test-webgpu test-drivers test-java card bench bench-java setup clean
 .PHONY: runtime runtimes publish wheels pins docs
