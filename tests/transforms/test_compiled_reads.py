@@ -3,6 +3,7 @@
 import array
 import builtins
 import contextvars
+import decimal
 import functools
 import io
 import logging
@@ -289,6 +290,20 @@ def test_a_loggers_level_is_noticed(wrap):
     for level in logging.INFO, logging.INFO, logging.ERROR, logging.DEBUG:
         parent.setLevel(level)
         assert f(one()).item() == (level != logging.ERROR)
+
+
+def test_a_namespace_that_is_compared_whole_is_noticed():
+    settings, usual = SimpleNamespace(mode="a"), SimpleNamespace(mode="a")
+    f = mst.compile(lambda x: x * (settings == usual))
+    for settings.mode in "aaba":
+        assert f(one()).item() == (settings.mode == "a")
+
+
+def test_decimals_precision_is_noticed():
+    f = mst.compile(lambda x: x * float(decimal.Decimal(1) / 3))
+    for digits, third in (1, 0.3), (2, 0.33), (1, 0.3):
+        with decimal.localcontext(prec=digits):
+            assert f(one()).item() == np.float32(third)
 
 
 def test_a_tensors_name_counts_only_for_code_that_asks_for_it():

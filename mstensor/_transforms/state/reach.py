@@ -22,6 +22,7 @@ from types import (
     MethodType,
     MethodWrapperType,
     ModuleType,
+    SimpleNamespace,
 )
 from typing import Any
 from weakref import CallableProxyType, ProxyType, ref
@@ -121,9 +122,7 @@ class ReachableState:
             self._follow()
 
     def asks_level(self, logger: Any) -> None:
-        logger = getattr(logger, "logger", logger)  # An adapter's.
-        self.slots.append(root := Slot(None, slots.ROOT, id(logger), logger))
-        self._add_once(root, slots.LOGGER_LEVEL, "effective level", logger)
+        self._add_setting(getattr(logger, "logger", logger), slots.LOGGER_LEVEL, "effective level")  # Or an adapter's.
         self._follow()
 
     def reads_unseen(self, what: str) -> None:
@@ -208,6 +207,11 @@ class ReachableState:
             self._taken.add((id(place), name))
             self.name_of[self._add(parent, access, name, is_argument)] = name
 
+    def _add_setting(self, holder: object, access: Access, name: str) -> None:
+        """Guard a value that a library reads of itself, where no code names it."""
+        self.slots.append(root := Slot(None, slots.ROOT, id(holder), holder))
+        self._add_once(root, access, name, holder)
+
     def _follow(self) -> None:
         while self._waiting:
             self._visit(self._waiting.popleft())
@@ -263,6 +267,8 @@ class ReachableState:
             self.reads_unseen("an iterator from outside")
         elif kind is operator.attrgetter:
             self._learn(self.names._replace(globals=set(), modules=set(), is_reflective=True), {})
+        elif _class_of(value).__module__ == "decimal":
+            self._add_setting(sys.modules["decimal"], slots.DECIMAL_SETTINGS, "decimal context")
         elif kind is ContextVar:
             self._add(slot, slots.CONTEXT_VALUE, None)
         elif kind is FunctionType:
@@ -326,7 +332,8 @@ class ReachableState:
         own = holder.__dict__ if kind.__dictoffset__ or issubclass(kind, threading.local) else {}
         is_class, is_part = issubclass(kind, type), slot.is_argument and dataclasses.is_dataclass(kind)
         is_users = origin_of(holder.__name__ if kind is ModuleType else _class_of(holder).__module__) is Origin.USER
-        if dataclasses.is_dataclass(kind) or (self.names.is_reflective and (is_users or kind.__module__ == "types")):
+        is_record = dataclasses.is_dataclass(kind) or kind is SimpleNamespace  # Their `==` and `repr` read every field.
+        if is_record or (self.names.is_reflective and (is_users or kind.__module__ == "types")):
             members = [name for each in kind.__mro__ for name in vars(each)]
             names = {*names, *(name for name in (*own, *members) if not name.startswith("__"))}
         for name in names:

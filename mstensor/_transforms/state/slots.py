@@ -161,5 +161,6 @@ LIST_END = Access("()", lambda holder, _, items: holder.extend(items))
 REFERENT = Access("{0}()")
 CONTEXT_VALUE = Access("{0}.get(ABSENT)")
 LOGGER_LEVEL = Access("str(({0}.getEffectiveLevel(), {0}.disabled, {0}.manager.disable))")
+DECIMAL_SETTINGS = Access("str(({0}.getcontext().prec, {0}.getcontext().rounding))")  # The calling thread's.
 TENSOR_NAME = Access("getattr({0}, {1}, '')", _write_member)  # An array among the arguments has none.
 CONTENTS = LIST_CONTENT, DICT_CONTENT, OTHER_CONTENT, OTHER_ITEMS, OBJECT_ELEMENTS, CACHE_CONTENT
