@@ -299,6 +299,15 @@ def test_a_namespace_that_is_compared_whole_is_noticed():
         assert f(one()).item() == (settings.mode == "a")
 
 
+def test_an_object_that_hides_its_dict_can_be_reached():
+    class Closed:
+        scale = 3
+        __dict__ = property()
+
+    closed = Closed()
+    assert mst.compile(lambda x: x * closed.scale)(one()).item() == 3
+
+
 def test_decimals_precision_is_noticed():
     f = mst.compile(lambda x: x * float(decimal.Decimal(1) / 3))
     for digits, third in (1, 0.3), (2, 0.33), (1, 0.3):

@@ -293,7 +293,7 @@ class ReachableState:
             self._holders.append(slot)
             self._add_attributes(slot, self.names.attributes)
             # It stands for a guard on each name that is absent now.
-            if kind.__dictoffset__ and not (slot.is_argument and is_record) and _may_gain_attributes(value):
+            if _has_dict(value) and not (slot.is_argument and is_record) and _may_gain_attributes(value):
                 self._add(slot, slots.ATTRIBUTE_COUNT, None)
 
     def _add_class(self, kind: type) -> None:
@@ -329,7 +329,7 @@ class ReachableState:
             if self._asks_names:
                 self._add_once(slot, slots.TENSOR_NAME, "name", slot.held)
             return
-        own = holder.__dict__ if kind.__dictoffset__ or issubclass(kind, threading.local) else {}
+        own = holder.__dict__ if _has_dict(holder) or issubclass(kind, threading.local) else {}
         is_class, is_part = issubclass(kind, type), slot.is_argument and dataclasses.is_dataclass(kind)
         is_users = origin_of(holder.__name__ if kind is ModuleType else _class_of(holder).__module__) is Origin.USER
         is_record = dataclasses.is_dataclass(kind) or kind is SimpleNamespace  # Their `==` and `repr` read every field.
@@ -337,7 +337,7 @@ class ReachableState:
             members = [name for each in kind.__mro__ for name in vars(each)]
             names = {*names, *(name for name in (*own, *members) if not name.startswith("__"))}
         for name in names:
-            if name in own or (name in self.names.assigned and kind.__dictoffset__ and is_users):
+            if name in own or (name in self.names.assigned and _has_dict(holder) and is_users):
                 access = slots.CLASS_ATTRIBUTE if is_class else slots.ATTRIBUTE
                 self._add_once(slot, access, name, holder if is_class else own, is_part)
             if not name.startswith("__") and not is_class and (member := _member(kind, name)) is not None:
@@ -355,6 +355,11 @@ class ReachableState:
 
 def _class_of(value: Any) -> type:
     return value if isinstance(value, type) else type(value)
+
+
+def _has_dict(value: Any) -> bool:
+    """Some of Python's own types, such as 3.12's `TypeVar`, have one and do not show it."""
+    return bool(type(value).__dictoffset__) and hasattr(value, "__dict__")
 
 
 def _is_ours(kind: type) -> bool:

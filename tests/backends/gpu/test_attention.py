@@ -47,12 +47,13 @@ def test_one_query_over_a_long_cache(any_form):
         )
 
 
-def test_memory_is_linear_in_the_length(monkeypatch):
+@pytest.mark.parametrize("cooperative", [False, True])
+def test_memory_is_linear_in_the_length(cooperative, monkeypatch):
     sizes, allocator = [], Memory.allocator
     monkeypatch.setattr(
         Memory, "allocator", lambda self, count, dtype: sizes.append(count) or allocator(self, count, dtype)
     )
-    x = mst.empty((2, 8192, 64), device=Gpu())
+    x = mst.empty((2, 8192, 64), device=Gpu(cooperative=cooperative))
     monkeypatch.setattr(x.device.queue, "dispatch", lambda *_: None)
     mst.grad(lambda x: sdpa(x, x, x, is_causal=True).sum())(x)
     assert x.size < max(sizes) <= 4 * x.size

@@ -152,7 +152,9 @@ def _blocks(context: Context, call: Call, masks: Sequence[Read]) -> tuple[Kernel
         raise BeyondAdapterError
     (*stack, queries, _), keys = call.reads[0].window.shape, call.reads[1].window.shape[-2]
     per_row, mask = prod(stack) * keys, masks[0] if masks else None
-    scores = _SCORES_AT_ONCE * (4 if context.traits.cooperative else 1)  # It takes more to keep a card busy.
+    # A card gains from one block for all the queries, whose kernels know their sizes and whose result needs no join.
+    is_small = context.traits.cooperative and queries * per_row <= 4 * _SCORES_AT_ONCE
+    scores = 4 * _SCORES_AT_ONCE if is_small else _SCORES_AT_ONCE
     wanted = min(scores // per_row, queries // _CAUSAL_BLOCKS if call.params.is_causal else _MOST_ROWS, _MOST_ROWS)
     rows = min(queries if wanted >= queries else max(wanted // CHUNK, 1) * CHUNK, max(_MOST_SCORES // per_row, 1))
     tops = range(0, queries, rows)
