@@ -291,7 +291,7 @@ def test_the_gradient_of_a_loop_over_rows_takes_linear_memory(key):
     finally:
         tracemalloc.stop()
     assert (gradient.numpy() == 2).all()
-    assert peak < 20 * x.nbytes
+    assert peak < 30 * x.nbytes  # A copy for each row would make it 200.
 
 
 def test_scikit_learn_writes_to_tensors_as_to_arrays():

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Sequence
 
 from mstensor._models.importer.graph import GraphStep, OnnxGraph
+from mstensor._models.importer.ops.lite_training import GRADIENT
 from mstensor._models.importer.patterns import APPEND, ATTENTION, FUSED_ATTENTION
 from mstensor._models.importer.rules import MICROSOFT, Rule
 
@@ -44,7 +45,8 @@ def cut(graph: OnnxGraph, known: Container[str], fixed: Collection[str]) -> list
     makers = {name: at for at, step in enumerate(steps) for name in step.outputs if name}
     sources = [[makers[name] for name in step.reads if name in makers] for step in steps]
     repeated = {at for at, step in enumerate(steps) if all(name in fixed for name in step.outputs)}
-    attentions = _attentions(steps)
+    # A gradient is taken within one trace, and would be zero across a cut.
+    attentions = set() if any(step.op == GRADIENT for step in steps) else _attentions(steps)
     places = _earliest(sources, attentions)
     _delay(steps, places, known, attentions)
     for at, step in enumerate(steps):  # A shape is taken where its tensor is, which then need not leave its block.

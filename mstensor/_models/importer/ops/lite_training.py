@@ -11,6 +11,7 @@ from mstensor._ops.reductions import SUM, reduce
 from mstensor._ops.term import Term
 
 _DOMAIN = "mstensor"
+GRADIENT = f"{_DOMAIN}.Gradient"
 
 
 @rule("Uniform", domain=_DOMAIN, folds=False)
