@@ -17,7 +17,7 @@ from mstensor._ir.task import picker
 
 # The first runs compile shaders and make buffers, which a recording must not.
 _MOST_ATTEMPTS = 6
-# The adapter starts on this many dispatches while the host gathers more.
+# A card starts on this many dispatches while the host gathers more.
 _WORTH_A_SUBMIT = 32
 
 
@@ -64,7 +64,7 @@ class Recorded:
             for slab in slabs:
                 slab.batch = queue.batch
             counters.gpu_dispatches += len(params)
-            if recording.is_worth_a_submit or queue.waiting >= _WORTH_A_SUBMIT:
+            if recording.is_worth_a_submit or (self._memory.traits.cooperative and queue.waiting >= _WORTH_A_SUBMIT):
                 queue.flush()
         results, checks = recording.results(fresh), inherited(arrays)
         for each in results:
