@@ -5,9 +5,11 @@ import sys
 import threading
 import time
 import weakref
+from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
+from math import inf
 from typing import Any, Generic, TypeVar
 
 IDLE_SECONDS = 2.0
@@ -46,7 +48,7 @@ class Pool(Generic[Block]):
         self.nbytes = 0
         self._on_drop = on_drop
         self._on_sweep = on_sweep
-        self._idle: dict[_Idle[Block], bool] = {}
+        self._idle: OrderedDict[_Idle[Block], bool] = OrderedDict()
         self._by_size: dict[int, dict[int, _Idle[Block]]] = {}
         self._countdown = count(-1, -1)
         _pools.append(weakref.ref(self, _pools.remove))
@@ -73,31 +75,33 @@ class Pool(Generic[Block]):
         entry = _Idle(size, block, next(self._countdown) if rank is None else rank)
         self._idle[entry] = True
         self._by_size.setdefault(size, {})[entry.rank] = entry
-        if self._is_overfull():
-            self._drop_oldest_while(lambda _: self._is_overfull())
+        while self.nbytes > self.limit or len(self._idle) > _MOST_BLOCKS:
+            try:
+                oldest, _ = self._idle.popitem(last=False)
+            except KeyError:  # Another thread has taken the rest, and has yet to count them out.
+                return
+            self.nbytes -= oldest.size
+            self._drop(oldest)
 
     def clear(self) -> None:
         """Release every idle block."""
-        self._drop_oldest_while(lambda _: True)
+        self._drop_idle_since(inf)
 
     def _sweep(self) -> None:
-        cutoff = time.monotonic() - IDLE_SECONDS
-        self._drop_oldest_while(lambda entry: entry.since < cutoff)
+        self._drop_idle_since(time.monotonic() - IDLE_SECONDS)
         for size, ranked in list(self._by_size.items()):
             if not ranked:  # A block that comes just now is not found, and so is dropped in its turn.
                 self._by_size.pop(size, None)
         self._on_sweep()
 
-    def _is_overfull(self) -> bool:
-        return self.nbytes > self.limit or len(self._idle) > _MOST_BLOCKS
-
-    def _drop_oldest_while(self, condition: Callable[[_Idle[Block]], bool]) -> None:
+    def _drop_idle_since(self, moment: float) -> None:
         for entry in list(self._idle):
-            if not condition(entry):
-                return
-            if self._claim(entry):
-                self._by_size.get(entry.size, {}).pop(entry.rank, None)
-                self._on_drop(entry.block)
+            if entry.since < moment and self._claim(entry):
+                self._drop(entry)
+
+    def _drop(self, entry: _Idle[Block]) -> None:
+        self._by_size.get(entry.size, {}).pop(entry.rank, None)
+        self._on_drop(entry.block)
 
     def _claim(self, entry: _Idle[Block]) -> bool:
         claimed = self._idle.pop(entry, False)
