@@ -282,7 +282,8 @@ def test_the_gradient_of_a_loop_over_rows_takes_linear_memory(key):
             out[key(at)] = x[at] * x[at]
         return out.sum()
 
-    x = mst.ones((200, 1024), device="cpu")
+    # Planning takes up to 60 KB for each row, whatever its width. These rows are wide, so that their copies show.
+    x = mst.ones((100, 16384), device="cpu")
     mst.grad(loss)(x[:3])  # What the first call imports does not count.
     tracemalloc.start()
     try:
@@ -291,7 +292,7 @@ def test_the_gradient_of_a_loop_over_rows_takes_linear_memory(key):
     finally:
         tracemalloc.stop()
     assert (gradient.numpy() == 2).all()
-    assert peak < 30 * x.nbytes  # A copy for each row would make it 200.
+    assert peak < 10 * x.nbytes  # A copy for each row would make it 100.
 
 
 def test_scikit_learn_writes_to_tensors_as_to_arrays():
