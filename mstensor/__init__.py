@@ -4,10 +4,9 @@ import importlib as _importlib
 import typing as _typing
 from math import e, inf, nan, pi
 
-from mstensor._base.collector import paused_collector as _paused_collector
+from mstensor._base.collector import lasting_objects as _lasting_objects
 
-# Loading leaves no garbage, and looking for some would take a tenth of its time.
-with _paused_collector():
+with _lasting_objects():
     _importlib.import_module("mstensor._base.threads")  # First, as OpenBLAS reads its settings when NumPy loads.
     _importlib.import_module("mstensor._tensor.tensor")
 

@@ -25,3 +25,10 @@ def test_names_that_load_on_first_use_are_listed_and_traced_once():
         print(result.tolist(), mst.stats().plan_cache_misses)
     """)
     assert printed == "[0.0, 1.0, 0.0] 1\n"
+
+
+def test_importing_leaves_the_collector_as_it_was():
+    source = "import gc; {}; was = gc.get_freeze_count() > 0; import mstensor; "
+    source += "print(gc.isenabled(), was == (gc.get_freeze_count() > 0))"
+    assert run_python(source.format("pass")).split() == ["True", "True"]
+    assert run_python(source.format("gc.disable(); gc.freeze()")).split() == ["False", "True"]

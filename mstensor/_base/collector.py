@@ -20,6 +20,16 @@ def paused_collector() -> Iterator[None]:
 
 
 @contextmanager
+def lasting_objects() -> Iterator[None]:
+    """For imports, which leave no garbage. What they make joins the oldest generation without being searched."""
+    with paused_collector():
+        yield
+        if not gc.get_freeze_count():  # What the program has frozen must stay so.
+            gc.freeze()
+            gc.unfreeze()
+
+
+@contextmanager
 def without_full_collections() -> Iterator[None]:
     """For users' code, whose young garbage must still be collected."""
     young, middle, old = gc.get_threshold()

@@ -64,19 +64,16 @@ class Engine:
     """Any number of threads may run it. Raises `ModelFileError` for a model that it cannot run."""
 
     def __init__(self, model: Translated, ports: Ports, device: Device, weights: Weights, threads: int) -> None:
-        from mstensor._models.importer import ImportedModel, missing_ops
+        from mstensor._models.importer import ImportedModel
 
         self.device = device
         self._ports, self._threads = ports, threads
         proto, outputs = model.file.proto, [port.onnx_name for port in ports.outputs]
-        with _reporting_damage():
-            if missing := missing_ops(proto, outputs):  # Before any weight is read.
-                raise ModelFileError(f"expected ops that mstensor has, got {', '.join(missing)}")
-            with weights.reading, _outside_any_trace():
-                self.imported = ImportedModel(
-                    proto, device, outputs=outputs, read=model.file.read, weights=model.weights, shared=weights.tensors
-                )
-                weights.add(self.imported.parameters)
+        with _reporting_damage(), weights.reading, _outside_any_trace():
+            self.imported = ImportedModel(
+                proto, device, outputs=outputs, read=model.file.read, weights=model.weights, shared=weights.tensors
+            )
+            weights.add(self.imported.parameters)
 
     def check_graph(self) -> None:
         """Refuse a graph that cannot run on the shapes that it declares, if it leaves none open."""

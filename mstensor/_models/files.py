@@ -12,6 +12,7 @@ from typing import IO, TypeAlias
 
 import numpy as np
 
+from mstensor._base.copying import copy
 from mstensor._base.dtypes import Array
 from mstensor._base.errors import InvalidValueError, ModelFileError
 from mstensor._io.paths import check_regular, file_errors
@@ -74,8 +75,7 @@ class HeldFile:
         out = np.empty(length, np.uint8)  # NumPy's huge pages fill much faster than `bytes`.
         for start in range(0, length, _MAPPED_AT_ONCE):
             part = out[start : start + _MAPPED_AT_ONCE]
-            with self._mapped(offset + start, part.size) as content:
-                part.data[:] = content
+            copy(np.frombuffer(self._mapped(offset + start, part.size), np.uint8), part)
         return out
 
     view = read
@@ -89,9 +89,8 @@ class HeldFile:
         with self._mapped(0, self.size) as content:
             yield content
 
-    @contextmanager
-    def _mapped(self, offset: int, length: int) -> Iterator[memoryview]:
-        """Not by the file's position, which threads and forked children share."""
+    def _mapped(self, offset: int, length: int) -> memoryview:
+        """Not by the file's position, which threads and forked children share. The mapping ends with the view."""
         with file_errors(self.path):
             if _version(os.fstat(self._file.fileno())) != self._version:
                 raise InvalidValueError(
@@ -99,8 +98,7 @@ class HeldFile:
                 )
             before = offset % mmap.ALLOCATIONGRANULARITY
             mapping = mmap.mmap(self._file.fileno(), before + length, access=mmap.ACCESS_READ, offset=offset - before)
-        with mapping, memoryview(mapping) as pages, pages[before:] as content:
-            yield content
+        return memoryview(mapping)[before:]
 
 
 Content: TypeAlias = HeldBytes | HeldFile

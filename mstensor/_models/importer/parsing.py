@@ -43,13 +43,6 @@ _FIELDS = {"FLOAT": "f", "INT": "i", "STRING": "s", "FLOATS": "floats", "INTS": 
 _FIELDS |= {"TYPE_PROTO": "tp", "SPARSE_TENSOR": "sparse_tensor", "TENSORS": "tensors", "GRAPHS": "graphs"}
 
 
-def missing_ops(model: ModelProto, outputs: Sequence[str] | None = None) -> list[str]:
-    """Each op, attribute and type that the outputs need and we lack. It reads no weights."""
-    parser = Parser(model.functions, CPU, None)
-    parser.model(model, outputs)
-    return sorted(parser.missing)
-
-
 def read_inline(tensor: TensorProto) -> Array:
     """The value of a tensor that the message itself holds."""
     if tensor.data_location == TensorProto.EXTERNAL:
@@ -58,9 +51,9 @@ def read_inline(tensor: TensorProto) -> Array:
 
 
 class Parser:
-    """Stored tensors come from `read`. Without one, it only looks for what is `missing`."""
+    """Stored tensors come from `read`, after the nodes that use them, and only while no op or type is `missing`."""
 
-    def __init__(self, functions: Iterable[FunctionProto], device: Device, read: Read | None) -> None:
+    def __init__(self, functions: Iterable[FunctionProto], device: Device, read: Read) -> None:
         self.missing: set[str] = set()
         self._functions = {(each.domain, each.name, each.overload): each for each in functions}
         self._device, self._read = device, read
@@ -130,7 +123,7 @@ class Parser:
         constants = {name: self._stored(each, name not in exact) for name, each in stored.items() if name in needed}
         self._depth -= 1
         numbers = {name: each.item() for name, each in constants.items() if is_number(each)}
-        in_order = steps[::-1] if self._read is None else with_patterns(steps[::-1], outputs, numbers)
+        in_order = steps[::-1] if self.missing else with_patterns(steps[::-1], outputs, numbers)
         return OnnxGraph(inputs, outputs, in_order, constants | {"": None})
 
     def _constant(self, node: NodeProto) -> TensorProto:
@@ -153,7 +146,7 @@ class Parser:
         if code not in TYPES and wider is None:
             self.missing.add(f"a tensor of {type_name(code)}")
             return None
-        if self._read is None or tensor is _NO_DATA:
+        if self.missing or tensor is _NO_DATA:
             return None
         try:
             array = self._read(tensor)
@@ -172,7 +165,7 @@ class Parser:
             inputs.pop()
         label = f"{name} {node.name or next(iter(node.output))!r}"
         is_unique = any(each.HasField("g") for each in node.attribute)
-        kind = object() if is_unique or self._read is None else (_anonymous(node), opset, node.overload)
+        kind = object() if is_unique else (_anonymous(node), opset, node.overload)
         step = GraphStep(name, label, kind, _always(_NOTHING), opset, tuple(inputs), tuple(node.output), {}, {})
         if (function := self._functions.get((node.domain, op, node.overload))) is not None:
             return step._replace(action=_always(self.function(function, node, function.attribute_proto)))

@@ -10,8 +10,9 @@ import onnx.backend.test.case.node as package
 from models.importer.running import outputs_of
 from onnx import numpy_helper
 
-from mstensor._models.importer import missing_ops
+from mstensor._backends.cpu.device import CPU
 from mstensor._models.importer.element_types import TYPES
+from mstensor._models.importer.parsing import Parser, read_inline
 
 MODULES = [each.name for each in pkgutil.iter_modules(package.__path__) if not each.ispkg]
 # Their expected values are those of NumPy's random generator.
@@ -45,7 +46,9 @@ def passes(case, device, stored=False):
 
     With `stored`, the inputs are part of the file, so that they are folded while tracing.
     """
-    if missing_ops(case.model):
+    parser = Parser(case.model.functions, CPU, read_inline)
+    parser.model(case.model, None)
+    if parser.missing:
         return False
     for inputs, outputs in case.data_sets:
         model, feed = (

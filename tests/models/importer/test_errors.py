@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from models.importer.running import called, normal, one_node, opened, parsed, tensors
 
-from mstensor._models.importer import missing_ops
-
 rows = normal(3, 4)
 BAD_RUNS = [
     ("Gather", [rows, [0, 3]], IndexError, "expected indices from -3 to 2, got 3"),
@@ -50,11 +48,18 @@ def test_the_least_integer_over_minus_one_wraps(device):
     assert called(opened(model, device), feed)[0].tolist() == [least, -3]
 
 
+def test_no_weight_is_read_of_a_model_that_cannot_run():
+    model = parsed("g (float[2] x) => (y) { a = Unheard(x) y = Add(a, w) }", w=rows)
+    with pytest.raises(ValueError, match="got Unheard"):
+        opened(model, "cpu", read=lambda tensor: pytest.fail(f"{tensor.name} was read"))
+
+
 def test_all_that_is_missing_is_named_unless_no_output_needs_it():
     text = "g (float[2] x) => (y, z) { a = Relu(x) b = Unheard(a) y = Relu<slope = 2.0>(b) z = Cast<to = 8>(a) }"
     model = parsed(text.replace("Relu<", "Tanh<"))
-    assert missing_ops(model) == ["Cast to string", "Cast with to=8", "Tanh with the attribute slope", "Unheard"]
-    with pytest.raises(ValueError, match=r"Tanh with the attribute slope, Unheard"):
+    with pytest.raises(
+        ValueError, match=r"got Cast to string, Cast with to=8, Tanh with the attribute slope, Unheard"
+    ):
         opened(model, "cpu")
     assert called(opened(model, "cpu", outputs=["a"]), {"x": np.float32([-1, 2])})[0].tolist() == [0, 2]
 
