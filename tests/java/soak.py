@@ -77,7 +77,8 @@ def test_mixed_lengths_with_a_tenth_cancelled_stay_flat_and_right(provider, tmp_
         def ask_until_the_end(seed):
             chance, statuses = random.Random(seed), Counter()
             while time.monotonic() < end:
-                (text, vector), is_hurried = chance.choice(cases), chance.random() < 0.1
+                # A short text may beat its deadline, so the count decides.
+                (text, vector), is_hurried = chance.choice(cases), statuses[504] < statuses.total() / 10
                 answer = embedding.request(port, "/embed", text.encode(), chance.randint(1, 3) if is_hurried else None)
                 statuses[answer[0]] += 1
                 if not (is_hurried and answer[0] == 504):
@@ -93,5 +94,5 @@ def test_mixed_lengths_with_a_tenth_cancelled_stay_flat_and_right(provider, tmp_
         assert embedding.metrics(port)["mstensor_live_tensors"] == tensors
     early, late = statistics.median(megabytes[45:55]), statistics.median(megabytes[-10:])
     print(f"{dict(statuses)}: {early} MB after a sixth of {MINUTES:g} minutes, and {late} MB at the end")
-    assert statuses[504] > statuses.total() / 20
+    assert statuses[504] > 0.099 * statuses.total()
     assert late <= 1.05 * early
