@@ -57,9 +57,7 @@ def test_no_weight_is_read_of_a_model_that_cannot_run():
 def test_all_that_is_missing_is_named_unless_no_output_needs_it():
     text = "g (float[2] x) => (y, z) { a = Relu(x) b = Unheard(a) y = Relu<slope = 2.0>(b) z = Cast<to = 8>(a) }"
     model = parsed(text.replace("Relu<", "Tanh<"))
-    with pytest.raises(
-        ValueError, match=r"got Cast to string, Cast with to=8, Tanh with the attribute slope, Unheard"
-    ):
+    with pytest.raises(ValueError, match=r"got Cast to string, Cast with to=8, Tanh with the attribute slope, Unheard"):
         opened(model, "cpu")
     assert called(opened(model, "cpu", outputs=["a"]), {"x": np.float32([-1, 2])})[0].tolist() == [0, 2]
 
