@@ -6,6 +6,7 @@ import com.mindspore.internal.Calls;
 import com.mindspore.internal.Handle;
 import com.mindspore.internal.Scope;
 import com.mindspore.internal.capture.Watcher;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.BinaryOperator;
@@ -42,8 +43,16 @@ public abstract class CompiledFunction implements AutoCloseable {
                 + "TensorScope was: keep it with scope.keep");
         }
         Object checked = Arguments.tensors(tensors);
-        return watcher.call(tensors, () -> runPlain(tensors), CompiledFunction::promote,
+        return watcher.call(tensors, () -> formsOf(tensors), () -> runPlain(tensors), CompiledFunction::promote,
             state -> replay(state, checked));
+    }
+
+    private static Object formsOf(List<MSTensor> tensors) {
+        List<Object> forms = new ArrayList<>();
+        for (MSTensor each : tensors) {
+            forms.add(List.of(Arrays.toString(each.getShape()), each.getDataType(), each.device()));
+        }
+        return forms;
     }
 
     /** A tensor that Python first saw inside a trace would pass for one that the function had made. */
@@ -74,6 +83,7 @@ public abstract class CompiledFunction implements AutoCloseable {
 
     /** The first argument says whether the ops are to have no values, as while they are traced. */
     private Object runBody(List<Object> arguments) {
+        watcher.noteRun();
         List<MSTensor> tensors = List.of(arguments.subList(1, arguments.size()).toArray(new MSTensor[0]));
         GraphMode graph = Boolean.TRUE.equals(arguments.get(0)) ? new GraphMode() : null;
         try {

@@ -204,6 +204,27 @@ class CompileTest {
     }
 
     @Test
+    void whatItStoresForEachShapeIsStoredAtEachCall() {
+        int[] length = {0, 0};
+        Layer layer = new Layer();
+        UnaryOperator<MSTensor> noting = Tensors.compile(x -> {
+            length[0] = x.elementsNum();
+            return x.add(1);
+        });
+        UnaryOperator<MSTensor> caching = Tensors.compile(x -> {
+            if (layer.weight.elementsNum() != x.elementsNum()) {
+                layer.weight = Tensors.ones(x.elementsNum()).mul(2);
+            }
+            return x.mul(layer.weight).sum();
+        });
+        for (int each : new int[] {2, 2, 2, 3, 3, 3, 2, 3, 2}) {
+            noting.apply(Tensors.ones(each));
+            assertEquals(each, length[0]);
+            assertEquals(2 * each, caching.apply(Tensors.ones(each)).toFloatArray()[0]);
+        }
+    }
+
+    @Test
     void aTotalOfConstantStepsIsNoCountOfTraces() {
         long[] rows = {0};
         UnaryOperator<MSTensor> f = Tensors.compile(x -> {

@@ -17,6 +17,10 @@ final class ClassFile {
     static final int PUT_FIELD = 181;
     static final int INVOKE_DYNAMIC = 186;
 
+    private static final int FIRST_JUMP = 153;
+    private static final int LAST_JUMP = 167;
+    private static final int IF_NULL = 198;
+    private static final int IF_NOT_NULL = 199;
     private static final int TABLE_SWITCH = 170;
     private static final int LOOKUP_SWITCH = 171;
     private static final int WIDE = 196;
@@ -57,12 +61,15 @@ final class ClassFile {
         final int opcode;
         final Member member;
         final String site;
+        /** The offset that it may jump to, or -1. */
+        final int target;
 
-        Instruction(int offset, int opcode, Member member, String site) {
+        Instruction(int offset, int opcode, Member member, String site, int target) {
             this.offset = offset;
             this.opcode = opcode;
             this.member = member;
             this.site = site;
+            this.target = target;
         }
     }
 
@@ -139,10 +146,13 @@ final class ClassFile {
             if (opcode == INVOKE_DYNAMIC) {
                 int constant = bytes.getChar(start + at + 1);
                 String site = text(part(part(constant, 1), 1));
-                found.add(new Instruction(at, opcode, lambdaBodies.get(part(constant, 0)), site));
+                found.add(new Instruction(at, opcode, lambdaBodies.get(part(constant, 0)), site, -1));
             } else {
                 boolean hasMember = opcode >= GET_STATIC && opcode < INVOKE_DYNAMIC;
-                found.add(new Instruction(at, opcode, hasMember ? member(bytes.getChar(start + at + 1)) : null, null));
+                boolean jumps = opcode >= FIRST_JUMP && opcode <= LAST_JUMP || opcode == IF_NULL
+                    || opcode == IF_NOT_NULL;
+                found.add(new Instruction(at, opcode, hasMember ? member(bytes.getChar(start + at + 1)) : null, null,
+                    jumps ? at + bytes.getShort(start + at + 1) : -1));
             }
         }
         return found;
