@@ -70,7 +70,7 @@ def _attention() -> Contest:
     )
 
 
-def _decoder(xp: Any, nn: Any, held: Callable[[Array], Any], length: int, attend: Callable[..., Any]) -> Any:
+def _decoder(xp: Any, nn: Any, held: Callable[[Array], Any], length: int) -> Any:
     """The network with random weights and a full cache, as a function of a token and its place."""
     key_width = _KEY_HEADS * _HEAD
     shapes = [
@@ -98,7 +98,9 @@ def _decoder(xp: Any, nn: Any, held: Callable[[Array], Any], length: int, attend
             normal = nn.rms_norm(x, (_WIDTH,), gain, 1e-5)
             query, key, value = (nn.linear(normal, each).reshape((1, -1, 1, _HEAD)) for each in projections)
             keys[:, :, place], values[:, :, place] = rotated(key)[:, :, 0], value[:, :, 0]
-            x = x + nn.linear(attend(rotated(query), keys, values, place).reshape((1, _WIDTH)), out)
+            seen = keys[:, :, : place + 1], values[:, :, : place + 1]
+            attended = nn.scaled_dot_product_attention(rotated(query), *seen, enable_gqa=True)
+            x = x + nn.linear(attended.reshape((1, _WIDTH)), out)
             normal = nn.rms_norm(x, (_WIDTH,), gain, 1e-5)
             x = x + nn.linear(nn.silu(nn.linear(normal, gate)) * nn.linear(normal, up), down)
         return nn.linear(nn.rms_norm(x, (_WIDTH,), gain, 1e-5), embedding)
@@ -107,14 +109,7 @@ def _decoder(xp: Any, nn: Any, held: Callable[[Array], Any], length: int, attend
 
 
 def _token(length: int) -> Contest:
-    torch, token, places = peers.require("torch"), np.array([7]), _on_cpu(np.arange(length, dtype=np.int32))
-
-    def masked(query: Any, keys: Any, values: Any, place: int) -> Any:
-        return mst.nn.scaled_dot_product_attention(query, keys, values, places <= place, enable_gqa=True)
-
-    def sliced(query: Any, keys: Any, values: Any, place: int) -> Any:
-        seen = keys[:, :, : place + 1], values[:, :, : place + 1]
-        return torch.nn.functional.scaled_dot_product_attention(query, *seen, enable_gqa=True)
+    torch, token = peers.require("torch"), np.array([7])
 
     def side(step: Callable[..., Any], token: Any) -> Callable[[], Any]:
         """Each place is written with the same values at every turn, so a whole turn settles the cache."""
@@ -123,8 +118,8 @@ def _token(length: int) -> Contest:
             step(token, next(turns))
         return lambda: (place := next(turns), step(token, place))
 
-    ours = side(mst.compile(_decoder(mst, mst.nn, _on_cpu, length, masked)), _on_cpu(token))
-    their_step = _decoder(torch, torch.nn.functional, torch.from_numpy, length, sliced)
+    ours = side(mst.compile(_decoder(mst, mst.nn, _on_cpu, length)), _on_cpu(token))
+    their_step = _decoder(torch, torch.nn.functional, torch.from_numpy, length)
 
     def check(our: tuple[int, Any], _: object) -> None:
         _agree(our[1], their_step(torch.from_numpy(token), our[0]))

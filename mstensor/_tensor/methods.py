@@ -11,6 +11,7 @@ from mstensor._base.layout import Format, LayoutLike, as_format
 from mstensor._base.records import Quantization
 from mstensor._base.shapes import Axes, checked_axis
 from mstensor._engine.settings import UnkeyedError, key_of
+from mstensor._ir.mode import retaining_threads
 from mstensor._ir.node import Node, given
 from mstensor._ir.op import Primitive, Reduction
 from mstensor._ir.spec import Spec
@@ -28,6 +29,7 @@ from mstensor._tensor.operands import (
     real_operand,
     real_tensor,
 )
+from mstensor._tensor.prefixes import prefix_of
 from mstensor._tensor.results import (
     computed,
     derived,
@@ -37,6 +39,7 @@ from mstensor._tensor.results import (
 )
 from mstensor._tensor.storage import AnyTensor, TensorBase
 
+_PERMUTATIONS = movement.transpose, rearranging.swap_axes, rearranging.move_axes
 _MOST_WINDOWS = 1024
 _windows: Cache[Hashable, Window] = shared_cache(_MOST_WINDOWS)
 
@@ -101,6 +104,8 @@ def in_floats(tensor: AnyTensor, dtype: DTypeLike | None) -> AnyTensor:
 
 def permuted(tensor: AnyTensor, axes: Any) -> AnyTensor:
     """A view with the axes in another order, which is NHWC if it has become that."""
+    if retaining_threads and (prefix := prefix_of(tensor)) is not None:
+        return prefix.permuted(permuted, axes)
     result = rearranged(tensor, movement.permute, axes)
     if (layout := format_of(tensor)) is not Format.NONE and "".join(
         layout.name[axis] for axis in axes
@@ -126,6 +131,8 @@ def convert_layout(tensor: AnyTensor, layout: LayoutLike) -> AnyTensor:
 
 def rearranged(tensor: AnyTensor, build: Callable[..., Node], *settings: object) -> AnyTensor:
     """The view that `build(node, *settings)` describes, which must be one window or a reshape."""
+    if retaining_threads and build in _PERMUTATIONS and (prefix := prefix_of(tensor)) is not None:
+        return prefix.permuted(rearranged, build, *settings)
     spec = (tensor._node or tensor._value()).spec
     try:
         key = build, spec, key_of(settings)

@@ -95,7 +95,7 @@ class TensorBase:
     _view_shape: Shape | None = None  # None in a view that follows its owner through every change of shape.
     _resizings = 0  # How often an owner's element count has changed. A view keeps the number that it was made at.
     _base: Base | None = None
-    _windows: Windows = ()  # A slice's, on its base.
+    _windows: Sequence[Window] = ()  # A slice's, on its base.
     _slices: Callable[[], Base | None] = staticmethod(lambda: None)  # An owner's base, while it has slices.
     _handle = 0
     _region: Region | None = None
@@ -224,7 +224,7 @@ class TensorBase:
         return followed if base is None else base.owner
 
     def _windows_on_root(self) -> Windows:
-        windows, shape = self._followed()._windows if self._is_slice else (), self._view_shape
+        windows, shape = tuple(self._followed()._windows) if self._is_slice else (), self._view_shape
         return windows if shape is None else narrowed(windows, whole(shape))
 
     @property

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+from mstensor._base.shapes import Shape
+from mstensor._ir.mode import mode, retaining_threads
 from mstensor._ir.window import Window
 from mstensor._ops.indexing import basic_window, index
 from mstensor._tensor import codes
 from mstensor._tensor.operands import Operand
+from mstensor._tensor.prefixes import prefix_view
 from mstensor._tensor.results import independent, picked, sliced
 from mstensor._tensor.selecting import Index, as_indices, is_plain, split_key
 from mstensor._tensor.storage import AnyTensor, TensorBase
@@ -17,6 +20,8 @@ def get_item(tensor: AnyTensor, key: Index) -> AnyTensor:
     """Integers and slices give a view. Arrays and masks give a new tensor."""
     node = tensor._node or tensor._value()
     if is_plain(key):
+        if retaining_threads and (view := _prefix(tensor, node.shape, key)) is not None:
+            return view
         return _selected(tensor, basic_window(node.spec.shape, key), key)
     items, arrays = split_key(key, node)
     if arrays:
@@ -41,6 +46,12 @@ def check_meaning(tensor: TensorBase, source: object, key: Index = ...) -> None:
         codes.refuse_floats([tensor._value()])
         if tensor._quantization is not None:
             codes.common([get_item(tensor, key), source], len(tensor._value().shape))
+
+
+def _prefix(tensor: AnyTensor, shape: Shape, key: Index) -> AnyTensor | None:
+    if mode.capture is None or tensor._quantization is not None:
+        return None
+    return prefix_view(lambda other: _selected(tensor, basic_window(shape, other), other), key)
 
 
 def _selected(tensor: AnyTensor, window: Window, key: object) -> AnyTensor:

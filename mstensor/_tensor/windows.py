@@ -19,7 +19,7 @@ from mstensor._ops.putting import PUT, get_at, unplaced
 Windows: TypeAlias = tuple[Window, ...]
 
 
-def narrowed(windows: Windows, window: Window) -> Windows:
+def narrowed(windows: Sequence[Window], window: Window) -> Windows:
     """`window` after `windows`, in as few as will do."""
     if not windows or 0 in window.shape:
         return (window,)

@@ -1,21 +1,26 @@
 """Dense layers, activations, dropout and attention."""
 
+from math import inf
 from typing import Literal
 
 import numpy as np
 
-from mstensor._base.dtypes import DTypeLike, float32
+from mstensor._base.dtypes import DTypeLike, bool_, float32, int32
 from mstensor._base.errors import InvalidTypeError
 from mstensor._engine.eager import apply
 from mstensor._functions.generator import Generator, default_generator
+from mstensor._functions.searching import where
+from mstensor._ir.mode import mode
 from mstensor._ops import (
     attention,
+    counting,
     labels,
     layers,
     normalizing,
     random,
 )
 from mstensor._tensor.operands import array_operand, operand
+from mstensor._tensor.prefixes import prefix_of
 from mstensor._tensor.tensor import Tensor
 from mstensor.nn._operands import optional, real, required
 
@@ -90,12 +95,31 @@ def scaled_dot_product_attention(
     `dropout_p` applies dropout to the softmax.
     """
     x = real(query)
+    if mode.capture is not None and not dropout_p:
+        key, value, attn_mask = _whole_caches(key, value, attn_mask) or (key, value, attn_mask)
     operands = operand(x), required(key, x), required(value, x), optional(attn_mask, x)
     factors = None
     if normalizing.checked_number("scaled_dot_product_attention", "dropout_p", dropout_p, 0, 1):
         drawn = _generator(generator, x)._draw(layers.attention_dropout, *operands[:2], enable_gqa, dropout_p)
         factors = operand(drawn)
     return Tensor(apply(attention.attention, *operands, is_causal, scale, enable_gqa, factors))
+
+
+def _whole_caches(key: Tensor, value: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor, Tensor] | None:
+    """For operands that are all cut to one changing number of keys: the uncut ones, with a mask that hides the rest."""
+    found = []
+    for tensor, axis in (key, -2), (value, -2), *[(mask, -1)] * (mask is not None):
+        prefix = prefix_of(tensor) if isinstance(tensor, Tensor) else None
+        if prefix is None or prefix.axis != len(prefix.shape) + axis:
+            return None
+        found.append(prefix)
+    (keys, values, *masks), count = found, found[0].shape[-2]
+    if any(each.shape[each.axis] != count or each.length != keys.length for each in found[1:]):
+        return None
+    seen = Tensor(counting.iota(count, int32, keys.room.device)) < keys.length
+    for each in masks:
+        seen = where(seen, each.room, False if each.room.dtype is bool_ else -inf)
+    return keys.room, values.room, seen
 
 
 def _generator(given: Generator | None, x: Tensor) -> Generator:
