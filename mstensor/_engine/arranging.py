@@ -45,7 +45,7 @@ class ArrangedGraph(SimplifiedGraph):
         if not spec.size:
             return super()._lower(op, spec, params, inputs)
         if op in fusing.narrow and spec.shape[-1] > 1:
-            inputs = [inputs[0], _before_widening(inputs[1])]
+            inputs = [inputs[0], *map(_before_widening, inputs[1:3]), *inputs[3:]]
         if isinstance(op, Elementwise):
             found = self._following(op, spec, inputs)
         elif op is ASSEMBLE:

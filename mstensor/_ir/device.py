@@ -36,7 +36,7 @@ class Fusing(NamedTuple):
     epilogues: Container[Op]  # The primitives that take one.
     backward: Container[Op] = ()  # Those that gradients use on it, in the place of several ops.
     prologues: Container[Op] = ()  # Those that compute the operands which only they read.
-    narrow: Container[Op] = ()  # Those that can widen a second operand of float16, int8 or uint8 as they read it.
+    narrow: Container[Op] = ()  # Those that widen a second and third operand of float16 or bytes as they read them.
     packing: Callable[[], Packing | None] = lambda: None  # If it has kernels for the ops of `_ops/packed.py`.
 
 

@@ -75,7 +75,7 @@ def _by_rows(*arrays: Array) -> list[Array]:
 
 
 def _attend(settings: Attending, out: Array, query: Array, key: Array, value: Array, *mask: Array) -> None:
-    query, key, value = _by_rows(query, key, value)
+    query, key, value = _by_rows(query, *(each.astype(out.dtype, copy=False) for each in (key, value)))
     for rows, seen, shares in _blocks(settings, query, key, mask):
         weigh(None, out[..., rows, :], shares, value[..., seen, :])
 
@@ -171,6 +171,7 @@ def _second_gradient(flat: Node, node: Node) -> list[Node | None]:
 
 
 # Inputs: queries, keys, values and perhaps a mask of the scores' shape, all with one stack. Params: `Attending`.
+# A planner may leave the keys and values in a narrower type.
 ATTEND = Primitive("attention", _attend, _gradient)
 # Inputs: the queries, keys and values, the result, its gradient, and perhaps the mask. The result is flat.
 ATTEND_BACKWARD = Primitive("attention_backward", _attend_backward, _second_gradient)

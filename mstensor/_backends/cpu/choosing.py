@@ -47,7 +47,7 @@ FUSING = Fusing(
     epilogues={MATMUL, CONVOLVE, MAX_POOL, SUM_POOL, ASSEMBLE, TAKE, POSITIONS, *ARRANGED},
     backward={CORRELATE, UNPOOL},
     prologues={ASSEMBLE},
-    narrow={MATMUL} if has_native() else (),
+    narrow={MATMUL, ATTEND} if has_native() else (),
     packing=_packing,
 )
 

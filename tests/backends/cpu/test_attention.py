@@ -56,6 +56,25 @@ def test_any_lengths_and_mask(seed, processor, numpy_calls):
     assert not {"attention", "attention_backward"}.intersection(numpy_calls)
 
 
+@pytest.mark.parametrize("seed", range(4 * ROUNDS))
+def test_narrow_keys_and_values_are_read_where_they_lie(seed, processor, numpy_calls):
+    rng = np.random.default_rng(seed)
+    queries, keys, depth = (1, 9, 3, 70)[seed % 4], rng.choice([5, 83, 610]), rng.choice([3, 40, 64])
+    query, mask = rng.normal(size=(2, queries, depth)).astype("f") / 9, random_mask(rng, 1, queries, keys)
+    cached = [rng.uniform(0, 9, (2, keys, depth)).astype(rng.choice(["e", "b", "B"])) for _ in "kv"]
+    attend = mst.compile(
+        lambda q, k, v, m: mst.nn.scaled_dot_product_attention(q, k.astype(q.dtype), v.astype(q.dtype), m)
+    )
+    tensors = [mst.tensor(each, device="cpu") for each in (query, *cached, mask)]
+    wide = [torch.tensor(each).double() for each in (query, *cached)]
+    expected = torch.nn.functional.scaled_dot_product_attention(*wide, torch.tensor(mask)[None])
+    np.testing.assert_allclose(attend(*tensors).numpy(), expected.numpy(), rtol=1e-4, atol=1e-4)
+    with mst.profile() as profile:
+        attend(*tensors)
+    assert len(profile.kernels) == 1
+    assert "attention" not in numpy_calls
+
+
 @pytest.mark.parametrize(("hidden", "is_native"), [(slice(30, None), True), (slice(10, 12), False)])
 def test_nan_behind_the_mask_has_no_effect(hidden, is_native, numpy_calls):
     query, key, value = np.random.default_rng(0).normal(size=(3, 2, 50, 8)).astype("f")

@@ -23,7 +23,6 @@ from mstensor._ir.window import Window, merge_axes
 from mstensor._ops.blocked_attention import gradient_windows
 from mstensor._ops.packed import THIN
 
-_TYPES = Types(float32, float32, float32)
 # A block has about so many scores, which stay in the cache, unless it would then have too few queries.
 _SCORES, _FEWEST_QUERIES, _MOST_QUERIES = 1 << 17, 72, 192
 
@@ -100,7 +99,7 @@ class _Attention:
     ) -> None:
         rows, depth, columns = largest
         tile = tiles.tile_for(columns, float32)
-        Multiplier(self.code, _TYPES, tile, rows, depth, a.strides, b.strides)(
+        Multiplier(self.code, Types(float32, b.memory.dtype, float32), tile, rows, depth, a.strides, b.strides)(
             a.memory, b.memory, out.memory, out.down, sizes, adds
         )
 
