@@ -22,7 +22,7 @@ from mstensor._functions.makers import filled_with_symbol, like, refusing_loose_
 from mstensor._functions.manipulation import stack
 from mstensor._ir.mode import mode, refuse_in_trace
 from mstensor._ir.node import leaf
-from mstensor._ir.symbol import is_symbol
+from mstensor._ir.symbol import as_int, is_symbol
 from mstensor._tensor import codes
 from mstensor._tensor.conversion import as_array, as_cast_array, from_bytes
 from mstensor._tensor.exports import borrow
@@ -50,7 +50,8 @@ def tensor(
     Tensors within `data` pass their gradient, and the first of them gives the device.
     """
     if is_symbol(data):
-        return filled_with_symbol(data, tensor(data.value, dtype, shape=shape, name=name, layout=layout, device=device))
+        present = tensor(data.value, dtype, shape=shape, name=name, layout=layout, device=device)
+        return filled_with_symbol(as_int(data), present)
     stored = None if dtype is None else as_dtype(dtype)
     if (first := _first_tensor(data)) is None:
         array = as_array(data, stored)

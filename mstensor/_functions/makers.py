@@ -17,11 +17,11 @@ from mstensor._base.quiet import quietly
 from mstensor._base.shapes import ShapeLike, as_integer, checked_shape
 from mstensor._engine.evaluation import values
 from mstensor._ir.node import Node, leaf
-from mstensor._ir.symbol import Symbol, fixed, is_symbol, lifted
+from mstensor._ir.symbol import Symbol, as_int, fixed, is_symbol
 from mstensor._ir.window import Window
 from mstensor._ops.elementwise import filled
 from mstensor._ops.movement import assemble
-from mstensor._tensor.conversion import as_array, as_cast_array, as_own_kind
+from mstensor._tensor.conversion import as_array, as_cast_array, as_own_kind, can_fill
 from mstensor._tensor.operands import refuse_lost_gradient
 from mstensor._tensor.tensor import Tensor, checked_tensor
 
@@ -65,7 +65,7 @@ def ones(shape: ShapeLike, dtype: DTypeLike | None = float32, *, device: DeviceL
 def full(shape: ShapeLike, fill_value: Any, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Tensor:
     """A tensor with one number in every element. The number gives the type, or must fit `dtype`, as in `tensor`."""
     if is_symbol(fill_value):
-        return filled_with_symbol(fill_value, full(shape, fill_value.value, dtype, device=device))
+        return filled_with_symbol(as_int(fill_value), full(shape, fill_value.value, dtype, device=device))
     refuse_dtype("fill_value", fill_value)
     refuse_lost_gradient(fill_value, "a maker", "broadcast_to")
     stored = None if dtype is None else as_dtype(dtype)
@@ -77,14 +77,9 @@ def full(shape: ShapeLike, fill_value: Any, dtype: DTypeLike | None = None, *, d
 
 def filled_with_symbol(number: Symbol, present: Tensor) -> Tensor:
     """`present`, a tensor made of a changing number, with the value of each later call."""
-    if not number.is_open:
-        return present
-    if KINDS[present.dtype] not in "fc" and not (KINDS[present.dtype] in "iu" and isinstance(number, int)):
+    if not (is_symbol(number) and number.is_open and can_fill(number, present.dtype)):
         fixed(number)
         return present
-    if KINDS[present.dtype] in "fc":  # A number that the type cannot hold gets a trace, and so its error.
-        largest = float(np.finfo(NUMPY_TYPES[present.dtype]).max)
-        lifted(lambda value: largest < abs(float(value)) < math.inf, number)
     return Tensor(filled(cast(Any, number), present.shape, present.dtype, present.device))._labelled_like(present)
 
 
@@ -127,6 +122,7 @@ def arange(
     device: DeviceLike = None,
 ) -> Tensor:
     """Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32."""
+    start, stop = as_int(start), as_int(stop)
     if is_symbol(start) and isinstance(start, int) and isinstance(stop, int) and isinstance(step, int):
         counted = arange(0, fixed(stop - start), fixed(step), device=device) + start  # One trace serves every start.
         return counted if dtype is None else counted.astype(dtype)

@@ -86,6 +86,11 @@ def lifted(function: Callable[..., Any], *operands: Any) -> Any:
     return Symbol(result, formula, source._assumptions, source._trace)
 
 
+def as_int(number: Any) -> Any:
+    """For a symbol of one of NumPy's integers, one of Python's. Anything else as it is."""
+    return lifted(operator.index, number) if type(number) is Symbol and isinstance(number, np.integer) else number
+
+
 def fixed(number: Any) -> Any:
     """A symbol's value, on which its trace then depends. Anything else as it is."""
     return _assumed(_itself, number) if type(number) is Symbol else number

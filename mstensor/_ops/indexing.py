@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from enum import Enum
 from functools import lru_cache
 from math import prod
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from mstensor._base.dtypes import bool_
 from mstensor._base.errors import InvalidIndexError, InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape, broadcast, checked_shape, contiguous_strides
 from mstensor._ir.node import Node, reshape
-from mstensor._ir.symbol import Symbol
+from mstensor._ir.symbol import Symbol, as_int
 from mstensor._ir.window import Window, whole
 from mstensor._ops.elementwise import describe
 from mstensor._ops.movement import gather
@@ -149,7 +150,7 @@ def _check_mask(shape: Shape, expected: Shape, axis: int) -> None:
 
 def _stepping(item: slice, dim: int) -> tuple[int, int, int]:
     """A slice's first position, count and step. A start that is a symbol stays one."""
-    start, stop = item.start, item.stop
+    start, stop = as_int(item.start), as_int(item.stop)
     is_moving = type(start) is Symbol and item.step is None and isinstance(start, int) and isinstance(stop, int)
     if is_moving and 0 <= start <= stop <= dim:
         return start, operator.index(stop - start), 1
@@ -166,7 +167,7 @@ def _stepping(item: slice, dim: int) -> tuple[int, int, int]:
 
 def _position(item: Any, axis: int, dim: int) -> int:
     try:
-        position = item if type(item) is Symbol and isinstance(item, int) else operator.index(item)
+        position = as_int(item) if type(item) is Symbol and isinstance(item, Integral) else operator.index(item)
     except TypeError:
         position = None
     if position is None or isinstance(item, bool):  # NumPy reads a bool as a mask.

@@ -1,6 +1,6 @@
 """Turns what users pass as data into host arrays, and refuses what would lose its meaning."""
 
-from math import prod
+from math import inf, prod
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from mstensor._base.errors import InvalidTypeError, InvalidValueError, MSTensorE
 from mstensor._base.promotion import promote
 from mstensor._base.quiet import quietly
 from mstensor._base.shapes import Shape, checked_shape
+from mstensor._ir.symbol import lifted
 
 RawBytes = bytes | bytearray | memoryview
 
@@ -140,3 +141,11 @@ def _converted(array: Array, dtype: DataType) -> Array:
     except (FloatingPointError, OverflowError):
         largest = max((item for item in array.flat if abs(item) < np.inf), key=abs)
         raise InvalidValueError(f"expected {dtype} values within ±{np.finfo(target).max}, got {largest}") from None
+
+
+def can_fill(number: Any, dtype: DataType) -> bool:
+    """Whether a changing number can be a plan's input of this type. If not, the trace must take its value."""
+    if KINDS[dtype] not in "fc":
+        return KINDS[dtype] in "iu" and isinstance(number, int)
+    largest = float(np.finfo(NUMPY_TYPES[dtype]).max)
+    return not lifted(lambda value: largest < abs(float(value)) < inf, number)

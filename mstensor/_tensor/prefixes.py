@@ -5,9 +5,10 @@ Attention instead takes the whole axis with a mask, and one trace serves every l
 """
 
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any, Generic
 
-from mstensor._ir.symbol import fixed, is_symbol
+from mstensor._ir.symbol import as_int, fixed, is_symbol
 from mstensor._ir.window import Window, whole
 from mstensor._ops.indexing import basic_window
 from mstensor._tensor.storage import AnyTensor
@@ -55,11 +56,11 @@ def prefix_view(select: Callable[[Any], AnyTensor], key: Any) -> AnyTensor | Non
     items = key if type(key) is tuple else (key,)
     for at, item in enumerate(items):
         if type(item) is slice and _is_open(item):
-            start = item.start or 0
+            start, end = item.start or 0, as_int(item.stop)
             room, first = (select((*items[:at], slice(start, stop), *items[at + 1 :])) for stop in (None, start + 1))
             if room._outline().shape == first._outline().shape:
                 return None
-            prefix = Prefix(room, first, item.stop - start if start else item.stop)
+            prefix = Prefix(room, first, end - start if start else end)
             return prefix.view() if 0 < prefix.length <= prefix.shape[prefix.axis] else None
     return None
 
@@ -75,4 +76,4 @@ def prefix_of(tensor: AnyTensor) -> Prefix[AnyTensor] | None:
 def _is_open(item: slice) -> bool:
     start, stop = item.start, item.stop
     has_plain_start = start is None or (type(start) is int and start >= 0)
-    return is_symbol(stop) and stop.is_open and isinstance(stop, int) and has_plain_start and item.step is None
+    return is_symbol(stop) and stop.is_open and isinstance(stop, Integral) and has_plain_start and item.step is None

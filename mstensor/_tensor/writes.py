@@ -27,13 +27,13 @@ from mstensor._engine.evaluation import finish
 from mstensor._engine.programs import Program
 from mstensor._ir.mode import mode, retaining_threads
 from mstensor._ir.node import Node, alias, given, keep, leaf, reshape
-from mstensor._ir.symbol import Symbol
+from mstensor._ir.symbol import Symbol, as_int
 from mstensor._ir.window import Window
 from mstensor._ops import putting
 from mstensor._ops.elementwise import common_device, convert, filled
 from mstensor._ops.indexing import select
 from mstensor._tensor.aliasing import Claim
-from mstensor._tensor.conversion import as_array, as_own_kind
+from mstensor._tensor.conversion import as_array, as_own_kind, can_fill
 from mstensor._tensor.operands import operand, refuse_lost_gradient
 from mstensor._tensor.selecting import Index, as_indices, is_plain, split_key
 from mstensor._tensor.storage import TensorBase, claimed
@@ -185,8 +185,8 @@ def _store(claim: Claim, node: Node) -> None:
 
 
 def _values(data: object, tensor: TensorBase, like: Node) -> Node:
-    if type(data) is Symbol and (KINDS[like.dtype] in "fc" or isinstance(data, int)):
-        return filled(data, (), like.dtype, like.device)  # type: ignore[arg-type]
+    if type(data) is Symbol and can_fill(number := as_int(data), like.dtype):
+        return filled(number, (), like.dtype, like.device)
     if not isinstance(data, TensorBase):
         refuse_lost_gradient(data)
         array = as_array(as_own_kind(data, like.dtype), like.dtype)

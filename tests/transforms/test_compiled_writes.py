@@ -11,7 +11,8 @@ from transforms.counting import Plain, counted, one
 import mstensor as mst
 
 
-def test_a_cache_is_written_in_place_at_a_moving_position(device):
+@pytest.mark.parametrize("integer", [int, np.int64])
+def test_a_cache_is_written_in_place_at_a_moving_position(integer, device):
     cache, expected = mst.zeros((2, 8, 3), device=device), np.zeros((2, 8, 3), "f")
 
     def push(k, t):
@@ -21,10 +22,37 @@ def test_a_cache_is_written_in_place_at_a_moving_position(device):
     f, runs = counted(push)
     for t in range(1, 8):
         expected[:, t] = t
-        assert f(mst.full(3, float(t), device=device), t).item() == expected[:, t - 1 : t + 1].sum()
+        assert f(mst.full(3, float(t), device=device), integer(t)).item() == expected[:, t - 1 : t + 1].sum()
     assert (cache.tolist(), len(runs)) == (expected.tolist(), 2)
     with pytest.raises(IndexError):
-        f(mst.ones(3, device=device), 8)
+        f(mst.ones(3, device=device), integer(8))
+
+
+@pytest.mark.parametrize(("dtype", "number"), [("bool", 2), ("int8", 128), ("float16", 70_000)])
+def test_a_changing_number_that_the_type_cannot_hold_is_refused(dtype, number):
+    x = mst.zeros(1, dtype, device="cpu")
+    f = mst.compile(lambda t: x.__setitem__(0, t))
+    f(0), f(1), f(0)
+    with pytest.raises(mst.MSTensorError, match=dtype):
+        f(number)
+    assert x.item() == 0
+
+
+def test_numpys_integers_are_inputs_too():
+    x = mst.zeros(1, mst.int8, device="cpu")
+
+    def use(t):
+        x[0] = t
+        return mst.tensor(t, device="cpu"), mst.full(2, t, device="cpu"), mst.arange(t, t + 2, device="cpu")
+
+    f, runs = counted(use)
+    for t in np.arange(5, dtype=np.int32):
+        expected = [np.asarray(t), np.full(2, t), np.arange(int(t), int(t) + 2)]
+        for ours, theirs in zip(f(t), expected, strict=True):
+            np.testing.assert_array_equal(ours.numpy(), theirs, strict=True)
+    assert (x.item(), len(runs)) == (4, 2)
+    with pytest.raises((OverflowError, ValueError), match="300"):
+        f(np.int32(300))
 
 
 @pytest.mark.parametrize("kind", [type, dataclass], ids=["object", "dataclass"])

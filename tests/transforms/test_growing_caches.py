@@ -80,7 +80,7 @@ def test_the_gradient_is_zero_past_the_length(device):
     f, runs = counted(mst.grad(lambda kvm, q, t: (CUTS["biased"](attend, q, *kvm, t) ** 2).sum()))
     for t in 2, 3, 7:
         q, *arrays = operands(filled=t)
-        found = f([mst.tensor(each, device=device) for each in arrays], mst.tensor(q, device=device), t)
+        found = f([mst.tensor(each, device=device) for each in arrays], mst.tensor(q, device=device), np.int64(t))
         theirs = [torch.tensor(each, requires_grad=True) for each in arrays]
         (CUTS["biased"](torchs, torch.tensor(q), *theirs, t) ** 2).sum().backward()
         for ours, each in zip(found, theirs, strict=True):
