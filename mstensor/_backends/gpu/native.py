@@ -1,8 +1,10 @@
 """Calls of wgpu-native's C functions, where wgpu's Python objects cost more than a card takes for the work."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
+from math import inf
 from typing import Any, TypeAlias
 
 import wgpu
@@ -78,20 +80,25 @@ def is_idle(device: wgpu.GPUDevice) -> bool:
 @contextmanager
 def mapped(device: wgpu.GPUDevice, buffer: wgpu.GPUBuffer, mode: int, size: int) -> Iterator[Any]:
     """The first bytes of a buffer, which dangle after the block. Nothing can stop the wait for work that uses it."""
-    status = ffi.new("WGPUMapAsyncStatus *")
-    request = {"mode": lib.WGPUCallbackMode_AllowProcessEvents, "callback": _note_status, "userdata1": status}
-    checked.wgpuBufferMapAsync(buffer._internal, mode, 0, size, request)
-    is_idle(device)
-    while not status[0]:
-        lib.wgpuDevicePoll(device._internal, True, ffi.NULL)
-    if status[0] != lib.WGPUMapAsyncStatus_Success:
-        raise DeviceError(f"expected to map a gpu buffer, but it or its device was lost (status {status[0]})")
+    # An exception keeps its constructor's arguments, and runs no Python to do so. A callback in Python would run a
+    # waiting signal handler first, and lose both the status and what the handler raised.
+    answer = Exception()
+    callback = ffi.callback("WGPUBufferMapCallback", answer.__init__)  # type: ignore[misc]
+    request = {"mode": lib.WGPUCallbackMode_AllowProcessEvents, "callback": callback}
+
+    def status(seconds: float) -> int:
+        deadline = time.monotonic() + seconds
+        while not answer.args and time.monotonic() < deadline:
+            lib.wgpuDevicePoll(device._internal, True, ffi.NULL)
+        return answer.args[0] if answer.args else 0
+
     try:
+        checked.wgpuBufferMapAsync(buffer._internal, mode, 0, size, request)
+        is_idle(device)
+        if (found := status(inf)) != lib.WGPUMapAsyncStatus_Success:
+            raise DeviceError(f"expected to map a gpu buffer, but it or its device was lost (status {found})")
         yield ffi.buffer(lib.wgpuBufferGetMappedRange(buffer._internal, 0, size), size)
     finally:
-        checked.wgpuBufferUnmap(buffer._internal)
-
-
-@ffi.callback("WGPUBufferMapCallback")  # type: ignore[untyped-decorator]
-def _note_status(status: int, _message: Any, place: Any, _unused: Any) -> None:
-    ffi.cast("WGPUMapAsyncStatus *", place)[0] = status
+        # A submit with a mapped buffer ends the process. A handler may have raised before the request, or after it.
+        if status(1) == lib.WGPUMapAsyncStatus_Success:
+            checked.wgpuBufferUnmap(buffer._internal)
