@@ -36,6 +36,7 @@ class Queue:
         self.polls = polls
         # Counts submits, so that a buffer can tell whether the batch being gathered uses it.
         self.batch = 0
+        self._done = 0  # The submits that are known to be done.
         # With these two, a recording sees each plain launch, and whether the device was used for anything else.
         self.on_launch: Callable[..., None] | None = None
         self.entries = 0
@@ -171,9 +172,17 @@ class Queue:
         deadline = time.perf_counter() + _POLLING
         while self.polls and time.perf_counter() < deadline:
             if native.is_idle(self.device):
+                self._done = self.batch
                 return
         with uninterrupted() as interrupts:
             self.resolve(self._work_done(), interrupts)
+        self._done = self.batch
+
+    def has_done(self, batch: int) -> bool:
+        """Whether a batch is known to be done, without waiting."""
+        if batch >= self._done and native.is_idle(self.device):
+            self._done = self.batch
+        return batch < self._done
 
     def resolve(self, promise: Any, interrupts: Sized) -> None:
         """Wait for one of wgpu's promises, for Ctrl-C or cancellation, or until the device must be taken for lost."""

@@ -332,3 +332,44 @@ def test_pipelines_are_bounded_and_idle_ones_go(monkeypatch):
         time.sleep(0.1)
     assert len(x.device.pipelines) == 2
     assert [op(x).item() for op in ops] == [4, -4, 16, 2, 1, 4, False]
+
+
+@pytest.mark.parametrize("mappable", [False, True])
+def test_a_large_upload_waits_only_if_its_buffer_may_be_in_use(mappable, monkeypatch):
+    device, arrays = Gpu(mappable=mappable), [np.full(3 << 20, each, "f") for each in range(4)]
+    first = mst.tensor(arrays[0], device=device)
+    (first + 1).numpy()
+    waits, is_idle = [], native.is_idle
+    # The adapter always seems busy, and waits are left to wgpu's maps, which must keep the data apart by themselves.
+    monkeypatch.setattr(native, "is_idle", lambda own: is_idle(own) and False)
+    monkeypatch.setattr(device.queue, "wait", lambda: waits.append(None))
+    device.memory.pool.clear()
+    results, counts = [first + 1], []
+    for array in arrays[1:]:
+        results.append(mst.tensor(array, device=device) + 1)
+        counts.append(len(waits))
+    assert counts == ([0, 1, 2] if mappable else [0, 0, 1])  # One slab that keeps coming back, or two for staging.
+    assert all(np.array_equal(result.numpy(), array + 1) for result, array in zip(results, arrays, strict=True))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It has no interval timer")
+def test_a_signal_handler_that_raises_during_a_map_neither_hangs_nor_leaves_it_mapped():
+    program = """
+        import ctypes, faulthandler, signal, sys, mstensor as mst
+        from itertools import starmap
+        from operator import call
+        from mstensor._backends.gpu import native
+        x, own = mst.ones(4, device="gpu") + 1, native.is_idle
+        x.numpy()
+        signal.signal(signal.SIGALRM, lambda *_: sys.exit())
+        def signalled(device):  # No Python runs between the signal and wgpu's callback.
+            native.is_idle, poll = own, (native.lib.wgpuDevicePoll, device._internal, False, native.ffi.NULL)
+            list(starmap(call, [(getattr(ctypes.CDLL(None), "raise"), signal.SIGALRM), poll]))
+        x.device.queue.polls, native.is_idle = False, signalled
+        faulthandler.dump_traceback_later(30, exit=True)
+        try:
+            x.numpy()
+        except SystemExit:
+            print((x + 1).tolist())
+    """
+    assert run_python(program).strip() == "[3.0, 3.0, 3.0, 3.0]"
