@@ -168,6 +168,9 @@ def _products(draw: _Draw) -> Iterator[Case]:
         )
     for (m, k, n), dtype in (_PRODUCTS[1], "float16"), (_PRODUCTS[-1], "int8"):
         yield Case("matmul", lambda x, w: x @ w.T, [draw.whole("float32", m, k), draw.whole(dtype, n, k)])
+    for (m, k, n), *dtypes in (_PRODUCTS[1], "int8", "uint8"), (_PRODUCTS[4], "uint8", "int8"):
+        codes = [draw.edges(dtypes[0], m, k), draw.edges(dtypes[1], k, n)]
+        yield Case("matmul", lambda x, w: x.astype("int32") @ w.astype("int32"), codes)
     for m, k, n in draw.one_of(_PRODUCTS), draw.one_of(_PRODUCTS):
         dtype = draw.one_of([*_INTEGERS, *_FLOATS])
         yield Case("matmul", mst.matmul, [draw.whole(dtype, 2, m, k), draw.whole(dtype, 2, k, n)])

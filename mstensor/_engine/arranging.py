@@ -10,7 +10,7 @@ from math import prod
 from typing import Any
 
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import WIDTHS, float16, float32, int8, int32, uint8
+from mstensor._base.dtypes import KINDS, WIDTHS, float16, float32, int8, int32, uint8
 from mstensor._base.shapes import Shape, contiguous_strides
 from mstensor._engine.outline import Outline
 from mstensor._engine.simplify import SimplifiedGraph, Value, ValueView
@@ -44,7 +44,9 @@ class ArrangedGraph(SimplifiedGraph):
         fusing, found = spec.device.fusing, None
         if not spec.size:
             return super()._lower(op, spec, params, inputs)
-        if op in fusing.narrow and spec.shape[-1] > 1:
+        if op in fusing.tiled:
+            inputs = self._for_tiles(op, spec, *inputs)
+        elif op in fusing.narrow and spec.shape[-1] > 1:
             inputs = [inputs[0], *map(_before_widening, inputs[1:3]), *inputs[3:]]
         if isinstance(op, Elementwise):
             found = self._following(op, spec, inputs)
@@ -66,6 +68,32 @@ class ArrangedGraph(SimplifiedGraph):
             elif inputs[0].value in self._turned and inputs[0].window.strides[1] == 1:
                 found = self._on_pixels(_POOLS[op], spec, params, inputs[0])
         return found or super()._lower(op, spec, params, inputs)
+
+    def _for_tiles(self, op: Op, spec: Spec, a: ValueView, b: ValueView) -> list[ValueView]:
+        """The operands of a product or a convolution, for a device whose tiles can widen and transpose both."""
+        narrow = [_before_widening(a), _before_widening(b)]
+        are_bytes = KINDS[spec.dtype] in "iu" and all(WIDTHS[_type(each)] == 1 for each in narrow)
+        if op is not MATMUL:
+            return narrow if are_bytes else [a, b]
+        # With many columns, each element of `a` would be widened many times.
+        a, b = narrow if are_bytes or spec.shape[-1] <= packed.THIN else (a, narrow[1])
+        if len(spec.shape) > 2 or (a.value.is_constant and b.value.is_constant):
+            return [a, b]
+        quad, any_axis = (16, False) if are_bytes else (4, spec.device.fusing.coalesces)
+        a, turned = (self._in_quads(each, quad, any_axis) for each in (a, _permuted(b, (1, 0))))
+        return [a, _permuted(turned, (1, 0))]
+
+    def _in_quads(self, x: ValueView, quad: int, any_axis: bool) -> ValueView:
+        """A constant matrix in aligned runs of `quad` elements, along its rows or with `any_axis` its columns too."""
+        (rows, columns), strides, offset = x.window
+        for outer, inner in [strides, strides[::-1]] if any_axis else [strides]:
+            if inner == 1 and not (outer % quad or offset % quad):
+                return x
+        if not x.value.is_constant or columns < quad or not all(strides):
+            return x
+        shape = rows, columns + -columns % quad
+        stored = self._padded(x, shape) if columns % quad else self._stored(x)
+        return ValueView(stored.value, whole(shape)._replace(shape=(rows, columns)))
 
     def _order_of(self, inputs: Sequence[ValueView], shape: Shape | None = None) -> list[int] | None:
         """The axes from the slowest to the fastest, as they lie in the first input that is to be followed."""

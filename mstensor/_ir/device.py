@@ -37,6 +37,9 @@ class Fusing(NamedTuple):
     backward: Container[Op] = ()  # Those that gradients use on it, in the place of several ops.
     prologues: Container[Op] = ()  # Those that compute the operands which only they read.
     narrow: Container[Op] = ()  # Those that widen a second and third operand of float16 or bytes as they read them.
+    # Those that read operands in quads, can widen both so, and multiply bytes in fours.
+    tiled: Container[Op] = ()
+    coalesces: bool = False  # Whether those are as quick when an operand's quads lie across its sums.
     packing: Callable[[], Packing | None] = lambda: None  # If it has kernels for the ops of `_ops/packed.py`.
 
 

@@ -33,6 +33,10 @@ def recording_maker(*args, **kwargs):
     return make(*args, **kwargs)
 
 
+def codes(x, dtype):
+    return x.astype(dtype).astype("int32")
+
+
 def large_work():
     """The forms that only large shapes get."""
     for work in works.LARGE:
@@ -44,6 +48,7 @@ def large_work():
             lambda x, w, b: nn.gelu(x @ mst.permute_dims(w, (1, 0)) + b),
             [(size, 101), (size, 101), (size,)],
         )
+    yield "bytes", lambda x, w: codes(x, "uint8") @ codes(w, "int8"), [(2048, 1024), (1024, 2048)]
     yield "conv2d", lambda x, w: mst.relu(nn.conv2d(x, w, padding=1)), [(8, 64, 56, 56), (64, 64, 3, 3)]
     yield "depthwise", partial(nn.conv2d, groups=64), [(8, 64, 56, 56), (64, 1, 3, 3)]
 

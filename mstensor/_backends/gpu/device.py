@@ -15,13 +15,16 @@ from mstensor._backends.gpu.recording import Recorded
 from mstensor._backends.gpu.shader import BeyondAdapterError
 from mstensor._backends.gpu.unfusing import step_by_step
 from mstensor._base.caches import Cache, clear_caches
+from mstensor._base.dtypes import NUMPY_TYPES
 from mstensor._base.stats import counters
 from mstensor._ir.batch import Batch, Share
 from mstensor._ir.device import DeviceValue, Fusing
 from mstensor._ir.node import given
-from mstensor._ir.spec import Spec
-from mstensor._ir.task import Kernel, Loop, Read, Task, results_of, then_epilogue
+from mstensor._ir.spec import Spec, spec_of
+from mstensor._ir.task import Call, Kernel, Loop, Read, Task, results_of, then_epilogue
 from mstensor._ir.window import whole
+from mstensor._ops.convolution import CONVOLVE
+from mstensor._ops.matmul import MATMUL
 
 # Metal has 31 slots for all of a kernel's buffers.
 _MOST_BUFFERS = 29
@@ -47,7 +50,8 @@ class Gpu(Context):
             longest_row=reduction.longest_row(self.traits),
             windowed={op for op, row in PRIMITIVES.items() if row.takes_windows},
             epilogues={op for op, row in PRIMITIVES.items() if row.takes_epilogue},
-            narrow={op for op, row in PRIMITIVES.items() if row.widens},
+            tiled={MATMUL, CONVOLVE},
+            coalesces=self.traits.cooperative,
         )
 
     def __repr__(self) -> str:
@@ -125,11 +129,17 @@ class Gpu(Context):
 
     def _on_host(self, task: Task, result: Spec) -> Kernel:
         self.check_size(result.shape, result.dtype)
-        kernel, specs = CPU.prepare(task), [each.spec for each in task.reads]
+        specs = [each.spec for each in task.reads]
+        if isinstance(task, Call) and task.op in self.fusing.tiled:  # NumPy would sum in the operands' type.
+            reads = [Read(spec_of(spec.shape, result.dtype, self), window) for spec, window in task.reads]
+            task = task._replace(reads=tuple(reads))
+        kernel, types = CPU.prepare(task), [NUMPY_TYPES[each.spec.dtype] for each in task.reads]
+
+        def on_host(spec: Spec, data: Any, dtype: Any) -> Any:
+            return data if spec.is_scalar else self.host(given(spec, data)).astype(dtype, copy=False)
 
         def run(*data: Any) -> GpuArray:
-            pairs = zip(specs, data, strict=True)
-            found = kernel(*[each if spec.is_scalar else self.host(given(spec, each)) for spec, each in pairs])
+            found = kernel(*map(on_host, specs, data, types))
             counters.host_fallbacks += 1
             return self.upload(found)
 

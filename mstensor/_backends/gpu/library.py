@@ -43,7 +43,7 @@ def has_loops(shader: str) -> bool:
 
 @cache
 def _functions() -> dict[str, str]:
-    texts = [source("float32.wgsl"), source("elementary.wgsl"), source("casts.wgsl")]
+    texts = [source("float32.wgsl"), source("elementary.wgsl"), source("casts.wgsl"), source("bytes.wgsl")]
     texts += [
         Template(source("float.wgsl") + source("rounding.wgsl")).substitute(_float_constants(each)) for each in _FLOATS
     ]

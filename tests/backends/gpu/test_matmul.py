@@ -64,3 +64,12 @@ def test_a_card_convolves_as_a_product_with_no_stored_patches(pictures, weights,
         found = mst.nn.conv2d(mst.tensor(x, device=any_form), mst.tensor(w, device=any_form), **options)
     np.testing.assert_array_equal(found.numpy(), expected)
     assert growth.host_fallbacks == 0
+
+
+@both_forms
+def test_one_tap_with_a_result_of_another_size_than_its_pictures(any_form):
+    """The gradient of a padded convolution with one tap reads only part of its operand."""
+    x, w, g = small_numbers((2, 3, 4, 5)), small_numbers((8, 3, 1, 1), seed=1), small_numbers((2, 8, 6, 7), seed=2)
+    pictures, weights, slopes = (mst.tensor(each, device=any_form) for each in (x, w, g))
+    found = mst.grad(lambda x: mst.sum(mst.nn.conv2d(x, weights, padding=1) * slopes))(pictures)
+    np.testing.assert_array_equal(found.numpy(), np.einsum("nohw,oi->nihw", g[..., 1:-1, 1:-1], w[..., 0, 0]))

@@ -17,7 +17,6 @@ from mstensor._backends.gpu.kernels.operands import Range
 from mstensor._backends.gpu.kernels.patches import position, sliding_params
 from mstensor._backends.gpu.launch import Span
 from mstensor._backends.gpu.shader import Binding, Shader
-from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS
 from mstensor._base.shapes import Shape
 from mstensor._ir.spec import spec_of
@@ -61,7 +60,9 @@ def _even_share(count: int, most: int) -> int:
 def prepare(context: Context, call: Call) -> Kernel:
     (pictures, weights), result = (each.window.shape for each in call.reads), call.result
     (batch, channels, height, width), groups = result.shape, pictures[1] // weights[1]
-    is_pointwise = all((each.taps, each.stride, each.padding) == (1, 1, 0) for each in call.params) and weights[1] > 1
+    has_one_tap = all((each.taps, each.stride, each.padding) == (1, 1, 0) for each in call.params)
+    # The result's size says how much is padded, or left out, after the last pixel.
+    is_pointwise = has_one_tap and pictures[2:] == (height, width) and weights[1] > 1
     if is_pointwise or (context.traits.cooperative and channels // groups >= _WORTH_A_PRODUCT):
         return _as_product(context, call, groups, is_pointwise)
     tile = _choose(context.traits, result.shape, groups, call.params[1])
@@ -83,7 +84,7 @@ def prepare(context: Context, call: Call) -> Kernel:
             ((one * channels + start) * height * width, (last * channels + end) * height * width),
         ]
 
-    shader, count = _shader(result.dtype, tile, call.params[1]), -(-strips // tile.threads) * groups * blocks
+    shader, count = _shader(call, tile), -(-strips // tile.threads) * groups * blocks
     return kernel_of(context, call, shader, count, params, reach, work=result.size * depth)
 
 
@@ -107,7 +108,7 @@ class _Patches:
     name, by_side = "b", True
 
     def __init__(self, call: Call, groups: int) -> None:
-        pictures, (down, across), dtype = call.reads[0].window.shape, call.params, call.result.dtype
+        pictures, (down, across), dtype = call.reads[0].window.shape, call.params, call.reads[0].spec.dtype
         self._size, kind = prod(pictures[1:]) // groups, expressions.wgsl_type(dtype)
         self.binding = Binding("b", dtype)
         self.params = {"b_offset": 0, **sliding_params(call.params, pictures, call.result.shape)}
@@ -128,17 +129,26 @@ fn tap(start: u32, pixel: u32, depth: u32) -> {kind} {{
         return layers[0] * self._size, layers[1] * self._size
 
 
-def _shader(dtype: DataType, tile: _Tile, across: Slide) -> Shader:
-    zero = f"{expressions.wgsl_type(dtype)}(0)"
+def _shader(call: Call, tile: _Tile) -> Shader:
+    dtype, across = call.result.dtype, call.params[1]
+    x, w = (Binding(name, read.spec.dtype) for name, read in zip("xw", call.reads, strict=True))
+    kind = expressions.wgsl_type(dtype)
+    zero = f"{kind}(0)"
+
+    def load(array: Binding, index: str) -> str:
+        element = f"{array.name}({index})"
+        return element if array.dtype is dtype else f"{kind}({element})"
+
     channels, pixels, taps = range(tile.channels), range(tile.pixels), range(tile.taps)
     offsets = {(pixel, tap): pixel * across.stride + tap * across.dilation for pixel in pixels for tap in taps}
     steps = [
-        f"let x{each} = select({zero}, x(start + {each}u), is_row & (column + {each}u < params.across_length));"
+        f"let x{each} = select({zero}, {load(x, f'start + {each}u')}, "
+        f"is_row & (column + {each}u < params.across_length));"
         for each in sorted(set(offsets.values()))
     ]
     for channel, tap in product(channels, taps):
         weight = f"w{channel}_{tap}"
-        steps.append(f"let {weight} = w(kernel{channel} + at + {tap}u);")
+        steps.append(f"let {weight} = {load(w, f'kernel{channel} + at + {tap}u')};")
         for pixel in pixels:
             total, value = f"sum{channel}_{pixel}", f"x{offsets[pixel, tap]}"
             steps.append(
@@ -189,4 +199,4 @@ def _shader(dtype: DataType, tile: _Tile, across: Slide) -> Shader:
         }}
         {" ".join(next_channel)}
     }}"""
-    return Shader([Binding("x", dtype), Binding("w", dtype)], [Binding("out", dtype)], tile.threads, body)
+    return Shader([x, w], [Binding("out", dtype)], tile.threads, body)

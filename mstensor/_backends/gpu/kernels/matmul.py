@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from mstensor._backends.gpu import expressions
 from mstensor._backends.gpu.context import Context
 from mstensor._backends.gpu.expressions import wgsl_type, widened
-from mstensor._backends.gpu.kernels import reduction, tilings
+from mstensor._backends.gpu.kernels import byte_sums, reduction, tilings
 from mstensor._backends.gpu.kernels.epilogue import kernel_of
 from mstensor._backends.gpu.kernels.operands import Matrices, Operand
 from mstensor._backends.gpu.kernels.strides import Walk
@@ -38,21 +38,20 @@ class Skipping(NamedTuple):
 
 def prepare(context: Context, call: Call, skipping: Skipping | None = None, right: Operand | None = None) -> Kernel:
     """`right` stands for the second read, if that is no window."""
-    result, k = call.result, call.reads[0].window.shape[-1]
+    result, (a, b, k) = call.result, _operands(call, right)
     (m, n), batch = result.shape[-2:], prod(result.shape[:-2])
     tiling, length = tilings.choose(context.traits, result, k)
     slices, tiles_down, tiles_across = -(-k // length), -(-m // tiling.height), -(-n // tiling.width)
     tiles = slices * batch * tiles_down * tiles_across
     params = {"m": m, "k": k, "n": n, "batch": batch, "slice": length}
     params |= {"tiles": tiles, "tiles_down": tiles_down, "tiles_across": tiles_across}
-    a, b = Matrices("a", call.reads[0], result.dtype, -2), right or Matrices("b", call.reads[1], result.dtype, -1)
     params |= a.params | b.params
     stacks = {"a": a.stack, "b": b.stack}
     if skipping is not None:
         params["reach"] = skipping.reach
         if skipping.flags is not None:
             stacks["flags"], params["flags_offset"] = skipping.flags, skipping.flags.offset
-    shader = _shader(call, tiling, a, b, Walk("stack", stacks, params), skipping)
+    shader = _shader(call, tiling, a, b, k, Walk("stack", stacks, params), skipping)
 
     def reach(first: int, stop: int) -> list[Span]:
         first, stop = first * tiling.per_group, min(stop * tiling.per_group, tiles)
@@ -77,6 +76,21 @@ def prepare(context: Context, call: Call, skipping: Skipping | None = None, righ
     return lambda *data: second(first(*data[:count]), *data[count:])
 
 
+def _operands(call: Call, right: Operand | None) -> tuple[Operand, Operand, int]:
+    """Both, and their depth. Bytes come as words of four."""
+    (left_read, right_read), dtype = call.reads, call.result.dtype
+    a, b = Matrices("a", left_read, dtype, -2), right or Matrices("b", right_read, dtype, -1)
+    depth = left_read.window.shape[-1]
+    if not byte_sums.are_bytes(call):
+        return a, b, depth
+    in_place = None if right else byte_sums.words_in_place("b", right_read, dtype, -1)
+    return (
+        byte_sums.words_in_place("a", left_read, dtype, -2) or byte_sums.GatheredWords(a, dtype),
+        in_place or byte_sums.GatheredWords(b, dtype),
+        -(-depth // 4),
+    )
+
+
 def _summing(call: Call, products: Spec) -> Loop:
     """The loop that sums the slices' products, and goes on with the epilogue."""
     reads, total = [Read(products, whole(products.shape))], Step(SUM, products.dtype, (0,))
@@ -89,8 +103,11 @@ def _summing(call: Call, products: Spec) -> Loop:
     return Loop(products.shape, (0,), tuple(reads), (total, *program), writes, call.exact)
 
 
-def _shader(call: Call, tiling: Tiling, a: Operand, b: Operand, stack: Walk, skipping: Skipping | None) -> Shader:
-    dtype, sums = call.result.dtype, TileSums(call, tiling, a, b)
+def _shader(
+    call: Call, tiling: Tiling, a: Operand, b: Operand, depth: int, stack: Walk, skipping: Skipping | None
+) -> Shader:
+    kind = byte_sums.ByteSums if byte_sums.are_bytes(call) else TileSums
+    dtype, sums = call.result.dtype, kind(call, tiling, a, b, depth)
     quad, output = f"vec4<{wgsl_type(dtype)}>", Binding("out", dtype, call.result.shape[-1] % 4 == 0)
     narrowed = ", ".join(expressions.cast(f"sums.{part}", widened(dtype), dtype) for part in "xyzw")
     store = "if column < params.n { out(at / 4u, values); }"

@@ -42,7 +42,6 @@ class Row(NamedTuple):
     prepare: Callable[[Context, Call], Kernel]
     takes_windows: bool = False  # If not, its operands lie whole and in order.
     takes_epilogue: bool = False
-    widens: bool = False  # Whether its second operand may be of a narrower type than its result.
     only_launches: bool = True  # If not, its kernel also transfers, and cannot be recorded.
 
 
@@ -51,7 +50,7 @@ PRIMITIVES: dict[Op, Row] = {
     ATTEND: Row(attention.forward, takes_windows=True),
     ATTEND_BACKWARD: Row(attention.backward, takes_windows=True),
     IOTA: Row(positions.iota),
-    MATMUL: Row(matmul.prepare, takes_windows=True, takes_epilogue=True, widens=True),
+    MATMUL: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
     SCORE: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
     WEIGH: Row(matmul.prepare, takes_windows=True, takes_epilogue=True),
     PAINT: Row(pictures.prepare, only_launches=False),

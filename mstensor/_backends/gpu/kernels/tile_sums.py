@@ -18,10 +18,10 @@ class TileSums:
     Operands come in blocks of four sides by four depths, each as four quads that lie the way the operand's do.
     """
 
-    def __init__(self, call: Call, tiling: Tiling, a: Operand, b: Operand) -> None:
+    def __init__(self, call: Call, tiling: Tiling, a: Operand, b: Operand, depth: int) -> None:
         self._call, self._tiling, self._a, self._b = call, tiling, a, b
         self._quad = f"vec4<{wgsl_type(call.result.dtype)}>"
-        self._is_ragged = call.reads[0].window.shape[-1] % (tiling.depth if tiling.staged else 4) > 0
+        self._is_ragged = depth % (tiling.depth if tiling.staged else 4) > 0
         self._sums = [(row, column) for row in range(tiling.rows) for column in range(tiling.quads)]
         size = tiling.shared_quads
         self.declarations = f"\nvar<workgroup> stage: array<{self._quad}, {size}>;" if size else ""
@@ -123,8 +123,13 @@ class TileSums:
 
     def _trimmed(self, operand: Operand, quad: str, depth: str) -> str:
         """A quad with zeros past the inner dimension. Other overshoot is never stored."""
-        depths = f"vec4({depth})" if operand.by_side else f"vec4(0u, 1u, 2u, 3u) + {depth}"
-        return f"select({self._quad}(), {quad}, {depths} < vec4(params.k))" if self._is_ragged else quad
+        is_inside = f"{self._depths(operand, depth)} < vec4(params.k)"
+        return f"select({self._quad}(), {quad}, {is_inside})" if self._is_ragged else quad
+
+    @staticmethod
+    def _depths(operand: Operand, first: str) -> str:
+        """Those of a quad's four elements."""
+        return f"vec4({first})" if operand.by_side else f"vec4(0u, 1u, 2u, 3u) + {first}"
 
     def _products(self, load: Callable[[Operand, str, int], str]) -> str:
         """Statements for four depths. `load` gives one of the quads of an operand's block."""
@@ -144,16 +149,15 @@ class TileSums:
             for at in range(4) if a.by_side else sides:
                 lines.append(f"let a{block}_{at} = {load(a, f'down + {block * tiling.down}u', at)};")
             lines += [
-                self._product(
-                    f"sum{4 * block + side}_{column}", element(a, block, side, depth), f"right{column}_{depth}"
-                )
+                self._product(4 * block + side, column, element(a, block, side, depth), f"right{column}_{depth}")
                 for side in sides
                 for column in range(tiling.quads)
                 for depth in range(4)
             ]
         return " ".join(lines)
 
-    def _product(self, total: str, left: str, right: str) -> str:
+    def _product(self, row: int, column: int, left: str, right: str) -> str:
+        total = f"sum{row}_{column}"
         if KINDS[self._call.result.dtype] != "f":
             return f"{total} += {left} * {right};"
         added = f"fma(vec4({left}), {right}, {total})"
