@@ -124,8 +124,10 @@ def arange(
     """Count from a start, or from 0, up to but without a stop. Integers give int64, and floats float32."""
     start, stop = as_int(start), as_int(stop)
     if is_symbol(start) and isinstance(start, int) and isinstance(stop, int) and isinstance(step, int):
-        counted = arange(0, fixed(stop - start), fixed(step), device=device) + start  # One trace serves every start.
-        return counted if dtype is None else counted.astype(dtype)
+        final = as_dtype(int64 if dtype is None else dtype)
+        limits = np.iinfo(NUMPY_TYPES[final if KINDS[final] in "iu" else int64])
+        if limits.min <= start <= limits.max and limits.min <= stop <= limits.max:  # One trace serves every such start.
+            return (arange(0, fixed(stop - start), fixed(step), device=device) + start).astype(final)
     start, stop, step = _finite("arange", *((0, start) if stop is None else (start, stop)), step)
     if not step:
         raise InvalidValueError("arange expected a step other than 0, got 0")

@@ -38,6 +38,13 @@ def test_a_changing_number_that_the_type_cannot_hold_is_refused(dtype, number):
     assert x.item() == 0
 
 
+def test_a_changing_range_does_not_wrap():
+    f = mst.compile(lambda t: mst.arange(t, t + 2, dtype="int8", device="cpu"))
+    assert [f(t).tolist() for t in (0, 1, 126)] == [[0, 1], [1, 2], [126, 127]]
+    with pytest.raises(ValueError, match="int8"):
+        f(127)
+
+
 def test_numpys_integers_are_inputs_too():
     x = mst.zeros(1, mst.int8, device="cpu")
 
