@@ -23,6 +23,7 @@ from mstensor._ir.node import given
 from mstensor._ir.spec import Spec, spec_of
 from mstensor._ir.task import Call, Kernel, Loop, Read, Task, results_of, then_epilogue
 from mstensor._ir.window import whole
+from mstensor._ops.blocked_attention import ATTEND
 from mstensor._ops.convolution import CONVOLVE
 from mstensor._ops.matmul import MATMUL
 
@@ -50,6 +51,7 @@ class Gpu(Context):
             longest_row=reduction.longest_row(self.traits),
             windowed={op for op, row in PRIMITIVES.items() if row.takes_windows},
             epilogues={op for op, row in PRIMITIVES.items() if row.takes_epilogue},
+            narrow={ATTEND},
             tiled={MATMUL, CONVOLVE},
             coalesces=self.traits.cooperative,
         )

@@ -36,6 +36,22 @@ def test_hidden_chunks_of_several_blocks(any_form):
 
 
 @BOTH_FORMS
+@pytest.mark.parametrize(("queries", "depth", "types"), [(1, 16, "eb"), (40, 7, "Be")])
+def test_narrow_keys_and_values_are_read_where_they_lie(queries, depth, types, any_form):
+    query, mask = normal(2, queries, depth) / 9, np.arange(600) < 333
+    key, value = (abs(9 * normal(2, 600, depth, seed=at)).astype(each) for at, each in enumerate(types))
+    step = mst.compile(lambda q, k, v, m: sdpa(q, k.astype(q.dtype), v.astype(q.dtype), m))
+    tensors = [mst.tensor(each, device=any_form) for each in (query, key, value, mask)]
+    with on_the_adapter(any_form):
+        found = step(*tensors)
+    expected = by_torch([query, key[:, :333].astype("f"), value[:, :333].astype("f")], None)[0]
+    np.testing.assert_allclose(found.numpy(), expected, 1e-4, 1e-4)
+    with mst.profile() as profile:
+        step(*tensors)
+    assert len(profile.kernels) == 1
+
+
+@BOTH_FORMS
 def test_one_query_over_a_long_cache(any_form):
     query, key, value = normal(3, 1, 8), normal(1, 70_001, 8, seed=1), normal(1, 70_001, 8, seed=2)
     step, tensors = mst.compile(sdpa), [mst.tensor(each, device=any_form) for each in (query, key, value)]
