@@ -27,6 +27,14 @@ class ProgramCall(NamedTuple):
     results: Sequence[Node]
 
 
+class BoundLeaves(NamedTuple):
+    """The last of a plan's leaves, made ready for any number of runs, and what the plan derives from those."""
+
+    nodes: list[Node]
+    data: list[Any]
+    is_lasting: bool  # Not if something was derived from memory that others can write.
+
+
 class Program:
     """Computes `roots` from `arguments` and then `constants`, which are leaves without data.
 
@@ -73,29 +81,40 @@ class Program:
 
     def __call__(self, nodes: list[Node]) -> list[Node]:
         """The roots' values, if there are no donations."""
-        leaves = self._leaves(nodes)
-        found = (self._plan.profiled() if kernel_logs else self._plan.run)(*map(_data_of, leaves))
-        if len(self._results) != 1:
-            return self._nodes(found, leaves)
-        spec, source, is_private = self._results[0]
-        return [given(spec, found, is_private)] if source is None else self._nodes((found,), leaves)
+        return self.run([], self.bind(nodes))
 
-    def begin(self, nodes: list[Node]) -> Callable[[], list[Node]]:
-        """With donations: do all that can fail, and give the function that finishes and gives the roots' values."""
-        leaves = self._leaves(nodes)
-        finish = (self._plan.profiled() if kernel_logs else self._plan.run)(*map(_data_of, leaves))
-        return lambda: self._nodes(finish(), leaves)
-
-    def _leaves(self, nodes: list[Node]) -> list[Node]:
-        if cancelled:
-            check()
-        leaves = nodes + self._built_in
+    def bind(self, nodes: list[Node], skipped: int = 0) -> BoundLeaves:
+        """Takes the leaves after the first `skipped`, which must include all the constants."""
+        nodes, is_lasting = nodes + self._built_in, True
         if self._plan.derived:
+            leaves: list[Any] = [None] * skipped + nodes
             derived = self._derived
             if derived is None or not derived.is_for(leaves):
+                if cancelled:
+                    check()
                 derived = self._derived = DerivedConstants(self._plan, leaves)
-            leaves += derived.nodes
-        return leaves
+                is_lasting = derived.is_for(leaves)
+            nodes += derived.nodes
+        return BoundLeaves(nodes, list(map(_data_of, nodes)), is_lasting)
+
+    def run(self, nodes: list[Node], bound: BoundLeaves) -> list[Node]:
+        """The roots' values from the first leaves and the bound ones, if there are no donations."""
+        if cancelled:
+            check()
+        found = (self._plan.profiled() if kernel_logs else self._plan.run)(*map(_data_of, nodes), *bound.data)
+        if len(self._results) == 1:
+            spec, source, is_private = self._results[0]
+            if source is None:
+                return [given(spec, found, is_private)]
+            found = (found,)
+        return self._nodes(found, nodes + bound.nodes)
+
+    def begin(self, nodes: list[Node], bound: BoundLeaves) -> Callable[[], list[Node]]:
+        """With donations: do all that can fail, and give the function that finishes and gives the roots' values."""
+        if cancelled:
+            check()
+        finish = (self._plan.profiled() if kernel_logs else self._plan.run)(*map(_data_of, nodes), *bound.data)
+        return lambda: self._nodes(finish(), nodes + bound.nodes)
 
     def _nodes(self, found: Sequence[Any], leaves: Sequence[Node]) -> list[Node]:
         return [

@@ -31,8 +31,9 @@ def replay(steps: Sequence[PlanStep], given: int, results: Sequence[int]) -> Ker
     """Takes the first `given` slots, and gives the one result or a sequence of several."""
     if len(steps) == 1:
         kernel, inputs, outputs, _ = steps[0]
-        if [*inputs, *results] == list(range(given + outputs)) and len(results) == outputs:
-            return kernel
+        if list(results) == list(range(given, given + outputs)):
+            pick = picker(inputs)
+            return kernel if list(inputs) == list(range(given)) else lambda *data: kernel(*pick(data))
     program = _instructions(steps, given, results)
     pick_results = itemgetter(*results) if results else picker(results)
     return lambda *data: pick_results(_walk(program, list(data)))

@@ -98,10 +98,11 @@ def alias(node: Node, data: object = None) -> Node:
 
 def reshape(node: Node, shape: Shape) -> Node:
     """The same elements under another shape, with no copy."""
-    if shape == node.shape:
+    spec = node.spec
+    if shape == spec.shape:
         return node
-    data = None if node.data is None else node.device.reshape(node.data, shape)
-    return Node(RESHAPE, (unreshaped(node),), shape, node.dtype, node.device, data)
+    data = None if node.data is None else spec.device.reshape(node.data, shape)
+    return Node(RESHAPE, (unreshaped(node),), shape, spec.dtype, spec.device, data)
 
 
 def unreshaped(node: Node) -> Node:

@@ -14,6 +14,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from math import prod
+from types import NoneType
 from typing import Any, NoReturn, Protocol, Self, TypeVar
 from weakref import WeakValueDictionary, ref
 
@@ -83,6 +84,29 @@ class Base:
                 return node
 
 
+class Memo:
+    """Holds what was worked out from some owners' values and labels, until one of them changes or is gone."""
+
+    __slots__ = ("__weakref__", "_cell")
+
+    def __init__(self) -> None:
+        self._cell: list[Any] = []
+
+    def follow(self, owner: AnyTensor) -> ref[AnyTensor]:
+        """Depend on `owner`. The caller must keep the reference that this gives."""
+        with swap_lock:
+            owner._memos = *(each for each in owner._memos if each() is not None), ref(self)
+        return ref(owner, self.forget)
+
+    def cell(self) -> list[Any]:
+        """The value in a list, or an empty list to put it in. A change meanwhile cuts that list off from the memo."""
+        with swap_lock:  # A writer holds it from its swap until the memo has heard.
+            return self._cell
+
+    def forget(self, _: object = None) -> None:
+        self._cell = []
+
+
 class TensorBase:
     """A tensor's state, for the modules that `Tensor` is built on. It has no public method and no other subclass.
 
@@ -96,13 +120,14 @@ class TensorBase:
     _resizings = 0  # How often an owner's element count has changed. A view keeps the number that it was made at.
     _base: Base | None = None
     _windows: Sequence[Window] = ()  # A slice's, on its base.
-    _slices: Callable[[], Base | None] = staticmethod(lambda: None)  # An owner's base, while it has slices.
+    _slices: Callable[[], Base | None] = NoneType  # An owner's base, while it has slices. `NoneType()` is None.
     _handle = 0
     _region: Region | None = None
     _made_as_zeros = False
     _trace: object = None  # The token of the trace that made the tensor.
     _batch: object = None  # That of the `vmap` call.
     _watched_views: WeakValueDictionary[int, TensorBase] | None = None
+    _memos: tuple[ref[Memo], ...] = ()
 
     _layout: Format | None = None  # None is the default: NCHW for four dimensions.
     _quantization: Quantization | None = None
@@ -156,6 +181,7 @@ class TensorBase:
                 self._leave_slices(self._heir(node))
                 _count_out(node)
                 self._node = self._region = None
+                self._forget_memos()
             elif self._owner is not None or self._base is not None:
                 self._owner = self._base = None
             else:
@@ -206,7 +232,8 @@ class TensorBase:
     @property
     def _is_slice(self) -> bool:
         """Whether it is a slice, or a reshape of one."""
-        return self._followed()._base is not None
+        owner = self._owner
+        return (self if owner is None else owner)._base is not None
 
     def _followed(self) -> Self:
         owner = self._owner
@@ -253,7 +280,8 @@ class TensorBase:
         return self._windows[-1]
 
     def _root_value(self) -> Node:
-        owner, shape, followed = self._owner, self._view_shape, self._followed()
+        owner, shape = self._owner, self._view_shape
+        followed = self if owner is None else owner
         base = followed._base
         node = followed._node or followed._settled() if base is None else base.node()
         if node is None:
@@ -327,6 +355,8 @@ class TensorBase:
             if self._region is not None or self._slices() is not None:
                 return False
             self._node, self._made_as_zeros = node, False
+            if self._memos:
+                self._forget_memos()
             return True
 
     def _point_at(self, node: Node) -> None:
@@ -334,6 +364,7 @@ class TensorBase:
         old, origin = self._node, (self._trace, self._batch)
         TensorBase.__init__(self, node, is_new=False)
         self._trace, self._batch = origin
+        self._forget_memos()
         if old is not None:
             _count_out(old)
 
@@ -343,6 +374,12 @@ class TensorBase:
             if is_current := self._node is expected:
                 self._point_at(node)
             return is_current
+
+    def _forget_memos(self) -> None:
+        """Due after each change of an owner's node or labels, under the same hold of the lock."""
+        for each in self._memos:
+            if (memo := each()) is not None:
+                memo.forget()
 
     def _watch_owner(self) -> None:
         """Let `watchers` hear of this view when its owner changes."""
@@ -384,6 +421,7 @@ def claimed(tensors: Sequence[TensorBase], replaces: bool | Sequence[bool] = Fal
                 befores.append((ref(claim.node), claim.node.data is not None))
                 claims.append(claim)
                 _claims[id(root)], root._node = claim, None
+                root._forget_memos()  # They hold the node, which would keep the write from reusing its memory.
         yield claims
     finally:
         for claim, before in zip(claims, befores, strict=False):

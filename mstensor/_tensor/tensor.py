@@ -133,7 +133,9 @@ class Tensor(TensorBase):
     def requires_grad(self, value: bool) -> None:
         if value and KINDS[self.dtype] != "f":
             raise InvalidTypeError(f"expected a float tensor to require a gradient, got {self.dtype}")
-        self._named()._requires_grad = bool(value)
+        with swap_lock:
+            self._named()._requires_grad = bool(value)
+            self._named()._forget_memos()
 
     @property
     def handle(self) -> int:

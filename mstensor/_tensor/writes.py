@@ -24,7 +24,7 @@ from mstensor._base.interrupts import uninterrupted
 from mstensor._base.promotion import holds_kind
 from mstensor._engine.eager import Overwriting, apply
 from mstensor._engine.evaluation import finish
-from mstensor._engine.programs import Program
+from mstensor._engine.programs import BoundLeaves, Program
 from mstensor._ir.mode import mode, retaining_threads
 from mstensor._ir.node import Node, alias, given, keep, leaf, reshape
 from mstensor._ir.symbol import Symbol, as_int
@@ -133,7 +133,9 @@ class WrittenTensor(NamedTuple):
     replaces: bool
 
 
-def run_and_write(program: Program, nodes: list[Any], writes: Sequence[WrittenTensor]) -> list[Node]:
+def run_and_write(
+    program: Program, nodes: list[Any], bound: BoundLeaves, writes: Sequence[WrittenTensor]
+) -> list[Node]:
     """Run a program whose first results are the new values of `writes`, and give its others.
 
     `nodes` has the spec in the place of each written tensor's value. No two of those tensors share a root.
@@ -151,7 +153,7 @@ def run_and_write(program: Program, nodes: list[Any], writes: Sequence[WrittenTe
         for _, at, _ in slices:
             if at in program.overwritten:
                 nodes[at] = _copied(nodes[at])
-        finish_run = program.begin(nodes)
+        finish_run = program.begin(nodes, bound)
         with uninterrupted(), shielded():
             results = finish_run()
             remaining = iter(claims)

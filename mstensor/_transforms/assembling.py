@@ -55,18 +55,16 @@ class Assembler:
             [each.stand_in for each in (*read, *own)],
             {root: len(scalars) + at for root, at in enumerate(writes)},
         )
-        views, place = self._capturer.views(), self._guards.place_of
-        captures = Captures([*written, *read], views, [each.source for each in kept])
+        constants, place = [keep(evaluated(each.first)) for each in own], self._guards.place_of
         return Trace(
             guards=self._guards,
             varying=list(map(place, self._inputs.tensors)),
             numbers=picker(list(map(place, self._inputs.numbers))) if self._inputs.numbers else None,
             assumptions=self._inputs.assumptions,
             scalars=[(each.params.formula, each.spec) for each in scalars],
-            captures=captures if captured or views or kept else None,
+            captures=Captures(written, read, constants, self._capturer.views(), [each.source for each in kept]),
             unused=self._unused,
             program=program,
-            constants=[keep(evaluated(each.first)) for each in own],
             writes={at: arguments[at].is_replaced for at in writes},
             heirs=[(at, self._heirs[each]) for at, each in enumerate(arguments) if each in self._heirs],
             labels=self._outputs.labels,

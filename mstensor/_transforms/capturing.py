@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from operator import attrgetter
+from typing import TypeAlias
 from weakref import WeakValueDictionary, ref
 
 from mstensor._engine.evaluation import values
-from mstensor._engine.programs import Program
+from mstensor._engine.programs import BoundLeaves, Program
 from mstensor._ir.mode import mode
 from mstensor._ir.node import LEAF, Node, given, in_order, keep
 from mstensor._ir.spec import Spec
-from mstensor._tensor.storage import Base
+from mstensor._tensor.storage import Base, Memo
 from mstensor._tensor.tensor import Tensor
 from mstensor._tensor.windows import with_value
 
 # The labels that can change an op's result.
 LABELS = "_layout", "_quantization", "_generic_code", "_is_none", "_is_parameter", "_requires_grad"
 labels_of = attrgetter(*LABELS)
+
+_State: TypeAlias = tuple[Spec, object, object, object]
 
 
 class Shadow:
@@ -156,40 +159,66 @@ class Capturer:
 
 
 class Captures:
-    """The tensors whose values a plan takes at each call, and all else that it takes for granted of tensors.
+    """The tensors whose values a program takes beside its arguments, and all else that it takes for granted of tensors.
 
-    The plan has the windows of `views` built in. It takes those in `kept` for its own, as it does all that the function
-    made, which holds once they are gone.
+    Each call brings those in `written` anew. Those in `read` and the values in `own` are its constants, which are bound
+    once, and again after a change. It has the windows of `views` built in. It takes those in `kept` for its own, as it
+    does all that the function made, which holds once they are gone.
     """
 
     def __init__(
-        self, shadows: Sequence[Shadow], views: Sequence[tuple[ref[Tensor], object]], kept: Sequence[ref[Tensor]]
+        self,
+        written: Sequence[Shadow],
+        read: Sequence[Shadow],
+        own: list[Node],
+        views: Sequence[tuple[ref[Tensor], object]],
+        kept: Sequence[ref[Tensor]],
     ) -> None:
-        self._references = [each.source for each in shadows]
-        self._states = [each.state for each in shadows]
-        self._views, self._kept = views, kept
+        self._memo = memo = Memo()
+        self._written = [(each.source, each.state) for each in written]
+        self._read = [(each.source if (t := each.source()) is None else memo.follow(t), each.state) for each in read]
+        self._own, self._views, self._kept = own, views, kept
+        self.read_ids = frozenset(id(each.source()) for each in read)
 
     @property
     def are_gone(self) -> bool:
         """Whether no call can suit the plan any more."""
-        return not all(is_alive(each()) for each in self._references)
+        return not all(is_alive(each()) for each, _ in (*self._written, *self._read))
 
-    def add_to(self, tensors: list[Tensor], nodes: list[Node]) -> bool:
-        """Add the tensors and their values, and say whether all are still what the plan was made for."""
-        for reference, (spec, layout, quantization, requires_grad) in zip(self._references, self._states):  # noqa: B905
-            if (tensor := reference()) is None:
-                return False
-            node = tensor._node or (None if tensor._is_freed else tensor._value())
-            if node is None or node.spec is not spec or tensor._requires_grad is not requires_grad:
-                return False
-            if tensor._layout is not layout or tensor._quantization is not quantization:
-                return False
-            tensors.append(tensor)
-            nodes.append(evaluated(node) if node.data is None else node)
+    def add_written(self, tensors: list[Tensor], nodes: list[Node]) -> bool:
+        """Add those tensors and their values, and say whether all are still what the plan was made for."""
+        return _add_if_unchanged(self._written, tensors, nodes)
+
+    def constants(self, program: Program, skipped: int) -> BoundLeaves | None:
+        """The program's leaves after its first `skipped`, or None if they are not what it was made for."""
         for reference, state in self._views:
             if (view := reference()) is not None and (view._is_freed or _state_of_view(view) != state):
-                return False
-        return not (self._kept and any(is_alive(each()) for each in self._kept))
+                return None
+        if self._kept and any(is_alive(each()) for each in self._kept):
+            return None
+        if cell := self._memo.cell():
+            return cell[0]  # type: ignore[no-any-return]
+        nodes: list[Node] = []
+        if not _add_if_unchanged(self._read, [], nodes):
+            return None
+        bound = program.bind(nodes + self._own, skipped)
+        if bound.is_lasting:
+            cell.append(bound)
+        return bound
+
+
+def _add_if_unchanged(known: Sequence[tuple[ref[Tensor], _State]], tensors: list[Tensor], nodes: list[Node]) -> bool:
+    for reference, (spec, layout, quantization, requires_grad) in known:
+        if (tensor := reference()) is None:
+            return False
+        node = tensor._node or (None if tensor._is_freed else tensor._value())
+        if node is None or node.spec is not spec or tensor._requires_grad is not requires_grad:
+            return False
+        if tensor._layout is not layout or tensor._quantization is not quantization:
+            return False
+        tensors.append(tensor)
+        nodes.append(evaluated(node) if node.data is None else node)
+    return True
 
 
 def is_alive(tensor: Tensor | None) -> bool:
@@ -203,7 +232,7 @@ def evaluated(node: Node) -> Node:
     return with_value(node) if node.inputs else values([node])[0]
 
 
-def _state_of(tensor: Tensor) -> tuple[Spec, object, object, object]:
+def _state_of(tensor: Tensor) -> _State:
     """All that can change about a tensor, but for its elements."""
     return tensor._value().spec, tensor._layout, tensor._quantization, tensor._requires_grad
 

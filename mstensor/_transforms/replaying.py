@@ -9,7 +9,7 @@ import numpy as np
 
 from mstensor._base.dtypes import NUMPY_TYPES
 from mstensor._base.quiet import quietly
-from mstensor._engine.programs import Program
+from mstensor._engine.programs import BoundLeaves, Program
 from mstensor._ir.node import Node, given
 from mstensor._ir.spec import Spec
 from mstensor._ir.symbol import Assumptions, Formula
@@ -35,17 +35,16 @@ class Effect(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Trace:
-    """The program takes `scalars`, then the call's tensors: its arguments, `varying`, and those of `captures`."""
+    """The program takes `scalars`, the call's tensors (arguments, `varying`, written captures), and constants."""
 
     guards: Guards
     varying: Sequence[int]  # Among the slots' values, the tensors that are another one at each call.
     numbers: Callable[[Sequence[Any]], Sequence[Any]] | None  # Picks those that have symbols.
     assumptions: Assumptions
     scalars: Sequence[tuple[Formula, Spec]]
-    captures: Captures | None
+    captures: Captures
     unused: Sequence[int]  # The arguments that the function got as captured tensors.
     program: Program
-    constants: Sequence[Node]
     writes: Mapping[int, bool]  # Positions among the call's tensors, and whether each is replaced.
     heirs: Sequence[tuple[int, int]]  # Replaced tensors, each with the result that its earlier slices are to show.
     labels: Sequence[tuple[int, dict[str, object]]]  # Those of results that are not the default.
@@ -57,7 +56,7 @@ class Trace:
         for at in self.varying:
             tensors.append(values[at])
             nodes.append(evaluated(values[at]._value()))
-        if self.captures is not None and not self.captures.add_to(tensors, nodes):
+        if self.writes and (not self.captures.add_written(tensors, nodes) or self._writes_what_it_reads(tensors)):
             return UNSUITED
         numbers: Sequence[Any] = ()
         if self.numbers is not None:
@@ -65,18 +64,18 @@ class Trace:
             if (scalars := self._scalars(numbers)) is None:
                 return UNSUITED
             nodes[:0] = scalars
-        nodes += self.constants
-        if not self.writes:
-            results = list(map(Tensor, self.program(nodes)))
-        elif shared_roots(tensors, self.writes, self.unused):
+        if (constants := self.captures.constants(self.program, len(nodes))) is None:
             return UNSUITED
-        else:
-            results = list(map(Tensor, self._run_and_write(tensors, nodes)))
+        found = self._run_and_write(tensors, nodes, constants) if self.writes else self.program.run(nodes, constants)
+        results = list(map(Tensor, found))
         for at, labels in self.labels:
             vars(results[at]).update(labels)
         for write, holder, key, rebuild in self.effects:
             write(values[holder], key, rebuild(results, numbers, values))
         return self.rebuild(results, numbers, values)
+
+    def _writes_what_it_reads(self, tensors: Sequence[Tensor]) -> bool:
+        return bool(shared_roots(tensors, self.writes, self.unused, self.captures.read_ids))
 
     def _scalars(self, numbers: Sequence[Any]) -> list[Node] | None:
         try:
@@ -91,7 +90,7 @@ class Trace:
         except (ArithmeticError, ValueError, TypeError):  # The function itself will meet the cause.
             return None
 
-    def _run_and_write(self, tensors: Sequence[Tensor], nodes: list[Any]) -> list[Node]:
+    def _run_and_write(self, tensors: Sequence[Tensor], nodes: list[Any], constants: BoundLeaves) -> list[Node]:
         first = len(self.scalars)
         # Holding a node would keep its memory from being reused.
         for at in self.unused:
@@ -100,18 +99,21 @@ class Trace:
             nodes[first + at] = nodes[first + at].spec
         writes = [WrittenTensor(tensors[at], first + at, replaces) for at, replaces in self.writes.items()]
         bases = [(tensors[at]._root()._slices(), result) for at, result in self.heirs]
-        results = run_and_write(self.program, nodes, writes)
+        results = run_and_write(self.program, nodes, constants, writes)
         for base, result in bases:
             if base is not None:
                 base.owner._swap(base.owner._node, results[result])
         return results
 
 
-def shared_roots(tensors: Sequence[Tensor], written: Iterable[int], unused: Sequence[int]) -> set[int]:
-    """The `id` of each owner whose elements a written tensor has in common with another of `tensors`."""
+def shared_roots(
+    tensors: Sequence[Tensor], written: Iterable[int], unused: Sequence[int], others: Iterable[int] = ()
+) -> set[int]:
+    """The `id` of each owner whose elements a written tensor has in common with another of `tensors` or `others`."""
     roots = [id(each if each._node is not None else each._root()) for each in tensors]
     for at in unused:
         roots[at] = at
+    roots += others
     if len(set(roots)) == len(roots):
         return set()
     counts = Counter(roots)

@@ -77,7 +77,7 @@ class Traces:
     def _add(self, kind: Kind, trace: Trace) -> None:
         with self._lock:
             for each in [each for traces in list(self.by_kind.values()) for each in traces]:
-                if each.captures is not None and each.captures.are_gone:
+                if each.captures.are_gone:
                     self.recent.drop(each)
             kind = self._forgotten_with_its_objects(kind)
             self.by_kind[kind] = trace, *self.by_kind.get(kind, ())
