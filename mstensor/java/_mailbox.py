@@ -24,7 +24,7 @@ from mstensor.java._protocol import (
     TIME_ALLOWED,
     TIME_LEFT,
 )
-from mstensor.java._shortcuts import SHORTCUTS
+from mstensor.java._shortcuts import caller_for, callers
 from mstensor.java._wire import Codec
 
 
@@ -40,6 +40,7 @@ def _look_up(name: str) -> int:
 
 
 _functions: list[Callable[..., object]] = [_look_up]
+_known_caller = callers.get
 # The calls under way that Java can cancel, by ticket.
 interruptible: dict[int, Token] = {}
 
@@ -61,9 +62,9 @@ class Mailbox:
             if subject >= 0:
                 if freed := header[FREED]:
                     _holds.free(freed)
-                function, shortcut = _functions[subject], SHORTCUTS.get(header[FORM])
+                caller = _known_caller(header[FORM]) or caller_for(header[FORM])
                 try:
-                    result = function(*wire.read()) if shortcut is None else shortcut(function, header, wire)
+                    result = caller(_functions[subject], header, wire)
                 finally:
                     self._calls_ended += 1
                 wire.write_result(result)
@@ -81,7 +82,7 @@ class Mailbox:
     def _run_interruptibly(self) -> None:
         header = self._wire.header
         header[SUBJECT], ticket, time_left = header[FUNCTION], header[TICKET], header[TIME_LEFT]
-        with Token(time_left / 1e9 if time_left else None, header[TIME_ALLOWED] / 1e9) as interruptible[ticket]:
+        with Token(time_left / 1e9, header[TIME_ALLOWED] / 1e9) if time_left else Token() as interruptible[ticket]:
             try:
                 self.run()
             finally:

@@ -7,14 +7,14 @@ the state and brings it to each call. Only `recording` stays here: a gradient's 
 from collections.abc import Callable
 from typing import Any
 
-from mstensor._ir.mode import mode
+from mstensor._ir.mode import mode, retaining_threads
 
 
 def in_callers_mode(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function` with one more argument in front: whether the Java thread is in graph mode."""
 
     def call(lazy: bool, *arguments: object) -> Any:
-        if lazy == mode.lazy:
+        if not (lazy or retaining_threads) or lazy == mode.lazy:
             return function(*arguments)
         with mode.set(lazy=lazy, recording=mode.recording):
             return function(*arguments)

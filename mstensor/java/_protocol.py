@@ -28,10 +28,10 @@ import numpy as np
 MAILBOX_BYTES = 32 << 10
 
 # The header, by word: whether any array is on loan; the id of a tensor that Java freed before this call, or 0; the
-# tags of a short message, folded by `form`, or 0; the subject; and the location and the count of the message's words.
+# form of a short message (see `tags_of`), or 0; the subject; and the location and the count of the message's words.
 ON_LOAN, FREED, FORM, SUBJECT, LOCATION, COUNT = range(6)
 # A short message's words follow the header. All else lies from the word BODY on.
-SHORT, SHORT_END, BODY = 6, 14, 18
+SHORT, SHORT_END, BODY = 6, 20, 24
 # An INTERRUPTIBLE call has four more: its function; the ticket by which Java can cancel it; the nanoseconds until its
 # deadline, or 0; and that deadline's whole length.
 FUNCTION, TICKET, TIME_LEFT, TIME_ALLOWED = range(SHORT_END, SHORT_END + 4)
@@ -62,9 +62,6 @@ KINDS: dict[str, np.dtype[Any]] = {
 }
 
 
-def form(*tags: int) -> int:
-    """The tags of a message's values as one number."""
-    folded = 0
-    for tag in tags:
-        folded = folded << TAG_BITS | tag
-    return folded
+def tags_of(form: int) -> list[int]:
+    """The tags of a message's values. Its form has them as digits of `TAG_BITS`, with the first one highest."""
+    return [form >> shift & (1 << TAG_BITS) - 1 for shift in reversed(range(0, form.bit_length(), TAG_BITS))]

@@ -52,7 +52,7 @@ from mstensor.java._protocol import (
 )
 
 KINDS = tuple(_protocol.KINDS.values())
-_KIND_OF = {dtype: kind for kind, dtype in enumerate(KINDS)} | {np.dtype("i1"): 0}
+KIND_OF = {dtype: kind for kind, dtype in enumerate(KINDS)} | {np.dtype("i1"): 0}
 
 _BODY = 8 * BODY
 _ROOM = MAILBOX_BYTES - _BODY
@@ -117,7 +117,7 @@ class Codec:
         self._bytes = memory
         self._short_result = memory[8 * SUBJECT :][: _NEW_TENSOR.size]
         self._elements = [np.frombuffer(memory, dtype) for dtype in KINDS]
-        self._make_callback = make_callback
+        self.make_callback = make_callback
         self._loans: dict[int, Array] = {}
         self._used = _BODY
 
@@ -146,7 +146,8 @@ class Codec:
         first = location // elements.itemsize
         return elements[first : first + count].copy()
 
-    def _take_text(self, location: int, count: int) -> str:
+    def take_text(self, location: int, count: int) -> str:
+        """A text of Java's message."""
         inside = location < MAILBOX_BYTES
         units = self._bytes[location : location + 2 * count] if inside else self._take_loan(location).data
         return codecs.utf_16_le_decode(units, "surrogatepass", True)[0]
@@ -175,9 +176,9 @@ class Codec:
         elif type(result) is int and result.bit_length() < 64:
             header[SUBJECT] = NUMBER
             header[LOCATION] = result
-        elif type(result) is np.ndarray and (size := result.nbytes) < _ROOM and result.dtype in _KIND_OF:
+        elif type(result) is np.ndarray and (size := result.nbytes) < _ROOM and result.dtype in KIND_OF:
             self._bytes[_BODY : _BODY + size] = result.tobytes()
-            header[SUBJECT] = ELEMENTS - _KIND_OF[result.dtype]
+            header[SUBJECT] = ELEMENTS - KIND_OF[result.dtype]
             header[LOCATION] = _BODY
             header[COUNT] = result.size
         else:
@@ -217,7 +218,7 @@ class Codec:
             elif tag == INTEGERS:
                 value = tuple(islice(words, next(words)))
             elif tag == TEXT:
-                value = self._take_text(next(words), next(words))
+                value = self.take_text(next(words), next(words))
             else:
                 value = self._read_rarer_value(tag, words)
             values.append(value)
@@ -227,7 +228,7 @@ class Codec:
         if tag == NULL:
             return None
         if tag == BIG_INTEGER:
-            return int(self._take_text(next(words), next(words)), 16)
+            return int(self.take_text(next(words), next(words)), 16)
         word = next(words)
         if tag == REAL:
             return _DOUBLE.unpack(_LONG.pack(word))[0]
@@ -238,7 +239,7 @@ class Codec:
         if tag == MAP:
             items = self._read_values(words, 2 * word)
             return dict_of(items[::2], items[1::2])
-        return self._make_callback(word)
+        return self.make_callback(word)
 
     def _write_value(self, value: Any, words: list[int], held: list[int]) -> None:
         if type(value) is int and value.bit_length() < 64:  # First, as lists of them are long.
@@ -284,7 +285,7 @@ class Codec:
             raise InvalidTypeError(f"expected a value that Java can take, got {type(value).__name__}")
 
     def _write_array(self, value: Array, words: list[int]) -> None:
-        kind = _KIND_OF.get(value.dtype)
+        kind = KIND_OF.get(value.dtype)
         if kind is None:
             raise InvalidTypeError(f"expected an array of a Java primitive type, got {value.dtype}")
         if value.nbytes < MAILBOX_BYTES:

@@ -14,8 +14,9 @@ Function = Callable[..., Sequence[Tensor]]
 _body: ContextVar[Function] = ContextVar("body")
 
 
-def _java_function(_state: str, *tensors: Tensor) -> list[Tensor]:
-    return list(_body.get()(mode.lazy, *tensors))
+def _java_function(_state: str, *tensors: Tensor) -> Tensor | list[Tensor]:
+    results = _body.get()(mode.lazy, *tensors)
+    return results[0] if len(results) == 1 else list(results)
 
 
 _java_function.__qualname__ = "a compiled Java function"
@@ -27,7 +28,7 @@ def open_plans() -> Opaque:
 
 
 @in_callers_mode
-def run(plans: Function, body: Function, state: int, tensors: Sequence[Tensor]) -> Tensor | Sequence[Tensor]:
+def run(plans: Callable[..., object], body: Function, state: int, *tensors: Tensor) -> object:
     """The function's results, or its only one, which crosses more quickly.
 
     `state` numbers the values of the fields that it reaches.
@@ -35,7 +36,6 @@ def run(plans: Function, body: Function, state: int, tensors: Sequence[Tensor]) 
     before = _body.set(body)
     try:
         # As text it chooses the trace, where a number would become an input.
-        results = plans(str(state), *tensors)
-        return results[0] if len(results) == 1 else results
+        return plans(str(state), *tensors)
     finally:
         _body.reset(before)

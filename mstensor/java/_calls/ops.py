@@ -9,7 +9,7 @@ from typing import Any
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.records import QuantParam
 from mstensor._functions import quantization
-from mstensor._ir.mode import mode
+from mstensor._ir.mode import retaining_threads
 from mstensor._ops.table import ELEMENTWISE
 from mstensor._tensor.operators import binary
 from mstensor._tensor.results import apply_elementwise
@@ -23,7 +23,7 @@ def _with_operator(general: Callable[..., Any], operator: Callable[..., Any]) ->
     """Two tensors take the short way that Python's own operators do."""
 
     def call(lazy: bool, left: object, right: object) -> Any:
-        if lazy is mode.lazy and type(left) is type(right):
+        if not (lazy or retaining_threads) and type(left) is type(right):
             return operator(left, right)
         return general(lazy, left, right)
 

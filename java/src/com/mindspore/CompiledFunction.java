@@ -42,9 +42,9 @@ public abstract class CompiledFunction implements AutoCloseable {
             throw new TensorStateException("expected an open compiled function, got one that was closed, or whose "
                 + "TensorScope was: keep it with scope.keep");
         }
-        Object checked = Arguments.tensors(tensors);
+        Arguments.tensors(tensors);
         return watcher.call(tensors, () -> formsOf(tensors), () -> runPlain(tensors), CompiledFunction::promote,
-            state -> replay(state, checked));
+            state -> replay(state, tensors));
     }
 
     private static Object formsOf(List<MSTensor> tensors) {
@@ -68,9 +68,11 @@ public abstract class CompiledFunction implements AutoCloseable {
         return List.copyOf(results);
     }
 
-    private List<MSTensor> replay(long state, Object tensors) {
+    private List<MSTensor> replay(long state, List<MSTensor> tensors) {
+        List<Object> arguments = new ArrayList<>(List.of(plans, body, state));
+        arguments.addAll(tensors);
         try (TensorScope scope = TensorScope.open()) {
-            Object found = GraphMode.callInterruptibly(Calls.COMPILING_RUN, plans, body, state, tensors);
+            Object found = GraphMode.callInterruptibly(Calls.COMPILING_RUN, arguments.toArray());
             if (found instanceof MSTensor) {
                 return List.of(scope.keep((MSTensor) found));
             }

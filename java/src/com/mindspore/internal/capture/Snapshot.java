@@ -21,17 +21,21 @@ import java.util.concurrent.atomic.AtomicReference;
 final class Snapshot {
     private static final int MOST_VALUES = 1 << 18;
 
-    final List<Object> values = new ArrayList<>();
-    final Set<Object> seen = Collections.newSetFromMap(new IdentityHashMap<>(8));
+    final List<Object> values;
+    final Set<Object> seen;
     /** Why these values may not be all that the function reads. */
     String unwatchable;
 
     private final Reads reads;
     /** A queue, since a chain of objects may be longer than the stack is deep. */
-    private final List<Object> found = new ArrayList<>();
+    private final List<Object> found;
 
-    Snapshot(Object function, Reads reads) {
+    /** {@code expected} is about how many values there are, as growing the tables costs more than filling them. */
+    Snapshot(Object function, Reads reads, int expected) {
         this.reads = reads;
+        values = new ArrayList<>(expected);
+        seen = Collections.newSetFromMap(new IdentityHashMap<>(expected));
+        found = new ArrayList<>(expected);
         found.add(function);
         for (Field each : reads.statics) {
             read(each, null);

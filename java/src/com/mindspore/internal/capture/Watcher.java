@@ -22,6 +22,7 @@ public final class Watcher {
     private final AtomicLong newStatesInARow = new AtomicLong();
     private final AtomicLong plainRuns = new AtomicLong();
     private final AtomicLong tracedRuns = new AtomicLong();
+    private int latestSize;
 
     /**
      * Reads a function's code.
@@ -98,7 +99,8 @@ public final class Watcher {
         int known;
         do {
             known = reads.size();
-            snapshot = new Snapshot(function, reads);
+            snapshot = new Snapshot(function, reads, latestSize);
+            latestSize = snapshot.values.size();
         } while (known != reads.size());
         if (reads.unseen != null) {
             throw new TensorArgumentException("compile expected work that it can replay, got a function that calls "
