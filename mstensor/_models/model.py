@@ -54,6 +54,9 @@ class Model:
         self._output_ports = [port for port in session.ports.outputs if not port.is_text]
         self._inputs = [port.zeros(self._device) for port in self._input_ports]
         self._outputs = [port.zeros(self._device) for port in self._output_ports]
+        # Each with its place among all the outputs.
+        places = [at for at, port in enumerate(session.ports.outputs) if not port.is_text]
+        self._own_outputs = list(zip(places, self._output_ports, self._outputs, strict=True))
         self._parameters: dict[str, Tensor] = {}
         self._handing_out = threading.Lock()
         for shapes in [warm_up] if isinstance(warm_up, Mapping) else warm_up:
@@ -116,13 +119,8 @@ class Model:
             at = self._position(each)
             wanted[at] = checked_shape(shape, self._input_ports[at].dtype)
         session = session.widened(wanted)
-        changes = list(
-            zip(
-                [*self._inputs, *self._outputs],
-                [*wanted, *self._of_tensors(session.output_shapes(wanted))],
-                strict=True,
-            )
-        )
+        found = session.output_shapes(wanted)
+        changes = [*zip(self._inputs, wanted, strict=True), *((each, found[at]) for at, _, each in self._own_outputs)]
         for tensor, shape in changes:
             self._device.check_size(shape, tensor.dtype)
         for tensor, shape in changes:
@@ -190,19 +188,13 @@ class Model:
             raise InvalidTypeError(
                 "expected a model whose inputs are tensors, got one that takes strings: pass them in"
             )
-        return self._live()
-
-    def _of_tensors(self, values: Sequence[Any]) -> Sequence[Any]:
-        """Of a value for each output, those for the model's own tensors."""
-        if len(values) == len(self._outputs):
-            return values
-        return [each for port, each in zip(self._declared.outputs, values, strict=True) if not port.is_text]
+        return self._session or self._live()
 
     def _fill_outputs(self, parameters: Mapping[str, Tensor] | None = None) -> None:
         session = self._without_strings()
-        results = self._of_tensors(session.run(session.ports.inputs, self._inputs, parameters))
-        for at, port in enumerate(self._output_ports):
-            port.store(results[at], self._outputs[at])
+        results = session.run(session.ports.inputs, self._inputs, parameters)
+        for at, port, tensor in self._own_outputs:
+            port.store(results[at], tensor)
 
     def _handles(self, ports: Sequence[Port], tensors: Sequence[Tensor]) -> list[Tensor]:
         self._live()

@@ -64,21 +64,18 @@ class Runtime:
                 f"a model on {self.providers[0]} cannot be used in a process that was forked after it was opened: "
                 "start workers with multiprocessing's 'spawn' method"
             )
-        if not self._on_webgpu:
-            return self._run(outputs, inputs)
-        wait(_webgpu_lock.acquire)
-        try:
-            return self._run(outputs, inputs)
-        finally:
-            _webgpu_lock.release()
-
-    def _run(self, outputs: list[str], inputs: dict[str, Array]) -> list[Array]:
         try:
             options, stop = self._spare.pop()
         except IndexError:
             options = onnx_runtime().RunOptions()
             options.log_severity_level, stop = _FATAL_ONLY, partial(setattr, options, "terminate", True)
-        results: list[Array] = run_stoppably(stop, self.session.run, outputs, inputs, options)
+        if self._on_webgpu:
+            wait(_webgpu_lock.acquire)
+        try:
+            results: list[Array] = run_stoppably(stop, self.session.run, outputs, inputs, options)
+        finally:
+            if self._on_webgpu:
+                _webgpu_lock.release()
         if not options.terminate:
             self._spare.append((options, stop))
         return results

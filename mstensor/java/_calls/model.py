@@ -18,11 +18,13 @@ from mstensor._tensor.tensor import Tensor
 from mstensor.java._calls.tensor import write
 from mstensor.java._holds import Opaque
 from mstensor.java._mode import in_callers_mode
+from mstensor.java._wire import KIND_OF
 
 # By `DeviceType` code. A model warns of one that is not there, and goes on to the next.
 _PROVIDERS = (CPU, ANY_GPU, "NnapiExecutionProvider", "CANNExecutionProvider")
 # The attribute of an input's value that came from a Java array, which Lite's `predict` reads again.
 _FROM_ARRAY = "is_from_java_array"
+_LARGEST_SENT_UNASKED = 8 << 10  # Copying so many bytes costs less than a call.
 
 
 def _source(source: str | Array | Source, siblings: Mapping[str, Array] | None = None) -> Source:
@@ -71,12 +73,12 @@ def tensor_at(model: Model, of_inputs: bool, at: int) -> Tensor:
     return tensors(model, of_inputs)[at]
 
 
-def outputs_of_node(model: Model, name: str) -> list[Tensor]:
-    """New handles on those outputs that a node gives."""
+def outputs_of_node(model: Model, name: str) -> Array:
+    """The positions of those outputs that a node gives."""
     nodes = [port.node for port in model._output_ports]
     if name not in nodes:
         raise InvalidValueError(f"expected one of the nodes that give the outputs, {nodes}, got {name!r}")
-    return [handle for handle, node in zip(model.get_outputs(), nodes, strict=True) if node == name]
+    return np.array([at for at, node in enumerate(nodes) if node == name], np.int32)
 
 
 def shapes(model: Model, of_inputs: bool) -> dict[str, Array]:
@@ -132,11 +134,37 @@ def unwritten_since_array(model: Model) -> Array:
     return np.array([hasattr(node, _FROM_ARRAY) and node.writer is None for node in nodes], np.bool_)
 
 
-def predict(model: Model, must_be_filled: bool = False) -> None:
-    """Go from the model's own inputs to its own outputs."""
-    if must_be_filled and (empty := model._unfilled_inputs()):
-        raise InvalidValueError(f"expected data in every input, got none in {empty}: call setData")
+def set_input(model: Model, at: int, data: Array) -> None:
+    """`mark_as_array` for the input at a position."""
+    mark_as_array(model._inputs[at], data)
+
+
+def predict(model: Model, *inputs: Array | None) -> Array | list[Array | None] | None:
+    """Go from the model's own inputs to its own outputs. `inputs` has new values for those, or None for no change.
+
+    It gives each output's elements, or None where Java should ask for them. A lone one crosses sooner without a list.
+    """
+    for at, data in enumerate(inputs):
+        if data is not None:
+            write(model._inputs[at], data)
     model._fill_outputs()
+    outputs = model._outputs
+    return _if_small(outputs[0]) if len(outputs) == 1 else list(map(_if_small, outputs))
+
+
+def predict_if_filled(model: Model, *inputs: Array | None) -> Array | list[Array | None] | None:
+    """`predict`, unless an input was never written."""
+    for tensor, data in zip(model._inputs, inputs, strict=True):
+        if data is not None:
+            write(tensor, data)
+    if empty := model._unfilled_inputs():
+        raise InvalidValueError(f"expected data in every input, got none in {empty}: call setData")
+    return predict(model)
+
+
+def _if_small(output: Tensor) -> Array | None:
+    data = (node := output._node) and node.data
+    return data if type(data) is np.ndarray and data.nbytes <= _LARGEST_SENT_UNASKED and data.dtype in KIND_OF else None
 
 
 @in_callers_mode

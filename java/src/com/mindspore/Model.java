@@ -7,6 +7,7 @@ import com.mindspore.config.TrainCfg;
 import com.mindspore.internal.Bridge;
 import com.mindspore.internal.Calls;
 import com.mindspore.internal.Handle;
+import com.mindspore.internal.Mirror;
 import com.mindspore.internal.Refusals;
 import java.io.File;
 import java.nio.ByteBuffer;
@@ -19,6 +20,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Collectors;
 
 /**
  * A {@code .ms}, {@code .mindir} or ONNX model, on mstensor's engine or on ONNX Runtime. The file's bytes tell its
@@ -36,7 +38,7 @@ public class Model implements AutoCloseable {
     private final AtomicReference<Handle> handle = new AtomicReference<>();
     private volatile boolean mayLackInputs;
     /** Null unless the model was built by MindSpore Lite's rules. */
-    private volatile LiteInputs liteInputs;
+    private volatile LitePorts litePorts;
 
     /** Makes a model that is yet to be built. */
     public Model() {
@@ -119,7 +121,7 @@ public class Model implements AutoCloseable {
             replaceWith(Bridge.callInterruptibly(Calls.LITE_TRAINING_BUILD, file, context.getThreadNum(),
                 context.getDeviceTypes(), settings.getLossName(), settings.getLossScale()));
             mayLackInputs = true;
-            liteInputs = new LiteInputs(live());
+            litePorts = new LitePorts(live(), true);
             return true;
         });
     }
@@ -164,15 +166,12 @@ public class Model implements AutoCloseable {
     public boolean predict() {
         return REFUSALS.attempt("predict", false, () -> {
             Handle model = live();
-            LiteInputs inputs = liteInputs;
-            if (inputs != null) {
-                inputs.refresh();
-            }
-            if (mayLackInputs) {
-                Bridge.callInterruptibly(Calls.MODEL_PREDICT, model, true);
-                mayLackInputs = false;
-            } else { // The bridge decodes this form soonest.
+            LitePorts ports = litePorts;
+            if (ports == null) {
                 Bridge.callInterruptibly(Calls.MODEL_PREDICT, model);
+            } else {
+                ports.predict(mayLackInputs ? Calls.MODEL_PREDICT_IF_FILLED : Calls.MODEL_PREDICT);
+                mayLackInputs = false;
             }
             return true;
         });
@@ -270,8 +269,11 @@ public class Model implements AutoCloseable {
      */
     public boolean resize(List<MSTensor> inputs, int[][] dims) {
         return REFUSALS.attempt("resize", false, () -> {
+            LitePorts own = litePorts;
+            if (own != null) {
+                own.forEachMirror(Mirror::end);
+            }
             int[] positions = Bridge.callInterruptibly(Calls.MODEL_RESIZE, live(), inputs, dims);
-            LiteInputs own = liteInputs;
             if (own != null) {
                 own.resized(positions);
             }
@@ -281,18 +283,12 @@ public class Model implements AutoCloseable {
 
     /** {@return new handles on the inputs} */
     public List<MSTensor> getInputs() {
-        return REFUSALS.attempt("getInputs", new ArrayList<>(), () -> {
-            List<MSTensor> inputs = new ArrayList<>();
-            for (MSTensor each : Bridge.<List<MSTensor>>call(Calls.MODEL_TENSORS, live(), true)) {
-                inputs.add(asInput(each, inputs.size()));
-            }
-            return inputs;
-        });
+        return REFUSALS.attempt("getInputs", new ArrayList<>(), () -> ports(true));
     }
 
     /** {@return new handles on the outputs} */
     public List<MSTensor> getOutputs() {
-        return REFUSALS.attempt("getOutputs", new ArrayList<>(), () -> Bridge.call(Calls.MODEL_TENSORS, live(), false));
+        return REFUSALS.attempt("getOutputs", new ArrayList<>(), () -> ports(false));
     }
 
     /**
@@ -319,8 +315,10 @@ public class Model implements AutoCloseable {
      * @param nodeName the node's name in the file
      */
     public List<MSTensor> getOutputsByNodeName(String nodeName) {
-        return REFUSALS.attempt("getOutputsByNodeName", nodeName == null ? null : new ArrayList<>(),
-            () -> Bridge.call(Calls.MODEL_OUTPUTS_OF_NODE, live(), Arguments.required(nodeName, "a name")));
+        return REFUSALS.attempt("getOutputsByNodeName", nodeName == null ? null : new ArrayList<>(), () -> {
+            int[] positions = Bridge.call(Calls.MODEL_OUTPUTS_OF_NODE, live(), Arguments.required(nodeName, "a name"));
+            return Arrays.stream(positions).mapToObj(at -> port(false, at)).collect(Collectors.toList());
+        });
     }
 
     /** {@return the names of the outputs, in their order} */
@@ -439,7 +437,7 @@ public class Model implements AutoCloseable {
      */
     public boolean setTrainMode(boolean isTrain) {
         boolean isSet = attempt("setTrainMode", Calls.LITE_TRAINING_SET_TRAIN_MODE, isTrain);
-        mayLackInputs |= isSet && isTrain && liteInputs != null; // Eval mode needed no labels.
+        mayLackInputs |= isSet && isTrain && litePorts != null; // Eval mode needed no labels.
         return isSet;
     }
 
@@ -517,14 +515,22 @@ public class Model implements AutoCloseable {
     }
 
     private MSTensor named(boolean isInput, String name) {
-        int position = Bridge.<Long>call(Calls.MODEL_PLACE, live(), isInput, name).intValue();
-        MSTensor tensor = Bridge.call(Calls.MODEL_TENSOR_AT, live(), isInput, position);
-        return isInput ? asInput(tensor, position) : tensor;
+        return port(isInput, Bridge.<Long>call(Calls.MODEL_PLACE, live(), isInput, name).intValue());
     }
 
-    private MSTensor asInput(MSTensor tensor, int position) {
-        LiteInputs inputs = liteInputs;
-        return inputs == null ? tensor : inputs.adopt(tensor, position);
+    private MSTensor port(boolean isInput, int position) {
+        LitePorts own = litePorts;
+        MSTensor tensor = Bridge.call(Calls.MODEL_TENSOR_AT, live(), isInput, position);
+        return own == null ? tensor : own.adopt(tensor, isInput, position);
+    }
+
+    private List<MSTensor> ports(boolean areInputs) {
+        LitePorts own = litePorts;
+        List<MSTensor> tensors = Bridge.call(Calls.MODEL_TENSORS, live(), areInputs);
+        for (int at = 0; own != null && at < tensors.size(); at++) {
+            tensors.set(at, own.adopt(tensors.get(at), areInputs, at));
+        }
+        return tensors;
     }
 
     private boolean open(Object source, int modelType, MSContext context) {
@@ -536,7 +542,7 @@ public class Model implements AutoCloseable {
         }
         replaceWith(Bridge.call(Calls.MODEL_BUILD, source, context.getThreadNum(), context.getDeviceTypes()));
         mayLackInputs = modelType != ModelType.MT_ONNX;
-        liteInputs = mayLackInputs ? new LiteInputs(live()) : null;
+        litePorts = mayLackInputs ? new LitePorts(live(), false) : null;
         return true;
     }
 
@@ -556,7 +562,11 @@ public class Model implements AutoCloseable {
 
     private void replaceWith(Handle next) {
         Handle previous = handle.getAndSet(next);
-        liteInputs = null;
+        LitePorts ports = litePorts;
+        litePorts = null;
+        if (ports != null) {
+            ports.forEachMirror(Mirror::discard);
+        }
         if (previous != null) {
             Bridge.call(Calls.MODEL_FREE, previous);
             previous.release();

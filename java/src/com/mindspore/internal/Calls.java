@@ -76,6 +76,7 @@ public final class Calls {
     public static final String MODEL_PARAMETERS = "model.parameters";
     public static final String MODEL_PLACE = "model.place";
     public static final String MODEL_PREDICT = "model.predict";
+    public static final String MODEL_PREDICT_IF_FILLED = "model.predict_if_filled";
     public static final String MODEL_PROVIDERS = "model.providers";
     public static final String MODEL_RESIZE = "model.resize";
     public static final String MODEL_RUN = "model.run";
@@ -85,6 +86,7 @@ public final class Calls {
     public static final String MODEL_RUNNER_TENSORS = "model.runner_tensors";
     public static final String MODEL_RUNNER_WARM_UP = "model.runner_warm_up";
     public static final String MODEL_SAVE = "model.save";
+    public static final String MODEL_SET_INPUT = "model.set_input";
     public static final String MODEL_SHAPES = "model.shapes";
     public static final String MODEL_TENSOR_AT = "model.tensor_at";
     public static final String MODEL_TENSORS = "model.tensors";

@@ -26,6 +26,8 @@ public final class Handle {
 
     /** Null unless the tensor began as a local one. */
     final Local local;
+    /** Null unless the tensor is a model's input or output. */
+    volatile Mirror mirror;
     private final long id;
     private BooleanSupplier watch;
     private volatile boolean held;
@@ -128,6 +130,7 @@ public final class Handle {
     /** Returns the tensor's id for the user, who may make another wrapper of it, or 0 if it is dead. */
     public long pointer() {
         mayBeShared();
+        endMirror();
         return metadata() == Metadata.DEAD ? 0 : id();
     }
 
@@ -168,8 +171,9 @@ public final class Handle {
         return local == null ? id : local.id();
     }
 
-    /** Promotes a local tensor first. */
+    /** First gives Python any value that Java has kept. */
     boolean isHeldByPython() {
+        endMirror();
         if (!held && local != null) {
             local.promote(current -> hold(current.bytes, current));
         }
@@ -195,6 +199,12 @@ public final class Handle {
         metadata = described;
         watch = Host.engine().watch(this, id(), OVERHEAD_BYTES + bytes);
         held = true;
+    }
+
+    private void endMirror() {
+        if (mirror != null && held) {
+            mirror.end();
+        }
     }
 
     private boolean freeLocal() {

@@ -211,7 +211,7 @@ final class Local {
     }
 
     /** On a few bytes, the buffers that the general way makes would cost more than the copy. */
-    private static void copy(Object from, Object to) {
+    static void copy(Object from, Object to) {
         if (from.getClass() == to.getClass() && !(from instanceof Buffer)) {
             System.arraycopy(from, 0, to, 0, Array.getLength(from));
         } else if (from instanceof ByteBuffer && to instanceof float[] && ((float[]) to).length <= MOST_LOOPED) {
@@ -225,7 +225,7 @@ final class Local {
         }
     }
 
-    private static boolean fits(Metadata metadata, Object elements) {
+    static boolean fits(Metadata metadata, Object elements) {
         Kind kind = Kind.of(elements);
         return kind == Kind.BYTE ? Copies.count(elements) == metadata.bytes
             : kind != null && kind == Kind.ofDataType(metadata.dataType) && Copies.count(elements) == metadata.elements;

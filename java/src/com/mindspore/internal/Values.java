@@ -26,7 +26,7 @@ public final class Values {
 
     /** Returns the value in a new array. As Lite's getters do, it serves a thread that is interrupted already. */
     public static Object read(Handle tensor, Kind kind) {
-        Object array = tensor.local == null ? null : tensor.local.read(kind);
+        Object array = readInJava(tensor, kind);
         if (array != null) {
             return array;
         }
@@ -46,7 +46,7 @@ public final class Values {
 
     /** Returns the elements converted to a kind, or the raw bytes. An interrupt or a deadline ends a wait for a GPU. */
     public static Object convert(Handle tensor, Kind kind) {
-        Object array = tensor.local == null ? null : tensor.local.read(kind);
+        Object array = readInJava(tensor, kind);
         if (array != null) {
             return array;
         }
@@ -65,7 +65,8 @@ public final class Values {
             checkOrder((Buffer) destination, tensor.metadata().dataType);
         }
         Object elements = elementsFor(tensor, destination);
-        if (tensor.local == null || !tensor.local.readInto(elements)) {
+        if (tensor.local != null ? !tensor.local.readInto(elements)
+            : tensor.mirror == null || !tensor.mirror.readInto(tensor, elements)) {
             Object[] arguments = {open(tensor), kindOf(elements).ordinal()};
             Bridge.invoke(Calls.TENSOR_READ, elements, arguments, mayWait(tensor));
         }
@@ -140,7 +141,14 @@ public final class Values {
         }
     }
 
-    private static Object elementsFor(Handle tensor, Object given) {
+    /** Returns null if Python must answer. */
+    private static Object readInJava(Handle tensor, Kind kind) {
+        return tensor.local != null ? tensor.local.read(kind)
+            : tensor.mirror != null ? tensor.mirror.read(tensor, kind) : null;
+    }
+
+    /** Returns the part of a buffer that stands for a tensor's value, or else what was given. */
+    public static Object elementsFor(Handle tensor, Object given) {
         if (given instanceof Buffer) {
             Metadata metadata = tensor.metadata();
             boolean isRaw = given instanceof ByteBuffer;
