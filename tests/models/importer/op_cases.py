@@ -123,3 +123,9 @@ case("ms.DynamicQuantizeMatMul", rows, codes(i8, 8, 5), f32(0.1), i8(2), normal(
 packed, sizes = (codes(u8, 5, 3, 8), normal(15)), {"K": 40, "N": 5, "block_size": 16, "bits": 4}
 case("ms.MatMulNBits", normal(2, 40), *packed, stored=[1, 2], **sizes)
 case("ms.MatMulNBits", normal(2, 40), *packed, codes(u8, 10), None, normal(5), stored=[1, 2, 3], **sizes)
+
+# No indices, and integers whose squares or last digits leave their type or float32.
+case("GatherElements", normal(4, 4), np.zeros((4, 0), i32))
+case("ScatterElements", normal(4, 1), np.zeros((0, 1), i32), normal(0, 1), axis=1)
+case("ReduceL2", i32([[160000008], [-120000007]]), [1])
+case("ReduceLogSumExp", np.int64([160000009, -80000004]))

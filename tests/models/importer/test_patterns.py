@@ -2,8 +2,18 @@
 
 import numpy as np
 import pytest
-from models.importer.running import assert_as_in_onnx_runtime, assert_close, called, normal, opened, parsed, reference
+from models.importer.running import (
+    assert_as_in_onnx_runtime,
+    assert_close,
+    called,
+    normal,
+    opened,
+    parsed,
+    reference,
+    tensors,
+)
 
+import mstensor as mst
 from mstensor._models.importer.ops import written_attention
 
 _PORTS = "float[b, h, s, w] q, float[b, h, w, t] k, float[b, h, t, w] v, float[b, 1, 1, t] mask, bool[s, t] seen"
@@ -61,16 +71,23 @@ def fused(monkeypatch):
 @pytest.mark.parametrize("name", [*FUSED, *WRITTEN])
 def test_gives_what_onnx_runtime_gives(name, fused):
     assert_as_in_onnx_runtime(model_of((FUSED | WRITTEN)[name]), FEED)
-    assert len(fused) == (name in FUSED)
+    assert bool(fused) == (name in FUSED)
 
 
 @pytest.mark.parametrize("name", ["filled", "distilbert"])
 def test_a_filled_score_does_not_depend_on_its_key(name):
     keys, seen = FEED["k"].copy(), np.tile(np.arange(5) < 3, (5, 1))
-    keys[..., 3:] = np.nan, np.inf
+    keys[..., 3:], seen[0] = (np.nan, np.inf), False
     feed = FEED | {"k": keys, "seen": seen if name == "filled" else ~seen}
     assert np.isfinite(reference(model_of(FUSED[name]), feed)[0]).all()
     assert_as_in_onnx_runtime(model_of(FUSED[name]), feed)
+
+
+def test_a_query_whose_scores_are_all_filled_has_no_gradient():
+    program, feed = opened(model_of(FUSED["filled"]), "cpu"), tensors(FEED, "cpu")
+    slopes = mst.grad(lambda q: (program(feed | {"q": q})["y"] ** 2).sum())(feed["q"]).numpy()
+    assert not slopes[:, :, 0].any()
+    assert slopes[:, :, 2:].all()
 
 
 def test_the_shares_can_be_an_output(fused):

@@ -139,7 +139,7 @@ def _along_axis(function: Callable[[Node, int], Node]) -> Callable[..., Node]:
         if context.opset >= 13:
             return function(x, checked_axis(-1 if axis is None else axis, len(x.shape)))
         # Earlier, all the axes from `axis` on count as one.
-        first = 1 if axis is None else axis if axis == len(x.shape) else checked_axis(axis, len(x.shape))
+        first = checked_axis(1 if axis is None else axis, len(x.shape))
         return reshape(function(reshape(x, (*x.shape[:first], prod(x.shape[first:]))), first), x.shape)
 
     return apply

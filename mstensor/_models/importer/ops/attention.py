@@ -72,6 +72,7 @@ def _hiding(mask: Node | None, is_seen: Term) -> Node:
     ),
 )
 def _standard(
+    context: RuleContext,
     query: Node,
     key: Node,
     value: Node,
@@ -86,7 +87,7 @@ def _standard(
     qk_matmul_output_mode: int = 0,
 ) -> tuple[Node, ...]:
     keys, values = _after(past_key, _by_heads(key, kv_num_heads)), _after(past_value, _by_heads(value, kv_num_heads))
-    if mask is not None and mask.shape:  # A short mask hides the keys beyond it.
+    if mask is not None and mask.shape and context.opset >= 24:  # There a short mask hides the keys beyond it.
         widths = [*[(0, 0)] * (len(mask.shape) - 1), (0, max(keys.shape[2] - mask.shape[-1], 0))]
         mask = padded(mask, widths, value=False if mask.dtype is bool_ else -inf)
     offset = (0 if past_key is None else past_key.shape[2]) if is_causal else None

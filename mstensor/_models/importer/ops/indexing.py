@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from math import prod
+from operator import gt
 
 import numpy as np
 
@@ -43,8 +44,7 @@ def gather(context: RuleContext, x: Node, indices: Value, *, axis: int = 0) -> N
 def _element_positions(shape: Shape, indices: Node, axis: int) -> Node:
     """Where in a flattened tensor each index points, within its own line along an axis."""
     axis = checked_axis(axis, len(shape))
-    room = with_dim(shape, axis, indices.size)
-    if len(indices.shape) != len(shape) or any(n > dim for n, dim in zip(indices.shape, room, strict=True)):
+    if len(indices.shape) != len(shape) or any(map(gt, with_dim(indices.shape, axis, 0), shape)):
         raise InvalidValueError(f"expected indices within {shape} but on axis {axis}, got {describe([indices])}")
     strides, device = contiguous_strides(shape), indices.device
     places = Term(positions(indices, shape[axis])) * strides[axis]

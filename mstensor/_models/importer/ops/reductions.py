@@ -7,7 +7,7 @@ from math import inf
 
 import numpy as np
 
-from mstensor._base.dtypes import KINDS, NUMPY_TYPES, WIDTHS, int32, summed_in
+from mstensor._base.dtypes import KINDS, NUMPY_TYPES, WIDTHS, float64, int32, summed_in
 from mstensor._base.shapes import Axes, checked_axes, checked_axis
 from mstensor._ir.node import Node
 from mstensor._ir.op import Primitive, Reduction
@@ -45,6 +45,11 @@ def _extreme(op: Reduction) -> Reducer:
     return apply
 
 
+def _in_floats(reducer: Reducer) -> Reducer:
+    """The squares of integers would wrap around, and float32 would lose their last digits."""
+    return lambda x, axes, keepdims: reducer(x if KINDS[x.dtype] == "f" else convert(x, float64), axes, keepdims)
+
+
 def limits(x: Node) -> tuple[float, float]:
     """The least and the greatest value of a tensor's type."""
     if KINDS[x.dtype] in "iu":
@@ -60,10 +65,10 @@ _REDUCERS: dict[str, Reducer] = {
     "ReduceMin": _extreme(MIN),
     "ReduceProd": lambda x, axes, keepdims: reduce(PROD, x, axes, keepdims, x.dtype),
     "ReduceL1": lambda x, *settings: _sum(Term(x).abs().node, *settings),
-    "ReduceL2": lambda x, *settings: root(Term(_sum(Term(x).square().node, *settings)), 2).node,
+    "ReduceL2": _in_floats(lambda x, *settings: root(Term(_sum(Term(x).square().node, *settings)), 2).node),
     "ReduceSumSquare": lambda x, *settings: _sum(Term(x).square().node, *settings),
-    "ReduceLogSum": lambda x, *settings: Term(_sum(x, *settings)).log().node,
-    "ReduceLogSumExp": logsumexp,
+    "ReduceLogSum": _in_floats(lambda x, *settings: Term(_sum(x, *settings)).log().node),
+    "ReduceLogSumExp": _in_floats(logsumexp),
 }
 
 

@@ -70,7 +70,7 @@ def _fused(
         else each
         for each in operands
     )
-    result = attention(query, transpose(keys), value, scores.final_mask(), False, scores.scale, False)
+    result = scores.attended(query, transpose(keys), value)
     return reshape(result, (*stack, *result.shape[-2:]))
 
 
@@ -116,14 +116,20 @@ class _Scores:
         condition, self._is_filled = Term(self._context.node(operand)), True
         return self._masked_by(condition.where(mask, number) if at == 1 else condition.where(number, mask))
 
-    def final_mask(self) -> Node | None:
-        """Only -inf hides a score that is not finite, as `Where` does, so a row that sees a key is filled with it."""
-        if (mask := self.mask) is None:
-            return None
-        if not self._is_filled or not mask.node.shape:
-            return mask.node
-        sees_a_key = Term(reduce(ANY, mask.greater(_DROWNING / 2).node, -1, True))
-        return mask.less_equal(_DROWNING).logical_and(sees_a_key).where(-inf, mask).node
+    def attended(self, query: Node, key: Node, value: Node) -> Node:
+        """Only -inf hides a score that is not finite, as `Where` does, so filled scores are given that.
+
+        A query whose scores are all filled depends on no key. It gets its mean of the values from a second attention,
+        in which all the other queries see nothing, and so cost next to nothing.
+        """
+        if (mask := self.mask) is None or not self._is_filled:
+            return attention(query, key, value, None if mask is None else mask.node, False, self.scale, False)
+        mask = Term(reshape(mask.node, mask.node.shape or (1,)))
+        sees_a_key = Term(reduce(ANY, mask.less_equal(_DROWNING).logical_not().node, -1, True))
+        seen = attention(query, key, value, mask.less_equal(_DROWNING).where(-inf, mask).node, False, self.scale, False)
+        blank_query, blank_key = (filled(0, (*each.shape[:-1], 1), each.dtype, each.device) for each in (query, key))
+        unseen = attention(blank_query, blank_key, value, sees_a_key.where(-inf, mask).node, False, 1.0, False)
+        return (Term(seen) + Term(unseen)).node
 
     def _masked_by(self, mask: Term) -> bool:
         fits = (self.mask is None or self.masked == self.shape) and broadcast(
