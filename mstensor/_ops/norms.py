@@ -1,5 +1,7 @@
 """Norms of vectors and matrices."""
 
+from dataclasses import dataclass
+from functools import lru_cache
 from math import inf, isnan
 from numbers import Real
 
@@ -8,7 +10,8 @@ import numpy as np
 from mstensor._base.dtypes import NUMPY_TYPES, real_type
 from mstensor._base.errors import InvalidValueError
 from mstensor._base.shapes import Axes, checked_axes
-from mstensor._ir.node import Node, reshape
+from mstensor._ir.node import Node, alias, reshape
+from mstensor._ir.op import View
 from mstensor._ops import decompositions
 from mstensor._ops.elementwise import convert
 from mstensor._ops.movement import stop_gradient
@@ -42,7 +45,29 @@ def _power_norm(x: Term, axes: tuple[int, ...], order: float) -> Term:
     unit = _unit(x, axes, order)
     scaled = x / unit
     powers = total(squared_magnitude(scaled) if order == 2 else scaled.abs().pow(order), axes)
-    return (root(powers, order) if order > 0 else powers.pow(1 / order)) * unit
+    norm = root(powers, order) if order > 0 else powers.pow(1 / order)
+    inputs = (norm * unit).node, x.node, scaled.node, norm.node
+    return Term(alias(Node(_norm_op(order), inputs, norm.node.shape, norm.node.dtype, norm.node.device)))
+
+
+@dataclass(eq=False, repr=False)
+class Norm(View):
+    """The first input, which is the norm of the second. The others are those two in a unit that keeps them in range.
+
+    Its gradient does not pass through the unit, whose product with the result's gradient may leave the range.
+    """
+
+
+@lru_cache(64)
+def _norm_op(order: float) -> Norm:
+    def gradient(g: Node, node: Node) -> tuple[None, Node]:
+        scaled, norm = map(Term, node.inputs[2:])
+        is_flat = norm.equal(0) if order == 2 else norm.equal(0).logical_or(scaled.equal(0))
+        shares = is_flat.where(1, scaled) / norm.equal(0).where(1, norm)
+        slopes = shares if order == 2 else shares.sign() * shares.abs().pow(order - 1)
+        return None, (Term(g) * is_flat.where(0, slopes.conj() if slopes.is_complex else slopes)).node
+
+    return Norm("norm", gradient)
 
 
 def _unit(x: Term, axes: tuple[int, ...], order: float) -> Term | float:

@@ -52,6 +52,18 @@ def test_norms(order, size, device):
     assert_matches(mst.linalg.vector_norm(x, ord=order), np.float32(unit * size))
     expected = (np.array([3, 4]) / unit) ** (order - 1) * [1, -1]
     assert_matches(mst.grad(lambda x: mst.linalg.vector_norm(x, ord=order))(x), expected.astype("f"))
+    weighted = mst.grad(lambda x: mst.linalg.vector_norm(x, ord=order) * size)
+    assert_matches(weighted(x) / size, expected.astype("f"))
+
+
+@pytest.mark.parametrize("order", [2, 3, 0.5, -2])
+def test_a_norms_second_derivative_for_each_example(order):
+    def curvature(library, grad):
+        return grad(lambda x: grad(lambda x: library.linalg.vector_norm(x, ord=order) ** 2)(x).prod())
+
+    x = np.array([[3.0, -4, 1], [0.5, 2, -1]])
+    expected = torch.func.vmap(curvature(torch, torch.func.grad))(torch.tensor(x)).numpy()
+    np.testing.assert_allclose(mst.vmap(curvature(mst, mst.grad))(mst.tensor(x, device="cpu")).numpy(), expected, 1e-9)
 
 
 @pytest.mark.parametrize(
