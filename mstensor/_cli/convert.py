@@ -7,6 +7,7 @@ from mstensor._base.errors import InvalidValueError
 from mstensor._io.paths import as_path, file_errors
 from mstensor._io.saving import replacing
 from mstensor._models import lite
+from mstensor._models.sources import check_suffix
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +23,7 @@ def run(args: argparse.Namespace) -> int:
     with file_errors(args.out):
         if out.exists() and out.samefile(model):
             raise InvalidValueError(f"expected another file to write than the model itself, got '{args.out}'")
+    check_suffix(out, ".onnx")
     with replacing(out) as draft:
         draft.write_bytes(translation.onnx)
     return 0
@@ -29,4 +31,4 @@ def run(args: argparse.Namespace) -> int:
 
 def translated(model: Path) -> lite.Translation:
     with file_errors(model):
-        return lite.translate(model.read_bytes(), model.parent)
+        return lite.translate(model.read_bytes(), model)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from mstensor._backends.devices import resolve_device
 from mstensor._base.dtypes import NUMPY_TYPES
+from mstensor._base.errors import InvalidValueError
 from mstensor._base.layout import Format
 from mstensor._cli.convert import translated
 from mstensor._io.paths import as_path, file_errors
@@ -13,12 +14,12 @@ from mstensor._models import lite
 from mstensor._models.ports import Port
 from mstensor._models.session import Session
 from mstensor._models.settings import checked_settings
-from mstensor._models.sources import as_source
+from mstensor._models.sources import OrtFormat, as_source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """The model, and how much of it to show."""
-    parser.add_argument("model", help="a .ms, .mindir or ONNX file")
+    parser.add_argument("model", help="a .ms, .mindir, ONNX or .ort file")
     parser.add_argument(
         "--values", action="store_true", help="also list the values inside the model, which Model's `outputs` can name"
     )
@@ -34,10 +35,19 @@ def run(args: argparse.Namespace) -> int:
         _show(model.metadata, model.inputs, model.outputs, model.ops, model.values if args.values else ())
     else:
         session = Session(as_source(path), checked_settings(None, resolve_device("cpu"), 1))
-        nodes = session.source.translated().file.proto.graph.node
+        from mstensor._models.runtime import as_onnx
+
+        source = session.source
+        is_ort = isinstance(source, OrtFormat)
+        nodes = (
+            as_onnx(source.content) if isinstance(source, OrtFormat) else source.translated().file
+        ).proto.graph.node
         ops = Counter(node.op_type for node in nodes)
+        if args.values and is_ort:
+            raise InvalidValueError("expected a model whose values can be outputs for --values, got the .ort format")
         values = [(node.op_type, name) for node in nodes for name in node.output if name and args.values]
-        _show({**session.metadata, "format": "onnx"}, session.ports.inputs, session.ports.outputs, ops, values)
+        metadata = {**session.metadata, "format": "ort" if is_ort else "onnx"}
+        _show(metadata, session.ports.inputs, session.ports.outputs, ops, values)
     return 0
 
 

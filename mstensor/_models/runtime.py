@@ -104,7 +104,7 @@ def open_session(model: OnnxFile | Content, threads: int, providers: Sequence[Pr
     providers = [Provider(name, {"use_tf32": "0", **own} if name == CUDA else own) for name, own in providers]
     try:
         if not isinstance(model, OnnxFile) and may_meet_faults(model):
-            model = _as_onnx(model)
+            model = as_onnx(model)
         if isinstance(model, OnnxFile):
             if wrong := wrong_ops(model):
                 raise UnsupportedError(f"ONNX Runtime gives wrong values for {', '.join(wrong)}")
@@ -123,7 +123,7 @@ def open_session(model: OnnxFile | Content, threads: int, providers: Sequence[Pr
         raise (UnsupportedError if is_ours_to_try else ModelFileError)(gist) from error
 
 
-def _as_onnx(model: Content) -> OnnxFile:
+def as_onnx(model: Content) -> OnnxFile:
     """The graph of an `.ort` file, in a form that can be edited. ONNX Runtime gives that only as a file."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")

@@ -69,6 +69,8 @@ _FATAL_LENGTHS = {"GRU": [0, 0, -1], "LSTM": [-1, 0, -1]}
 _SIGNS = [
     *({name} for name in (*_DIVISIONS, *_FATAL_LENGTHS, "Attention")),
     *({"dilations", name} for name in ("SAME_UPPER", "SAME_LOWER", "count_include_pad")),
+    {"RNN", "activations"},
+    *({"axes", name} for name in ("not_larger", "not_smaller")),
 ]
 _BYTE_PRODUCTS = {
     *("MatMulInteger", "MatMulIntegerToFloat", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM"),
@@ -157,18 +159,44 @@ def guarded(model: OnnxFile) -> OnnxFile:
 
 
 def _fault(node: NodeProto) -> str | None:
-    if node.op_type not in ("AveragePool", "LpPool", "MaxPool", "Attention"):
-        return None
-    given = {each.name: each for each in node.attribute}
+    find = _FAULTS.get(node.op_type)
+    return find(node, {each.name: each for each in node.attribute}) if find else None
+
+
+def _attention_fault(node: NodeProto, given: Mapping[str, Any]) -> str | None:
+    is_wrong = "is_causal" in given and given["is_causal"].i and any(node.input[4:5]) and any(node.output[3:4])
+    return "causal Attention with a cache and its scores as an output" if is_wrong else None
+
+
+def _resize_fault(node: NodeProto, given: Mapping[str, Any]) -> str | None:
+    """It leaves those axes as they are."""
+    keeps_ratio = "keep_aspect_ratio_policy" in given and given["keep_aspect_ratio_policy"].s != b"stretch"
+    is_wrong = keeps_ratio and "axes" in given and min(given["axes"].ints, default=0) < 0
+    return "Resize with negative axes and keep_aspect_ratio_policy" if is_wrong else None
+
+
+def _recurrent_fault(node: NodeProto, given: Mapping[str, Any]) -> str | None:
+    """It takes 0 for their alpha, and not the default of the op of that name."""
+    names = {each.lower() for each in given["activations"].strings} if "activations" in given else set()
+    is_wrong = "activation_alpha" not in given and not names.isdisjoint((b"affine", b"scaledtanh", b"thresholdedrelu"))
+    return f"{node.op_type} with activations that lack activation_alpha" if is_wrong else None
+
+
+def _pool_fault(node: NodeProto, given: Mapping[str, Any]) -> str | None:
     is_set = {name for name, each in given.items() if each.i}
-    if node.op_type == "Attention":
-        is_wrong = "is_causal" in is_set and any(node.input[4:5]) and any(node.output[3:4])
-        return "causal Attention with a cache and its scores as an output" if is_wrong else None
     if "dilations" not in given or set(given["dilations"].ints) <= {1}:
         return None
     if "auto_pad" in given and given["auto_pad"].s.startswith(b"SAME"):
         return f"{node.op_type} with dilations and SAME padding"
     return f"{node.op_type} with dilations and ceil_mode" if {"ceil_mode", "count_include_pad"} <= is_set else None
+
+
+_FAULTS = {
+    "Attention": _attention_fault,
+    "Resize": _resize_fault,
+    **dict.fromkeys(("AveragePool", "LpPool", "MaxPool"), _pool_fault),
+    **dict.fromkeys(("GRU", "LSTM", "RNN"), _recurrent_fault),
+}
 
 
 def _is(node: NodeProto, *ops: str) -> bool:

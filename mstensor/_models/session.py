@@ -24,6 +24,7 @@ from mstensor._models.ports import BadIndexError, Port
 from mstensor._models.providers import CPU, ENGINE, WEBGPU, Provider
 from mstensor._models.settings import Settings
 from mstensor._models.sources import OrtFormat, Source, Translated
+from mstensor._models.too_long import refuse_long_text
 from mstensor._tensor.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -112,9 +113,13 @@ class Session:
         self, ports: Sequence[Port], values: Sequence[Any], parameters: Mapping[str, Any] | None
     ) -> Sequence[Tensor | Array]:
         runtime = self.runtime
-        if runtime is not None and parameters is None and not (retaining_threads and self._joins_a_graph(values)):
-            return self._on_runtime(runtime, ports, values)
-        return self.engine.run(ports, values, parameters)
+        try:
+            if runtime is not None and parameters is None and not (retaining_threads and self._joins_a_graph(values)):
+                return self._on_runtime(runtime, ports, values)
+            return self.engine.run(ports, values, parameters)
+        except InvalidValueError as error:
+            refuse_long_text(error, {port.name: getattr(values[at], "shape", ()) for at, port in enumerate(ports)})
+            raise
 
     def _joins_a_graph(self, values: Sequence[Any]) -> bool:
         """A model that only ONNX Runtime can run may still be a constant of a gradient or a graph."""

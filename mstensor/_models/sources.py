@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Shapes: TypeAlias = Mapping[str, Sequence[int | None]]
 
 _ORT_FORMAT = b"ORTM"
+_SUFFIXES = ".mindir", ".ms", ".onnx", ".ort"
 
 
 class Translated(NamedTuple):
@@ -81,6 +82,14 @@ def weight_files(model: bytes) -> list[str]:
     return list(map(checked_location, _parsed(content, f"{len(model)} bytes").locations))
 
 
+def check_suffix(path: Path, suffix: str) -> None:
+    """Raise if a file that is about to be written in the format of `suffix` is named as one of another format."""
+    if path.suffix.lower() in _SUFFIXES and path.suffix.lower() != suffix:
+        raise InvalidValueError(
+            f"expected a name for a {suffix} file, which is the format that will be written, got {path.name!r}"
+        )
+
+
 def _head(content: Content) -> bytes:
     return content.read(0, min(content.size, max(HEAD_BYTES, lite.HEAD_BYTES))).tobytes()
 
@@ -121,6 +130,7 @@ class _Onnx(Source):
     def save(self, path: Path, weights: Mapping[str, Array]) -> None:
         from mstensor._models.onnx_saving import save
 
+        check_suffix(path, ".onnx")
         save(self._file, weights, path)
 
 
@@ -137,6 +147,7 @@ class OrtFormat(Source):
         raise ModelFileError(f"expected ONNX in {self.where}, got the .ort format, which only ONNX Runtime can read")
 
     def save(self, path: Path, weights: Mapping[str, Array]) -> None:
+        check_suffix(path, ".ort")
         with replacing(path) as draft:
             draft.write_bytes(self.content.view(0, self.size).data)
 
@@ -149,21 +160,22 @@ class _Lite(Source):
     def __init__(self, content: Content, where: str) -> None:
         super().__init__(content, where)
         self._content = content
-        self._folder = content.path.parent if isinstance(content, HeldFile) else None
+        self._path = content.path if isinstance(content, HeldFile) else None
 
     def translated(
         self, outputs: Sequence[str] | None = None, shapes: Shapes | None = None, *, trainable: bool = False
     ) -> Translated:
         try:
-            found = lite.translate(self._data(), self._folder, shapes, outputs=outputs, trainable=trainable)
+            found = lite.translate(self._data(), self._path, shapes, outputs=outputs, trainable=trainable)
         except InvalidValueError as error:
             raise ModelFileError(f"{self.where}: {error}") from error
         ports = Ports(list(map(_port, found.inputs)), list(map(_port, found.outputs)))
         return Translated(_parsed(HeldBytes(found.onnx), self.where), ports, found.parameters)
 
     def save(self, path: Path, weights: Mapping[str, Array]) -> None:
+        check_suffix(path, ".ms" if lite.is_ms(_head(self._content)) else ".mindir")
         with replacing(path) as draft:
-            draft.write_bytes(lite.with_weights(self._data(), self._folder, weights))
+            draft.write_bytes(lite.with_weights(self._data(), self._path, weights))
 
     def _data(self) -> memoryview:
         return self._content.view(0, self.size).data

@@ -35,6 +35,8 @@ def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> 
     """Give each integer label its row of the weights. The row of `padding_idx` gets no gradient."""
     table = operand(weight)
     chosen = array_operand(input, table)
+    if not chosen.size and isinstance(input, list | tuple):  # An empty list has no type of its own.
+        chosen = array_operand(np.empty(chosen.shape, np.int64), table)
     rows = Tensor(apply(labels.embedding, chosen, table, padding_idx))
     if weight._quantization is None:
         return rows

@@ -219,3 +219,15 @@ def test_a_lite_files_translation_is_not_kept_beside_its_weights(opened):
     finally:
         tracemalloc.stop()
     assert (large, len(model.input_shapes)) == ([], 1)
+
+
+def test_a_text_that_is_too_long_is_told_the_models_length(opened):
+    text = """(int64[b,n] input_ids, float[b,m,1] bias) => (float[b,n,1] y) {
+        n = Shape<start=1>(input_ids) own = Slice(table, zero, n, one) w = Gather(words, input_ids)
+        x = Add(w, own) y = Add(x, bias) }"""
+    tables = {"table": np.ones((1, 4, 1), np.float32), "words": np.ones((2, 1), np.float32)}
+    model = opened(parsed(text, **tables, zero=np.int64([0]), one=np.int64([1])))
+    with pytest.raises(ValueError, match=r"at most the model's 4 tokens, got 6: .*max_length=4"):
+        model.predict([np.ones((1, 6), np.int64), np.ones((1, 6, 1), np.float32)])
+    with pytest.raises(ValueError, match="broadcast"):
+        model.predict([np.ones((1, 4), np.int64), np.ones((1, 3, 1), np.float32)])

@@ -128,6 +128,20 @@ def test_our_engine_takes_a_file_that_onnx_runtime_runs_wrongly():
         mst.Model(file, providers="CPUExecutionProvider")
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_resize_keeps_the_aspect_ratio_of_negative_axes():
+    resize = 'Resize<axes=[-2, -1], keep_aspect_ratio_policy="not_larger">(x, "", "", sizes)'
+    file = parsed(f"(float[1,1,1,2] x) => (float[1,1,h,w] y) {{ y = {resize} }}", opset=19, sizes=np.int64([2, 9]))
+    assert mst.Model(file, device="cpu").predict(np.float32([[[[1, 2]]]]))[0].tolist() == [[[[1, 1, 2, 2]] * 2]]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_recurrent_layers_activation_has_its_default_alpha():
+    layer = 'RNN<hidden_size=1, activations=["ThresholdedRelu"]>(x, w, w)'
+    file = parsed(f"(float[1,2,1] x) => (float[1,1,2,1] y) {{ y = {layer} }}", w=np.ones((1, 1, 1), np.float32))
+    assert mst.Model(file, device="cpu").predict(np.float32([[[0.5], [2]]]))[0].numpy().ravel().tolist() == [0, 2]
+
+
 def test_our_engine_takes_a_file_that_onnx_runtime_has_no_kernel_for():
     model = mst.Model(parsed("(double[1] x) => (double[1] y) { y = Acosh(x) }"), device="cpu")
     assert model.predict(np.array([2.0]))[0].tolist() == pytest.approx([np.arccosh(2)])

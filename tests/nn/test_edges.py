@@ -51,6 +51,10 @@ def test_a_quantised_weight_counts_as_its_real_values(axis, device):
     np.testing.assert_array_equal(nn.embedding(mst.tensor(labels, device=device), weight).numpy(), real[labels])
 
 
+def test_an_empty_list_of_labels_gives_no_rows(device):
+    assert nn.embedding([[], []], mst.ones((4, 3), device=device)).shape == (2, 0, 3)
+
+
 def test_dropout_keeps_the_mean_and_its_gradient_has_the_same_mask(device):
     x, generator = mst.ones((100, 100), device=device), mst.random.Generator(0, device=device)
 

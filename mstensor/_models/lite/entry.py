@@ -24,7 +24,7 @@ _REFUSALS = {
 
 def translate(
     data: bytes | memoryview,
-    folder: Path | None = None,
+    path: Path | None = None,
     shapes: Mapping[str, Sequence[int | None]] | None = None,
     *,
     outputs: Sequence[str] | None = None,
@@ -32,7 +32,7 @@ def translate(
 ) -> Translation:
     """Translate a `.ms` or `.mindir` file, or raise `InvalidValueError` with the reason why it cannot run.
 
-    `folder` is where the file lies, and the only place where its external weights may be. `shapes` replaces the
+    `path` is the file's own. Its external weights must lie in its folder or below it. `shapes` replaces the
     declared shapes of inputs, by their `onnx_name`; an axis given as None takes any length at run time. `outputs`
     names the tensors to give in place of the file's outputs.
 
@@ -42,23 +42,23 @@ def translate(
     kind = _checked_format(data)
     from mstensor._models.lite.translation import translated
 
-    return translated(kind, memoryview(data), folder, shapes or {}, outputs, trainable=trainable)
+    return translated(kind, memoryview(data), path, shapes or {}, outputs, trainable=trainable)
 
 
-def with_weights(data: bytes | memoryview, folder: Path | None, weights: Mapping[str, Array]) -> bytes:
+def with_weights(data: bytes | memoryview, path: Path | None, weights: Mapping[str, Array]) -> bytes:
     """The same file with new values for some of a trainable translation's `parameters`. It holds all of its weights."""
     kind = _checked_format(data)
     from mstensor._models.lite.saving import saved
 
-    return saved(kind, memoryview(data), folder, weights)
+    return saved(kind, memoryview(data), path, weights)
 
 
-def read_training(data: bytes, folder: Path | None, loss_name: str | None = None) -> TrainingFile | None:
+def read_training(data: bytes, path: Path | None, loss_name: str | None = None) -> TrainingFile | None:
     """A `.ms` file as a training graph, or None if it is a model for inference. `loss_name` adds to Lite's own."""
     _checked_format(data)
     from mstensor._models.lite.training import read
 
-    return read(memoryview(data), folder, loss_name)
+    return read(memoryview(data), path, loss_name)
 
 
 def _checked_format(data: bytes | memoryview) -> FileFormat:

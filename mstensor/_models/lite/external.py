@@ -9,19 +9,21 @@ from mstensor._models.lite.graph import MAX_BYTES
 class ExternalFiles:
     """The files in a model's folder and below it. Their names come from the model, and are not trusted."""
 
-    def __init__(self, folder: Path | None) -> None:
-        self._folder = folder and folder.resolve()
+    def __init__(self, model: Path | None) -> None:
+        self._model = model
         self._total = 0
 
     def read(self, location: str, offset: int, length: int) -> bytes:
         """`length` bytes from `offset`, or all the rest for a length of -1."""
-        if self._folder is None:
+        if self._model is None:
             raise InvalidValueError(
                 f"expected the path of a model whose weights lie in {location!r}, got only the model's bytes"
             )
         try:
-            path = (self._folder / location).resolve()
-            if not path.is_relative_to(self._folder):
+            path, target = (self._model.parent / location).resolve(), self._model.resolve().parent
+            # In Hugging Face's cache, the model and its weights are links into one other folder.
+            is_linked = (self._model.parent / location).is_symlink() and path.is_relative_to(target)
+            if not is_linked and not path.is_relative_to(self._model.parent.resolve()):
                 raise InvalidValueError(f"expected weights inside the model's folder, got the path {location!r}")
             if not path.is_file():
                 raise InvalidValueError(f"expected a file of weights at {str(path)!r}, got none")

@@ -16,8 +16,8 @@ from mstensor._models.lite.translation import read_graph
 _WRITERS = {FileFormat.MS: ms.rewritten, FileFormat.MINDIR: mindir.rewritten}
 
 
-def saved(kind: FileFormat, data: memoryview, folder: Path | None, weights: Mapping[str, Array]) -> bytes:
-    graph = read_graph(kind, data, folder)
+def saved(kind: FileFormat, data: memoryview, path: Path | None, weights: Mapping[str, Array]) -> bytes:
+    graph = read_graph(kind, data, path)
     parameters, changes = named_parameters(graph), {}
     indices = {tensor: index for index, tensor in enumerate(graph.tensors)}
     for name, array in weights.items():
@@ -27,7 +27,7 @@ def saved(kind: FileFormat, data: memoryview, folder: Path | None, weights: Mapp
         if array.shape != tensor.shape:
             raise InvalidValueError(f"expected the shape {tensor.shape} for the weight {name!r}, got {array.shape}")
         changes[indices[tensor]] = narrowed(array, np.dtype(tensor.dtype), name)
-    return _WRITERS[kind](data, ExternalFiles(folder), changes)
+    return _WRITERS[kind](data, ExternalFiles(path), changes)
 
 
 def narrowed(array: Array, dtype: np.dtype[np.generic], name: str) -> Array:

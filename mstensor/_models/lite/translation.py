@@ -37,21 +37,21 @@ def reporting_damage(kind: FileFormat) -> Iterator[None]:
         raise InvalidValueError(f"expected a whole .{kind.name.lower()} file, got a damaged one: {error}") from error
 
 
-def read_graph(kind: FileFormat, data: memoryview, folder: Path | None) -> LiteGraph:
+def read_graph(kind: FileFormat, data: memoryview, path: Path | None) -> LiteGraph:
     with reporting_damage(kind):
-        return _READERS[kind](data, ExternalFiles(folder))
+        return _READERS[kind](data, ExternalFiles(path))
 
 
 def translated(
     kind: FileFormat,
     data: memoryview,
-    folder: Path | None,
+    path: Path | None,
     shapes: Shapes,
     outputs: Sequence[str] | None,
     *,
     trainable: bool,
 ) -> Translation:
-    graph = read_graph(kind, data, folder)
+    graph = read_graph(kind, data, path)
     with reporting_damage(kind):
         parameters = named_parameters(graph) if trainable else {}
         if outputs is not None:

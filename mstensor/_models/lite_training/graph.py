@@ -24,7 +24,7 @@ class Graph:
 
     def __init__(self, path: str) -> None:
         path = path + SUFFIX if not path.endswith(SUFFIX) and os.path.isfile(path + SUFFIX) else path  # noqa: PTH113
-        self.source, self._folder = as_source(path), as_path(path).parent
+        self.source, self._path = as_source(path), as_path(path)
         with file_errors(path), as_path(path).open("rb") as file:
             self._data = file.read() if lite.is_ms(file.peek(lite.HEAD_BYTES)) else None
         if self.for_training(None) is None:
@@ -33,6 +33,6 @@ class Graph:
     def for_training(self, loss_name: str | None) -> TrainingFile | None:
         """None if it is a model for inference."""
         try:
-            return None if self._data is None else lite.read_training(self._data, self._folder, loss_name)
+            return None if self._data is None else lite.read_training(self._data, self._path, loss_name)
         except InvalidValueError as error:
             raise ModelFileError(f"{self.source.where}: {error}") from error

@@ -9,6 +9,7 @@ from models.lite.writing import one
 
 import mstensor as mst
 from mstensor._cli.main import main
+from mstensor._models.lite import translate
 from mstensor._models.providers import onnx_runtime
 
 
@@ -46,6 +47,23 @@ def test_info_shows_ports_and_ops(capsys):
     assert "image int8 [1, 24, 16, 3] NHWC scale 0.03031, zero point 2" in lines
     assert {"converted_from TFLite", "Conv2DFusion 4"} <= set(lines)
     assert "input_ids int32 [?, ?]" in shown(model_file("bert_dynseq"), capsys)
+
+
+def test_info_shows_an_ort_file(tmp_path, capsys):
+    options = onnx_runtime().SessionOptions()
+    options.optimized_model_filepath, options.log_severity_level = str(path := tmp_path / "abs.ort"), 4
+    onnx_runtime().InferenceSession(translate(one("Abs", X).bytes()).onnx, options)
+    assert {"format ort", "Abs 1"} <= set(shown(path, capsys))
+
+
+@pytest.mark.parametrize(("name", "suffix"), [("lenet", ".onnx"), ("lenet", ".mindir"), ("mindir20_lenet", ".MS")])
+def test_no_file_is_written_under_the_name_of_another_format(name, suffix, tmp_path):
+    with pytest.raises(ValueError, match="the format that will be written"):
+        mst.Model(model_file(name)).save(tmp_path / f"model{suffix}")
+    with pytest.raises(ValueError, match=r"a name for a \.onnx file"):
+        mst.Model(translate(one("Abs", X).bytes()).onnx).save(tmp_path / "model.ms")
+    assert main(["convert", str(model_file(name)), str(tmp_path / "model.ms")])
+    assert not list(tmp_path.iterdir())
 
 
 def test_info_shows_onnx_too(tmp_path, capsys):

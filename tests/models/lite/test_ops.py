@@ -77,3 +77,9 @@ def test_the_manual_lists_every_op():
     page = (HERE.parents[2] / "docs" / "reference" / "model-files.md").read_text("utf-8")
     rows = re.findall(r"^\| [^|]+ \| (.*) \|$", page.partition("## Ops")[2].partition("## Results")[0], re.MULTILINE)
     assert {op for row in rows[1:] for op in row.split(", ")} == set(RULES)
+
+
+def test_log1p_at_the_ends_of_its_range():
+    sketch = one("Log1p", x := np.float32([np.inf, -np.inf, np.nan, -1, 1e-20, 1e30]))
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(predicted(sketch.bytes(), sketch.feed)[0], np.log1p(x), 1e-6)

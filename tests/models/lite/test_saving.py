@@ -61,7 +61,7 @@ def test_a_saved_file_holds_the_weights_that_lay_beside_it(tmp_path):
     (tmp_path / "weights.bin").write_bytes(X.tobytes())
     outside = {"dataType": 43, "dims": X.shape, "externalData": [{"location": "weights.bin"}]}
     sketch = one("AddFusion", X, outside)
-    assert_close(predicted(with_weights(sketch.bytes(), tmp_path, {}), sketch.feed), [X + X], 0)
+    assert_close(predicted(with_weights(sketch.bytes(), tmp_path / "model.ms", {}), sketch.feed), [X + X], 0)
 
 
 @pytest.mark.parametrize(

@@ -126,6 +126,15 @@ def test_weights_beside_the_model(place):
         predicted(path.read_bytes(), feed)
 
 
+def test_weights_that_are_linked_as_in_hugging_faces_cache(place, tmp_path):
+    name, path = place("weights")
+    (snapshot := tmp_path / "snapshot").mkdir()
+    (snapshot / "net").symlink_to(path)
+    (snapshot / "weights").symlink_to(path.parent / "parts" / "weights")
+    feed, expected = recorded(name)
+    assert_close(predicted(snapshot / "net", feed), expected.values())
+
+
 @pytest.mark.parametrize("location", ["../outside", "parts/../../outside", "{}/outside", "link", "linked/outside"])
 def test_a_path_never_leads_out_of_the_folder(place, location, tmp_path):
     _, path = place(location.format(tmp_path))

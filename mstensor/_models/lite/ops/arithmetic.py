@@ -41,7 +41,8 @@ def _rounded(op: str, x: LiteValue) -> LiteValue:
 def _log1p(x: LiteValue) -> LiteValue:
     # The quotient makes up for what the sum rounded away.
     total = x + 1
-    return where(each("Equal", total, 1), x, each("Log", total) * each("Min", x / (total - 1), 2))
+    rounding = where(each("Equal", total, x), 1, each("Min", x / (total - 1), 2))  # Infinity would give NaN.
+    return where(each("Equal", total, 1), x, each("Log", total) * rounding)
 
 
 _SAME_NAME = "Abs", "Cos", "Equal", "Erf", "Greater", "Less", "Log", "Neg", "Reciprocal", "Sin", "Sqrt"

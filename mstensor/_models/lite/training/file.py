@@ -100,11 +100,11 @@ class TrainingFile:
         return order
 
 
-def read(data: memoryview, folder: Path | None, loss_name: str | None = None) -> TrainingFile | None:
+def read(data: memoryview, path: Path | None, loss_name: str | None = None) -> TrainingFile | None:
     """None if the file is a model for inference."""
     names = (*_LOSS_NAMES, loss_name) if loss_name else _LOSS_NAMES
     with reporting_damage(FileFormat.MS):
-        root, files = flatbuffer.read(data), ExternalFiles(folder)
+        root, files = flatbuffer.read(data), ExternalFiles(path)
         has_loss = any(name in node["name"] for node in root["nodes"] for name in names)
         if not has_loss and TRAINING_RULES.keys().isdisjoint(map(ms.op_of, root["nodes"])):
             return None
