@@ -65,9 +65,10 @@ _KEEPING_TYPE = {
 _LONGEST_SEARCH = 32
 # For the axes of steps, batch and features, the length that is fatal. -1 is none.
 _FATAL_LENGTHS = {"GRU": [0, 0, -1], "LSTM": [-1, 0, -1]}
+_NORM = "InstanceNormalization"
 # The names of ops and settings that each fault needs.
 _SIGNS = [
-    *({name} for name in (*_DIVISIONS, *_FATAL_LENGTHS, "Attention")),
+    *({name} for name in (*_DIVISIONS, *_FATAL_LENGTHS, _NORM, "Attention")),
     *({"dilations", name} for name in ("SAME_UPPER", "SAME_LOWER", "count_include_pad")),
     {"RNN", "activations"},
     *({"axes", name} for name in ("not_larger", "not_smaller")),
@@ -132,9 +133,9 @@ def guarded(model: OnnxFile) -> OnnxFile:
     """The model with a guard on each op that could end the process. It is the same object if it needs none.
 
     A GRU or an LSTM aborts on an empty batch, and a GRU on an empty sequence. The processor traps when the least
-    integer is divided by -1.
+    integer is divided by -1, and an instance normalisation does not survive a picture without pixels.
     """
-    if any(_is(node, *_DIVISIONS, *_FATAL_LENGTHS) for each in model.proto.functions for node in each.node):
+    if any(_is(node, *_DIVISIONS, *_FATAL_LENGTHS, _NORM) for each in model.proto.functions for node in each.node):
         import onnx.inliner
 
         with suppress(Exception):  # ONNX Runtime says better what is wrong with a function.
@@ -142,7 +143,7 @@ def guarded(model: OnnxFile) -> OnnxFile:
             model = model.changed()
             model.proto = inlined
     divisions = _integer_divisions(model)
-    if not divisions and not any(_is(node, *_FATAL_LENGTHS) for node in all_nodes(model.proto)):
+    if not divisions and not any(_is(node, *_FATAL_LENGTHS, _NORM) for node in all_nodes(model.proto)):
         return model
     model, numbers = model.changed(), itertools.count()
     for graph in all_graphs(model.proto):
@@ -150,6 +151,8 @@ def guarded(model: OnnxFile) -> OnnxFile:
             node, add = graph.node[at], _adder(graph, at, numbers)
             if _is(node, *_FATAL_LENGTHS):
                 _refuse_empty(node, add)
+            elif _is(node, _NORM):
+                _refuse_no_pixels(node, add)
             elif _is(node, *_DIVISIONS) and node.output[0] in divisions:
                 if code := divisions[node.output[0]]:
                     _divide_by_one(node, code, add)
@@ -283,6 +286,14 @@ def _refuse_empty(layer: NodeProto, add: Callable[..., str]) -> None:
     is_fatal = add("Equal", add("Shape", layer.input[0]), np.int64(_FATAL_LENGTHS[layer.op_type]))  # type: ignore[arg-type]
     zeros = _zeros_unless(is_fatal, f"inputs that leave the {layer.op_type} something to read", add)
     layer.input[0] = add("Reshape", layer.input[0], zeros)
+
+
+def _refuse_no_pixels(norm: NodeProto, add: Callable[..., str]) -> None:
+    """For pictures of up to three axes."""
+    shape = add("Shape", norm.input[0])
+    area = add("ReduceProd", add("Gather", shape, np.int64([2, -2, -1])), keepdims=0)  # type: ignore[arg-type]
+    zero = _zeros_unless(add("Equal", area, np.int64(0)), f"inputs that leave the {_NORM} something to read", add)
+    norm.input[0] = add("Reshape", norm.input[0], add("Mul", shape, zero))
 
 
 def _refuse_overflow(division: NodeProto, add: Callable[..., str]) -> None:

@@ -108,6 +108,17 @@ def test_our_engine_normalises_rows_whose_squares_overflow(op):
     assert y.tolist() == pytest.approx([1, -2])
 
 
+@pytest.mark.parametrize("opset", [7, 21])
+def test_an_instance_norm_refuses_a_picture_without_pixels(opset):
+    text = "(float[b,1,h,w] x) => (float[b,1,h,w] y) { y = InstanceNormalization(x, s, s) }"
+    model = mst.Model(parsed(text, opset=opset, s=np.float32([1])), device="cpu", providers=CPU)
+    np.testing.assert_allclose(model.predict(np.float32([[[[1, 3]]]]))[0].numpy(), [[[[0, 2]]]], atol=1e-4)
+    assert model.predict(ones(0, 1, 2, 2))[0].shape == (0, 1, 2, 2)
+    for shape in (1, 1, 0, 2), (1, 1, 2, 0):
+        with pytest.raises(ValueError, match="leave the InstanceNormalization something to read"):
+            model.predict(ones(*shape))
+
+
 def test_a_division_within_a_function_is_guarded_too():
     text = """<ir_version: 9, opset_import: ["" : 17, "own" : 1]>
     f (int32[1] a, int32[1] b) => (int32[1] q) { q = own.ratio(a, b) }

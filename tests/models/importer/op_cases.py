@@ -129,3 +129,6 @@ case("GatherElements", normal(4, 4), np.zeros((4, 0), i32))
 case("ScatterElements", normal(4, 1), np.zeros((0, 1), i32), normal(0, 1), axis=1)
 case("ReduceL2", i32([[160000008], [-120000007]]), [1])
 case("ReduceLogSumExp", np.int64([160000009, -80000004]))
+case("ms.FusedConv", pictures, normal(2, 4, 1, 1), normal(2), activation="HardSwish")
+softplus = {"activation": "ParametricSoftplus", "activation_alpha": 0.3, "activation_beta": 0.2}
+case("ms.FusedGemm", normal(2, 3), normal(3, 3), normal(3), **softplus)

@@ -38,6 +38,10 @@ def _scaled_tanh(x: Term, alpha: float = 1.0, beta: float = 1.0) -> Term:
     return (x * beta).tanh() * alpha
 
 
+def _parametric_softplus(x: Term, alpha: float = 1.0, beta: float = 1.0) -> Term:
+    return CURVES["Softplus"](x * beta) * alpha
+
+
 # Each activation, with how many of alpha and beta it takes.
 _ACTIVATIONS: dict[str, tuple[Callable[..., Term], int]] = {
     "relu": (lambda x: x.relu(), 0),
@@ -45,9 +49,10 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Term], int]] = {
     "sigmoid": (lambda x: x.sigmoid(), 0),
     "affine": (_affine, 2),
     "scaledtanh": (_scaled_tanh, 2),
+    "parametricsoftplus": (_parametric_softplus, 2),
     "hardsigmoid": (CURVES["HardSigmoid"], 2),
-    **{name.lower(): (CURVES[name], 1) for name in ("LeakyRelu", "ThresholdedRelu", "Elu")},
-    **{name.lower(): (CURVES[name], 0) for name in ("Softsign", "Softplus")},
+    **{name.lower(): (CURVES[name], 1) for name in ("LeakyRelu", "ThresholdedRelu", "Elu", "Selu")},
+    **{name.lower(): (CURVES[name], 0) for name in ("HardSwish", "Softsign", "Softplus")},
 }
 
 
@@ -82,6 +87,8 @@ def activations_of(names: Sequence[str], alphas: Floats, betas: Floats) -> list[
     """The functions of these names. Each takes the next alpha and beta if it has a use for them."""
     found, settings = [], {"alpha": list(alphas), "beta": list(betas)}
     for name in names:
+        if name.lower() not in _ACTIVATIONS:
+            raise InvalidValueError(f"expected an activation among {sorted(_ACTIVATIONS)}, got {name!r}")
         function, count = _ACTIVATIONS[name.lower()]
         own = {key: values.pop(0) for key, values in list(settings.items())[:count] if values}
         found.append(partial(function, **own))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from mstensor._base.dtypes import int32, summed_in
 from mstensor._base.errors import InvalidValueError
-from mstensor._base.shapes import Shape, contiguous_strides, reshaped
+from mstensor._base.shapes import Shape, checked_shape, contiguous_strides, reshaped
 from mstensor._ir.node import Node, reshape
 from mstensor._models.importer.ops.convolution import check_kernels, with_bias
 from mstensor._models.importer.ops.windows import placed
@@ -104,6 +104,20 @@ def _grid_sample(
             axes.append(taps(within(place, length)))
     pictures = Term(coordinates(grid.shape[:-1], 0, int32, x.device))
     return convert(move_axes(_sum(_weighted(x, pictures, axes)).node, -1, 1), x.dtype)
+
+
+@rule("AffineGrid")
+def _affine_grid(context: RuleContext, theta: Node, size: Ints, *, align_corners: int = 0) -> Node:
+    """An axis of one pixel lies at 0, as in PyTorch, where ONNX's definition divides by zero."""
+    area, wide = size[2:], summed_in(theta.dtype)
+    if not area or theta.shape != (size[0], len(area), len(area) + 1):
+        raise InvalidValueError(f"expected an affine matrix for each picture of {size}, got {describe([theta])}")
+    shape = checked_shape((size[0], *area, len(area)), wide)
+    *columns, result = (Term(expand(each, range(1, 1 + len(area)))) for each in unstack(convert(theta, wide), -1))
+    for axis, (length, column) in enumerate(zip(area, columns[::-1], strict=True), 1):
+        doubled = Term(coordinates(shape, axis, wide, context.device)) * 2 + (1 - length)
+        result = result + column * (doubled / max(length - align_corners, 1))
+    return convert(result.node, theta.dtype, shape)
 
 
 @rule("RoiAlign")
