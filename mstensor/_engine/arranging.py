@@ -10,26 +10,35 @@ from math import prod
 from typing import Any
 
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import KINDS, WIDTHS, float16, float32, int8, int32, uint8
+from mstensor._base.dtypes import KINDS, WIDTHS, float16, float32, float64, int8, int32, uint8
 from mstensor._base.shapes import Shape, contiguous_strides
 from mstensor._engine.outline import Outline
 from mstensor._engine.simplify import SimplifiedGraph, Value, ValueView
 from mstensor._ir.device import Packing
 from mstensor._ir.op import Elementwise, Op
 from mstensor._ir.spec import Spec, spec_of
-from mstensor._ir.window import Window, compose, whole
+from mstensor._ir.window import Window, compose, repeated, whole
 from mstensor._ops import packed
 from mstensor._ops.convolution import CONVOLVE, CORRELATE
 from mstensor._ops.matmul import MATMUL
 from mstensor._ops.movement import ASSEMBLE
 from mstensor._ops.pooling import MAX_POOL, SUM_POOL, UNPOOL
+from mstensor._ops.products import PRODUCT
+from mstensor._ops.reductions import PROD
+from mstensor._ops.sliding import Slide
 from mstensor._ops.table import CONVERT
+from mstensor._ops.taking import POSITIONS, TAKE, Bounds, lookup
 
 _NARROW = {float32: (float16, int8, uint8), int32: (int8, uint8)}
 _CHANNELS_LAST = 0, 2, 3, 1
 _POOLS: dict[Op, Op] = {MAX_POOL: packed.LAST_MAX_POOL, SUM_POOL: packed.LAST_SUM_POOL}
 # Fewer channels than this would leave most lanes idle, so the vectors lie along the lines of such pictures.
 _FEWEST_CHANNELS = 5
+# A group of one input and up to so many outputs would leave them idle too, so its input is repeated for each output.
+_MOST_REPEATS = 8
+# With up to so many inputs, finding a tap's pixels costs as much as its terms, so a row of taps becomes one.
+_SHALLOW = 4
+_MOST_FACTORS = 8  # Of so many float32, no partial product leaves float64's range and could then return.
 # With more rows than this, a product that packs as it goes loses too little to be worth a second copy of the weights.
 _MOST_PACKED_ROWS = 256
 
@@ -52,6 +61,8 @@ class ArrangedGraph(SimplifiedGraph):
             found = self._following(op, spec, inputs)
         elif op is ASSEMBLE:
             found = self._assembled(spec, params, inputs)
+        elif op in (TAKE, POSITIONS, PRODUCT) and not self._exact and fusing.packing() is not None:
+            found = self._short_product(spec, *inputs) if op is PRODUCT else self._looked_up(spec, params, *inputs)
         elif (
             not self._exact
             and op in (MATMUL, CONVOLVE, CORRELATE, UNPOOL, *_POOLS)
@@ -129,6 +140,27 @@ class ArrangedGraph(SimplifiedGraph):
         self._turned.add(found.value)
         return _permuted(found, _inverse(order))
 
+    def _looked_up(self, spec: Spec, params: Any, *inputs: ValueView) -> ValueView | None:
+        """A check of indices, or a take of single elements, as a step of a loop."""
+        *tables, indices = inputs
+        # Registers hold float16 as float32, which would change a signalling NaN.
+        if tables and (prod(tables[0].window.shape) > tables[0].window.shape[params] or spec.dtype is float16):
+            return None
+        if indices.window.covers(indices.value.spec.size):  # In their own shape, they can be computed in the same loop.
+            indices = ValueView(indices.value, whole(indices.value.spec.shape))
+        shape, bounds = indices.window.shape, Bounds(prod(tables[0].window.shape)) if tables else params
+        firsts = [ValueView(self._stored(each).value, repeated((), shape)) for each in tables]
+        found = self._result(lookup(bounds, bool(tables)), _like(spec, shape), None, [*firsts, indices])
+        return ValueView(found.value, whole(spec.shape))
+
+    def _short_product(self, spec: Spec, lines: ValueView) -> ValueView | None:
+        """The product of a few float32 as a plain reduction, which fuses."""
+        if spec.dtype is not float32 or lines.window.shape[1] > _MOST_FACTORS:
+            return None
+        factors = super()._lower(CONVERT, spec_of(lines.window.shape, float64, spec.device), None, [lines])
+        found = self._result(PROD, spec_of(spec.shape, float64, spec.device), (1,), [factors])
+        return super()._lower(CONVERT, spec, None, [found])
+
     def _product(self, packing: Packing, spec: Spec, a: ValueView, b: ValueView) -> ValueView | None:
         if len(spec.shape) > 2 or spec.dtype not in packed.SUMMED or spec.shape[1] == 1 or not b.value.is_constant:
             return None
@@ -157,17 +189,40 @@ class ArrangedGraph(SimplifiedGraph):
         is_last = x.value in self._turned and x.window.strides[1] == 1
         if spec.dtype not in packed.SUMMED or (channels < _FEWEST_CHANNELS and not (is_last and depth > 1)):
             return None
-        if channels == groups and depth == 1:
-            (own, _, *steps), offset = weight.window.strides, weight.window.offset
+        (own, _, *steps), offset, each = weight.window.strides, weight.window.offset, channels // groups
+        if depth == 1 and each <= min(groups, _MOST_REPEATS):
             kernels = ValueView(weight.value, Window((*taps, channels), (*steps, own), offset))
+            x = self._with_channels_repeated(x, each)
             return self._on_pixels(packed.DEPTHWISE, spec, sliding, x, self._stored(kernels))
         codes, group = (_before_widening(x), _before_widening(weight)), 1
         if depth % 4 == 0 and _are_bytes(packing, spec, *codes):
             (x, weight), group = codes, 4
-        (own, inner, *steps), offset, each = weight.window.strides, weight.window.offset, channels // groups
+        (own, inner, *steps), offset = weight.window.strides, weight.window.offset
         matrices = Window((groups, *taps, depth, each), (own * each, *steps, inner, own), offset)
         panels = self._panels(ValueView(weight.value, matrices), packing.width(each, spec.dtype), group, stacked=1)
+        if groups == 1 and depth <= _SHALLOW and sliding[1].dilation == 1 and sliding[1].padding < taps[1] > 1:
+            x, sliding = self._in_runs(x, sliding[1], spec.shape[3]), (sliding[0], Slide(1, 1, 0, 1))
+            *outer, across, terms, width, _ = panels.window.shape
+            panels = ValueView(panels.value, whole((*outer, 1, across * terms, width, group)))
         return self._on_pixels(packed.PACKED_CONVOLVE, spec, sliding, x, panels)
+
+    def _with_channels_repeated(self, x: ValueView, count: int) -> ValueView:
+        if count == 1:
+            return x
+        (*area, channels), strides, offset = _permuted(x, _CHANNELS_LAST).window
+        stored = self._stored(ValueView(x.value, Window((*area, channels, count), (*strides, 0), offset)))
+        return _permuted(ValueView(stored.value, whole((*area, channels * count))), _inverse(_CHANNELS_LAST))
+
+    def _in_runs(self, x: ValueView, across: Slide, outputs: int) -> ValueView:
+        """Pictures with a pixel for each output of a line, whose channels are all that one row of taps reads."""
+        pixels = _permuted(x, _CHANNELS_LAST)
+        *lines, width, depth = pixels.window.shape
+        shape = *lines, max(across.reach(outputs), across.padding + width), depth
+        strides = contiguous_strides(shape)
+        stored = self._stored(pixels) if shape[2] == width else self._padded(pixels, shape, across.padding * depth)
+        runs = *lines, outputs, across.taps * depth
+        window = Window(runs, _plain(runs, (*strides[:2], across.stride * depth, 1)))
+        return _permuted(ValueView(stored.value, window), _inverse(_CHANNELS_LAST))
 
     def _correlation(self, packing: Packing, spec: Spec, sliding: Any, x: ValueView, g: ValueView) -> ValueView:
         (channels, depth, *taps), groups = spec.shape, x.window.shape[1] // spec.shape[1]
@@ -208,10 +263,9 @@ class ArrangedGraph(SimplifiedGraph):
         windows = tuple(Window(each.window.shape, strides, at) for each, at in zip(parts, starts, strict=True))
         return super()._lower(ASSEMBLE, _like(matrix.value.spec, shape), windows, parts)
 
-    def _padded(self, x: ValueView, shape: Shape) -> ValueView:
-        return super()._lower(
-            ASSEMBLE, _like(x.value.spec, shape), (Window(x.window.shape, contiguous_strides(shape)),), [x]
-        )
+    def _padded(self, x: ValueView, shape: Shape, start: int = 0) -> ValueView:
+        place = Window(x.window.shape, contiguous_strides(shape), start)
+        return super()._lower(ASSEMBLE, _like(x.value.spec, shape), (place,), [x])
 
 
 def _before_widening(x: ValueView) -> ValueView:

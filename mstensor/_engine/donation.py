@@ -99,7 +99,7 @@ def _in_place(placed: PlacedTask, leaves: Sequence[Value]) -> Call | Loop | None
     task = placed.task
     if isinstance(task, Call):
         return task._replace(donated=True) if _target(placed) is leaves[0] else None
-    if task.axes or not leaves[0].spec.device.loops_in_place:
+    if task.axes or task.may_fail or not leaves[0].spec.device.loops_in_place:
         return None
     places = []
     for write, leaf in zip(task.writes, leaves, strict=True):

@@ -50,7 +50,7 @@ def _grouped(graph: SimplifiedGraph, replaced: Mapping[Value, Value]) -> list[Gr
         if use.value.is_constant and use.group not in constant_groups:
             return False
         # A loop that updates a donated leaf runs in place only while it stays elementwise.
-        if not isinstance(use.value.op, Elementwise) and use.group.updates(replaced):
+        if type(use.value.op) is not Elementwise and use.group.updates(replaced):
             return False
         added = use.group.absorb(use, is_stored)
         for each in added or ():
@@ -149,7 +149,7 @@ def _with_prologues(tasks: Sequence[PlacedTask], roots: Container[Value]) -> lis
     loops = {
         each.outputs[0]: each
         for each in tasks
-        if isinstance(each.task, Loop) and not each.task.axes and len(each.outputs) == 1
+        if isinstance(each.task, Loop) and not (each.task.axes or each.task.may_fail) and len(each.outputs) == 1
     }
     moved: set[Value] = set()
 

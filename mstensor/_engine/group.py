@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Container, Mapping, Sequence
+from itertools import compress
 from math import prod
 
 from mstensor._base.shapes import Shape
 from mstensor._engine.simplify import Value
 from mstensor._ir.device import Fusing
-from mstensor._ir.op import Elementwise, Reduction
-from mstensor._ir.window import Window, compose, folded, repeated, whole
+from mstensor._ir.op import Elementwise, Lookup, Reduction
+from mstensor._ir.window import Window, compose, folded, merge_axes, repeated, split_shape, whole
 
 # Past this, compiling a kernel costs more than the trips to memory that it saves.
 MAX_STEPS = 128
@@ -22,7 +23,10 @@ CHEAP, _FEW_REPEATS = {"add", "subtract", "multiply", "negative", "convert"}, 8
 
 
 class Use:
-    """A group's need of a value, through a window over its points. A primitive's operands have their own windows."""
+    """A group's need of a value, through a window over its points. An operand must be stored.
+
+    Those are a lookup's table, and a primitive's operands, which have their own windows.
+    """
 
     __slots__ = ("group", "is_operand", "value", "window")
 
@@ -79,7 +83,11 @@ class Group:
         value, window = use.value, use.window
         if (is_stored and not self._can_store(use)) or self._repeats_work(value, window):
             return None
+        if isinstance(value.op, Lookup) and prod(compress(window.shape, window.strides)) < value.spec.size:
+            return None
         windows = [compose(window, each.window) for each in value.sources]
+        if None in windows and self._split_for(use):
+            windows = [compose(use.window, each.window) for each in value.sources]
         sources = [(each.value, seen) for each, seen in zip(value.sources, windows, strict=True) if seen is not None]
         return (
             self._join(use, sources)
@@ -129,6 +137,8 @@ class Group:
     def _join(self, use: Use, sources: Sequence[tuple[Value, Window]]) -> Sequence[Use]:
         self._reads.discard((use.value, use.window))
         arguments = [self.use(*each) for each in sources]
+        for table in arguments[:-1] if isinstance(use.value.op, Lookup) else ():
+            table.is_operand = True
         self.members.append((use, arguments))
         return arguments
 
@@ -161,6 +171,19 @@ class Group:
         long = [axis for axis, dim in enumerate(self.shape) if dim > 1]
         same = [axis for axis in long if not window.strides[axis]]
         return same not in (long[len(long) - len(same) :], [axis for axis in long if axis in self.axes])
+
+    def _split_for(self, use: Use) -> bool:
+        """Split the axes that a reshape merged, if then windows can show a value's sources.
+
+        That may keep the loop from becoming an epilogue, so it is not done if another large read needs a kernel.
+        """
+        others = (value for value, _ in self._reads if value is not use.value)
+        if self.axes or self.core or prod(self.shape) <= _TINY or any(each in self._costly for each in others):
+            return False
+        windows = [each.window for each in use.value.sources]
+        points = whole(split_shape(use.window, merge_axes(windows)[0].shape))
+        finer = compose(points, use.window)
+        return finer is not None and all(compose(finer, each) for each in windows) and self._move_to(points, use, finer)
 
     def _move_to(self, points: Window, use: Use, wanted: Window) -> bool:
         """Loop over other points, of which `points` gives the present ones, if then `use` has the window `wanted`."""

@@ -57,6 +57,18 @@ class Elementwise(Op):
 
 
 @dataclass(eq=False, repr=False)
+class Lookup(Elementwise):
+    """Checks its last operand as indices into an axis, and gives their positions or a table's elements there.
+
+    Only plans have it. The table is stored, and is the first operand, through a window that repeats its first element.
+    A lookup can fail, so a loop that has one meets all its indices, and overwrites nothing.
+    """
+
+    length: int
+    may_be_negative: bool
+
+
+@dataclass(eq=False, repr=False)
 class Reduction(Op):
     """An op that folds the axes in `params` with `combine`, or finds where the fold's result first stands."""
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from mstensor._base.data_type import DataType
 from mstensor._base.shapes import Shape
-from mstensor._ir.op import Elementwise, Primitive, Reduction
+from mstensor._ir.op import Elementwise, Lookup, Primitive, Reduction
 from mstensor._ir.spec import Spec, spec_of
 from mstensor._ir.window import Window, folded, whole
 
@@ -92,6 +92,11 @@ class Loop(NamedTuple):
         """Whether it only moves elements, and so must keep their bits."""
         (op, dtype, _), *others = self.program
         return not others and op.name == "convert" and dtype is self.reads[0].spec.dtype
+
+    @property
+    def may_fail(self) -> bool:
+        """Whether it checks indices."""
+        return any(isinstance(step.op, Lookup) for step in self.program)
 
     def behind(self, values: Iterable[int], given: Iterable[int] = (), leaves: Container[int] = ()) -> list[int]:
         """`values` and all that they need, in order. What is `given` is left out. It and `leaves` need nothing."""

@@ -87,6 +87,20 @@ def compose(outer: Window, inner: Window) -> Window | None:
     return Window(outer.shape, tuple(strides), inner.offset + _dot(start, inner.strides))
 
 
+def split_shape(window: Window, shape: Shape) -> Shape:
+    """A window's shape, with each axis split where it runs evenly from one row of a tensor of `shape` to the next."""
+    dims: list[int] = []
+    for dim, stride in zip(window.shape, window.strides, strict=True):
+        rest = dim
+        for row in contiguous_strides(shape) if stride else ():
+            steps, excess = divmod(row, abs(stride))
+            if 1 < steps < rest and not excess and rest % steps == 0:
+                dims.append(rest // steps)
+                rest = steps
+        dims.append(rest)
+    return tuple(dims)
+
+
 def _coordinates(position: int, shape: Shape) -> list[int]:
     coordinates = []
     for dim in shape[:0:-1]:

@@ -66,8 +66,8 @@ def bincount(labels: Node, weights: Node | None, length: int) -> Node:
     else:
         common_device("bincount", [labels, weights])
         terms = convert(weights, dtype := total_type(weights.dtype))
-    shape = checked_shape((length,), dtype)
-    return convert(untake(terms, checked_labels("bincount", labels, length), 0, shape), dtype)
+    shape, places = checked_shape((length,), dtype), checked_labels("bincount", labels, length)
+    return convert(untake(terms, convert(places, int32) if length < 2**31 else places, 0, shape), dtype)
 
 
 def check_integers(name: str, labels: Node) -> None:

@@ -1,14 +1,16 @@
 """Picks slices by a tensor of indices."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from mstensor._base.dtypes import KINDS, Array, int32, summed_in
 from mstensor._base.errors import InvalidIndexError, InvalidTypeError, InvalidValueError
 from mstensor._base.shapes import Shape, broadcast, checked_axis, checked_shape, contiguous_strides, with_dim
 from mstensor._ir.node import Node, reshape
-from mstensor._ir.op import Primitive, zero_gradient
+from mstensor._ir.op import Lookup, Primitive, TypeRule, zero_gradient
 from mstensor._ops.counting import coordinates, position_type
 from mstensor._ops.elementwise import common_device, convert, describe, filled
 from mstensor._ops.reductions import ANY, LONGEST_SERIAL_SUM, reduce
@@ -68,6 +70,20 @@ TAKE = Primitive("take", _take, lambda g, node: (untake(g, node.inputs[1], node.
 UNTAKE = Primitive("untake", _untake, lambda g, node: (take(g, node.inputs[1], node.params),))
 # Params: the `Bounds`. The result is of the device's `position_type`.
 POSITIONS = Primitive("positions", _check, zero_gradient)
+
+
+@lru_cache(1024)
+def lookup(bounds: Bounds, has_table: bool) -> Lookup:
+    """What a plan may put in the place of a take from a vector, or else of `POSITIONS`, so that it fuses."""
+
+    def pick(first: Array, indices: Array, out: Array) -> None:
+        out[...] = as_strided(first, (bounds.dim,), (first.itemsize,))[checked_positions(indices, *bounds)]
+
+    def check(indices: Array, out: Array) -> None:
+        _check(bounds, out, indices)
+
+    name, operands, numpy = (TAKE.name, "x indices", pick) if has_table else (POSITIONS.name, "indices", check)
+    return Lookup(name, operands, "", TypeRule.SAME, "biuf", numpy, {}, zero_gradient, bounds.dim, bounds.least < 0)
 
 
 def positions(indices: Node, dim: int, refusal: str = "") -> Node:

@@ -8,10 +8,13 @@ from mstensor._base.dtypes import Array
 from mstensor._base.quiet import quiet_context
 from mstensor._ir.task import Call, Kernel, Read
 from mstensor._ops.matmul import MATMUL
+from mstensor._ops.putting import PUT
 
 
 def prepare(call: Call) -> Kernel:
     """The kernel of a call without an epilogue."""
+    if call.donated:
+        return _put_in_place(call)
     function, params, allocate = call.op.numpy, call.params, allocator(call.result)
     views = [
         (at, _operand(call, read))
@@ -29,6 +32,16 @@ def prepare(call: Call) -> Kernel:
         except MemoryError as error:
             raise no_room(call.result) from error
         return out
+
+    return run
+
+
+def _put_in_place(call: Call) -> Kernel:
+    place, shape, view = call.params, call.result.shape, viewer(call.reads[1])
+
+    def run(x: Array, values: Array, *where: Array) -> Array:
+        PUT.numpy(place, x, x, view(values), *where)
+        return x if x.shape == shape else x.reshape(shape)
 
     return run
 

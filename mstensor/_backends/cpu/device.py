@@ -2,7 +2,6 @@
 
 from mstensor._backends.cpu import choosing
 from mstensor._backends.cpu.memory import host_empty
-from mstensor._backends.cpu.reads import viewer
 from mstensor._base.copying import copy
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import NUMPY_TYPES, Array
@@ -12,7 +11,6 @@ from mstensor._ir.batch import Batch, Share
 from mstensor._ir.device import Device, DeviceValue
 from mstensor._ir.spec import Spec
 from mstensor._ir.task import Call, Kernel, Task
-from mstensor._ops.putting import PUT
 
 
 class Cpu(Device):
@@ -55,9 +53,7 @@ class Cpu(Device):
         return data.reshape(shape)
 
     def prepare(self, task: Task) -> Kernel:
-        if not isinstance(task, Call):
-            return choosing.prepare_loop(task)
-        return _put_in_place(task) if task.op is PUT and task.donated else choosing.prepare_call(task)
+        return choosing.prepare_call(task) if isinstance(task, Call) else choosing.prepare_loop(task)
 
     def share_of_batch(self, kernel: Kernel) -> Share | None:
         if not hasattr(kernel, "native"):
@@ -70,16 +66,6 @@ class Cpu(Device):
         from mstensor._backends.cpu.native import batches
 
         return batches.prepare(batch)
-
-
-def _put_in_place(call: Call) -> Kernel:
-    place, shape, view = call.params, call.result.shape, viewer(call.reads[1])
-
-    def run(x: Array, values: Array, *where: Array) -> Array:
-        PUT.numpy(place, x, x, view(values), *where)
-        return x if x.shape == shape else x.reshape(shape)
-
-    return run
 
 
 CPU = Cpu()

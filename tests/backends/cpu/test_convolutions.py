@@ -55,9 +55,26 @@ def test_any_layer_agrees_with_torch(seed, processor, numpy_calls):
     assert not ARRANGED.intersection(numpy_calls)
 
 
-@pytest.mark.parametrize("groups", [1, 2, 8])
-def test_an_epilogue_that_gives_up_leaves_the_arranged_layer_to_numpy(groups, numpy_calls):
-    x, weight = small_numbers((2, 8, 6, 7)) * np.float32(2**30), small_numbers((8, 8 // groups, 3, 2))
+@pytest.mark.parametrize("seed", range(9 * ROUNDS))
+def test_repeated_inputs_long_rows_of_taps_and_wide_dilations(seed, processor, numpy_calls):
+    rng = np.random.default_rng(seed)
+    groups, inputs, outputs = [(7, 1, rng.integers(1, 6)), (1, rng.integers(1, 5), 9), (1, 200, 6)][seed % 3]
+    taps, dilation = ((2, rng.integers(2, 600)), (1, 1)) if seed % 3 == 1 else ((4, 3), rng.integers(1, 20, 2).tolist())
+    spans = [int(count - 1) * step + 1 for count, step in zip(taps, dilation, strict=True)]
+    padding = [int(rng.integers(each + 3)) * int(rng.integers(3) > 0) for each in spans]
+    area = [max(span - 2 * pad, 1) + rng.integers(20) for span, pad in zip(spans, padding, strict=True)]
+    x, weight = small_numbers((2, groups * inputs, *area), seed=seed), small_numbers((groups * outputs, inputs, *taps))
+    settings = rng.integers(1, 4, 2).tolist(), padding, dilation, groups
+    expected = torch.nn.functional.conv2d(torch.from_numpy(x), torch.from_numpy(weight), None, *settings)
+    assert_matches(
+        mst.compile(lambda x, w: mst.nn.conv2d(x, w, None, *settings))(on_cpu(x), on_cpu(weight)), expected.numpy()
+    )
+    assert not ARRANGED.intersection(numpy_calls)
+
+
+@pytest.mark.parametrize(("inputs", "groups"), [(8, 1), (8, 2), (8, 8), (4, 4), (3, 1)])
+def test_an_epilogue_that_gives_up_leaves_the_arranged_layer_to_numpy(inputs, groups, numpy_calls):
+    x, weight = small_numbers((2, inputs, 6, 7)) * np.float32(2**30), small_numbers((8, inputs // groups, 3, 2))
     f = mst.compile(lambda x, w: mst.nn.max_pool2d(mst.sin(mst.nn.conv2d(x, w, None, 1, 1, 1, groups)), 2))
     sums = torch.nn.functional.conv2d(torch.from_numpy(x), torch.from_numpy(weight), None, 1, 1, 1, groups)
     expected = torch.nn.functional.max_pool2d(sums.sin(), 2).numpy()

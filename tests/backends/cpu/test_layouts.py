@@ -59,6 +59,50 @@ def test_any_large_layout(seed, processor):
     np.testing.assert_allclose(found, f(np, x, y), 1e-4 if seed % len(BODIES) == 6 else 0, strict=True)
 
 
+MOVES = [
+    lambda xp, x, axis: x,
+    lambda xp, x, axis: xp.concat([x, x], axis=axis),
+    lambda xp, x, axis: xp.repeat(xp.repeat(x, 2, axis=axis), 3, axis=-1),
+    lambda xp, x, axis: xp.reshape(x, (-1,)) + xp.reshape(xp.flip(x, axis=axis), (-1,)),
+    lambda xp, x, axis: xp.reshape(xp.tile(x, (2,)), (x.shape[0], -1))[:, ::-2] + 1,
+]
+
+
+@pytest.mark.parametrize("seed", range(10 * ROUNDS))
+def test_any_large_copy(seed, processor):
+    rng = np.random.default_rng(seed)
+    while not 5000 <= np.prod(shape := rng.choice(LENGTHS, rng.integers(2, 5)).tolist(), dtype=float) <= 300_000:
+        pass
+    (x, show), axis = random_view(rng, shape, rng.choice(["f4", "f2", "u1", "i8"])), int(rng.integers(len(shape)))
+    move = MOVES[seed % len(MOVES)]
+    found = mst.compile(lambda x: move(mst, show(mst, x), axis))(mst.tensor(x, device="cpu"))
+    np.testing.assert_array_equal(found.numpy(), move(np, show(np, x), axis), strict=True)
+
+
+@pytest.mark.parametrize("order", [(0, 2, 3, 1), (0, 3, 1, 2), (2, 0, 3, 1)])
+@pytest.mark.parametrize("shape", [(2, 40, 9, 70), (3, 3, 33, 65), (2, 70, 31, 3)])
+def test_a_transposition_writes_straight_into_its_result(shape, order, fences):
+    x = np.arange(np.prod(shape), dtype="f4").reshape(shape)
+    found = mst.compile(lambda x: mst.permute_dims(x, order))(mst.tensor(x, device="cpu"))
+    np.testing.assert_array_equal(found.numpy(), x.transpose(order), strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "u4", "i8", "u8"])
+def test_division_by_one_number_is_exact(dtype):
+    rng, (low, high) = np.random.default_rng(0), (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    f = mst.compile(lambda x, y: (x // y, x % y, x >> y))
+    for y in np.array([0, 1, 3, 49, 127, -1, -7, -128]).astype(dtype), np.array([low, high, high // 3], dtype):
+        for each in y:
+            x = np.sort(rng.integers(low, high, 999, dtype) >> rng.integers(0, high.bit_length(), 999, dtype))
+            with np.errstate(all="ignore"):
+                x = np.concatenate([x, *(x // each * each - at for at in (0, 1)), np.array([low, high], dtype)])
+                expected = x // each, x % each, x >> each
+            for found, wanted in zip(
+                f(mst.tensor(x, device="cpu"), mst.tensor(each, device="cpu")), expected, strict=True
+            ):
+                np.testing.assert_array_equal(found.numpy(), wanted, strict=True)
+
+
 @pytest.mark.parametrize("seed", range(4 * ROUNDS))
 def test_an_update_in_place_counts_each_element_once(seed, processor):
     rng = np.random.default_rng(seed)

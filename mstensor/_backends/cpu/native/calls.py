@@ -10,6 +10,8 @@ from mstensor._backends.cpu.native import (
     loops,
     positions,
     products,
+    putting,
+    ranking,
     scans,
     scattering,
     stencils,
@@ -26,12 +28,11 @@ from mstensor._ops.matmul import MATMUL
 from mstensor._ops.movement import ASSEMBLE
 from mstensor._ops.pooling import MAX_POOL, SUM_POOL
 from mstensor._ops.products import PRODUCT
+from mstensor._ops.putting import PUT
 from mstensor._ops.scans import CUMULATIVE_PROD, CUMULATIVE_SUM
 from mstensor._ops.searching import SEARCH
-from mstensor._ops.taking import POSITIONS, TAKE, UNTAKE
-
-# From this size on, an epilogue over short rows is quicker as a loop of its own, whose vectors hold several rows.
-_WORTH_A_LOOP = 1 << 14
+from mstensor._ops.sorting import ARGSORT
+from mstensor._ops.taking import TAKE, UNTAKE
 
 # Each gives None for a call that it cannot run.
 _LAUNCHERS: dict[Op, Callable[[Call], Launch | None]] = {
@@ -41,11 +42,11 @@ _LAUNCHERS: dict[Op, Callable[[Call], Launch | None]] = {
     TAKE: taking.take,
     UNTAKE: scattering.untake,
     IOTA: positions.count,
-    POSITIONS: positions.check,
     SEARCH: positions.search,
     CUMULATIVE_SUM: scans.scan,
     CUMULATIVE_PROD: scans.scan,
     PRODUCT: scans.scan,
+    ARGSORT: ranking.first_places,
     CONVOLVE: stencils.channels_first,
     MAX_POOL: stencils.channels_first,
     SUM_POOL: stencils.channels_first,
@@ -66,21 +67,18 @@ def prepare(call: Call, in_numpy: Callable[[Call], Kernel], prepare_loop: Callab
         return joining.prepare(call, lambda: in_numpy(call))
     if not all(each.spec.size for each in call.reads):
         return None
+    if call.op is PUT:
+        return putting.prepare(call)
     if call.op not in _LAUNCHERS or not loops.can_hold([call.result.dtype, *(each.spec.dtype for each in call.reads)]):
         return None
     if call.op is MATMUL and (loop := products.as_loop(call)) is not None:
         sums = prepare_loop(loop)
         return sums if call.epilogue is None else then_epilogue(call, sums, prepare_loop(in_place(call.epilogue)))
-    if call.epilogue is not None and (not loops.can_run(call.epilogue) or _has_short_rows(call)):
+    is_short = call.op is TAKE and taking.has_short_slices(call)
+    if call.epilogue is not None and (is_short or not loops.can_run(call.epilogue)):
         core = prepare(call._replace(epilogue=None), in_numpy, prepare_loop)
         return core and then_epilogue(call, core, prepare_loop(in_place(call.epilogue)))
     if (launch := _LAUNCHERS[call.op](call)) is None:
         return None
     results = [call.result] if call.epilogue is None else [each.spec for each in call.epilogue.writes]
     return kernel_of(launch, results, lambda: in_numpy(call))
-
-
-def _has_short_rows(call: Call) -> bool:
-    if call.op not in (TAKE, POSITIONS) or call.result.size < _WORTH_A_LOOP:
-        return False
-    return next(dim for dim in reversed(call.result.shape) if dim > 1) < taking.SHORT

@@ -111,6 +111,16 @@ class Code:
             with self.when(last < stop), self.using(self.first_lanes(stop - last, lanes)):
                 yield last
 
+    @contextmanager
+    def each_lane(self, truths: Vector) -> Iterator[Integer]:
+        """Repeat the block for each lane in use that holds, in order. There are at most 64."""
+        truths = truths if self.lanes_in_use is None else truths & self.lanes_in_use
+        rest = Variable(truths.regrouped(Element("u", truths.lanes)).to(I64))
+        with self.using(None), self.loop(0, rest.get().intrinsic("ctpop").as_index()):
+            bits = rest.get()
+            rest.set(bits & (bits - 1))
+            yield ((bits - 1) & ~bits).intrinsic("ctpop").as_index()
+
     def first_lanes(self, count: Index, lanes: int) -> Vector:
         """Which lanes are among the first `count`."""
         return self.counting(I32, lanes) < self.of_index(count).to(I32)
@@ -199,6 +209,15 @@ class Vector:
         mask = f"<{len(places)} x i32> <{numbers}>"
         second = more or f"{self.type} zeroinitializer"
         return self.code.vector(f"shufflevector {self}, {second}, {mask}", self.element, len(places))
+
+    def picked(self, places: Vector) -> Vector:
+        """The lanes at places that are known only at run time. LLVM makes one shuffle of this, where there is one."""
+        found = self
+        for lane in range(self.lanes):
+            place = self.code.value(f"extractelement {places}, i64 {lane}")
+            one = self.code.value(f"extractelement {self}, {places.element} {place}")
+            found = self.like(f"insertelement {found}, {self.element} {one}, i64 {lane}")
+        return found
 
     def spread(self, lanes: int) -> Vector:
         if self.lanes == lanes or self.name.startswith("splat"):

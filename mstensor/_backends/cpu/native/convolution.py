@@ -9,7 +9,7 @@ from math import prod
 from mstensor._backends.cpu.native import forms
 from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.code import I64, Vector
-from mstensor._backends.cpu.native.integers import Index, coordinates, dot, least, most
+from mstensor._backends.cpu.native.integers import Index, choose, coordinates, dot, least, most
 from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher, threads_for
 from mstensor._backends.cpu.native.multiplying import DEEPEST, RowTable, even_part, row_block
 from mstensor._backends.cpu.native.products import ResultBlock, operand, packed_tile, work_of
@@ -31,6 +31,20 @@ class _Patches:
         self._area, self._strides = [code.size(each) for each in area], [code.size(each) for each in strides]
         self._outputs = [code.size(each) for each in call.result.shape[1:3]]
         self._down, self._across = ([code.size(each) for each in slide] for slide in call.params)
+
+    def taps_inside(self, top: Index, rows: Index) -> tuple[Index, Index]:
+        """The taps of those rows of the kernel that read more than padding for some of the pixels, or else of one."""
+        (height, width), (taps_down, stride, above, dilation) = self._outputs, self._down
+        first_line, last_line = top // width, (top + rows - 1) // width
+        highest = first_line % height
+        lowest = highest + last_line - first_line
+        highest, lowest = choose(lowest < height, highest, 0), least(lowest, height - 1)
+        first, stop = (
+            (most(end + above - line * stride, 0) + dilation - 1) // dilation
+            for end, line in ((0, lowest), (self._area[0], highest))
+        )
+        first = least(first, taps_down - 1)
+        return first * self._across[0], most(least(stop, taps_down), first + 1) * self._across[0]
 
     def fill(self, x: Elements, top: Index, rows: Index, first_tap: Index, taps: Index) -> None:
         code, table, (height, width) = self._code, self._table, self._outputs
@@ -81,8 +95,12 @@ def prepare(call: Call) -> Launch:
         group, own = coordinates(panel, [0, code.size(panels)])
         top, first = number * block.height, own * tile.width
         size = least(code.size(rows) - top, block.height), least(code.size(columns) - first, tile.width)
-        with code.loop(0, all_taps, taps_at_once) as tap, code.loop(0, all_terms, terms_at_once) as term:
-            sizes = size[0], least(all_taps - tap, taps_at_once), least(all_terms - term, terms_at_once)
+        # Runs of taps end at the same places in any block, so that no rounding depends on the number of threads.
+        low, high = patches.taps_inside(top, size[0])
+        runs = low - low % taps_at_once, high, taps_at_once
+        with code.loop(*runs) as run, code.loop(0, all_terms, terms_at_once) as term:
+            tap = most(run, low)
+            sizes = size[0], least(run + taps_at_once, high) - tap, least(all_terms - term, terms_at_once)
             patches.fill(x.after((group * all_terms + term) * types.group), top, size[0], tap, sizes[1])
             start = weights.after(((panel * all_taps + tap) * all_terms + term) * (tile.width * types.group)).address
             right, out = (start, tile.width, all_terms * tile.width), (block.sums.address, tile.width)
@@ -90,6 +108,6 @@ def prepare(call: Call) -> Launch:
                 ahead = block.share_of_next(top, code.size(channels), panel, code.size(groups * panels))
             else:
                 ahead = table.following(start, sizes[1] * sizes[2])
-            table.multiply(sizes, 1, right, out, tap + term, ahead)
+            table.multiply(sizes, 1, right, out, tap - low + term, ahead)
         block.finish((top, group * code.size(columns) + first), size, columns)
     return launcher(code, blocks * groups * panels, work)

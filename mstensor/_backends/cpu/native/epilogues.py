@@ -7,7 +7,8 @@ from mstensor._backends.cpu.native.arrays import MOST_SKIPPED, Elements
 from mstensor._backends.cpu.native.code import Vector
 from mstensor._backends.cpu.native.integers import Index, coordinates, dot
 from mstensor._backends.cpu.native.launching import KernelCode
-from mstensor._ir.op import Elementwise
+from mstensor._backends.cpu.native.lookups import look_up
+from mstensor._ir.op import Elementwise, Lookup
 from mstensor._ir.task import Call, Loop, Read, Write
 from mstensor._ir.window import Window, merge_axes, whole
 
@@ -52,7 +53,11 @@ class Epilogue:
     def _compute(self, values: dict[int, Vector]) -> None:
         for at, (op, dtype, args) in enumerate(self._loop.program, len(self._loop.reads)):
             assert isinstance(op, Elementwise)
-            if at not in values and all(each in values for each in args):
+            if at in values or not all(each in values for each in args):
+                continue
+            if isinstance(op, Lookup):
+                values[at] = look_up(self._code, op, values[args[-1]], [self._memories[x - 1] for x in args[:-1]])
+            else:
                 values[at] = forms.apply(op, [values[each] for each in args], dtype)
 
     def row(self, number: Index) -> list[Elements]:

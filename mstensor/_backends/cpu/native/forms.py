@@ -10,7 +10,7 @@ from mstensor._backends.cpu.native import elementary
 from mstensor._backends.cpu.native.code import BOOL, F32, F64, Element, Variable, Vector
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import KINDS, WIDTHS, bool_, float16, float64, int8, int16, int32, int64
-from mstensor._ir.op import Elementwise, Op
+from mstensor._ir.op import Elementwise, Lookup, Op
 from mstensor._ops.table import CONVERT
 
 _HALF = Element("f", 16)
@@ -49,6 +49,8 @@ def has_cast(source: DataType, target: DataType, exact: bool) -> bool:
 def has_form(op: Elementwise, operands: DataType, result: DataType, exact: bool) -> bool:
     if op is CONVERT:
         return has_cast(operands, result, exact)
+    if isinstance(op, Lookup):
+        return True
     form = _FORMS.get(op.name)
     if form is None or ("d" if operands is float64 else KINDS[operands]) not in form.kinds:
         return False
@@ -83,30 +85,31 @@ def _extreme(wins: Callable[[Vector, Vector], Vector]) -> _Form:
     )
 
 
-def _quotient(a: Vector, b: Vector) -> Vector:
-    """Rounded towards zero. Vectors divide only floats, whose quotient is as good for numbers with bits to spare."""
-    if a.element.bits < 64:
-        floats = F64 if a.element.bits == 32 else F32
-        return (a.to(floats) / b.to(floats)).to(a.element)
-    sizes = abs(a) | abs(b) if a.element.kind == "i" else a | b
-    result = Variable((a.to(F64) / b.to(F64)).to(a.element))
-    with a.code.when((sizes.reinterpreted("u") >= 1 << 51).any()):
-        result.set(a / b)
+def _floor_quotient(a: Vector, b: Vector) -> Vector:
+    """By a divisor other than 0 and -1. Vectors divide only floats, so it uses the narrowest that has bits to spare."""
+
+    def in_floats(floats: Element) -> Vector:
+        x, y = a.to(floats), b.to(floats)
+        # Half a step keeps the quotient clear of whole numbers, so that a loop can invert one divisor once for all.
+        return ((x + a.code.constant(0.5, floats).intrinsic("copysign", y)) * (1 / y)).intrinsic("floor").to(a.element)
+
+    if a.element.bits < 32:
+        return in_floats(F32)
+    size, result = (abs(a) if a.element.kind == "i" else a).reinterpreted("u"), Variable(in_floats(F32))
+    with a.code.when((size >= 1 << 21).any()):
+        result.set(in_floats(F64))
+        with a.code.when(a.element.bits == 64 and (size >= 1 << 49).any()):
+            rest = a - (quotient := a / b) * b
+            result.set(quotient - (rest.unequal(0) & ((rest ^ b) < 0)).to(a.element))
     return result.get()
 
 
 def _divided(a: Vector, b: Vector) -> tuple[Vector, Vector]:
     """Floor division and its remainder. The divisors that would trap never reach the instruction."""
-    is_zero = b.equal(0)
-    if a.element.kind == "u":
-        safe = is_zero.choose(1, b)
-        quotient = _quotient(a, safe)
-        return is_zero.choose(0, quotient), a - quotient * safe
-    safe = (is_zero | b.equal(-1)).choose(1, b)
-    quotient = _quotient(a, safe)
-    quotient, rest = b.equal(-1).choose(-a, quotient), a - quotient * safe
-    is_above = rest.unequal(0) & ((rest ^ b) < 0)
-    return is_zero.choose(0, is_above.choose(quotient - 1, quotient)), is_above.choose(rest + b, rest)
+    is_minus_one = b.equal(-1) if b.element.kind == "i" else _is(b, False)
+    safe = (b.equal(0) | is_minus_one).choose(1, b)
+    quotient = _floor_quotient(a, safe)
+    return quotient * is_minus_one.choose(b, b.unequal(0).to(b.element)), a - quotient * safe
 
 
 def _sign(x: Vector) -> Vector:
@@ -119,7 +122,8 @@ def _left_shift(a: Vector, b: Vector) -> Vector:
 
 def _right_shift(a: Vector, b: Vector) -> Vector:
     last = a.element.bits - 1
-    return (b.reinterpreted("u") <= last).choose(a >> (b & last), a >> last >> 1)
+    shifted = a >> b.intrinsic("umin", last)
+    return shifted if a.element.kind == "i" else (b <= last).choose(shifted, 0)
 
 
 def _is(x: Vector, answer: bool) -> Vector:

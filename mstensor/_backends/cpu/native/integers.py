@@ -48,10 +48,6 @@ class Integer:
     __gt__ = _operator("icmp sgt")
     __ge__ = _operator("icmp sge")
 
-    def both(self, other: Integer) -> Integer:
-        """Whether this truth holds, and the other too."""
-        return Integer(self.code, self.code.value(f"and i1 {self}, {other}"))
-
     def __rsub__(self, other: int) -> Integer:
         return Integer(self.code, self.code.value(f"sub i64 {other}, {self}"))
 
@@ -69,6 +65,12 @@ def choose(condition: Condition, yes: Index, no: Index) -> Index:
     if isinstance(condition, bool):
         return yes if condition else no
     return Integer(condition.code, condition.code.value(f"select i1 {condition}, i64 {yes}, i64 {no}"))
+
+
+def is_within(index: Index, length: Index) -> Integer:
+    """Whether an index is from 0 up to a length, which is known only at run time."""
+    assert isinstance(length, Integer)
+    return _operator("icmp ugt")(length, index)
 
 
 def least(first: Index, second: Index) -> Index:

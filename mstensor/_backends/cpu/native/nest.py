@@ -12,10 +12,11 @@ from mstensor._backends.cpu.native.code import I64, Vector
 from mstensor._backends.cpu.native.integers import Index, least
 from mstensor._backends.cpu.native.launching import KernelCode
 from mstensor._backends.cpu.native.layout import LoopLayout, specs_of
+from mstensor._backends.cpu.native.lookups import look_up
 from mstensor._backends.cpu.native.staging import Operands, Staging
 from mstensor._backends.cpu.native.totals import Total
 from mstensor._base.dtypes import WIDTHS
-from mstensor._ir.op import Elementwise, Reduction
+from mstensor._ir.op import Elementwise, Lookup, Reduction
 from mstensor._ir.task import Loop, Step
 
 _MOST_UNROLLED, _FEW_STEPS, _WORTH_UNROLLING = 4, 8, 1 << 14
@@ -85,7 +86,7 @@ class Nest:
         self._written = [each.value for each in loop.writes]
         body: Callable[[_Point], None] = self._row
         if layout.blocks:
-            body = partial(self._blocks, Staging(code, layout, self._operands, self._count, 4 * register_lanes))
+            body = partial(self._blocks, Staging(code, layout, self._operands, loop, 4 * register_lanes))
         outer = range(min(layout.blocks, default=layout.kept))
         self._nest(outer, _Point({}, {}), self._written, self.lanes, body)
 
@@ -93,7 +94,8 @@ class Nest:
         """The loops over the blocked axes, which are the last kept ones."""
         with staging.block(point.indices, lambda axis: self._bounds(axis, point)) as (self._operands, lengths):
             self._lengths, self._shared = [lengths.get(*each) for each in enumerate(self._lengths)], None
-            self._nest(self._kept[-len(lengths) :], point, self._written, self.lanes, self._row)
+            if not staging.is_direct:
+                self._nest(self._kept[-len(lengths) :], point, self._written, self.lanes, self._row)
 
     def _is_worth_gathering(self, place: int) -> bool:
         """Whether a read is one short line with gaps, which every row of the loop would pick apart again."""
@@ -205,8 +207,10 @@ class Nest:
         fits = turns >= (_MOST_UNROLLED if left and self._layout.along not in self._kept else 1)
         if is_waiting and fits and self._loop.size > _WORTH_UNROLLING:
             return _MOST_UNROLLED * lanes
-        if not self._folded:  # Narrow types fill a register too.
-            lanes *= max(4 // max(map(WIDTHS.__getitem__, self._dtypes)), 1)
+        if not self._folded:  # Narrow types fill a register too, and so do narrow operands of a few wider steps.
+            is_worth = len(steps) <= 2 * _FEW_STEPS and self._loop.size > _WORTH_UNROLLING and not is_costly
+            dtypes = [x.dtype for x in specs_of(self._loop) if x.size > 1] if is_worth else self._dtypes
+            lanes *= max(4 // max(map(WIDTHS.__getitem__, dtypes)), 1)
         return min(lanes, 1 << (length - 1).bit_length())
 
     def _nest(
@@ -267,7 +271,10 @@ class Nest:
                 known[value] = self._load(self._parked.get(value, value), point)
                 continue
             op, dtype, args = self._step(value)
-            if isinstance(op, Elementwise) and all(arg in known for arg in args):
+            if isinstance(op, Lookup) and args[-1] in known:
+                tables = [self._operands.memories[each] for each in args[:-1]]
+                known[value] = look_up(self.code, op, known[args[-1]], tables)
+            elif isinstance(op, Elementwise) and all(arg in known for arg in args):
                 known[value] = forms.apply(op, [known[arg] for arg in args], dtype)
 
     def _load(self, place: int, point: _Point) -> Vector:

@@ -1,4 +1,4 @@
-"""Primitives that give a position for each element: counted, checked, or found by a search."""
+"""Primitives that give a position for each element: counted, or found by a search."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,6 @@ from mstensor._backends.cpu.native.epilogues import STRETCH, Epilogue, epilogue_
 from mstensor._backends.cpu.native.integers import Index, coordinates, least
 from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher
 from mstensor._backends.cpu.native.products import operand
-from mstensor._backends.cpu.native.taking import checked
 from mstensor._ir.task import Call
 from mstensor._ir.window import merge_axes, whole
 
@@ -19,12 +18,6 @@ _SEARCHED = 32
 def count(call: Call) -> Launch:
     code, lanes = KernelCode(), jit.processor().lanes
     return _for_each(code, call, lanes, 1, lambda at: code.of_index(at) + code.counting(I64, lanes))
-
-
-def check(call: Call) -> Launch:
-    code, lanes, bounds = KernelCode(), jit.processor().lanes, call.params
-    indices, dim = operand(code, call, 0), code.size(bounds.dim)
-    return _for_each(code, call, lanes, 2, lambda at: checked(code, indices.load(at, lanes), dim, bounds.least < 0))
 
 
 def search(call: Call) -> Launch:

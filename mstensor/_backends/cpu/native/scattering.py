@@ -5,8 +5,9 @@ from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.code import I32, Variable
 from mstensor._backends.cpu.native.integers import Index, Integer, coordinates, least
 from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher, threads_for
+from mstensor._backends.cpu.native.lookups import checked
 from mstensor._backends.cpu.native.products import operand
-from mstensor._backends.cpu.native.taking import SHORT, checked
+from mstensor._backends.cpu.native.taking import SHORT
 from mstensor._base.data_type import DataType
 from mstensor._base.dtypes import WIDTHS, float32, float64, int32
 from mstensor._base.shapes import around_axis
@@ -14,8 +15,10 @@ from mstensor._ir.task import Call
 from mstensor._ops.packed import SUMMED
 from mstensor._ops.reductions import LONGEST_SERIAL_SUM
 
-# In elements: the most totals that a thread keeps, and how far ahead memory is asked for.
-_MOST_TOTALS, _AHEAD = 1 << 21, 1024
+# In elements: the indices that are looked at together, and how far ahead memory is asked for.
+_SCANNED, _AHEAD = 64, 1024
+# Of a thread's totals: what stays in the cache, and the most.
+_CACHED_BYTES, _MOST_BYTES = 512 << 10, 16 << 20
 
 
 def untake(call: Call) -> Launch | None:
@@ -27,26 +30,42 @@ def untake(call: Call) -> Launch | None:
 
 
 def _into_totals(call: Call, outer: int, length: int, inner: int, wide: DataType) -> Launch:
-    """Each short slice is added to its total. A unit of work is a run of totals, usually all of a layer's."""
+    """Each short slice is added to its total. A unit of work is a run of totals, which scans all the indices."""
     code, lanes, element = KernelCode(), jit.processor().lanes, forms.element_of(wide)
     slices, indices, out = operand(code, call, 0), operand(code, call, 1), _result(code, call)
-    height = min(length, _MOST_TOTALS // inner)
-    runs, dim, rows, count = -(-length // height), code.size(length), code.size(height), _count(code, call)
-    totals = Elements(code, code.scratch((height * inner + lanes) * WIDTHS[wide]), wide)
+    height, count, dim = _run_height(call, outer, length, inner * WIDTHS[wide]), _count(code, call), code.size(length)
+    is_apart = wide is not out.dtype
+    apart = Elements(code, code.scratch(height * inner * WIDTHS[wide] * is_apart), wide)
+    runs, rows, found = -(-length // height), code.size(height), Elements(code, code.scratch(4 * _SCANNED), int32)
     with code.loop(code.start, code.stop) as unit:
         layer, run = coordinates(unit, [0, code.size(runs, 1)])
         top, source = run * rows, slices.after(layer * count * inner)
-        size = least(dim - top, rows) * inner
-        with code.loop(0, size, lanes) as at:
-            totals.store(at, code.constant(0, element, lanes))
-        with code.loop(0, count) as at:
-            row = checked(code, indices.load(at), dim).as_index() - top
-            with code.when(runs == 1 or (row >= 0).both(row < rows)):
-                totals.store(row * inner, totals.load(row * inner, inner) + source.load(at * inner, inner).to(element))
-        target = out.after((layer * dim + top) * inner)
+        size, target = least(dim - top, rows) * inner, out.after((layer * dim + top) * inner)
+        totals = apart if is_apart else target
         for at in code.in_vectors(0, size, lanes):
+            totals.store(at, code.constant(0, element, lanes))
+        for first in code.in_vectors(0, count, _SCANNED):
+            own = checked(code, indices.load(first, _SCANNED), length).to(I32) - code.of_index(top).to(I32)
+            with code.using(None):
+                found.store(0, own)
+            is_own = own.reinterpreted("u") < code.of_index(least(dim - top, rows)).to(I32)
+            with (
+                code.each_lane(is_own) if runs > 1 else code.loop(0, least(count - first, _SCANNED)) as lane,
+                code.using(None),
+            ):
+                at = found.load(lane).as_index() * inner
+                totals.store(at, totals.load(at, inner) + source.load((first + lane) * inner, inner).to(element))
+        for at in code.in_vectors(0, size, lanes) if is_apart else ():
             target.store(at, totals.load(at, lanes))
     return launcher(code, outer * runs, _work(call))
+
+
+def _run_height(call: Call, outer: int, length: int, row_bytes: int) -> int:
+    """Runs stay in the cache if the indices are few enough to scan so often. Threads share what does not."""
+    nbytes, threads = length * row_bytes, -(-threads_for(_work(call)) // outer)
+    affordable = max(call.result.size // (outer * call.reads[1].spec.size), threads)
+    runs = max(min(-(-nbytes // _CACHED_BYTES), affordable), -(-nbytes // _MOST_BYTES))
+    return length if runs == 1 else -(-length // (runs + -runs % threads))
 
 
 def _by_sorting(call: Call, outer: int, length: int, inner: int, wide: DataType) -> Launch:
@@ -77,7 +96,7 @@ def _sorted(code: KernelCode, call: Call, length: int) -> tuple[Elements, Elemen
     order, zero = Elements(code, code.scratch(4 * call.reads[1].spec.size), int32), code.constant(0, I32)
 
     def row_of(at: Index) -> Integer:
-        return checked(code, indices.load(at), dim).as_index()
+        return checked(code, indices.load(at), length).as_index()
 
     with code.loop(0, dim + 2) as row:
         starts.store(row, zero)

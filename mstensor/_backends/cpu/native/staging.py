@@ -11,6 +11,7 @@ from mstensor._backends.cpu.native.integers import Index, choose, dot, least
 from mstensor._backends.cpu.native.launching import KernelCode
 from mstensor._backends.cpu.native.layout import LoopLayout
 from mstensor._backends.cpu.native.shuffling import copier, pattern_of
+from mstensor._ir.task import Loop
 
 _MOST_LINES = 16
 
@@ -31,20 +32,25 @@ class Operands(NamedTuple):
 
 
 class Staging:
-    """Within a block, the axis `along` and the woven ones are one, and the blocked axes count from its corner."""
+    """Within a block, the axis `along` and the woven ones are one, and the blocked axes count from its corner.
+
+    If `is_direct`, the loop is a copy whose other operand stands in for the scratch memory, and a block needs no body.
+    """
 
     def __init__(
-        self, code: KernelCode, layout: LoopLayout, operands: Operands, reads: int, register_bytes: int
+        self, code: KernelCode, layout: LoopLayout, operands: Operands, loop: Loop, register_bytes: int
     ) -> None:
         self._code, self._layout, self._operands = code, layout, operands
-        self._reads, self._register_bytes = reads, register_bytes
+        self._reads, self._register_bytes = len(loop.reads), register_bytes
         self._inner = [axis for axis in range(min(layout.blocks), len(layout.axes)) if axis != layout.along]
         self._staged = [place for place in range(len(operands.memories)) if layout.is_staged(place)]
         self._seen = Operands(list(operands.memories), [list(each) for each in operands.strides])
         self._longest = {axis: code.size(layout.longest(axis)) for axis in (*self._inner, layout.along)}
-        for place in self._staged:
+        self.is_direct = loop.is_copy and not loop.donated and self._can_be_direct()
+        aside = [] if self.is_direct else self._staged
+        for place in aside:
             self._set_aside(place)
-        self._moved_by = {place: self._moving(place) for place in self._staged if place < reads}
+        self._moved_by = {place: self._moving(place) for place in aside if place < self._reads}
         for place, axes in self._moved_by.items():
             if not axes:
                 self._copy(place, {}, self._longest)
@@ -79,8 +85,16 @@ class Staging:
                     self._copy(place, corner, counts)
             yield seen, {axis: counts[axis] * (layout.points if axis == along else 1) for axis in layout.blocks}
             for place in self._staged:
-                if place >= self._reads:
+                if place >= self._reads or self.is_direct:
                     self._copy(place, corner, counts)
+
+    def _can_be_direct(self) -> bool:
+        """Whether a copy's one staged operand has tiles of whole vectors, and its other one lines without gaps."""
+        layout = self._layout
+        if len(self._staged) != 1 or layout.flat_stride(1 - (place := self._staged[0])) != 1:
+            return False
+        lanes = self._register_bytes // self._operands.memories[place].width
+        return self._tile(place, layout.partner(place), lanes)[0] * layout.points % lanes == 0
 
     def _moving(self, place: int) -> set[int]:
         """The axes whose loops must copy a read again. None does if the outer loops repeat its one block."""
@@ -102,11 +116,12 @@ class Staging:
 
     def _copy(self, place: int, corner: Mapping[int, Index], counts: Mapping[int, Index]) -> None:
         """Copy an operand's block to its scratch memory, or a write's back."""
-        code, layout, seen, memory = self._code, self._layout, self._seen, self._operands.memories[place]
+        code, layout, memory = self._code, self._layout, self._operands.memories[place]
         lanes, partner = self._register_bytes // memory.width, layout.partner(place)
         rows, lines = self._tile(place, partner, lanes)
         pattern, starts = pattern_of(lines, rows, memory.width, lanes)
         indices: dict[int, Index] = {}
+        lying, other, start = (self._operands, 1 - place, corner) if self.is_direct else (self._seen, place, {})
         with ExitStack() as loops:
             for axis in self._inner:
                 if layout.axes[axis].strides[place]:
@@ -119,8 +134,8 @@ class Staging:
                 code.table(starts),
                 self._operands.strides[layout.along][place],
                 counts[layout.along],
-                seen.memories[place].after(seen.position(place, indices)).address,
-                0 if partner is None else seen.strides[partner][place],
+                lying.memories[other].after(lying.position(other, start) + lying.position(other, indices)).address,
+                0 if partner is None else lying.strides[partner][other],
                 code.size(layout.ahead(place)),
             )
 

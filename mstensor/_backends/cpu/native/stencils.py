@@ -1,12 +1,14 @@
-"""Depthwise convolution and pooling, in which each channel keeps to itself. Padding is skipped, and never stored."""
+"""Depthwise convolution and pooling, in which each channel keeps to itself. Padding is never stored."""
 
+from collections import defaultdict
+from itertools import product
 from math import prod
 
-from mstensor._backends.cpu.native import forms, tiles
+from mstensor._backends.cpu.native import forms, jit, tiles
 from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.code import I32, Variable, Vector
 from mstensor._backends.cpu.native.epilogues import Epilogue, epilogue_of
-from mstensor._backends.cpu.native.integers import Index, coordinates, dot, least, most
+from mstensor._backends.cpu.native.integers import Index, choose, coordinates, dot, is_within, least, most
 from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher
 from mstensor._backends.cpu.native.products import operand, sizes
 from mstensor._backends.cpu.native.totals import neutral
@@ -20,6 +22,7 @@ from mstensor._ops.table import ELEMENTWISE
 
 # One running float32 sum of more terms loses too much. Positions in a line are worked out in 32 bits.
 _MOST_TERMS, _LONGEST_LINE = 8192, 1 << 29
+_MOST_UNROLLED = 7  # Of outputs and of taps, which both stay in registers.
 
 
 class Axis:
@@ -62,10 +65,13 @@ class _Total:
             self.value.set(tiles.times_plus(term, weight, before))
 
 
-def _lanes(call: Call, length: int) -> int:
+def _lanes(call: Call, length: int, most: int = 4) -> int:
     """Several registers at a time, which share the cost of the loops over taps."""
     register = tiles.lanes_of(call.result.dtype) * WIDTHS[call.result.dtype] // max(WIDTHS[call.result.dtype], 4)
-    return min((register * each for each in (4, 2, 1)), key=lambda lanes: -(-length // lanes) * (lanes + register))
+    return min(
+        (register * each for each in (4, 2, 1) if each <= most),
+        key=lambda lanes: -(-length // lanes) * (lanes + register),
+    )
 
 
 def _terms(call: Call) -> int:
@@ -75,30 +81,64 @@ def _terms(call: Call) -> int:
 
 
 def channels_last(call: Call) -> Launch | None:
-    """Vectors lie along the channels. A unit of work is a line of outputs."""
+    """Vectors lie along the channels. A unit of work is a line of outputs, of which a few are in registers together."""
     if _terms(call) > _MOST_TERMS:
         return None
-    code, (batch, height, width, channels) = KernelCode(), call.result.shape
+    code, (batch, height, width, channels), dtype = KernelCode(), call.result.shape, call.result.dtype
     (_, *area, _), (*strides, _), _ = call.reads[0].window
     down, across = (Axis(code, *each) for each in zip(call.params, area, strict=True))
     x, weights = operand(code, call, 0), operand(code, call, 1) if call.reads[1:] else None
-    epilogue, lanes = Epilogue(code, epilogue_of(call), len(call.reads)), _lanes(call, channels)
-    steps, (rows, columns, depth) = sizes(code, strides), sizes(code, (height, width, channels))
+    epilogue = Epilogue(code, epilogue_of(call), len(call.reads))
+    lanes, together = _lanes(call, channels, jit.processor().registers // 16), min(width, _MOST_UNROLLED)
+    steps, (rows, columns, depth, pitch) = (
+        sizes(code, strides),
+        sizes(code, (height, width, channels, channels + lanes)),
+    )
+    padding, results = (
+        Elements(code, code.scratch(each * WIDTHS[dtype]), dtype) for each in (lanes, together * (channels + lanes))
+    )
+    padding.store(0, _Total(code, call, lanes).neutral)
+    unrolled, pixels = _pixels_read(call.params[1], across, together)
+
+    def add_taps(totals: list[_Total], line: Elements, left: Index, own: Elements | None) -> None:
+        factors = [own.load(depth * tap, lanes) if own else None for tap in range(unrolled)]
+        first = line.after(left * steps[2])
+        for offset, uses in pixels.items():
+            address = choose(
+                is_within(left + offset, across.length), first.after(steps[2] * offset).address, padding.address
+            )
+            term = Elements(code, address, dtype).load(0, lanes)
+            for output, tap in uses:
+                totals[output].add(term, factors[tap])
+
     with code.loop(code.start, code.stop) as line:
         picture, output_row = coordinates(line, [0, rows])
         top = down.origin(output_row)
         taps_down = down.inside(top)
-        with code.loop(0, columns) as column:
-            left = across.origin(column)
-            corner, taps_across = x.after(dot([picture, top, left], steps)), across.inside(left)
-            row = epilogue.row(line * columns + column)
+        with code.loop(0, columns, together) as column:
+            left, last = across.origin(column), across.origin(column + together - 1)
+            taps_across = (0, 1) if unrolled > 1 else (across.inside(last)[0], across.inside(left)[1])
             for channel in code.in_vectors(0, depth, lanes, is_ragged=channels % lanes > 0):
-                total = _Total(code, call, lanes)
+                totals = [_Total(code, call, lanes) for _ in range(together)]
                 with code.loop(*taps_down) as i, code.loop(*taps_across) as j:
-                    term = corner.load(dot([i * down.dilation, j * across.dilation], steps[1:]) + channel, lanes)
-                    total.add(term, weights.load((i * across.taps + j) * depth + channel, lanes) if weights else None)
-                epilogue.apply(row, channel, total.value.get())
+                    source = x.after(dot([picture, top + i * down.dilation], steps[:2]) + channel)
+                    own = weights and weights.after((i * across.taps + j) * depth + channel)
+                    add_taps(totals, source, left + j * across.dilation, own)
+                with code.using(None):
+                    for number, total in enumerate(totals):
+                        results.store(pitch * number + channel, total.value.get())
+            size = least(columns - column, together), depth
+            epilogue.block(results, pitch, (line * columns + column, 0), size, lanes, is_ragged=channels % lanes > 0)
     return launcher(code, batch * height, call.result.size * (2 + _terms(call)))
+
+
+def _pixels_read(slide: Slide, axis: Axis, outputs: int) -> tuple[int, dict[Index, list[tuple[int, int]]]]:
+    """How many taps to unroll, and the offset of each pixel that they read, with the outputs and taps that share it."""
+    is_fixed = isinstance(axis.stride, int) and isinstance(axis.dilation, int)
+    taps, pixels = slide.taps if is_fixed and slide.taps <= _MOST_UNROLLED else 1, defaultdict(list)
+    for output, tap in product(range(outputs), range(taps)):
+        pixels[axis.stride * output + tap].append((output, tap))
+    return taps, pixels
 
 
 def channels_first(call: Call) -> Launch | None:

@@ -1,34 +1,30 @@
-"""Slices picked by indices. A bad index is left to NumPy, which names it."""
+"""Slices picked by indices."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
 from math import prod
 
-from mstensor._backends.cpu.native import forms, jit
+from mstensor._backends.cpu.native import jit
 from mstensor._backends.cpu.native.arrays import Elements
-from mstensor._backends.cpu.native.code import I64, Vector
+from mstensor._backends.cpu.native.code import I64
 from mstensor._backends.cpu.native.epilogues import STRETCH, Epilogue, epilogue_of
-from mstensor._backends.cpu.native.integers import Index, coordinates, least
+from mstensor._backends.cpu.native.integers import coordinates, least
 from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher
+from mstensor._backends.cpu.native.lookups import checked
 from mstensor._backends.cpu.native.loops import as_bits
-from mstensor._backends.cpu.native.products import operand
-from mstensor._base.dtypes import float16, float32, int32, int64
+from mstensor._backends.cpu.native.products import operand, sizes
+from mstensor._base.dtypes import WIDTHS, int64
 from mstensor._base.shapes import around_axis
 from mstensor._ir.spec import spec_of
 from mstensor._ir.task import Call
 
 # In elements: a line that fills too little of a vector, and how far ahead memory is asked for.
 SHORT, _AHEAD = 16, 512
-_BATCH = 256
+_UNROLLED = 8
 
 
-def checked(code: KernelCode, indices: Vector, length: Index, may_be_negative: bool = True) -> Vector:
-    """Indices into an axis, counted from the front."""
-    places, count = indices.to(I64), code.of_index(length)
-    if indices.element.kind == "i" and may_be_negative:
-        places = (places < 0).choose(places + count, places)
-    code.give_up_if(places.reinterpreted("u") >= count.reinterpreted("u"))
-    return places
+def has_short_slices(call: Call) -> bool:
+    """Then it takes no epilogue, which is quicker as a loop of its own, whose vectors hold several slices."""
+    later = [dim for dim in call.result.shape[call.params + 1 :] if dim > 1]
+    return not later or (prod(later) if call.epilogue is None else later[-1]) < SHORT
 
 
 def take(call: Call) -> Launch:
@@ -37,72 +33,83 @@ def take(call: Call) -> Launch:
     if call.epilogue is None:
         shape, axis, table = around_axis(shape, axis), 1, call.reads[0]._replace(spec=as_bits(call.reads[0].spec))
         call = call._replace(reads=(table, call.reads[1]), result=spec_of(shape, table.spec.dtype, table.spec.device))
-        if 1 < shape[2] < SHORT or shape[1] * shape[2] < SHORT:
+        if max(length, shape[1]) * shape[2] * WIDTHS[call.result.dtype] <= 4 * jit.processor().lanes <= shape[0]:
+            return _short_layers(call, length)
+        if shape[2] < SHORT:
             return _short_slices(call, length)
     code, lanes = KernelCode(), jit.processor().lanes
-    along = max(at for at, dim in enumerate(shape) if dim > 1 or at == axis)
+    along = max(at for at, dim in enumerate(shape) if dim > 1)
     x, indices, epilogue = operand(code, call, 0), operand(code, call, 1), Epilogue(code, epilogue_of(call), 2, along)
     dim, count, columns = code.size(length), code.size(shape[axis]), code.size(shape[along])
-    stretches = -(-shape[along] // STRETCH)
+    stretches, middle = -(-shape[along] // STRETCH), code.size(prod(shape[axis + 1 : along]), 1)
     with code.loop(code.start, code.stop) as unit:
         number, stretch = coordinates(unit, [0, code.size(stretches, 1)])
-        row, bounds = epilogue.row(number), (stretch * STRETCH, least((stretch + 1) * STRETCH, columns))
-        if along == axis:
-            _elements(code, x.after(number * dim), indices, dim, bounds, partial(epilogue.apply, row))
-        else:
-            middle = code.size(prod(shape[axis + 1 : along]), 1)
-            outer, at, inner = (
-                coordinates(number, [0, count, middle])
-                if prod(shape[:axis]) > 1
-                else (0, *coordinates(number, [0, middle]))
-            )
-            source, later = (
-                x.after(((outer * dim + checked(code, indices.load(each), dim).as_index()) * middle + inner) * columns)
-                for each in (at, least(at + code.size(-(-_AHEAD // shape[along])), count - 1))
-            )
-            for column in code.in_vectors(*bounds, lanes):
-                later.prefetch(column)
-                epilogue.apply(row, column, source.load(column, lanes))
+        outer, at, inner = (
+            coordinates(number, [0, count, middle])
+            if prod(shape[:axis]) > 1
+            else (0, *coordinates(number, [0, middle]))
+        )
+        source, later = (
+            x.after(((outer * dim + checked(code, indices.load(each), length).as_index()) * middle + inner) * columns)
+            for each in (at, least(at + code.size(-(-_AHEAD // shape[along])), count - 1))
+        )
+        row = epilogue.row(number)
+        for column in code.in_vectors(stretch * STRETCH, least((stretch + 1) * STRETCH, columns), lanes):
+            later.prefetch(column)
+            epilogue.apply(row, column, source.load(column, lanes))
     return launcher(code, prod(shape[:along]) * stretches, call.result.size * 4)
 
 
-def _elements(
-    code: KernelCode,
-    line: Elements,
-    indices: Elements,
-    dim: Index,
-    bounds: Sequence[Index],
-    use: Callable[[Index, Vector], None],
-) -> None:
-    """Indices are checked and elements used in vectors. Between, a plain copy of each is quicker than a gather."""
-    lanes, dtype = jit.processor().lanes, line.dtype if line.width >= 4 else float32 if line.dtype is float16 else int32
-    places, found = (Elements(code, code.scratch(8 * _BATCH), each) for each in (int64, dtype))
-    with code.loop(bounds[0], bounds[1], _BATCH) as first:
-        count = least(bounds[1] - first, _BATCH)
-        for at in code.in_vectors(0, count, lanes):
-            indices.prefetch(first + at + _AHEAD)
-            own = checked(code, indices.load(first + at, lanes), dim)
-            with code.using(None):  # Lanes that are not in use hold 0.
-                places.store(at, own)
-        with code.loop(0, count, lanes) as at:
-            for lane in range(lanes):
-                found.store(at + lane, line.load(places.load(at + lane).as_index()))
-        for at in code.in_vectors(0, count, lanes):
-            use(first + at, found.load(at, lanes).to(forms.element_of(line.dtype)))
-
-
 def _short_slices(call: Call, length: int) -> Launch:
-    """Each slice moves as one small vector. A unit of work is a stretch of the second of the result's three axes."""
-    code, (outer, count, inner) = KernelCode(), call.result.shape
-    x, indices, out = (
-        operand(code, call, 0),
-        operand(code, call, 1),
-        Elements(code, code.argument(2), call.result.dtype),
-    )
-    dim, indexed, stretches = code.size(length), code.size(count), -(-count // STRETCH)
+    """Each slice moves as one small vector. A unit of work is a stretch of the indices, for one or more layers.
+
+    The offsets of its slices wait in scratch memory. If they are those of all the indices, they serve every unit.
+    """
+    code, (outer, count, inner), lanes = KernelCode(), call.result.shape, jit.processor().lanes
+    x, indices = operand(code, call, 0), operand(code, call, 1)
+    out, stretches = Elements(code, code.argument(2), call.result.dtype), -(-count // STRETCH)
+    height = min(max(_AHEAD // count, 1), outer)
+    offsets = Elements(code, code.scratch(8 * (min(count * height, STRETCH) + lanes)), int64)
+    layer, indexed, layers = code.size(length * inner), code.size(count), code.size(height)
     with code.loop(code.start, code.stop) as unit:
-        layer, stretch = coordinates(unit, [0, code.size(stretches, 1)])
-        source, target, first = x.after(layer * dim * inner), out.after(layer * indexed * inner), stretch * STRETCH
-        with code.loop(first, least(first + STRETCH, indexed)) as at:
-            target.store(at * inner, source.load(checked(code, indices.load(at), dim).as_index() * inner, inner))
-    return launcher(code, outer * stretches, outer * count * SHORT)
+        block, stretch = coordinates(unit, [0, code.size(stretches, 1)])
+        top, first = block * layers, stretch * STRETCH
+        width = least(indexed - first, STRETCH)
+        with code.when(stretches > 1 or unit <= code.start), code.loop(0, layers) as row:
+            for at in code.in_vectors(0, width, lanes):
+                places = checked(code, indices.load(first + at, lanes), length).to(I64)
+                offsets.store(row * width + at, places * inner + code.of_index(row * layer))
+        source, target = x.after(top * layer), out.after((top * indexed + first) * inner)
+        size = least(code.size(outer) - top, layers) * width
+        for start, stop, step in (0, size & -_UNROLLED, _UNROLLED), (size & -_UNROLLED, size, 1):
+            with code.loop(start, stop, step) as at:
+                target.prefetch(at * inner + _AHEAD)
+                for each in range(step):
+                    target.store((at + each) * inner, source.load(offsets.load(at + each).as_index(), inner))
+    return launcher(code, -(-outer // height) * stretches, outer * count * (4 + inner))
+
+
+def _short_layers(call: Call, length: int) -> Launch:
+    """One shuffle picks from as many whole layers, such as pixels, as a register holds. A unit of work is a layer."""
+    code, (outer, count, inner), dtype = KernelCode(), call.result.shape, call.result.dtype
+    x, indices, out = operand(code, call, 0), operand(code, call, 1), Elements(code, code.argument(2), dtype)
+    lanes = 4 * jit.processor().lanes // WIDTHS[dtype]
+    given, taken, layers = sizes(code, (length * inner, count * inner, lanes // (max(length, count) * inner)))
+    places = Elements(code, code.scratch(lanes * WIDTHS[dtype]), dtype)
+    with code.loop(0, lanes) as lane:
+        layer, at, within = coordinates(lane, [0, *sizes(code, (count, inner))])
+        place = layer * given + checked(code, indices.load(at), length).as_index() * code.size(inner) + within
+        places.store(lane, code.of_index(place & lanes - 1))
+    picks = places.load(0, lanes)
+    with code.loop(code.start, code.stop, layers) as layer:
+        source, target, rest = x.after(layer * given), out.after(layer * taken), code.stop - layer
+        source.prefetch(_AHEAD * lanes // SHORT)
+        target.prefetch(_AHEAD * lanes // SHORT)
+        with code.when(rest * least(given, taken) >= lanes):  # The next store covers the lanes that are too many.
+            target.store(0, source.load(0, lanes).picked(picks))
+        with code.when(rest * least(given, taken) < lanes):
+            with code.using(code.first_lanes(least(rest, layers) * given, lanes)):
+                found = source.load(0, lanes).picked(picks)
+            with code.using(code.first_lanes(least(rest, layers) * taken, lanes)):
+                target.store(0, found)
+    return launcher(code, outer, outer * (length + count) * inner)
