@@ -1,4 +1,4 @@
-"""Products, attention and a language model's next token on `cpu`, beside torch and beside our own float32."""
+"""Products, convolutions, attention and a language model's next token on `cpu`, beside torch and our own float32."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -15,6 +15,13 @@ from mstensor._base.dtypes import Array
 # SmolLM2-135M's sizes.
 _LAYERS, _WIDTH, _HIDDEN, _HEADS, _KEY_HEADS, _HEAD, _VOCABULARY = 30, 576, 1536, 9, 3, 64, 49_152
 _MOVING = 8  # The next token takes each of the cache's last places in turn.
+# Each with the shapes of its pictures and weights, and its stride, padding, dilation and groups.
+_CONVOLUTIONS: list[tuple[str, tuple[int, ...], tuple[int, ...], tuple[int, ...]]] = [
+    ("depthwise 7×7 of 96×28×28", (1, 96, 28, 28), (96, 1, 7, 7), (1, 3, 1, 96)),
+    ("depthwise 3×3 of 32×56×56 to 64 channels", (1, 32, 56, 56), (64, 1, 3, 3), (1, 1, 1, 32)),
+    ("3×3 of 64×33×33, with a dilation of 18", (1, 64, 33, 33), (64, 64, 3, 3), (1, 18, 18, 1)),
+    ("402 filters of 400 taps over 32,000 samples", (1, 1, 1, 32_000), (402, 1, 1, 400), (160, 0, 1, 1)),
+]
 
 
 def rows() -> Iterator[Row]:
@@ -23,6 +30,8 @@ def rows() -> Iterator[Row]:
         yield Row(f"Eager `x @ W.T`, {sizes}", "torch", 1.2, partial(_eager, count))
         yield Row(f"Compiled, {sizes}, float16 weights", "Our float32", 1.1, partial(_narrow, count, "f4", "f2", "f4"))
         yield Row(f"Compiled, {sizes}, all int8", "Our float32", 0.8, partial(_narrow, count, "i1", "i1", "i4"))
+    for name, *layer in _CONVOLUTIONS:
+        yield Row(f"Compiled convolution: {name}", "torch", 1.2, partial(_convolution, *layer))
     yield Row("Causal attention, 8 heads of 64, 4,096 tokens", "torch", 1.3, _attention)
     for length, target in (128, 0.7), (8192, 1.1):
         yield Row(f"One token of SmolLM2-135M's network, cache of {length:,}", "torch", target, partial(_token, length))
@@ -54,6 +63,14 @@ def _narrow(count: int, *dtypes: str) -> Contest:
         return partial(mst.compile(lambda x: x.astype(wide) @ weight.astype(wide).T), x)
 
     return Contest(side(*dtypes), side("f4", "f4", "f4"), _agree)
+
+
+def _convolution(pictures: tuple[int, ...], kernels: tuple[int, ...], settings: tuple[int, ...]) -> Contest:
+    torch, arrays = peers.require("torch"), (_normal(*pictures), _normal(*kernels))
+    x, weight = map(_on_cpu, arrays)
+    ours = mst.compile(lambda x: mst.nn.conv2d(x, weight, None, *settings))
+    theirs = partial(torch.nn.functional.conv2d, *map(torch.from_numpy, arrays), None, *settings)
+    return Contest(partial(ours, x), theirs, _agree)
 
 
 def memory() -> list[Result]:

@@ -1,6 +1,7 @@
 """The works that are compiled, written once for any module of the array API standard."""
 
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,6 +107,28 @@ def padded_differences(xp: Any, x: Any) -> Any:
     return wide[2:, 1:-1] + wide[:-2, 1:-1] + wide[1:-1, 2:] + wide[1:-1, :-2] - 4 * x
 
 
+def weighted_counts(xp: Any, labels: Any, weights: Any) -> Any:
+    return xp.bincount(labels, weights, **{"minlength" if xp is np else "length": labels.size})
+
+
+def assigned(xp: Any, x: Any, rows: Any, values: Any) -> Any:
+    if hasattr(x, "at"):  # JAX's arrays do not change.
+        return x.at[rows].set(values)
+    y = x.copy()
+    y[rows] = values
+    return y
+
+
+def largest_five(xp: Any, x: Any) -> Any:
+    if xp is np:
+        return np.sort(x)[:, :-6:-1]
+    return (xp if hasattr(xp, "top_k") else import_module("jax.lax")).top_k(x, 5)[0]
+
+
+def blended(xp: Any, a: Any, b: Any) -> Any:
+    return xp.astype((xp.astype(a, xp.int32) * 77 + xp.astype(b, xp.int32) * 178) // 255, xp.uint8)
+
+
 _PICTURE = Whole((1080, 1920, 3), 256, "uint8")
 # Works whose shapes or ops are awkward for vectors.
 AWKWARD = [
@@ -122,6 +145,19 @@ AWKWARD = [
     Work("A Laplacian of 2048×2048, by `roll`", laplacian, [(2048, 2048)]),
     Work("A Laplacian of 2048×2048, by `pad`", padded_differences, [(2048, 2048)]),
     Work("A 2048×2048 matrix plus its transpose", lambda xp, x: x + x.T, [(2048, 2048)]),
+    Work("1M weights summed into 1M bins", weighted_counts, [Whole((MEGA,), MEGA), (MEGA,)]),
+    Work(
+        "`x[i, j]` at 1M places of 1000×1000", lambda xp, x, i, j: x[i, j], [(1000, 1000), *[Whole((MEGA,), 1000)] * 2]
+    ),
+    Work("100,000 of 300,000 points replaced", assigned, [(300_000, 3), Whole((100_000,), 300_000), (3,)]),
+    Work("The largest 5 in each row of 1024×1000", largest_five, [(1024, 1000)]),
+    Work("Products of the rows of 16,384×128", lambda xp, x: xp.prod(x, axis=1), [(16_384, 128)], low=0.9),
+    Work("Two 1080p pictures blended in int32", blended, [_PICTURE] * 2),
+    Work(
+        "32×256×256 doubled in size by `repeat`",
+        lambda xp, x: xp.repeat(xp.repeat(x, 2, axis=1), 2, axis=2),
+        [(32, 256, 256)],
+    ),
 ]
 LARGE = [
     Work("Ten elementwise ops on 8M floats", chain, [(8 * MEGA,)] * 2, low=0),
