@@ -39,7 +39,7 @@ FORMS = {
     "cpu": None,
     "gpu": None,
     # What a discrete card runs: workgroup reductions, shared-memory tiles and staged transfers.
-    "hardware forms": {"cooperative": True, "mappable": False, "rounds_correctly": False},
+    "hardware forms": {"cooperative": True, "mappable": False, "rounds_correctly": False, "dynamic_offsets": True},
     # Bindings so small that ordinary test data needs pages.
     "paged": {"max_binding": 1 << 16, "cooperative": False},
     "paged hardware forms": {"max_binding": 1 << 16, "cooperative": True},

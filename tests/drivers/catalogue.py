@@ -62,7 +62,7 @@ def pictures(gpu):
 
 if __name__ == "__main__":
     pipelines.assemble, Shader.__new__ = recording_text, recording_maker
-    gpu = Gpu(cooperative=True, mappable=False, rounds_correctly=False)
+    gpu = Gpu(cooperative=True, mappable=False, rounds_correctly=False, dynamic_offsets=True)
     gpu.flushes, gpu.queue.dispatch = True, lambda *_: None
     for now[0], function, arrays, *_ in cases(seed=0):
         mst.graph_mode()(function)(*[mst.tensor(each, device=gpu) for each in arrays]).evaluate()

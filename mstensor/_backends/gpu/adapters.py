@@ -35,6 +35,8 @@ class Traits:
     rounds_correctly: bool
     # A wait asks it again and again, for a while. A software adapter needs the core for its work.
     polls: bool
+    # Mesa's software adapter maps fresh memory for each dispatch that has a dynamic offset.
+    dynamic_offsets: bool
     int64: bool
     float64: bool
     max_buffer: int
@@ -67,6 +69,7 @@ def traits_of(adapter: wgpu.GPUAdapter) -> Traits:
         mappable=kind == "CPU" and "mappable-primary-buffers" in features,
         rounds_correctly=kind == "CPU",
         polls=kind != "CPU",
+        dynamic_offsets=kind != "CPU",
         int64="shader-int64" in features,
         # NaN is told by its bits, which takes 64-bit integers.
         float64={"shader-f64", "shader-int64"} <= set(features),

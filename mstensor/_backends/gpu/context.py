@@ -43,7 +43,7 @@ class Context(Device):
         self.name: str = adapter.info["device"]
         self.traits = replace(adapters.traits_of(adapter), **overrides)
         try:
-            self.queue = Queue(adapter.request_device_sync(required_features=self.traits.features), self.traits.polls)
+            self.queue = Queue(adapter.request_device_sync(required_features=self.traits.features), self.traits)
         except RuntimeError as error:
             raise DeviceError(f"expected a device from {adapters.summary(adapter)}, got: {error}") from error
         self.memory = Memory(self.queue, self.traits)

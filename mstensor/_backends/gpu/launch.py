@@ -10,7 +10,6 @@ from mstensor._backends.gpu.adapters import PAGE_ALIGNMENT
 from mstensor._backends.gpu.memory import GpuArray, Slab, inherited
 from mstensor._backends.gpu.native import Command
 from mstensor._backends.gpu.pipelines import Pipeline, Pipelines
-from mstensor._backends.gpu.queue import PARAMS_WINDOW
 from mstensor._backends.gpu.shader import BeyondAdapterError, ShaderSource
 from mstensor._base.dtypes import WIDTHS
 from mstensor._base.stats import counters
@@ -126,7 +125,8 @@ class Launch:
 
     def _bind_group(self, pipeline: Pipeline, windows: Sequence[tuple[Any, int, int]]) -> Any:
         queue = self._memory.queue
-        return native.bind_group(queue.device, pipeline.layout, [(queue.params_buffer, 0, PARAMS_WINDOW), *windows])
+        params = queue.parameters.windows
+        return native.bind_group(queue.device, pipeline.layout, [*params, *windows], first=1 - len(params))
 
     def _split(self, slabs: Sequence[Slab], first: int, stop: int) -> Iterator[tuple[int, int, list[_Pages]]]:
         """Ranges of workgroups and their pages. A range is halved while it is too much work, or that saves a page."""

@@ -1,7 +1,7 @@
 """Calls of wgpu-native's C functions, where wgpu's Python objects cost more than a card takes for the work."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
 from math import inf
@@ -31,11 +31,16 @@ def shader_module(device: wgpu.GPUDevice, code: str) -> wgpu.GPUShaderModule:
     return _api.GPUShaderModule("", module, device)
 
 
-def bind_group(device: wgpu.GPUDevice, layout: Any, windows: Sequence[tuple[Any, int, int]]) -> wgpu.GPUBindGroup:
-    """Each window is a buffer, an offset and a size."""
+def bind_group(
+    device: wgpu.GPUDevice, layout: Any, windows: Sequence[tuple[Any, int, int]], first: int = 0
+) -> wgpu.GPUBindGroup:
+    """Each window is a buffer, an offset and a size. Their slots count from `first`."""
     entries = ffi.new(
         "WGPUBindGroupEntry[]",
-        [(ffi.NULL, slot, buffer._internal, offset, size) for slot, (buffer, offset, size) in enumerate(windows)],
+        [
+            (ffi.NULL, slot, buffer._internal, offset, size)
+            for slot, (buffer, offset, size) in enumerate(windows, first)
+        ],
     )
     fields = {"layout": layout._internal, "entryCount": len(windows), "entries": entries}
     group = checked.wgpuDeviceCreateBindGroup(device._internal, ffi.new("WGPUBindGroupDescriptor *", fields))
@@ -48,8 +53,14 @@ def write(device: wgpu.GPUDevice, buffer: wgpu.GPUBuffer, data: Any) -> None:
     checked.wgpuQueueWriteBuffer(device.queue._internal, buffer._internal, 0, source, len(source))
 
 
-def encoded(device: wgpu.GPUDevice, commands: Sequence[Command], params: Sequence[bytes], copy: Copy | None) -> Any:
-    """Dispatches, whose parameters lie one after another in their first binding, and then a copy."""
+def encoded(
+    device: wgpu.GPUDevice,
+    commands: Sequence[Command],
+    params: Sequence[bytes],
+    group_at: Callable[[int], Any] | None,
+    copy: Copy | None,
+) -> Any:
+    """Dispatches, and then a copy. Each finds its parameters by the group for their offset, or by a dynamic offset."""
     encoder = ffi.gc(checked.wgpuDeviceCreateCommandEncoder(device._internal, ffi.NULL), lib.wgpuCommandEncoderRelease)
     # These calls only record, so their errors come with the last.
     if commands:
@@ -58,7 +69,9 @@ def encoded(device: wgpu.GPUDevice, commands: Sequence[Command], params: Sequenc
         for (pipeline, group, (width, height)), offsets[0] in zip(commands, starts, strict=False):
             if pipeline is not current:
                 lib.wgpuComputePassEncoderSetPipeline(compute, (current := pipeline)._internal)
-            lib.wgpuComputePassEncoderSetBindGroup(compute, 0, group._internal, 1, offsets)
+            lib.wgpuComputePassEncoderSetBindGroup(compute, 0, group._internal, group_at is None, offsets)
+            if group_at is not None:
+                lib.wgpuComputePassEncoderSetBindGroup(compute, 1, group_at(offsets[0])._internal, 0, offsets)
             lib.wgpuComputePassEncoderDispatchWorkgroups(compute, width, height, 1)
         checked.wgpuComputePassEncoderEnd(compute)
     if copy is not None:

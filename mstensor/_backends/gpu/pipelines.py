@@ -78,7 +78,7 @@ class Pipelines:
         try:
             module = native.shader_module(queue.device, assemble(source, pages, self.memory.traits))
             compiled = queue.device.create_compute_pipeline(
-                layout=queue.device.create_pipeline_layout(bind_group_layouts=[layout]),
+                layout=queue.device.create_pipeline_layout(bind_group_layouts=[layout, *queue.parameters.layouts]),
                 compute={"module": module, "entry_point": "main"},
             )
         except wgpu.GPUError as error:
@@ -92,12 +92,11 @@ class Pipelines:
     def _layout(self, inputs: int, outputs: int) -> Any:
         """Shaders share layouts, and so bind groups."""
         if (inputs, outputs) not in self._layouts:
-            kinds = ["read-only-storage"] * inputs + ["storage"] * outputs
-            buffers = [{"type": "uniform", "has_dynamic_offset": True}, *({"type": kind} for kind in kinds)]
-            self._layouts[inputs, outputs] = self.memory.queue.device.create_bind_group_layout(
-                entries=[
-                    {"binding": slot, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": buffer}
-                    for slot, buffer in enumerate(buffers)
-                ]
-            )
+            queue, kinds = self.memory.queue, ["read-only-storage"] * inputs + ["storage"] * outputs
+            arrays = [
+                {"binding": slot, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": {"type": kind}}
+                for slot, kind in enumerate(kinds, 1)
+            ]
+            entries = [*queue.parameters.entries, *arrays]
+            self._layouts[inputs, outputs] = queue.device.create_bind_group_layout(entries=entries)
         return self._layouts[inputs, outputs]

@@ -14,11 +14,11 @@ import wgpu
 
 from mstensor._backends.gpu import adapters, loss, native
 from mstensor._backends.gpu.native import Command, Copy
+from mstensor._backends.gpu.parameters import Parameters
 from mstensor._base import cancellation
 from mstensor._base.errors import DeviceError, FreedError, MSTensorError, OutOfMemoryError
 from mstensor._base.interrupts import uninterrupted
 
-PARAMS_WINDOW = 4096
 LONGEST_WAIT = 600
 BATCH = 256  # Dispatches for each submit, which costs as much as dozens of them.
 _MOST_WRITES = 64
@@ -31,9 +31,9 @@ _POLLING = 0.01
 class Queue:
     """Use it as a context manager around any work on `device`: that takes the lock and translates wgpu's errors."""
 
-    def __init__(self, device: wgpu.GPUDevice, polls: bool) -> None:
+    def __init__(self, device: wgpu.GPUDevice, traits: adapters.Traits) -> None:
         self.device = device
-        self.polls = polls
+        self.polls = traits.polls
         # Counts submits, so that a buffer can tell whether the batch being gathered uses it.
         self.batch = 0
         self._done = 0  # The submits that are known to be done.
@@ -54,10 +54,7 @@ class Queue:
         # meanwhile. A JVM exits without telling Python, so such a batch is waited for.
         self.has_new_pipeline = False
         self._params: list[bytes] = []
-        self._written_params = b""  # Work that repeats often has the same, and a write costs half a submit.
-        self._alignment = device.limits["min-uniform-buffer-offset-alignment"]
-        usage = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_DST
-        self.params_buffer = device.create_buffer(size=(BATCH + 2) * PARAMS_WINDOW, usage=usage)
+        self.parameters = Parameters(device, BATCH, traits.dynamic_offsets)
         _queues.add(self)
 
     def check(self) -> None:
@@ -104,7 +101,7 @@ class Queue:
     def dispatch(self, command: Command, params: bytes) -> None:
         """Add a dispatch to the batch."""
         self._commands.append(command)
-        self._params.append(self.padded(params))
+        self._params.append(self.parameters.padded(params))
         if len(self._commands) >= BATCH:
             self.flush()
 
@@ -119,9 +116,6 @@ class Queue:
     def waiting(self) -> int:
         """The dispatches that are not submitted yet."""
         return len(self._commands)
-
-    def padded(self, params: bytes) -> bytes:
-        return params + bytes(-len(params) % self._alignment)
 
     def write(self, buffer: wgpu.GPUBuffer, data: Any) -> None:
         """Write a buffer ahead of the batch, which therefore must not use it."""
@@ -157,10 +151,10 @@ class Queue:
                 self.resolve(earlier, interrupts)
 
     def _submit(self, copy: Copy | None) -> None:
-        if self._commands and (params := b"".join(self._params)) != self._written_params:
-            native.write(self.device, self.params_buffer, params)
-            self._written_params = params
-        work = native.encoded(self.device, self._commands, self._params, copy)
+        if self._commands:
+            self.parameters.write(b"".join(self._params))
+        group_at = self.parameters.group_at if self.parameters.layouts else None
+        work = native.encoded(self.device, self._commands, self._params, group_at, copy)
         self._commands, self._params, self._writes = [], [], 0
         self.batch += 1
         self.check()
@@ -216,7 +210,8 @@ class Queue:
             self._failure = FreedError, "expected an open GPUContext, got one that was closed"
             self._commands = []
             # Releasing is safe at any time; destroying would end the process if a user still submitted work.
-            self.device = self.params_buffer = self._heavy = None
+            self.device = self._heavy = None
+            self.parameters.release()
 
     def _abandon(self) -> None:
         self._forked, self._lock = True, threading.RLock()

@@ -74,7 +74,7 @@ class Recorded:
     def _params(self, recording: _Recording, scalars: Sequence[Any]) -> list[bytes]:
         last, key = self._last, [each.tobytes() for each in scalars]
         if last is None or last[0] != key:
-            numbers, padded = [*scalars, *recording.constants], self._memory.queue.padded
+            numbers, padded = [*scalars, *recording.constants], self._memory.queue.parameters.padded
             last = self._last = key, [padded(pack(pick(numbers))) for pack, pick in recording.packers]
         return last[1]
 

@@ -71,7 +71,7 @@ def assemble(source: ShaderSource, pages: Sequence[int], traits: Traits) -> str:
         f"const FLUSHES = {str(source.mends_subnormals).lower()};",
         f"const ROUNDS_CORRECTLY = {str(traits.rounds_correctly).lower()};",
         f"struct Params {{ {', '.join(f'{name}: u32' for name in names)} }}",
-        "@group(0) @binding(0) var<uniform> passed: Params;",
+        f"@group({0 if traits.dynamic_offsets else 1}) @binding(0) var<uniform> passed: Params;",
         "var<private> params: Params;",
         "var<private> was_hasty: bool;",
     ]
