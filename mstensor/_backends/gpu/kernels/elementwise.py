@@ -38,10 +38,14 @@ def prepare(context: Context, loop: Loop) -> Kernel:
     # A software adapter pays for each thread that it starts, and runs eight as one vector. But Mesa 22 allows a thread
     # 65,535 turns of all its loops together, so ops with loops of their own get one round.
     threads, rounds = (256, 1) if context.traits.cooperative or points.has_loops else (8, 128)
+    own, turns = f"(group * {rounds}u + turn) * {threads}u + lane", f"{rounds}u"
+    find = f"let quad = {own};\n        if quad >= params.quads {{ return; }}"
+    if rounds > 1:  # Threads that may leave a loop apart need masks, so those past the end repeat the last quad.
+        turns = f"min({rounds}u, (params.quads + {threads - 1}u) / {threads}u - group * {rounds}u)"
+        find = f"let quad = min({own}, params.quads - 1u);"
     body = f"""
-    for (var turn = 0u; turn < {rounds}u; turn++) {{
-        let quad = (group * {rounds}u + turn) * {threads}u + lane;
-        if quad >= params.quads {{ return; }}
+    for (var turn = 0u; turn < {turns}; turn++) {{
+        {find}
         {points.near.start("quad * 4u")}
         {loads}
         {steps}
@@ -49,8 +53,8 @@ def prepare(context: Context, loop: Loop) -> Kernel:
     per_group = 4 * threads * rounds
 
     def reach(first: int, stop: int) -> list[Span]:
-        own = per_group * first, per_group * stop
-        return [*points.spans(own), *[own] * len(results)]
+        ends = per_group * first, per_group * stop
+        return [*points.spans(ends), *[ends] * len(results)]
 
     launch = context.launch(
         Shader(points.inputs, outputs(loop, quads=True), threads, body, points.declarations),
