@@ -66,11 +66,13 @@ def encoded(
     if commands:
         compute = ffi.gc(lib.wgpuCommandEncoderBeginComputePass(encoder, ffi.NULL), lib.wgpuComputePassEncoderRelease)
         current, offsets, starts = None, ffi.new("uint32_t[1]"), accumulate(map(len, params), initial=0)
-        for (pipeline, group, (width, height)), offsets[0] in zip(commands, starts, strict=False):
+        bound = None
+        for (pipeline, group, (width, height)), own, offsets[0] in zip(commands, params, starts, strict=False):
             if pipeline is not current:
                 lib.wgpuComputePassEncoderSetPipeline(compute, (current := pipeline)._internal)
             lib.wgpuComputePassEncoderSetBindGroup(compute, 0, group._internal, group_at is None, offsets)
-            if group_at is not None:
+            if group_at is not None and own != bound:
+                bound = own
                 lib.wgpuComputePassEncoderSetBindGroup(compute, 1, group_at(offsets[0])._internal, 0, offsets)
             lib.wgpuComputePassEncoderDispatchWorkgroups(compute, width, height, 1)
         checked.wgpuComputePassEncoderEnd(compute)
