@@ -8,6 +8,7 @@ import com.mindspore.internal.Scope;
 import com.mindspore.internal.capture.Watcher;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.function.BinaryOperator;
 import java.util.function.UnaryOperator;
@@ -43,14 +44,21 @@ public abstract class CompiledFunction implements AutoCloseable {
                 + "TensorScope was: keep it with scope.keep");
         }
         Arguments.tensors(tensors);
-        return watcher.call(tensors, () -> formsOf(tensors), () -> runPlain(tensors), CompiledFunction::promote,
+        return watcher.call(tensors, CompiledFunction::formsOf, () -> runPlain(tensors), CompiledFunction::promote,
             state -> replay(state, tensors));
     }
 
-    private static Object formsOf(List<MSTensor> tensors) {
+    private static Object formsOf(List<?> objects) {
         List<Object> forms = new ArrayList<>();
-        for (MSTensor each : tensors) {
-            forms.add(List.of(Arrays.toString(each.getShape()), each.getDataType(), each.device()));
+        for (Object each : objects) {
+            // The type of a freed tensor is 0.
+            if (each instanceof MSTensor && ((MSTensor) each).getDataType() != 0) {
+                MSTensor tensor = (MSTensor) each;
+                for (int length : tensor.getShape()) {
+                    forms.add(length);
+                }
+                Collections.addAll(forms, tensor.getDataType(), tensor.getFormat(), tensor.device());
+            }
         }
         return forms;
     }

@@ -6,8 +6,10 @@ import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import com.mindspore.train.Optimizer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BinaryOperator;
 import java.util.function.Function;
@@ -233,6 +235,19 @@ class CompileTest {
         });
         assertEquals(List.of(2f, 2f, 2f), List.of(first(f), first(f), first(f)));
         assertEquals(96, rows[0]);
+    }
+
+    @Test
+    void aShapeOrASettingThatItOnlyReadsIsNoticed() {
+        MSTensor table = Tensors.ones(2, 3);
+        try (Optimizer optimizer = Optimizer.sgd(Map.of("w", floats(1)), 2)) {
+            UnaryOperator<MSTensor> byShape = Tensors.compile(x -> x.mul(table.getShape()[0]));
+            UnaryOperator<MSTensor> byRate = Tensors.compile(x -> x.mul(optimizer.getLearningRate()));
+            assertEquals(List.of(2f, 2f), List.of(first(byShape), first(byRate)));
+            table.setShape(new int[] {3, 2});
+            optimizer.setLearningRate(5);
+            assertEquals(List.of(3f, 5f), List.of(first(byShape), first(byRate)));
+        }
     }
 
     @Test

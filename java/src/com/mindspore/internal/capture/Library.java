@@ -44,9 +44,11 @@ final class Library {
     private static final Pattern UNSEEN = Pattern.compile("java\\.lang\\.(Strict)?Math\\.random"
         + "|java\\.lang\\.System\\.(nanoTime|currentTimeMillis)|java\\.time\\.\\w+\\.now"
         + "|java\\.util\\.concurrent\\.ThreadLocalRandom\\.current");
-    /** By owner and signature: files, settings, reflection, and the rarer clocks and random sources. */
+    /** By owner and signature: Python's state, files, settings, reflection, and the rarer clocks and random sources. */
     private static final Pattern OUTSIDE = Pattern.compile(String.join("|",
         "(javax|jdk|sun)\\.",
+        "com\\.mindspore\\.(Model\\.get(Input|Output|TrainMode)|train\\.Optimizer\\.getLearningRate)",
+        "com\\.mindspore\\.(PythonObject\\.(get|invoke|call|toString)|PythonFunction\\.invoke)",
         "java\\.(io|nio\\.file|nio\\.channels|net|sql|security|awt)\\.(?!Print|StringWriter|\\w*Exception)",
         "java\\.lang\\.(Runtime\\.|Process|ScopedValue|management|System\\.getPropert)",
         "java\\.lang\\.(Boolean\\.getBoolean|Integer\\.getInteger|Long\\.getLong)",

@@ -40,6 +40,8 @@ final class Reads {
         + "\\.(add|set|put|push|offer|compute|merge|replace|fill|update|compareAnd|getAnd)\\w*"
         + "|kotlin\\.(Lazy|properties)\\..*|scala\\.collection\\.mutable\\..*");
     private static final Pattern COUNTING = Pattern.compile("incrementAndGet|getAndIncrement|increment");
+    private static final Pattern ASKING_FORM = Pattern.compile(
+        "com\\.mindspore\\.MSTensor\\.(getShape|size|elementsNum|getDataType|elementType|getFormat)");
     private static final Pattern ASKING_LEVEL = Pattern.compile(
         ".*Logger\\.(isLoggable|is\\w*Enabled\\w*|get\\w*Level)");
     private static final Pattern INTEGERS = Pattern.compile("\\[[IJ]");
@@ -66,6 +68,8 @@ final class Reads {
     /** Whether it does more with an atomic number than count it up. */
     boolean usesAtomics;
     boolean countsInAtomics;
+    /** Whether it asks a tensor for its shape, type or layout. */
+    boolean readsForms;
     boolean usesElements;
     boolean countsInElements;
     /** A call of the clock or of a random source, if the code surely has one. */
@@ -187,6 +191,7 @@ final class Reads {
             unwatchable = "it reads a tensor's name, which a trace does not follow";
         }
         mayStore |= STORING.matcher(name).matches();
+        readsForms |= ASKING_FORM.matcher(name).matches();
         if ((owner == Number.class || method.owner.startsWith("java.util.concurrent.atomic."))
             && !method.name.startsWith("<")) {
             boolean counts = isDropped && COUNTING.matcher(method.name).matches();

@@ -28,7 +28,7 @@ final class Snapshot {
 
     private final Reads reads;
     /** A queue, since a chain of objects may be longer than the stack is deep. */
-    private final List<Object> found;
+    final List<Object> found;
 
     /** {@code expected} is about how many values there are, as growing the tables costs more than filling them. */
     Snapshot(Object function, Reads reads, int expected) {
@@ -73,6 +73,7 @@ final class Snapshot {
         }
         Layout layout = reads.layoutOf(value.getClass());
         if (layout.isHolder) {
+            values.add(value.getClass());
             addContent(value);
         }
         if (!layout.isHolder || layout.isApplications) {

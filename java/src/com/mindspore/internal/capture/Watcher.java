@@ -6,6 +6,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.LongFunction;
 import java.util.function.Supplier;
 
@@ -42,16 +43,16 @@ public final class Watcher {
      *
      * @param <T> the type of the result
      * @param arguments the call's arguments
-     * @param forms gives the shapes and types of the arguments
+     * @param forms gives the shapes and types of the tensors among some objects
      * @param plain runs the function itself
      * @param meet gets each object that the function reaches, before it is traced for a new state
      * @param compiled runs the plans of the state with that number
      * @return the result of either
      * @throws TensorArgumentException if the function reads the clock or a random source
      */
-    public <T> T call(List<?> arguments, Supplier<Object> forms, Supplier<T> plain, Consumer<Object> meet,
-        LongFunction<T> compiled) {
-        Snapshot before = snapshot(forms);
+    public <T> T call(List<?> arguments, Function<List<?>, Object> forms, Supplier<T> plain,
+        Consumer<Object> meet, LongFunction<T> compiled) {
+        Snapshot before = snapshot(arguments, forms);
         if (before.unwatchable != null) {
             notePlainRun(before.unwatchable, 1);
             return plain.get();
@@ -64,7 +65,7 @@ public final class Watcher {
                 return compiled.apply(known);
             } finally {
                 // Other arguments were traced, and with those it may have written something.
-                if (runs != tracedRuns.get() && !known.equals(numberOf(snapshot(forms)))) {
+                if (runs != tracedRuns.get() && !known.equals(numberOf(snapshot(arguments, forms)))) {
                     forget(known);
                 }
             }
@@ -76,7 +77,7 @@ public final class Watcher {
         boolean keepsChanging = newStatesInARow.incrementAndGet() > MOST_TRACES_IN_A_ROW;
         T result = reads.mayStore || keepsChanging ? plain.get() : compiled.apply(number);
         // Assigning an argument to a field that already holds it would look like no change.
-        if (before.values.equals(snapshot(forms).values)
+        if (before.values.equals(snapshot(arguments, forms).values)
             && !(reads.mayStore && arguments.stream().anyMatch(before.seen::contains))) {
             remember(before, number);
             if (keepsChanging) {
@@ -94,7 +95,7 @@ public final class Watcher {
         tracedRuns.incrementAndGet();
     }
 
-    private synchronized Snapshot snapshot(Supplier<Object> forms) {
+    private synchronized Snapshot snapshot(List<?> arguments, Function<List<?>, Object> forms) {
         Snapshot snapshot;
         int known;
         do {
@@ -107,7 +108,10 @@ public final class Watcher {
                 + reads.unseen + ": get the value outside and pass it as a tensor, or use TensorRandom");
         }
         if (reads.mayStore) { // What it makes and keeps for a new shape must not be a trace's stand-in.
-            snapshot.values.add(forms.get());
+            snapshot.values.add(forms.apply(arguments));
+        }
+        if (reads.readsForms) { // Python never hears of a tensor that is only asked for its shape.
+            snapshot.values.add(forms.apply(snapshot.found));
         }
         if (reads.unwatchable != null) {
             snapshot.unwatchable = reads.unwatchable;

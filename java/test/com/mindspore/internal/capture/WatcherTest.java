@@ -46,7 +46,7 @@ class WatcherTest {
         }
 
         Object call() {
-            return watcher.call(List.of(), List::of, () -> {
+            return watcher.call(List.of(), each -> 0, () -> {
                 plainRuns++;
                 return function.get();
             }, each -> { }, state -> traces.computeIfAbsent(state, key -> function.get()));
@@ -172,6 +172,12 @@ class WatcherTest {
     void aCollectionsOwnFieldsAreWatched() {
         Layers layers = new Layers();
         new Replayed(() -> layers.scale + layers.size()).isReplayed(() -> layers.scale++);
+    }
+
+    @Test
+    void aCollectionsClassIsWatched() {
+        Object[] held = {List.of()};
+        new Replayed(() -> held[0] instanceof List).isReplayed(() -> held[0] = Collections.emptySet());
     }
 
     @Test
