@@ -97,8 +97,9 @@ public final class Report {
             jmh("Search.numpy"));
         List<String> java = List.of(JAVA, JVM_OPTIONS[1], "-cp", System.getProperty("java.class.path"));
         for (int clients : new int[] {1, 4}) {
+            List<Callable<Double>> both = figures(4, () -> Services.search(java, clients));
             row("SearchService's processor time, " + clients + (clients == 1 ? " client" : " clients"),
-                "ONNX Runtime for Java", 1, () -> Services.ours(java, clients), () -> Services.onnx(java, clients));
+                "ONNX Runtime for Java", 1, both.get(0), both.get(2));
         }
         processRows(java);
 
@@ -120,7 +121,7 @@ public final class Report {
             row(work + "each token", against, 1, ours.get(0), theirs.get(0));
             row(work + PEAK_MEMORY, against, 1.25, ours.get(1), theirs.get(1));
         }
-        List<Callable<Double>> all = figures(2 * sides.length, () -> Embeddings.measure(java, sides));
+        List<Callable<Double>> all = figures(2 * sides.length, () -> Services.embedding(java, sides));
         for (int side = 1; side < sides.length; side++) {
             String service = "EmbeddingService on " + sides[side] + ", 8 clients, ";
             row(service + "processor time", against, 1, all.get(2 * side), all.get(0));

@@ -1,95 +1,64 @@
 package bench;
 
 import com.mindspore.PythonFunction;
-import java.io.BufferedReader;
 import java.io.IOException;
-import java.io.InputStreamReader;
-import java.io.UncheckedIOException;
-import java.net.URI;
-import java.net.http.HttpClient;
-import java.net.http.HttpRequest;
-import java.net.http.HttpResponse;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
-import java.util.function.BiPredicate;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 
-/** The processor time that a search service, in a process of its own, spends on a request. */
+/** The examples' services beside the same on ONNX Runtime for Java. The figures are {@link Service#measure}'s. */
 final class Services {
-    private static final int WARMING = 600;
-    private static final int MEASURED = 500;
-    /** It keeps its connections. Opening them in each turn would be the slowest hundredth of the waits. */
-    private static final HttpClient CLIENT =
-        HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).proxy(HttpClient.Builder.NO_PROXY).build();
+    private static final int EMBEDDING_CLIENTS = 8;
+    /** The first answer to each text, which every later one of any side must match. */
+    private static final Map<String, double[]> ANSWERS = new ConcurrentHashMap<>();
 
     private Services() {
     }
 
-    static double ours(List<String> java, int clients) throws IOException {
-        return measure(java, List.of("SearchService", files().get(0), "0"), clients);
+    /** Ours comes first. Each query is one of the lines, which must then be its own best match. */
+    static double[] search(List<String> java, int clients) throws IOException {
+        List<String> files = files();
+        List<List<String>> commands = List.of(command(java, "SearchService", files.get(0), "0"),
+            command(java, OnnxSearchService.class.getName(), files.get(0), files.get(1), files.get(2)));
+        return Service.measure(commands, "/", lines(), clients,
+            (line, answer) -> answer.startsWith("1.0000\t" + line + "\n"));
     }
 
-    static double onnx(List<String> java, int clients) throws IOException {
-        List<String> program = new ArrayList<>(files());
-        program.add(0, OnnxSearchService.class.getName());
-        return measure(java, program, clients);
+    /** A side is "onnx" for ONNX Runtime for Java, or else the provider that our service uses. */
+    static double[] embedding(List<String> java, String... sides) throws IOException {
+        String model = files().get(1);
+        String tokenizer = files().get(3);
+        String device = "-Dmstensor.device=cpu";
+        List<List<String>> commands = Stream.of(sides).map(side -> side.equals("onnx")
+            ? command(java, device, OnnxEmbeddingService.class.getName(), model, tokenizer)
+            : command(java, device, "-Dprovider=" + side, "EmbeddingService", model, tokenizer, "0")).toList();
+        return Service.measure(commands, "/embed", lines(), EMBEDDING_CLIENTS, Services::agrees);
+    }
+
+    private static List<String> command(List<String> java, String... rest) {
+        return Stream.concat(java.stream(), Stream.of(rest)).toList();
     }
 
     private static List<String> files() {
         return PythonFunction.of("peers:search_files").invoke("build/bench");
     }
 
-    private static double measure(List<String> java, List<String> program, int clients) throws IOException {
-        List<String> command = new ArrayList<>(java);
-        command.addAll(program);
-        List<String> lines = Files.readAllLines(Path.of(files().get(0)));
-        Process service = new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();
-        try (BufferedReader output =
-            new BufferedReader(new InputStreamReader(service.getInputStream(), StandardCharsets.UTF_8))) {
-            URI address = URI.create(output.readLine().replace("listening on ", "http://"));
-            // Each query is one of the lines, which must then be its own best match.
-            BiPredicate<String, String> isRight = (line, answer) -> answer.startsWith("1.0000\t" + line + "\n");
-            ask(address, lines, clients, WARMING, isRight);
-            long before = service.info().totalCpuDuration().orElseThrow().toNanos();
-            ask(address, lines, clients, MEASURED, isRight);
-            return (service.info().totalCpuDuration().orElseThrow().toNanos() - before) / 1e9 / MEASURED;
-        } finally {
-            service.destroy();
-        }
+    private static List<String> lines() throws IOException {
+        return Files.readAllLines(Path.of(files().get(0)));
     }
 
-    /** Posts the lines in turn, checks each answer, and returns the seconds that each took. */
-    static double[] ask(URI address, List<String> lines, int clients, int requests,
-        BiPredicate<String, String> isRight) {
-        double[] waits = new double[requests];
-        CompletableFuture<?>[] running = new CompletableFuture<?>[clients];
-        for (int first = 0; first < clients; first++) {
-            int start = first;
-            running[first] = CompletableFuture.runAsync(() -> {
-                for (int i = start; i < requests; i += clients) {
-                    String line = lines.get(i % lines.size());
-                    long sent = System.nanoTime();
-                    String answer = post(address, line);
-                    waits[i] = (System.nanoTime() - sent) / 1e9;
-                    Samples.require(isRight.test(line, answer));
-                }
-            }, task -> new Thread(task).start());
+    private static boolean agrees(String text, String answer) {
+        double[] vector = Arrays.stream(answer.substring(1, answer.indexOf(']')).split(","))
+            .mapToDouble(Double::parseDouble).toArray();
+        double[] first = ANSWERS.computeIfAbsent(text, any -> vector);
+        double cosine = 0;
+        for (int i = 0; i < first.length; i++) {
+            cosine += first[i] * vector[i];
         }
-        CompletableFuture.allOf(running).join();
-        return waits;
-    }
-
-    private static String post(URI address, String text) {
-        try {
-            return CLIENT.send(HttpRequest.newBuilder(address).POST(HttpRequest.BodyPublishers.ofString(text)).build(),
-                HttpResponse.BodyHandlers.ofString()).body();
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
-        } catch (InterruptedException e) {
-            throw new IllegalStateException(e);
-        }
+        return Math.abs(cosine - 1) < 1e-5;
     }
 }
