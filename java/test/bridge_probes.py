@@ -38,6 +38,10 @@ def unsendable_after(tensor: mst.Tensor) -> list[object]:
     return [tensor.reshape(-1), object()]
 
 
+def arguments(*values: object) -> object:
+    return values
+
+
 def calls_so_far() -> int:
     return sum(each._calls_ended for each in gc.get_objects() if isinstance(each, Mailbox))
 

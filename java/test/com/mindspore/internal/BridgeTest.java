@@ -46,6 +46,16 @@ class BridgeTest {
     }
 
     @Test
+    void argumentsOfEveryMixArriveInOrderInShortAndLongMessages() {
+        List<Object> values = Arrays.asList(null, null, true, false, -7L, 2.5, "text", List.of(1L));
+        Random random = new Random(0);
+        for (int round = 0; round < 200; round++) {
+            Object[] arguments = random.ints(round % 18, 0, 1 + round % 8).mapToObj(values::get).toArray();
+            assertEquals(Arrays.asList(arguments), Bridge.call("bridge_probes:arguments", arguments));
+        }
+    }
+
+    @Test
     void messagesMayOutgrowTheMailbox() {
         List<String> words = Collections.nCopies(10_000, "word");
         assertEquals(words, echo(words));
