@@ -167,6 +167,11 @@ class Model:
             "after save() if its weights have changed"
         )
 
+    @property
+    def _guarded_state(self) -> str:
+        """A compiled function may read the shapes of the model's own tensors, which `resize` changes."""
+        return str([each.shape for each in (*self._inputs, *self._outputs) if not each._is_freed])
+
     def _live(self) -> Session:
         if (session := self._session) is None:
             raise FreedError("expected a live model, got one that was freed")

@@ -59,6 +59,13 @@ def test_compile_passes_through_and_sees_later_writes(model, device):
     assert_close(compiled(x), expected(X * 2, b1=WEIGHTS["b1"] * 3)["y"] + 1)
 
 
+def test_compile_sees_a_resize(model):
+    batch = mst.compile(lambda x: x * model.get_inputs()[0].shape[0])
+    assert batch(mst.ones(1)).item() == 1
+    model.resize(model.get_inputs(), [X.shape])
+    assert batch(mst.ones(1)).item() == len(X)
+
+
 def test_grad_and_compile_pass_through_the_models_own_tensors(model, device):
     (own_input,), (own_output,) = model.get_inputs(), model.get_outputs()
 

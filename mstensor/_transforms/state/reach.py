@@ -63,6 +63,7 @@ _CONTENTS: list[tuple[Any, Access]] = [
 _CACHED_FUNCTION = type(cache(id))
 # Python uses these without code naming them.
 _IMPLICIT = "__wrapped__", "__call__"
+_OWN_STATE = "_guarded_state"  # The property by which one of our objects shows what can change outside its ops.
 
 
 class ReachableState:
@@ -282,6 +283,8 @@ class ReachableState:
                 self._functions[value.__code__].append(slot)
         elif kind is BuiltinFunctionType:
             self._on_input(slot)
+        if _is_ours(kind) and hasattr(kind, _OWN_STATE):
+            self._add(slot, slots.FIELD, _OWN_STATE)
         for name in _WRAPPERS.get(kind, ()):
             if not isinstance(getattr(value, name, sys), ModuleType):
                 self._add(slot, slots.FIELD, name)
