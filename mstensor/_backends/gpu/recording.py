@@ -21,6 +21,10 @@ _MOST_ATTEMPTS = 6
 _WORTH_A_SUBMIT = 32
 
 
+# A launch, its slabs, and its late parameters.
+_Seen = tuple[Launch, list[Slab], Sequence[Any]]
+
+
 class _Recording(NamedTuple):
     """Its slabs are the inputs', then those of `fresh`, and then those of `tables`."""
 
@@ -31,6 +35,7 @@ class _Recording(NamedTuple):
     packers: Sequence[tuple[Callable[[Sequence[Any]], bytes], Callable[[Sequence[Any]], Sequence[Any]]]]
     constants: Sequence[Any]
     results: Callable[[Sequence[GpuArray]], Sequence[GpuArray]]
+    sources: Sequence[Callable[[Sequence[GpuArray]], Sequence[GpuArray]]]  # For each result, picks those it comes of.
     is_worth_a_submit: bool
 
 
@@ -66,9 +71,10 @@ class Recorded:
             counters.gpu_dispatches += len(params)
             if recording.is_worth_a_submit or (self._memory.traits.cooperative and queue.waiting >= _WORTH_A_SUBMIT):
                 queue.flush()
-        results, checks = recording.results(fresh), inherited(arrays)
-        for each in results:
-            each.checks = checks
+        results = recording.results(fresh)
+        if inherited(arrays):
+            for each, pick in zip(results, recording.sources, strict=True):
+                each.checks = inherited(pick(arrays))
         return results[0] if self._gives_one else results
 
     def _params(self, recording: _Recording, scalars: Sequence[Any]) -> list[bytes]:
@@ -83,7 +89,7 @@ class Recorded:
         # Each number becomes an object of its own, by which it is known where a launch takes it.
         data = [each if isinstance(each, GpuArray) else np.array(each) for each in data]
         queue, inputs = self._memory.queue, [each.slab for each in self._arrays(data)]
-        launches: list[tuple[Launch, list[Slab], Sequence[Any]]] = []
+        launches: list[_Seen] = []
         written: dict[Slab, int] = {}
         tables: dict[Slab, GpuArray] = {}
 
@@ -104,7 +110,7 @@ class Recorded:
         results = [each.slab for each in ([found] if self._gives_one else found)]
         are_distinct = len(places) == len(inputs) + len(written) + len(tables) and len(set(results)) == len(results)
         if has_only_launched and are_distinct and all(each in written for each in results):
-            scalars = self._scalars(data)
+            scalars, sources = self._scalars(data), _sources(inputs, launches)
             numbers = {id(each): each for each in chain(scalars, *(late for _, _, late in launches))}
             number_at = {key: at for at, key in enumerate(numbers)}
             self._recording = _Recording(
@@ -114,6 +120,21 @@ class Recorded:
                 [(launch.params, picker([number_at[id(each)] for each in late])) for launch, _, late in launches],
                 list(numbers.values())[len(scalars) :],
                 picker([places[each] - len(inputs) for each in results]),
+                [picker(sorted(sources[each])) for each in results],
                 max(each.size for each in places) >= launches[0][0].worth_a_submit,
             )
         return found
+
+
+def _sources(inputs: Sequence[Slab], launches: Sequence[_Seen]) -> dict[Slab, set[int]]:
+    """For each slab, the places of the inputs that its last contents come of."""
+    sources = {slab: {at} for at, slab in enumerate(inputs)}
+    last_written: list[Slab] = []
+    for launch, slabs, _ in launches:
+        reads, writes = slabs[: launch.inputs], slabs[launch.inputs :]
+        # Launches in a row that write one slab are making one value, as the parts of a join do.
+        parts = [each for each in writes if each in last_written]
+        places = {at for each in (*reads, *parts) for at in sources.get(each, ())}
+        sources |= dict.fromkeys(writes, places)
+        last_written = writes
+    return sources

@@ -373,3 +373,17 @@ def test_a_signal_handler_that_raises_during_a_map_neither_hangs_nor_leaves_it_m
             print((x + 1).tolist())
     """
     assert run_python(program).strip() == "[3.0, 3.0, 3.0, 3.0]"
+
+
+def test_a_recorded_batch_spoils_only_the_results_that_depend_on_a_bad_index():
+    def both(x, at):
+        return mst.concat([mst.cumulative_sum(mst.take(x, at)), *[x] * 4]), mst.cumulative_sum(x)
+
+    x, wrong, right = (mst.tensor(each, "int32", device="gpu") for each in ([5, 6, 7], [0, 9], [2, 0]))
+    compiled = mst.compile(both)
+    for _ in range(5):
+        assert [each.tolist() for each in compiled(x, right)] == [[7, 12, *[5, 6, 7] * 4], [5, 11, 18]]
+    spoilt, sound = compiled(x, wrong)
+    assert sound.tolist() == [5, 11, 18]
+    with pytest.raises(IndexError, match="got 9"):
+        spoilt.numpy()
