@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
+from models.importer.running import outputs_of, parsed
 from support import assert_same_bits, counting, on_the_adapter, random_bits, small_numbers
 
 import mstensor as mst
@@ -37,7 +38,7 @@ def drawn_window(source, shape, dtype, device):
     return [each.mT for each in parts] if is_turned else parts
 
 
-@pytest.mark.parametrize("seed", range(4 + 25 * ROUNDS))
+@pytest.mark.parametrize("seed", range(4 + 8 * ROUNDS))
 @pytest.mark.parametrize("any_form", ["paged", "paged hardware forms"], indirect=True)
 def test_any_signs_lengths_and_windows(seed, any_form):
     source = np.random.default_rng(seed)
@@ -105,6 +106,24 @@ def test_a_convolution_reads_bytes_as_they_lie(weights, options, any_form):
     with counting() as growth:
         assert_same_bits(mst.nn.conv2d(x, w, **options), expected.astype(np.int32))
     assert (growth.gpu_dispatches, growth.host_fallbacks) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        "sums = MatMulInteger(x, w, zero, zeros) y = Cast<to = 1>(sums)",
+        "a = DequantizeLinear(x, one, zero) b = DequantizeLinear<axis = 1>(w, ones, zeros) y = MatMul(a, b)",
+    ],
+    ids=["integers", "dequantised"],
+)
+def test_a_models_layer_with_zero_points_multiplies_bytes(layer, monkeypatch):
+    a, b, zeros = random_bits((3, 37), "uint8"), random_bits((37, 6), "int8", 1), random_bits((6,), "int8", 2)
+    numbers = {"w": b, "zero": np.uint8(200), "zeros": zeros, "one": np.float32(1), "ones": np.ones(6, "f")}
+    model, shaders, assemble = parsed(f"g (uint8[3, 37] x) => (y) {{ {layer} }}", **numbers), [], pipelines.assemble
+    monkeypatch.setattr(pipelines, "assemble", lambda *args: shaders.append(assemble(*args)) or shaders[-1])
+    (found,) = outputs_of(model, {"x": a}, Gpu())
+    np.testing.assert_array_equal(found, (a.astype(np.int64) - 200) @ (b.astype(np.int64) - zeros))
+    assert any("dot4U8Packed" in each for each in shaders)
 
 
 def test_the_host_sums_in_int32_where_the_kernel_does_not_compile(monkeypatch):

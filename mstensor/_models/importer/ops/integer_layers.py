@@ -18,7 +18,7 @@ from mstensor._models.importer.patterns import DEQUANTIZED
 from mstensor._models.importer.rules import OWN, Ints, RuleContext, rule
 from mstensor._models.importer.values import Value, is_number
 from mstensor._ops.elementwise import convert, describe
-from mstensor._ops.matmul import integer_matmul, matmul
+from mstensor._ops.matmul import MATMUL, integer_matmul, matmul
 from mstensor._ops.movement import transpose
 from mstensor._ops.reductions import SUM, reduce
 from mstensor._ops.term import Term
@@ -79,13 +79,17 @@ def _quantized_convolution(
     return codes(_real(sums) * factor, for_columns(y_zero), y_zero.dtype)
 
 
+def _packs_bytes(x: Node) -> bool:
+    """Whether the device is a processor that multiplies bytes quickly."""
+    packing = x.device.fusing.packing()
+    return packing is not None and packing.has_byte_dots
+
+
 def _suit_bytes(x: Node, x_scale: Node, weight: Node, weight_scale: Node, axis: int, outputs: int) -> bool:
-    """Whether the device multiplies bytes quickly, and the scales are the same along each sum."""
-    packing, rank = x.device.fusing.packing(), len(weight.shape)
+    """Whether the codes are bytes, and the scales are the same along each sum."""
+    rank = len(weight.shape)
     return (
-        packing is not None
-        and packing.has_byte_dots
-        and WIDTHS[x.dtype] == WIDTHS[weight.dtype] == x_scale.size == 1
+        WIDTHS[x.dtype] == WIDTHS[weight.dtype] == x_scale.size == 1
         and x_scale.dtype is weight_scale.dtype is float32
         and min(len(x.shape), rank) > 1
         and 0 < weight.size <= _LONGEST_SUM * weight.shape[outputs]
@@ -113,7 +117,8 @@ def _convolve_codes(
     **attributes: Any,
 ) -> Node:
     if (
-        _suit_bytes(x, x_scale, weight, weight_scale, axes[1], 0)
+        _packs_bytes(x)
+        and _suit_bytes(x, x_scale, weight, weight_scale, axes[1], 0)
         and not weight.shape[1] % _TERMS_AT_ONCE
         and _unless_zero(context, weight_zero) is None
     ):
@@ -136,7 +141,8 @@ def _multiply_codes(
     *,
     axes: Ints,
 ) -> Node:
-    if len(b.shape) != 2 or not _suit_bytes(a, a_scale, b, b_scale, axes[1], 1):
+    is_quick = MATMUL in a.device.fusing.tiled or _packs_bytes(a)
+    if len(b.shape) != 2 or not is_quick or not _suit_bytes(a, a_scale, b, b_scale, axes[1], 1):
         return matmul(dequantize(a, a_scale, a_zero, axis=axes[0]), _dequantized(context, b, b_scale, b_zero, axes[1]))
     zero = _unless_zero(context, b_zero)
     sums = integer_matmul(a, b, a_zero and along_axis(a_zero, a, axes[0]), zero and along_axis(zero, b, 1))
