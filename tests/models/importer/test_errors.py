@@ -73,3 +73,10 @@ def test_all_that_is_missing_is_named_unless_no_output_needs_it():
 def test_a_damaged_graph_is_refused_at_load(body, words):
     with pytest.raises(ValueError, match=words):
         opened(parsed(f"g (float[2] x) => (y) {{ {body} }}"), "cpu")
+
+
+def test_causal_attention_to_more_new_keys_than_queries_is_refused():
+    operands = [np.ones((1, steps, 8), "f") for steps in (3, 5, 5)]
+    model, feed = one_node("com.microsoft.MultiHeadAttention", operands, num_heads=2, unidirectional=1)
+    with pytest.raises(ValueError, match="no more new keys than queries"):
+        called(opened(model, "cpu"), feed)

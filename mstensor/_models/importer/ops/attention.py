@@ -176,6 +176,10 @@ def _multi_head(
         biases = pieces(bias, (width, width, bias.size - 2 * width), 0)
         parts = [x if len(x.shape) == 4 else (Term(x) + Term(b)).node for x, b in zip(parts, biases, strict=True)]
     query, key, value = (_by_heads(each, num_heads) for each in parts)
+    if unidirectional and 1 < query.shape[2] < key.shape[2]:  # ONNX Runtime aligns those at neither end.
+        raise InvalidValueError(
+            f"expected no more new keys than queries in unidirectional attention, got {describe([query, key])}"
+        )
     keys, values = _after(past_key, key), _after(past_value, value)
     added = _added_mask(mask, attention_bias, query, keys.shape[2], mask_filter_value)
     offset = keys.shape[2] - key.shape[2] if unidirectional and query.shape[2] > 1 else None
