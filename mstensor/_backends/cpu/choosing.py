@@ -16,7 +16,7 @@ from mstensor._ops.movement import ASSEMBLE
 from mstensor._ops.packed import ARRANGED
 from mstensor._ops.pooling import MAX_POOL, SUM_POOL, UNPOOL
 from mstensor._ops.putting import PUT
-from mstensor._ops.taking import TAKE
+from mstensor._ops.taking import TAKE, UNTAKE
 
 # In steps on one element: about what NumPy does in the time that LLVM takes to start and to compile.
 _WORTH_COMPILING = 1 << 29
@@ -44,7 +44,7 @@ FUSING = Fusing(
     broadcasts=False,
     longest_row=loops.BLOCK,
     windowed={MATMUL, ASSEMBLE, PUT, ATTEND, ATTEND_BACKWARD},
-    epilogues={MATMUL, CONVOLVE, MAX_POOL, SUM_POOL, ASSEMBLE, TAKE, *ARRANGED},
+    epilogues={MATMUL, CONVOLVE, MAX_POOL, SUM_POOL, ASSEMBLE, TAKE, UNTAKE, *ARRANGED},
     backward={CORRELATE, UNPOOL},
     prologues={ASSEMBLE},
     narrow={MATMUL, ATTEND} if has_native() else (),

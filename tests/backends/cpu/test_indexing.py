@@ -62,8 +62,10 @@ def test_the_gradient_of_take_adds_each_slice_where_it_came_from(seed, processor
     indices = random_indices(rng, shape[axis], count)
     g = small_numbers(expected.take(indices.astype(int), axis).shape, expected.dtype)
     np.add.at(expected.swapaxes(0, axis), indices.astype(int), g.swapaxes(0, axis))
-    f = mst.compile(mst.grad(lambda x, at, g: mst.sum(mst.take(x, at, axis=axis) * g)))
-    assert_same_bits(f(on_cpu(expected), on_cpu(indices), on_cpu(g)), expected)
+    y = small_numbers([dim if seed % 4 or rng.integers(2) else 1 for dim in shape], expected.dtype)
+    gradient = mst.grad(lambda x, at, g: mst.sum(mst.take(x, at, axis=axis) * g))
+    f = mst.compile(lambda y, *others: gradient(*others) if seed % 2 else gradient(*others) + y)
+    assert_same_bits(f(*map(on_cpu, (y, expected, indices, g))), expected if seed % 2 else expected + y)
     assert not numpy_calls
 
 

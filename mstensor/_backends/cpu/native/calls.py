@@ -59,6 +59,8 @@ _LAUNCHERS: dict[Op, Callable[[Call], Launch | None]] = {
     packed.LAST_MAX_POOL: stencils.channels_last,
     packed.LAST_SUM_POOL: stencils.channels_last,
 }
+# For those that apply only some epilogues.
+_CAN_FUSE: dict[Op, Callable[[Call], bool]] = {TAKE: taking.can_fuse, UNTAKE: scattering.can_fuse}
 
 
 def prepare(call: Call, in_numpy: Callable[[Call], Kernel], prepare_loop: Callable[[Loop], Kernel]) -> Kernel | None:
@@ -74,8 +76,8 @@ def prepare(call: Call, in_numpy: Callable[[Call], Kernel], prepare_loop: Callab
     if call.op is MATMUL and (loop := products.as_loop(call)) is not None:
         sums = prepare_loop(loop)
         return sums if call.epilogue is None else then_epilogue(call, sums, prepare_loop(in_place(call.epilogue)))
-    is_short = call.op is TAKE and taking.has_short_slices(call)
-    if call.epilogue is not None and (is_short or not loops.can_run(call.epilogue)):
+    can_fuse = _CAN_FUSE.get(call.op)
+    if call.epilogue is not None and (not loops.can_run(call.epilogue) or (can_fuse and not can_fuse(call))):
         core = prepare(call._replace(epilogue=None), in_numpy, prepare_loop)
         return core and then_epilogue(call, core, prepare_loop(in_place(call.epilogue)))
     if (launch := _LAUNCHERS[call.op](call)) is None:

@@ -24,6 +24,14 @@ def epilogue_of(call: Call) -> Loop:
     )
 
 
+def flat_epilogue(call: Call) -> Loop:
+    """`epilogue_of`, over as few axes as its reads allow."""
+    loop = epilogue_of(call)
+    *windows, points = merge_axes([*(each.window for each in loop.reads), whole(loop.shape)])
+    reads = tuple(read._replace(window=window) for read, window in zip(loop.reads, windows, strict=True))
+    return loop._replace(shape=points.shape, reads=reads)
+
+
 class Epilogue:
     """Sees the result as a matrix, whose columns are the axis `along` and whose rows are all the others.
 

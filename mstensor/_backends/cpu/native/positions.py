@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 from mstensor._backends.cpu.native import jit
 from mstensor._backends.cpu.native.code import I64, Variable, Vector
-from mstensor._backends.cpu.native.epilogues import STRETCH, Epilogue, epilogue_of
+from mstensor._backends.cpu.native.epilogues import STRETCH, Epilogue, flat_epilogue
 from mstensor._backends.cpu.native.integers import Index, coordinates, least
 from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher
 from mstensor._backends.cpu.native.products import operand
 from mstensor._ir.task import Call
-from mstensor._ir.window import merge_axes, whole
 
 # A search waits for each load, so it follows several vectors at once.
 _SEARCHED = 32
@@ -48,14 +47,12 @@ def _is_less(a: Vector, b: Vector) -> Vector:
 
 def _for_each(code: KernelCode, call: Call, lanes: int, steps: int, result_at: Callable[[Index], Vector]) -> Launch:
     """A unit of work is a stretch of a row, which is as long as the epilogue's reads allow."""
-    loop = epilogue_of(call)
-    *windows, points = merge_axes([*(each.window for each in loop.reads), whole(loop.shape)])
-    reads = tuple(read._replace(window=window) for read, window in zip(loop.reads, windows, strict=True))
-    epilogue = Epilogue(code, loop._replace(shape=points.shape, reads=reads), len(call.reads))
-    columns, stretches = code.size(points.shape[-1]), -(-points.shape[-1] // STRETCH)
+    loop = flat_epilogue(call)
+    epilogue = Epilogue(code, loop, len(call.reads))
+    columns, stretches = code.size(loop.shape[-1]), -(-loop.shape[-1] // STRETCH)
     with code.loop(code.start, code.stop) as unit:
         number, stretch = coordinates(unit, [0, code.size(stretches, 1)])
         row, first = epilogue.row(number), stretch * STRETCH
         for column in code.in_vectors(first, least(first + STRETCH, columns), lanes):
             epilogue.apply(row, column, result_at(number * columns + column))
-    return launcher(code, loop.size // points.shape[-1] * stretches, loop.size * (steps + len(loop.program)))
+    return launcher(code, loop.size // loop.shape[-1] * stretches, loop.size * (steps + len(loop.program)))

@@ -3,6 +3,7 @@
 from mstensor._backends.cpu.native import forms, jit
 from mstensor._backends.cpu.native.arrays import Elements
 from mstensor._backends.cpu.native.code import I32, Variable
+from mstensor._backends.cpu.native.epilogues import Epilogue, flat_epilogue
 from mstensor._backends.cpu.native.integers import Index, Integer, coordinates, least
 from mstensor._backends.cpu.native.launching import KernelCode, Launch, launcher, threads_for
 from mstensor._backends.cpu.native.lookups import checked
@@ -15,10 +16,15 @@ from mstensor._ir.task import Call
 from mstensor._ops.packed import SUMMED
 from mstensor._ops.reductions import LONGEST_SERIAL_SUM
 
-# In elements: the indices that are looked at together, and how far ahead memory is asked for.
-_SCANNED, _AHEAD = 64, 1024
+# In elements: the indices that are compared together and used together, and how far ahead memory is asked for.
+_SCANNED, _BATCH, _AHEAD = 64, 256, 1024
 # Of a thread's totals: what stays in the cache, and the most.
 _CACHED_BYTES, _MOST_BYTES = 512 << 10, 16 << 20
+
+
+def can_fuse(call: Call) -> bool:
+    """Whether the kernel applies the call's epilogue."""
+    return around_axis(call.result.shape, call.params)[2] < SHORT and len(flat_epilogue(call).shape) == 1
 
 
 def untake(call: Call) -> Launch | None:
@@ -32,40 +38,47 @@ def untake(call: Call) -> Launch | None:
 def _into_totals(call: Call, outer: int, length: int, inner: int, wide: DataType) -> Launch:
     """Each short slice is added to its total. A unit of work is a run of totals, which scans all the indices."""
     code, lanes, element = KernelCode(), jit.processor().lanes, forms.element_of(wide)
-    slices, indices, out = operand(code, call, 0), operand(code, call, 1), _result(code, call)
-    height, count, dim = _run_height(call, outer, length, inner * WIDTHS[wide]), _count(code, call), code.size(length)
-    is_apart = wide is not out.dtype
-    apart = Elements(code, code.scratch(height * inner * WIDTHS[wide] * is_apart), wide)
-    runs, rows, found = -(-length // height), code.size(height), Elements(code, code.scratch(4 * _SCANNED), int32)
+    slices, indices, epilogue = operand(code, call, 0), operand(code, call, 1), Epilogue(code, flat_epilogue(call), 2)
+    height, count, dim = (
+        _run_height(length, inner * WIDTHS[wide], call.reads[1].spec.size),
+        _count(code, call),
+        code.size(length),
+    )
+    totals = Elements(code, code.scratch((height * inner + lanes) * WIDTHS[wide]), wide)
+    runs, rows = -(-length // height), code.size(height)
+    found = Elements(code, code.scratch(4 * _BATCH), int32)
+
+    def add(terms: Elements, at: Index) -> None:
+        place = found.load(at).as_index() * inner
+        totals.store(place, totals.load(place, inner) + terms.load(at * inner, inner).to(element))
+
     with code.loop(code.start, code.stop) as unit:
         layer, run = coordinates(unit, [0, code.size(runs, 1)])
         top, source = run * rows, slices.after(layer * count * inner)
-        size, target = least(dim - top, rows) * inner, out.after((layer * dim + top) * inner)
-        totals = apart if is_apart else target
-        for at in code.in_vectors(0, size, lanes):
+        size = least(dim - top, rows)
+        with code.loop(0, size * inner, lanes) as at:
             totals.store(at, code.constant(0, element, lanes))
-        for first in code.in_vectors(0, count, _SCANNED):
-            own = checked(code, indices.load(first, _SCANNED), length).to(I32) - code.of_index(top).to(I32)
-            with code.using(None):
-                found.store(0, own)
-            is_own = own.reinterpreted("u") < code.of_index(least(dim - top, rows)).to(I32)
-            with (
-                code.each_lane(is_own) if runs > 1 else code.loop(0, least(count - first, _SCANNED)) as lane,
-                code.using(None),
-            ):
-                at = found.load(lane).as_index() * inner
-                totals.store(at, totals.load(at, inner) + source.load((first + lane) * inner, inner).to(element))
-        for at in code.in_vectors(0, size, lanes) if is_apart else ():
-            target.store(at, totals.load(at, lanes))
+        with code.loop(0, count, _BATCH) as first:
+            batch = least(count - first, _BATCH)
+            for at in code.in_vectors(0, batch, _SCANNED):
+                own = checked(code, indices.load(first + at, _SCANNED), length).to(I32) - code.of_index(top).to(I32)
+                found.store(at, own)
+                if runs > 1:
+                    with code.each_lane(own.reinterpreted("u") < code.of_index(size).to(I32)) as lane:
+                        add(source.after(first * inner), at + lane)
+            if runs == 1:
+                with code.loop(0, batch) as at:
+                    add(source.after(first * inner), at)
+        row, start = epilogue.row(0), (layer * dim + top) * inner
+        for at in code.in_vectors(0, size * inner, lanes):
+            epilogue.apply(row, start + at, forms.cast(totals.load(at, lanes), call.result.dtype))
     return launcher(code, outer * runs, _work(call))
 
 
-def _run_height(call: Call, outer: int, length: int, row_bytes: int) -> int:
-    """Runs stay in the cache if the indices are few enough to scan so often. Threads share what does not."""
-    nbytes, threads = length * row_bytes, -(-threads_for(_work(call)) // outer)
-    affordable = max(call.result.size // (outer * call.reads[1].spec.size), threads)
-    runs = max(min(-(-nbytes // _CACHED_BYTES), affordable), -(-nbytes // _MOST_BYTES))
-    return length if runs == 1 else -(-length // (runs + -runs % threads))
+def _run_height(length: int, row_bytes: int, count: int) -> int:
+    """Runs stay in the cache if the indices are few enough to scan for each. Otherwise they are as long as can be."""
+    runs = -(-length * row_bytes // _CACHED_BYTES)
+    return -(-length // (runs if runs * count <= length * row_bytes // 4 else -(-length * row_bytes // _MOST_BYTES)))
 
 
 def _by_sorting(call: Call, outer: int, length: int, inner: int, wide: DataType) -> Launch:

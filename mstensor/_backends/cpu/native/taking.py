@@ -21,10 +21,9 @@ SHORT, _AHEAD = 16, 512
 _UNROLLED = 8
 
 
-def has_short_slices(call: Call) -> bool:
-    """Then it takes no epilogue, which is quicker as a loop of its own, whose vectors hold several slices."""
-    later = [dim for dim in call.result.shape[call.params + 1 :] if dim > 1]
-    return not later or (prod(later) if call.epilogue is None else later[-1]) < SHORT
+def can_fuse(call: Call) -> bool:
+    """Over short lines, an epilogue is quicker as a loop of its own, whose vectors hold several of them."""
+    return next((dim for dim in call.result.shape[: call.params : -1] if dim > 1), 1) >= SHORT
 
 
 def take(call: Call) -> Launch:
