@@ -7,7 +7,8 @@ JAVA_SOURCES := $(shell find java/src java/native -type f) mstensor/_base/versio
 WITH_ADAPTER := scripts/with-adapter
 NAGA := $(or $(shell command -v naga),.tools/bin/naga)
 ARITHMETIC := $(patsubst %,tests/ops/test_%.py,elementwise reductions) tests/functions/test_quantization.py
-FUZZ := tests/backends/gpu/test_attention.py tests/ops/test_every_op.py tests/engine/test_random_graphs.py
+FUZZ := tests/backends/gpu/test_attention.py tests/backends/gpu/test_byte_sums.py \
+	tests/ops/test_every_op.py tests/engine/test_random_graphs.py
 ON_A_CARD := $(addprefix tests/,backends engine functions nn ops optim tensor transforms models/test_engine.py) \
 	$(patsubst %,tests/vision/test_%.py,preprocess decode)
 
