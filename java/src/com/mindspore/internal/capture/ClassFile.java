@@ -5,6 +5,7 @@ import java.io.InputStream;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -23,6 +24,9 @@ final class ClassFile {
     private static final int IF_NOT_NULL = 199;
     private static final int TABLE_SWITCH = 170;
     private static final int LOOKUP_SWITCH = 171;
+    private static final int LAST_RETURN = 177;
+    private static final int NEW = 187;
+    private static final int THROW = 191;
     private static final int WIDE = 196;
     private static final int INCREMENT = 132;
     /** The length of each instruction, by opcode. */
@@ -101,6 +105,34 @@ final class ClassFile {
     /** Returns null if the class was generated. */
     static ClassFile of(Class<?> type) {
         return KNOWN.get(type);
+    }
+
+    /** Returns the positions of the instructions that make the exception of each {@code throw new}. */
+    static BitSet thrownExceptions(List<Instruction> code) {
+        BitSet found = new BitSet();
+        for (int end = 1; end < code.size(); end++) {
+            if (code.get(end).opcode != THROW || !constructs(code.get(end - 1))) {
+                continue;
+            }
+            int start = end - 1;
+            for (int open = 1; open > 0 && start > 0;) {
+                Instruction each = code.get(--start);
+                open += constructs(each) ? 1 : each.opcode == NEW ? -1 : 0;
+            }
+            int first = code.get(start).offset;
+            int last = code.get(end).offset;
+            // Kotlin and Scala can leave an expression half way.
+            if (code.subList(start, end).stream().noneMatch(each -> each.opcode >= TABLE_SWITCH
+                && each.opcode <= LAST_RETURN || each.target >= 0 && (each.target < first || each.target > last))) {
+                found.set(start, end);
+            }
+        }
+        return found;
+    }
+
+    private static boolean constructs(Instruction instruction) {
+        return instruction.opcode != INVOKE_DYNAMIC && instruction.member != null
+            && instruction.member.name.equals("<init>");
     }
 
     /** Reads a table of fields or methods, and returns where the code of each lies. */

@@ -1,11 +1,13 @@
 package com.mindspore.internal.capture;
 
 import com.mindspore.internal.capture.ClassFile.Member;
+import java.io.File;
 import java.io.PrintStream;
 import java.io.PrintWriter;
 import java.lang.ref.Reference;
 import java.nio.Buffer;
 import java.nio.charset.Charset;
+import java.nio.file.Path;
 import java.util.BitSet;
 import java.util.Collection;
 import java.util.List;
@@ -35,7 +37,7 @@ final class Library {
         "java\\.lang\\.(Object|Record)|(java\\.time|java\\.util\\.logging|" + LOGGING + ")\\..*");
     private static final List<Class<?>> STATELESS = List.of(Enum.class, Class.class, Locale.class, UUID.class,
         Pattern.class, Charset.class, OptionalInt.class, OptionalLong.class, OptionalDouble.class, Lock.class,
-        ReadWriteLock.class, PrintStream.class, PrintWriter.class, System.Logger.class);
+        ReadWriteLock.class, PrintStream.class, PrintWriter.class, System.Logger.class, Path.class, File.class);
     /** {@link Snapshot} reads the content of each. */
     private static final List<Class<?>> HOLDERS = List.of(Collection.class, Map.class, Map.Entry.class, Buffer.class,
         AtomicReference.class, Optional.class, ThreadLocal.class, Reference.class, AtomicBoolean.class, Number.class,
@@ -49,7 +51,9 @@ final class Library {
         "(javax|jdk|sun)\\.",
         "com\\.mindspore\\.(Model\\.get(Input|Output|TrainMode)|train\\.Optimizer\\.getLearningRate)",
         "com\\.mindspore\\.(PythonObject\\.(get|invoke|call|toString)|PythonFunction\\.invoke)",
-        "java\\.(io|nio\\.file|nio\\.channels|net|sql|security|awt)\\.(?!Print|StringWriter|\\w*Exception)",
+        "java\\.(io|nio\\.file|nio\\.channels|net|sql|security|awt)\\.(?!Print|StringWriter|\\w*Exception"
+            + "|(File|Path)\\.(toString|getName|getFileName|getPath)\\()",
+        ".*\\(.*Ljava/(io/File|nio/file/Path);.*\\)",
         "java\\.lang\\.(Runtime\\.|Process|ScopedValue|management|System\\.getPropert)",
         "java\\.lang\\.(Boolean\\.getBoolean|Integer\\.getInteger|Long\\.getLong)",
         "java\\.lang\\.(reflect\\.(Field|Method|Constructor|Proxy)|invoke\\.(Method|Var)Handle)\\.",

@@ -6,8 +6,11 @@ import java.lang.invoke.MethodType;
 import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.BitSet;
+import java.util.Deque;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
@@ -26,6 +29,7 @@ final class Reads {
     private static final int STORE_REFERENCE_ELEMENT = 83;
     private static final int LAST_ELEMENT_STORE = 86;
     private static final int NEW_ARRAY = 188;
+    private static final int NEW_REFERENCE_ARRAY = 189;
     private static final int POP = 87;
     private static final int POP_TWO = 88;
     private static final int DUPLICATE = 89;
@@ -42,8 +46,6 @@ final class Reads {
     private static final Pattern COUNTING = Pattern.compile("incrementAndGet|getAndIncrement|increment");
     private static final Pattern ASKING_FORM = Pattern.compile(
         "com\\.mindspore\\.MSTensor\\.(getShape|size|elementsNum|getDataType|elementType|getFormat)");
-    private static final Pattern ASKING_LEVEL = Pattern.compile(
-        ".*Logger\\.(isLoggable|is\\w*Enabled\\w*|get\\w*Level)");
     private static final Pattern INTEGERS = Pattern.compile("\\[[IJ]");
     private static final Pattern TAKING_INTEGERS = Pattern.compile("\\[+[IJ]|Ljava/lang/Object;");
     private static final Pattern FORMATTING = Pattern.compile(
@@ -70,6 +72,7 @@ final class Reads {
     boolean countsInAtomics;
     /** Whether it asks a tensor for its shape, type or layout. */
     boolean readsForms;
+    final Levels levels = new Levels();
     boolean usesElements;
     boolean countsInElements;
     /** A call of the clock or of a random source, if the code surely has one. */
@@ -78,10 +81,14 @@ final class Reads {
     String maybeUnseen;
 
     private final Set<Class<?>> classes = new LinkedHashSet<>();
-    private final Set<String> virtualCalls = new HashSet<>(List.of(
-        "apply(Ljava/lang/Object;)Ljava/lang/Object;",
-        "apply(Ljava/lang/Object;Ljava/lang/Object;)Ljava/lang/Object;",
-        "get()Ljava/lang/Object;"));
+    /** The receiver's declared type and the signature of each. */
+    private final Set<Map.Entry<Class<?>, String>> virtualCalls = new HashSet<>(List.of(
+        Map.entry(Object.class, "apply(Ljava/lang/Object;)Ljava/lang/Object;"),
+        Map.entry(Object.class, "apply(Ljava/lang/Object;Ljava/lang/Object;)Ljava/lang/Object;"),
+        Map.entry(Object.class, "get()Ljava/lang/Object;")));
+    /** What goes into a thrown exception reaches a result only through code that looks into exceptions. */
+    private final Deque<Runnable> exceptionReads = new ArrayDeque<>();
+    private boolean inspectsExceptions;
     private final Set<List<Object>> followed = new HashSet<>();
     private final Set<Class<?>> calledBack = new HashSet<>();
     private final Map<Class<?>, Layout> layouts = new HashMap<>();
@@ -117,7 +124,8 @@ final class Reads {
             return;
         }
         if (!isLambda(type)) {
-            List.copyOf(virtualCalls).forEach(signature -> follow(type, signature));
+            List.copyOf(virtualCalls).stream().filter(each -> each.getKey().isAssignableFrom(type))
+                .forEach(each -> follow(type, each.getValue()));
             return;
         }
         Class<?> host = load(type, type.getName().replaceFirst("\\$\\$Lambda.*", ""));
@@ -164,8 +172,8 @@ final class Reads {
             callLibrary(from, owner, method, isDropped);
         }
         follow(owner, method.signature);
-        if (!method.name.startsWith("<")) {
-            callOnAny(method.signature);
+        if (owner != null && !method.name.startsWith("<")) {
+            callOn(owner, method.signature);
         }
         if (owner != null && method.name.equals("<init>")) {
             meet(owner, null);
@@ -173,8 +181,12 @@ final class Reads {
     }
 
     private void callOnAny(String signature) {
-        if (virtualCalls.add(signature)) {
-            List.copyOf(classes).forEach(each -> follow(each, signature));
+        callOn(Object.class, signature);
+    }
+
+    private void callOn(Class<?> receiver, String signature) {
+        if (virtualCalls.add(Map.entry(receiver, signature))) {
+            List.copyOf(classes).stream().filter(receiver::isAssignableFrom).forEach(each -> follow(each, signature));
         }
     }
 
@@ -185,8 +197,9 @@ final class Reads {
             unseen = uncertainty == 0 ? name : unseen;
         } else if (Library.readsOutside(method)) {
             unwatchable = "it calls " + name + ", whose result a trace does not follow";
-        } else if (ASKING_LEVEL.matcher(name).matches()) {
-            unwatchable = "it asks for a logger's level, which a trace does not follow";
+        } else if (!levels.canWatch(method)) {
+            unwatchable = "it asks for a logger's level, which can be watched only for a logger in a field, "
+                + "through isLoggable or a method such as isDebugEnabled()";
         } else if (name.equals("com.mindspore.MSTensor.tensorName")) {
             unwatchable = "it reads a tensor's name, which a trace does not follow";
         }
@@ -253,16 +266,32 @@ final class Reads {
         boolean hasIntegers = INTEGERS.matcher(signature).find()
             || code.stream().anyMatch(each -> each.member != null && givesIntegers(each.member));
         int elementStores = 0;
+        BitSet thrown = ClassFile.thrownExceptions(code);
         for (int at = 0; at < code.size(); at++) {
-            note(type, code, at);
+            int place = at;
+            if (thrown.get(at)) {
+                exceptionReads.add(() -> note(type, code, place));
+            } else {
+                inspectsExceptions |= inspectsException(type, code.get(at).member);
+                note(type, code, at);
+            }
             usesElements |= passesElements(type, code, at, hasIntegers);
             int opcode = code.get(at).opcode;
             mayStore |= (opcode == ClassFile.PUT_FIELD || opcode == ClassFile.PUT_STATIC) && !signature.startsWith("<");
             // An array that is being made, as for variable arguments, is duplicated before each index.
             elementStores += opcode == STORE_REFERENCE_ELEMENT ? 1 : 0;
-            elementStores -= opcode == DUPLICATE && code.get(at + 1).opcode <= LAST_CONSTANT ? 1 : 0;
+            elementStores -= (opcode == NEW_REFERENCE_ARRAY || opcode == STORE_REFERENCE_ELEMENT)
+                && code.get(at + 1).opcode == DUPLICATE && code.get(at + 2).opcode <= LAST_CONSTANT ? 1 : 0;
         }
         mayStore |= elementStores > 0;
+        while (inspectsExceptions && !exceptionReads.isEmpty()) {
+            exceptionReads.remove().run();
+        }
+    }
+
+    private static boolean inspectsException(Class<?> from, Member member) {
+        Class<?> owner = member == null || member.signature.endsWith(")V") ? null : load(from, member.owner);
+        return owner != null && Throwable.class.isAssignableFrom(owner);
     }
 
     private void note(Class<?> type, List<Instruction> code, int at) {

@@ -87,6 +87,9 @@ final class Snapshot {
                 read(each, value);
             }
         }
+        if (!reads.levels.addTo(values, value)) {
+            unwatchable = "the level of a " + value.getClass().getName() + " cannot be read";
+        }
         if (layout.isOpaque) {
             unwatchable = "it reaches a " + value.getClass().getName() + ", whose state cannot be seen";
         }

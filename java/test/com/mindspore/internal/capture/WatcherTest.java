@@ -9,8 +9,11 @@ import com.mindspore.CompiledFunction;
 import java.awt.Point;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.UncheckedIOException;
 import java.lang.reflect.Proxy;
 import java.nio.FloatBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.AbstractMap;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -19,14 +22,18 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.Scanner;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicIntegerArray;
 import java.util.function.IntPredicate;
 import java.util.function.IntSupplier;
 import java.util.function.Supplier;
+import java.util.logging.Level;
+import java.util.logging.Logger;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /** A table of first results stands for the traces, and the plain function says what is right. */
 class WatcherTest {
@@ -95,6 +102,14 @@ class WatcherTest {
         @Override
         public String toString() {
             return label;
+        }
+    }
+
+    private static final class Lottery extends Box {
+        final Random random = new Random();
+
+        int size() {
+            return random.nextInt();
         }
     }
 
@@ -253,6 +268,76 @@ class WatcherTest {
         replayed.call();
         type.getField("setting").set(null, 3);
         assertEquals(3, replayed.call());
+    }
+
+    @Test
+    void anExceptionsMessageMayReadAnything() {
+        Box box = new Box();
+        new Replayed(() -> {
+            if (box.value < 0) {
+                throw new IllegalStateException(new Random().nextInt() + System.getProperty(first > 0 ? "a" : "b"));
+            }
+            return box.value;
+        }).isReplayed(() -> box.value++);
+    }
+
+    @Test
+    void whatIsReadFromACaughtExceptionIsWatched() {
+        Box box = new Box();
+        new Replayed(() -> {
+            try {
+                throw new IllegalStateException(box.label);
+            } catch (IllegalStateException e) {
+                return e.getMessage();
+            }
+        }).isReplayed(() -> box.label = "b");
+    }
+
+    @Test
+    void aNamesakeInAnUnrelatedClassIsNotFollowed() {
+        Lottery lottery = new Lottery();
+        List<Integer> items = new ArrayList<>();
+        new Replayed(() -> lottery.value + items.size()).isReplayed(() -> items.add(1));
+    }
+
+    @Test
+    void aLoggersLevelIsWatched() {
+        Logger parent = Logger.getLogger("watched");
+        Logger logger = Logger.getLogger("watched.child");
+        System.Logger facade = System.getLogger("watched.child");
+        parent.setLevel(Level.INFO);
+        new Replayed(() -> logger.isLoggable(Level.FINE)).isReplayed(() -> parent.setLevel(Level.FINE));
+        new Replayed(() -> facade.isLoggable(System.Logger.Level.DEBUG)).isReplayed(() -> parent.setLevel(Level.INFO));
+        new Replayed(() -> Logger.getLogger("watched").isLoggable(Level.FINE))
+            .runsPlain(() -> parent.setLevel(Level.FINE));
+    }
+
+    @Test
+    void aPathIsAValueButItsFileIsNot(@TempDir Path folder) throws IOException {
+        Path[] paths = {folder.resolve("a")};
+        new Replayed(() -> paths[0] + " " + paths[0].getFileName()).isReplayed(() -> paths[0] = folder.resolve("b"));
+        Replayed reader = new Replayed(() -> {
+            try {
+                Scanner scanner = new Scanner(paths[0]);
+                String word = scanner.next();
+                scanner.close();
+                return word;
+            } catch (IOException e) {
+                throw new UncheckedIOException(e);
+            }
+        });
+        for (String word : List.of("old", "new")) {
+            Files.writeString(paths[0], word);
+            assertEquals(word, reader.call());
+        }
+    }
+
+    @Test
+    void aStoreBesideANewArrayIsNotTraced() {
+        Object[] kept = {null};
+        Replayed replayed = new Replayed(() -> kept[0] = new int[] {1, 2});
+        replayed.call();
+        assertEquals(Map.of(), replayed.traces);
     }
 
     @Test
