@@ -63,7 +63,9 @@ class Weights:
 class Engine:
     """Any number of threads may run it. Raises `ModelFileError` for a model that it cannot run."""
 
-    def __init__(self, model: Translated, ports: Ports, device: Device, weights: Weights, threads: int) -> None:
+    def __init__(
+        self, model: Translated, title: str, ports: Ports, device: Device, weights: Weights, threads: int
+    ) -> None:
         from mstensor._models.importer import ImportedModel
 
         self.device = device
@@ -71,7 +73,13 @@ class Engine:
         proto, outputs = model.file.proto, [port.onnx_name for port in ports.outputs]
         with _reporting_damage(), weights.reading, _outside_any_trace():
             self.imported = ImportedModel(
-                proto, device, outputs=outputs, read=model.file.read, weights=model.weights, shared=weights.tensors
+                proto,
+                device,
+                outputs=outputs,
+                read=model.file.read,
+                weights=model.weights,
+                shared=weights.tensors,
+                title=title,
             )
             weights.add(self.imported.parameters)
 

@@ -54,7 +54,7 @@ def open_model(source: Source, settings: Settings, weights: Weights) -> Opened:
         model = source if isinstance(source, OrtFormat) and not settings.outputs else translated(trainable=is_engine)
         try:
             if is_engine:
-                opened = _on_engine(translated(trainable=True), settings, weights, needs_gpu=needs_gpu)
+                opened = _on_engine(translated(trainable=True), source.name, settings, weights, needs_gpu=needs_gpu)
             else:
                 rest = [each for each, _ in candidates[at:] if each.name != ENGINE]
                 opened = _on_runtime(model, settings._replace(providers=rest), weights)
@@ -94,7 +94,7 @@ def _candidates(providers: Sequence[Provider]) -> list[_Candidate]:
     return found
 
 
-def _on_engine(model: Translated, settings: Settings, weights: Weights, *, needs_gpu: bool) -> Opened:
+def _on_engine(model: Translated, title: str, settings: Settings, weights: Weights, *, needs_gpu: bool) -> Opened:
     from mstensor._models import onnx_ports
 
     device = resolve_device(settings.device)
@@ -102,7 +102,7 @@ def _on_engine(model: Translated, settings: Settings, weights: Weights, *, needs
         device = resolve_device("gpu")
     ports = model.ports or onnx_ports.of_graph(model.file)
     weights = weights if weights.tensors else Weights()  # A refused model leaves none behind.
-    engine = Engine(model, ports, device, weights, settings.threads)
+    engine = Engine(model, title, ports, device, weights, settings.threads)
     engine.check_graph()
     return Opened(ports, model.file.metadata, settings.device or device, weights, engine=engine)
 

@@ -89,7 +89,9 @@ class Session:
                 if self._engine is None and not self._engine_refusal:
                     try:
                         model = self._translated(trainable=True)
-                        self._engine = Engine(model, self.ports, self.device, self.weights, self.settings.threads)
+                        self._engine = Engine(
+                            model, self.source.name, self.ports, self.device, self.weights, self.settings.threads
+                        )
                     except ModelFileError as error:
                         self._engine_refusal = str(error)
         if self._engine is None:

@@ -2,6 +2,7 @@
 
 import gc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from models.recorded import arrays, assert_recorded, model_file
 from support import on_the_adapter
 
 import mstensor as mst
+from mstensor._base import events
 
 CPU = "CPUExecutionProvider"
 FILE, WEIGHTS = perceptron()
@@ -190,3 +192,11 @@ def test_a_lite_file_is_tuned_resized_and_saved_in_its_format(sample, tmp_path):
     model.save(path := tmp_path / "tuned")
     assert path.read_bytes()[4:8] == Path(model_file(sample)).read_bytes()[4:8]
     assert_close(mst.Model(path, device="cpu").predict(image)[0], tuned.numpy()[: len(image)])
+
+
+def test_observers_know_a_model_by_its_files_name(tmp_path, monkeypatch):
+    seen = set()
+    (tmp_path / "scorer.onnx").write_bytes(FILE)
+    monkeypatch.setattr(events, "observers", [lambda kind, subject, _: nullcontext(seen.add((kind, subject)))])
+    mst.Model(tmp_path / "scorer.onnx", device="cpu", providers="mstensor").predict(X)
+    assert seen == {(kind, "scorer.onnx") for kind in ("load", "trace", "run")}

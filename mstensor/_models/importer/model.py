@@ -45,7 +45,7 @@ class ImportedModel:
     `read` gives the array of a stored tensor, once for each that the outputs need. Nobody may change that array, and
     `cpu` keeps it as it is, so it can be a read-only mapping of the file. `outputs` may name inner values. `weights`
     names the initializers that become `parameters`, in the place of the usual choice. Those in `shared` are not read:
-    these very tensors are their parameters.
+    these very tensors are their parameters. Observers know the model by `title`, or else by its graph's name.
     """
 
     def __init__(
@@ -57,8 +57,9 @@ class ImportedModel:
         read: Read = read_inline,
         weights: Collection[str] | None = None,
         shared: Mapping[str, Tensor] | None = None,
+        title: str = "",
     ) -> None:
-        parser = Parser(model.functions, device, read)
+        parser, title = Parser(model.functions, device, read), title or model.graph.name
         graph = self._graph = parser.model(model, outputs, shared or ())
         if parser.missing:
             raise InvalidValueError(f"expected ops that mstensor has, got {', '.join(sorted(parser.missing))}")
@@ -81,8 +82,8 @@ class ImportedModel:
                 weight.name, weight._is_parameter, weight._requires_grad = name, True, name not in frozen
                 self.parameters[name] = weight
         self._specs = [each._value().spec for each in self.parameters.values()]
-        self._plans = Plans(model.graph.name)
-        self._decoder = Decoder.of(graph, device, model.graph.name)
+        self._plans = Plans(title)
+        self._decoder = Decoder.of(graph, device, title)
 
     def __call__(
         self,

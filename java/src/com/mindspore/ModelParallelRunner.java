@@ -158,8 +158,8 @@ public class ModelParallelRunner implements AutoCloseable {
     @SuppressWarnings("try")
     private List<MSTensor> compute(List<MSTensor> inputs, List<MSTensor> outputs) {
         if (!places.tryAcquire()) {
-            throw new QueueFullException("expected room in the runner's queue, got " + workers.getQueueLength()
-                + " calls that wait already");
+            throw new QueueFullException("expected room in the runner's queue, got a full one, of length "
+                + workers.getQueueLength());
         }
         try (Deadline deadline = timeout == null ? null : Deadline.after(timeout)) {
             Cancellation.acquire(workers);
