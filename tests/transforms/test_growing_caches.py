@@ -57,6 +57,21 @@ def test_each_length_gives_torchs_result(name, device):
     assert len(runs) == (2 if name in CUTS else 3)
 
 
+@pytest.mark.parametrize("is_cast", [False, True])
+@pytest.mark.parametrize("dtype", ["float16", "int8"])
+def test_a_narrow_cache_is_traced_for_every_length_at_once(dtype, is_cast):
+    q, k, v, m = operands()
+    narrow = [(each * 3).astype(dtype) for each in (k, v)]
+    caches = [mst.tensor(each, device="cpu") for each in narrow]
+    f, runs = counted(
+        lambda q, t: CUTS["plain"](attend, q, *(each.astype(q.dtype) if is_cast else each for each in caches), m, t)
+    )
+    for t in 2, 3, 11, 4:
+        expected = CUTS["plain"](torchs, *(torch.tensor(each).float() for each in (q, *narrow)), m, t)
+        np.testing.assert_allclose(f(mst.tensor(q, device="cpu"), t).numpy(), expected.numpy(), atol=1e-4)
+    assert len(runs) == 2
+
+
 def test_a_method_decodes_with_its_own_cache(device):
     class Decoder:
         def __init__(self):
