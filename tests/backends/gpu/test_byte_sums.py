@@ -117,9 +117,9 @@ def test_a_convolution_reads_bytes_as_they_lie(weights, options, any_form):
     ids=["integers", "dequantised"],
 )
 def test_a_models_layer_with_zero_points_multiplies_bytes(layer, monkeypatch):
-    a, b, zeros = random_bits((3, 37), "uint8"), random_bits((37, 6), "int8", 1), random_bits((6,), "int8", 2)
+    a, b, zeros = random_bits((3, 36), "uint8"), random_bits((36, 6), "int8", 1), random_bits((6,), "int8", 2)
     numbers = {"w": b, "zero": np.uint8(200), "zeros": zeros, "one": np.float32(1), "ones": np.ones(6, "f")}
-    model, shaders, assemble = parsed(f"g (uint8[3, 37] x) => (y) {{ {layer} }}", **numbers), [], pipelines.assemble
+    model, shaders, assemble = parsed(f"g (uint8[3, 36] x) => (y) {{ {layer} }}", **numbers), [], pipelines.assemble
     monkeypatch.setattr(pipelines, "assemble", lambda *args: shaders.append(assemble(*args)) or shaders[-1])
     (found,) = outputs_of(model, {"x": a}, Gpu())
     np.testing.assert_array_equal(found, (a.astype(np.int64) - 200) @ (b.astype(np.int64) - zeros))

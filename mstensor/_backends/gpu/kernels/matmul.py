@@ -38,7 +38,7 @@ class Skipping(NamedTuple):
 
 def prepare(context: Context, call: Call, skipping: Skipping | None = None, right: Operand | None = None) -> Kernel:
     """`right` stands for the second read, if that is no window."""
-    result, (a, b, k) = call.result, _operands(call, right)
+    result, (a, b, k, kind) = call.result, _operands(call, right, context.traits.cooperative)
     (m, n), batch = result.shape[-2:], prod(result.shape[:-2])
     tiling, length = tilings.choose(context.traits, result, k)
     slices, tiles_down, tiles_across = -(-k // length), -(-m // tiling.height), -(-n // tiling.width)
@@ -51,7 +51,7 @@ def prepare(context: Context, call: Call, skipping: Skipping | None = None, righ
         params["reach"] = skipping.reach
         if skipping.flags is not None:
             stacks["flags"], params["flags_offset"] = skipping.flags, skipping.flags.offset
-    shader = _shader(call, tiling, a, b, k, Walk("stack", stacks, params), skipping)
+    shader = _shader(call, tiling, a, b, kind(call, tiling, a, b, k), Walk("stack", stacks, params), skipping)
 
     def reach(first: int, stop: int) -> list[Span]:
         first, stop = first * tiling.per_group, min(stop * tiling.per_group, tiles)
@@ -76,18 +76,20 @@ def prepare(context: Context, call: Call, skipping: Skipping | None = None, righ
     return lambda *data: second(first(*data[:count]), *data[count:])
 
 
-def _operands(call: Call, right: Operand | None) -> tuple[Operand, Operand, int]:
-    """Both, and their depth. Bytes come as words of four."""
+def _operands(call: Call, right: Operand | None, cooperative: bool) -> tuple[Operand, Operand, int, type[TileSums]]:
+    """Both, their depth, and what multiplies them. Bytes come as words of four."""
     (left_read, right_read), dtype = call.reads, call.result.dtype
     a, b = Matrices("a", left_read, dtype, -2), right or Matrices("b", right_read, dtype, -1)
     depth = left_read.window.shape[-1]
-    if not byte_sums.are_bytes(call):
-        return a, b, depth
+    # A software adapter's wide tiles take many seconds to compile if they gather words byte by byte.
+    if not byte_sums.are_bytes(call) or not (cooperative or (a.binding.quads and b.binding.quads)):
+        return a, b, depth, TileSums
     in_place = None if right else byte_sums.words_in_place("b", right_read, dtype, -1)
     return (
         byte_sums.words_in_place("a", left_read, dtype, -2) or byte_sums.GatheredWords(a, dtype),
         in_place or byte_sums.GatheredWords(b, dtype),
         -(-depth // 4),
+        byte_sums.ByteSums,
     )
 
 
@@ -104,10 +106,9 @@ def _summing(call: Call, products: Spec) -> Loop:
 
 
 def _shader(
-    call: Call, tiling: Tiling, a: Operand, b: Operand, depth: int, stack: Walk, skipping: Skipping | None
+    call: Call, tiling: Tiling, a: Operand, b: Operand, sums: TileSums, stack: Walk, skipping: Skipping | None
 ) -> Shader:
-    kind = byte_sums.ByteSums if byte_sums.are_bytes(call) else TileSums
-    dtype, sums = call.result.dtype, kind(call, tiling, a, b, depth)
+    dtype = call.result.dtype
     quad, output = f"vec4<{wgsl_type(dtype)}>", Binding("out", dtype, call.result.shape[-1] % 4 == 0)
     narrowed = ", ".join(expressions.cast(f"sums.{part}", widened(dtype), dtype) for part in "xyzw")
     store = "if column < params.n { out(at / 4u, values); }"
