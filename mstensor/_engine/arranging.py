@@ -10,24 +10,22 @@ from math import prod
 from typing import Any
 
 from mstensor._base.data_type import DataType
-from mstensor._base.dtypes import KINDS, WIDTHS, float16, float32, float64, int8, int32, uint8
+from mstensor._base.dtypes import KINDS, WIDTHS, float16, float32, int8, int32, uint8
 from mstensor._base.shapes import Shape, contiguous_strides
+from mstensor._engine.lowering import LoweredGraph
 from mstensor._engine.outline import Outline
-from mstensor._engine.simplify import SimplifiedGraph, Value, ValueView
+from mstensor._engine.simplify import Value, ValueView
 from mstensor._ir.device import Packing
 from mstensor._ir.op import Elementwise, Op
 from mstensor._ir.spec import Spec, spec_of
-from mstensor._ir.window import Window, compose, repeated, whole
+from mstensor._ir.window import Window, compose, whole
 from mstensor._ops import packed
 from mstensor._ops.convolution import CONVOLVE, CORRELATE
 from mstensor._ops.matmul import MATMUL
 from mstensor._ops.movement import ASSEMBLE
 from mstensor._ops.pooling import MAX_POOL, SUM_POOL, UNPOOL
-from mstensor._ops.products import PRODUCT
-from mstensor._ops.reductions import PROD
 from mstensor._ops.sliding import Slide
 from mstensor._ops.table import CONVERT
-from mstensor._ops.taking import POSITIONS, TAKE, Bounds, lookup
 
 _NARROW = {float32: (float16, int8, uint8), int32: (int8, uint8)}
 _CHANNELS_LAST = 0, 2, 3, 1
@@ -38,14 +36,12 @@ _FEWEST_CHANNELS = 5
 _MOST_REPEATS = 8
 # With up to so many inputs, finding a tap's pixels costs as much as its terms, so a row of taps becomes one.
 _SHALLOW = 4
-_MOST_FACTORS = 8  # Of so many float32, no partial product leaves float64's range and could then return.
 # With more rows than this, a product that packs as it goes loses too little to be worth a second copy of the weights.
 _MOST_PACKED_ROWS = 256
 
 
-class ArrangedGraph(SimplifiedGraph):
+class ArrangedGraph(LoweredGraph):
     def __init__(self, outline: Outline) -> None:
-        self._exact = outline.exact
         self._turned: set[Value] = set()  # The values whose order their users follow.
         super().__init__(outline)
 
@@ -61,8 +57,6 @@ class ArrangedGraph(SimplifiedGraph):
             found = self._following(op, spec, inputs)
         elif op is ASSEMBLE:
             found = self._assembled(spec, params, inputs)
-        elif op in (TAKE, POSITIONS, PRODUCT) and not self._exact and fusing.packing() is not None:
-            found = self._short_product(spec, *inputs) if op is PRODUCT else self._looked_up(spec, params, *inputs)
         elif (
             not self._exact
             and op in (MATMUL, CONVOLVE, CORRELATE, UNPOOL, *_POOLS)
@@ -139,27 +133,6 @@ class ArrangedGraph(SimplifiedGraph):
     def _turned_back(self, found: ValueView, order: Sequence[int]) -> ValueView:
         self._turned.add(found.value)
         return _permuted(found, _inverse(order))
-
-    def _looked_up(self, spec: Spec, params: Any, *inputs: ValueView) -> ValueView | None:
-        """A check of indices, or a take of single elements, as a step of a loop."""
-        *tables, indices = inputs
-        # Registers hold float16 as float32, which would change a signalling NaN.
-        if tables and (prod(tables[0].window.shape) > tables[0].window.shape[params] or spec.dtype is float16):
-            return None
-        if indices.window.covers(indices.value.spec.size):  # In their own shape, they can be computed in the same loop.
-            indices = ValueView(indices.value, whole(indices.value.spec.shape))
-        shape, bounds = indices.window.shape, Bounds(prod(tables[0].window.shape)) if tables else params
-        firsts = [ValueView(self._stored(each).value, repeated((), shape)) for each in tables]
-        found = self._result(lookup(bounds, bool(tables)), _like(spec, shape), None, [*firsts, indices])
-        return ValueView(found.value, whole(spec.shape))
-
-    def _short_product(self, spec: Spec, lines: ValueView) -> ValueView | None:
-        """The product of a few float32 as a plain reduction, which fuses."""
-        if spec.dtype is not float32 or lines.window.shape[1] > _MOST_FACTORS:
-            return None
-        factors = super()._lower(CONVERT, spec_of(lines.window.shape, float64, spec.device), None, [lines])
-        found = self._result(PROD, spec_of(spec.shape, float64, spec.device), (1,), [factors])
-        return super()._lower(CONVERT, spec, None, [found])
 
     def _product(self, packing: Packing, spec: Spec, a: ValueView, b: ValueView) -> ValueView | None:
         if len(spec.shape) > 2 or spec.dtype not in packed.SUMMED or spec.shape[1] == 1 or not b.value.is_constant:
