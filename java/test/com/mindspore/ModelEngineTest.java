@@ -95,7 +95,7 @@ class ModelEngineTest {
         try (Model model = new Model()) {
             assertTrue(model.build(file("lenet"), ModelType.MT_MINDIR, context(DeviceType.DT_GPU)));
             assertTrue(config.init(context(DeviceType.DT_GPU)) && runner.init(file("lenet"), config));
-            assertEquals(List.of("mstensor"), model.getProviders());
+            assertEquals(List.of("mstensor"), model.getProviders(), "DT_GPU needs an adapter");
             long dispatches = Fixtures.stat("gpu_dispatches");
             assertTrue(model.getInputs().get(0).setData(input("lenet")) && model.predict());
             assertRecorded("lenet", 1, model.getOutputs().get(0));
