@@ -21,6 +21,7 @@ from mstensor._base.interrupts import uninterrupted
 
 LONGEST_WAIT = 600
 BATCH = 256  # Dispatches for each submit, which costs as much as dozens of them.
+_SOFTWARE_BATCH = 64  # A software adapter's dispatches are slow, so it should start on them while more are gathered.
 _MOST_WRITES = 64
 # A program that never reads would otherwise queue work without bound.
 _SUBMITS_BETWEEN_WAITS = 32
@@ -34,6 +35,7 @@ class Queue:
     def __init__(self, device: wgpu.GPUDevice, traits: adapters.Traits) -> None:
         self.device = device
         self.polls = traits.polls
+        self._submit_at = BATCH if traits.cooperative else _SOFTWARE_BATCH
         # Counts submits, so that a buffer can tell whether the batch being gathered uses it.
         self.batch = 0
         self._done = 0  # The submits that are known to be done.
@@ -102,7 +104,7 @@ class Queue:
         """Add a dispatch to the batch."""
         self._commands.append(command)
         self._params.append(self.parameters.padded(params))
-        if len(self._commands) >= BATCH:
+        if len(self._commands) >= self._submit_at:
             self.flush()
 
     def dispatch_all(self, commands: Sequence[Command], params: Sequence[bytes]) -> None:
