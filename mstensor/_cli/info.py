@@ -38,16 +38,16 @@ def run(args: argparse.Namespace) -> int:
         from mstensor._models.runtime import as_onnx
 
         source = session.source
-        is_ort = isinstance(source, OrtFormat)
-        nodes = (
-            as_onnx(source.content) if isinstance(source, OrtFormat) else source.translated().file
-        ).proto.graph.node
-        ops = Counter(node.op_type for node in nodes)
-        if args.values and is_ort:
+        if not isinstance(source, OrtFormat):
+            file_format, onnx_file = "onnx", source.translated().file
+        elif args.values:
             raise InvalidValueError("expected a model whose values can be outputs for --values, got the .ort format")
+        else:
+            file_format, onnx_file = "ort", as_onnx(source.content)
+        nodes = onnx_file.proto.graph.node
+        ops = Counter(node.op_type for node in nodes)
         values = [(node.op_type, name) for node in nodes for name in node.output if name and args.values]
-        metadata = {**session.metadata, "format": "ort" if is_ort else "onnx"}
-        _show(metadata, session.ports.inputs, session.ports.outputs, ops, values)
+        _show({**session.metadata, "format": file_format}, session.ports.inputs, session.ports.outputs, ops, values)
     return 0
 
 
